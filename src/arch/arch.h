@@ -1,0 +1,104 @@
+/*
+ * All that differs between architectures, as one table each. Every one is 64-bit and
+ * little-endian. A runtime's own per-architecture layouts are tables keyed by elf_machine.
+ */
+#pragma once
+
+#include "arch/registers.h"
+
+#include <sys/types.h>
+
+#define SYSCALL_ARGUMENTS 6
+#define NO_SYSCALL (-1)
+
+struct syscall {
+    int number; /* or NO_SYSCALL */
+    uint64_t argument[SYSCALL_ARGUMENTS];
+};
+
+/* A stopped thread, as PTRACE_GETREGSET or a core's NT_PRSTATUS gives it. */
+struct cpu_state {
+    struct registers registers;
+    uint64_t thread_pointer;
+    struct syscall syscall; /* the call that the thread is in, or on its way out of */
+    int64_t syscall_result;
+};
+
+/* Some bytes of the target, and where they are in it. */
+struct span {
+    uint64_t start;
+    size_t size;
+    const uint8_t *bytes;
+};
+
+enum call_kind { CALL_NONE, CALL_DIRECT, CALL_THROUGH_SLOT, CALL_INDIRECT };
+
+struct call_site {
+    enum call_kind kind;
+    uint64_t target; /* the callee, or the address of the slot that holds it */
+};
+
+#define OFFSET_UNKNOWN INT32_MIN
+
+/* A frame's layout as read from its machine code. The CFA is the caller's stack pointer. */
+struct frame_shape {
+    int32_t cfa_from_sp;             /* or OFFSET_UNKNOWN, as after alloca */
+    int32_t cfa_from_fp;             /* or OFFSET_UNKNOWN: the frame pointer is not set up */
+    int32_t return_address_at;       /* from the CFA */
+    uint32_t saved;                  /* bit n: the caller's register n is at saved_at[n] */
+    int32_t saved_at[MAX_REGISTERS]; /* from the CFA */
+};
+
+struct arch {
+    const char *name;
+    uint16_t elf_machine;
+    unsigned register_count;
+    unsigned sp;
+    unsigned fp;
+    unsigned return_address_column; /* in CFI */
+    uint32_t callee_saved;          /* a mask of registers, without sp */
+    unsigned syscall_argument_register[SYSCALL_ARGUMENTS];
+    unsigned red_zone;      /* bytes in use below sp */
+    unsigned longest_call;  /* bytes that call_before needs at most */
+    uint32_t seccomp_token; /* libseccomp names the system calls */
+
+    /* Decodes an NT_PRSTATUS register set. False if it is another ABI's. */
+    bool (*decode_cpu_state)(const void *regset, size_t size, struct cpu_state *state);
+    /* Where in that set a system call's result stands. */
+    size_t syscall_result_offset;
+
+    /* The thread pointer, given the bytes around a thread's robust list head; or 0. */
+    uint64_t (*find_thread_pointer)(struct span bytes);
+    /* If a signal frame in `stack` marks a switch to an alternate stack: the sp it left. Or 0. */
+    uint64_t (*find_interrupted_sp)(struct span stack);
+    /* Whether `code` starts with the signal return trampoline. */
+    bool (*is_sigreturn)(struct span code);
+    /* The interrupted registers, given the bytes at sp in that trampoline. */
+    bool (*decode_signal_frame)(struct span frame, struct registers *registers);
+    size_t signal_frame_size;
+
+    /* The call that ends exactly where `code` ends, if there is one. */
+    struct call_site (*call_before)(struct span code);
+    /* The jump that a PLT stub at the start of `code` makes, if it is one. */
+    struct call_site (*stub_jump)(struct span code);
+    /* Whether `code` starts just after a system call instruction; it begins 16 bytes before. */
+    bool (*follows_clone)(struct span code, uint64_t pc);
+    /* The frame at a function's first instruction. */
+    struct frame_shape entry_shape;
+    /* The frame at pc, by following every path from the function's start, code.start. */
+    bool (*shape_from_entry)(struct span code, uint64_t pc, struct frame_shape *shape);
+    /* The frame at pc, by following paths from there to a return. Needs no function bounds. */
+    bool (*shape_from_return)(struct span code, uint64_t pc, struct frame_shape *shape);
+};
+
+extern const struct arch arch_x86_64;
+
+/* The one that this program runs on, or NULL if it has no table. */
+const struct arch *arch_native(void);
+/* NULL if there is no table for it. */
+const struct arch *arch_by_machine(uint16_t elf_machine);
+
+/* Static. NULL for NO_SYSCALL and for a number that is too new. */
+const char *arch_syscall_name(const struct arch *arch, int number);
+/* NO_SYSCALL if the architecture has no such call. */
+int arch_syscall_number(const struct arch *arch, const char *name);

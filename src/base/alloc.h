@@ -1,0 +1,13 @@
+/*
+ * Allocation that does not fail. Running out of memory aborts, which inside a guard (guard.h) only
+ * abandons the guarded work. Bound any size that comes from the target before asking for it.
+ */
+#pragma once
+
+#include "base/macros.h"
+
+void *xmalloc(size_t size) __attribute__((returns_nonnull));
+void *xcalloc(size_t count, size_t size) __attribute__((returns_nonnull));
+void *xreallocarray(void *old, size_t count, size_t size) __attribute__((returns_nonnull));
+char *xstrdup(const char *string) __attribute__((returns_nonnull));
+char *xasprintf(const char *format, ...) PRINTF_LIKE(1, 2) __attribute__((returns_nonnull));

@@ -1,0 +1,81 @@
+#include "base/arena.h"
+
+#include "base/alloc.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+#define BLOCK_SIZE (32 * KIB)
+
+struct arena_block {
+    struct arena_block *older;
+    uint64_t bytes[];
+};
+
+static void *new_block(struct arena *arena, size_t size)
+{
+    struct arena_block *block = xcalloc(1, sizeof(*block) + size);
+    block->older = arena->newest;
+    arena->newest = block;
+    return block->bytes;
+}
+
+void *arena_alloc(struct arena *arena, size_t size)
+{
+    size = align_up(MAX(size, 1), sizeof(uint64_t));
+    if (size > BLOCK_SIZE / 4)
+        return new_block(arena, size);
+    if (size > arena->left) {
+        arena->next = new_block(arena, BLOCK_SIZE);
+        arena->left = BLOCK_SIZE;
+    }
+    void *allocation = arena->next;
+    arena->next += size;
+    arena->left -= size;
+    return allocation;
+}
+
+void *arena_copy(struct arena *arena, const void *bytes, size_t size)
+{
+    void *copy = arena_alloc(arena, size);
+    return size ? memcpy(copy, bytes, size) : copy;
+}
+
+char *arena_strdup(struct arena *arena, const char *string)
+{
+    return string ? arena_copy(arena, string, strlen(string) + 1) : NULL;
+}
+
+char *arena_strndup(struct arena *arena, const char *string, size_t length)
+{
+    length = strnlen(string, length);
+    return memcpy(arena_alloc(arena, length + 1), string, length);
+}
+
+char *arena_printf(struct arena *arena, const char *format, ...)
+{
+    char short_string[256];
+    va_list arguments;
+    va_start(arguments, format);
+    int length = vsnprintf(short_string, sizeof(short_string), format, arguments);
+    va_end(arguments);
+    if (length < (int)sizeof(short_string))
+        return arena_strdup(arena, length < 0 ? "" : short_string);
+
+    char *string = arena_alloc(arena, (size_t)length + 1);
+    va_start(arguments, format);
+    vsnprintf(string, (size_t)length + 1, format, arguments);
+    va_end(arguments);
+    return string;
+}
+
+void arena_free(struct arena *arena)
+{
+    while (arena->newest) {
+        struct arena_block *block = arena->newest;
+        arena->newest = block->older;
+        free(block);
+    }
+    *arena = (struct arena){0};
+}

@@ -1,0 +1,16 @@
+/* Text from the target is any bytes. These make it inert where it is going. */
+#pragma once
+
+#include "base/text.h"
+
+/* The length of the well-formed UTF-8 character at string, with its value; 0 if there is none. */
+size_t utf8_decode(const char *string, uint32_t *code_point);
+
+/*
+ * For a terminal: control characters, direction overrides and bytes that are not UTF-8 become
+ * \xNN or \uNNNN. Returns how many characters were added.
+ */
+size_t text_add_inert(struct text *text, const char *string);
+
+/* A quoted JSON string, or null for NULL. A byte that is not UTF-8 becomes the characters \xNN. */
+void text_add_json(struct text *text, const char *string);

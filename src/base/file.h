@@ -1,0 +1,22 @@
+/* Reading and opening files. Failure is -1 or false, with errno set. */
+#pragma once
+
+#include "base/text.h"
+
+/* Replaces contents with the whole file, which may be in /proc. More than limit bytes is EFBIG. */
+bool file_read(int directory, const char *path, size_t limit, struct text *contents);
+/* The same from where an open descriptor stands. */
+bool file_read_fd(int fd, size_t limit, struct text *contents);
+/* One read, NUL-terminated, without allocating: for the one-line files of /proc. */
+ssize_t file_read_short(int directory, const char *path, char *buffer, size_t size);
+bool file_write_all(int fd, const void *bytes, size_t size);
+
+/*
+ * Opens for reading, but only a regular file: opening a FIFO can block, and opening a device can
+ * act on it. Anything else is EMEDIUMTYPE.
+ */
+int file_open_regular(int directory, const char *path);
+/* The same as if chrooted to the directory `root`: neither .. nor a symbolic link leads out. */
+int file_open_in_root(int root, const char *path);
+/* strerror, with the meaning that EMEDIUMTYPE has above. */
+const char *file_strerror(int os_code);

@@ -1,0 +1,46 @@
+/* The survey and the stop: from a live process to a snapshot. The only user of ptrace. */
+#pragma once
+
+#include "base/warnings.h"
+#include "snapshot/copier.h"
+#include "target/target.h"
+
+enum stop_mode {
+    STOP_SAFE, /* threads that a stop would disturb are read in place */
+    STOP_ALL,
+    STOP_NONE,
+};
+
+struct capture_options {
+    enum stop_mode stop;
+    int64_t max_pause;
+    bool counters; /* read every thread's counters before and after */
+    /*
+     * Trace from a thread instead of a child process, for a caller that Yama admits only as the
+     * target's ancestor. No timer can then kill the tracer, which keeps its deadline by itself.
+     */
+    bool trace_from_thread;
+};
+
+struct capture_request {
+    const struct capture_options *options;
+    int64_t deadline;
+    size_t unbounded_stack_limit; /* bytes to copy of a stack whose top is not known */
+    /* Called while the world is stopped; may be NULL. */
+    void (*copy_more)(const void *argument, struct copier *copier);
+    const void *argument;
+    size_t more_bytes; /* about how much it will copy */
+};
+
+/* Fills an empty snapshot with the maps and with the threads' names and states. Stops nothing. */
+MUST_CHECK struct error *capture_survey(struct target *target, struct snapshot *snapshot);
+
+/*
+ * Completes a surveyed snapshot. However it ends, the target has been released. ERROR_GONE means
+ * that the process exited or called exec meanwhile.
+ */
+MUST_CHECK struct error *capture(struct target *target, const struct capture_request *request,
+                                 struct snapshot *snapshot, struct warnings *warnings);
+
+/* Reads the threads' `after` counters, once those that were only woken by the stop sleep again. */
+void capture_counters_after(const struct target *target, struct snapshot *snapshot);

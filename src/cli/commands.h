@@ -1,0 +1,4 @@
+/* Each command takes its own name as argv[0], and returns the exit status. */
+#pragma once
+
+int command_dump(int argc, char **argv);

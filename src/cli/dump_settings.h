@@ -1,0 +1,25 @@
+/* The options of every command that dumps a process. */
+#pragma once
+
+#include "cli/options.h"
+#include "dump/dump.h"
+
+struct dump_settings {
+    struct dump_options options;
+    struct id_list pids;
+    VECTOR(const char *) plugins;
+};
+
+/* The settings of all three groups are a struct dump_settings. */
+extern const struct option_spec process_option_specs[];   /* -p, --children */
+extern const struct option_spec capture_option_specs[];   /* --stop, --timeout, --fibers… */
+extern const struct option_spec debuginfo_option_specs[]; /* --debuginfo-path, --debuginfod */
+
+/* Settings start as all zeros. After parsing, this fills in the defaults and checks the whole. */
+MUST_CHECK struct error *dump_settings_finish(struct dump_settings *settings);
+void dump_settings_free(struct dump_settings *settings);
+
+/* dumper_dump, with a last resort against a file system that never answers (backstop.h). */
+MUST_CHECK struct error *dump_with_backstop(struct dumper *dumper,
+                                            const struct dump_settings *settings,
+                                            struct report *report);

@@ -1,0 +1,11 @@
+/* Writing a result. */
+#pragma once
+
+#include "base/error.h"
+#include "base/text.h"
+
+/* Whether output_to_path is likely to work. Leaves nothing behind. */
+MUST_CHECK struct error *output_check_path(const char *path);
+/* A file appears whole or not at all, with mode 0600. A device or FIFO is written to directly. */
+MUST_CHECK struct error *output_to_path(const char *path, const struct text *contents);
+MUST_CHECK struct error *output_to_fd(int fd, const struct text *contents);

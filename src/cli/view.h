@@ -1,0 +1,32 @@
+/* The options of every command that prints a report, and the printing. */
+#pragma once
+
+#include "cli/options.h"
+#include "format/format.h"
+#include "report/filter.h"
+
+enum color_choice { COLOR_AUTO, COLOR_ALWAYS, COLOR_NEVER };
+
+struct view {
+    const struct format *format;
+    const char *output; /* or NULL for default_fd */
+    int default_fd;
+    enum color_choice color;
+    bool no_group;
+    bool check;
+    struct report_filter filter;
+};
+
+/* -f, -o, -n, --no-group, --tid, --match, --color… The settings are a struct view. */
+extern const struct option_spec view_option_specs[];
+
+/* The defaults, with output to standard output. */
+void view_init(struct view *view);
+void view_free(struct view *view);
+
+/* Whether the output can be written: to be asked before a process is stopped for nothing. */
+MUST_CHECK struct error *view_check_output(const struct view *view);
+/* Filters the report, which changes it, and appends it in the view's format. */
+void view_render(const struct view *view, struct report *report, struct text *out);
+/* Renders and writes the report. Prints any error, and returns the exit status. */
+int view_print(const struct view *view, struct report *report);

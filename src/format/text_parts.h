@@ -1,0 +1,24 @@
+/* The pieces of the text report, for the formats that look like it. */
+#pragma once
+
+#include "format/format.h"
+
+#define TEXT_COLUMNS 100
+
+enum style { STYLE_PLAIN, STYLE_HEADING, STYLE_FUNCTION, STYLE_PLACE, STYLE_FAINT, STYLE_ALERT };
+
+struct printer {
+    struct text *out;
+    bool color;
+};
+
+/* Prints any string inertly, in a style. Returns the columns that it took. */
+size_t print_styled(struct printer *printer, enum style style, const char *string);
+/* The same, broken at spaces to fit, with later lines indented. It starts at `column`. */
+void print_wrapped(struct printer *printer, enum style style, const char *string, size_t column,
+                   size_t indent);
+/* A stack's numbered frames, and why it ends early if it does. */
+void print_stack(struct printer *printer, const struct report_process *process,
+                 const struct report_stack *stack, size_t indent);
+/* The report's findings, each followed by an empty line. */
+void print_findings(struct printer *printer, const struct report *report);

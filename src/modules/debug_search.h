@@ -1,0 +1,25 @@
+/* Where separate debug files are sought. */
+#pragma once
+
+#include "base/warnings.h"
+#include "modules/elf_file.h"
+
+struct debug_search {
+    const char *paths; /* directories separated by colons, searched first; or NULL */
+    bool debuginfod;
+    int root_dir; /* the target's root where it is not ours, or -1 */
+    int64_t deadline;
+    /* Shows one line of progress, or clears it given NULL. May be NULL. */
+    void (*progress)(const char *line);
+};
+
+struct debug_request {
+    const char *owner_path; /* the file that refers to the wanted one */
+    const char *build_id;   /* or NULL */
+    const char *link;       /* from .gnu_debuglink or .gnu_debugaltlink, or NULL */
+    uint32_t link_crc;      /* checked where there is no build ID */
+};
+
+/* The matching file, or NULL. A candidate that exists but cannot serve gets a warning. */
+struct elf_file *debug_search_find(const struct debug_search *search,
+                                   const struct debug_request *request, struct warnings *warnings);

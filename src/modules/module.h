@@ -1,0 +1,76 @@
+/*
+ * One loaded ELF file. Its tables are read on first use. Addresses here are the target's, with the
+ * load bias applied. A file that turns out to be damaged gets a warning and then answers nothing.
+ */
+#pragma once
+
+#include "base/hash_map.h"
+#include "base/warnings.h"
+#include "modules/code_source.h"
+#include "modules/debug_search.h"
+#include "modules/symtab.h"
+
+#include <sys/types.h>
+
+struct module {
+    uint64_t start; /* the extent of its segments */
+    uint64_t end;
+    uint64_t bias; /* address - bias is the file's virtual address */
+    char *path;
+    char *build_id; /* hex, or NULL */
+    bool deleted;
+    bool is_executable; /* the main program */
+    dev_t device;
+    uint64_t inode;
+    const struct arch *arch;
+    struct elf_file *file; /* NULL if only its debug file is to be had */
+    const struct debug_search *search;
+
+    /* Shown in each report that has a frame in this module. */
+    struct warnings warnings;
+    bool damaged;
+    int64_t time_spent; /* in guarded work, for the dump at hand */
+
+    struct module_tables *tables;
+    /* What src/symbolize keeps for this module, and how to free it. */
+    void *name_index;
+    void (*free_name_index)(void *name_index);
+};
+
+/*
+ * Takes file, which may be an image of JIT code that has been relocated (bias 0), or NULL with a
+ * build ID set afterwards. Borrows search. The caller sets start and end.
+ */
+struct module *module_new(const struct arch *arch, struct elf_file *file, const char *path,
+                          uint64_t bias, const struct debug_search *search);
+void module_free(struct module *module);
+
+/*
+ * Runs work that reads the module's file or DWARF under a guard (base/guard.h). False if it failed
+ * or the module was damaged already. The functions below guard themselves, but what they return
+ * may point into the file.
+ */
+bool module_guarded(struct module *module, void (*work)(void *), void *argument);
+
+struct symbol_match {
+    uint64_t address;
+    uint64_t size;
+};
+
+/* An exported symbol, through the hash table: cheap enough to ask of every module. */
+bool module_find_export(struct module *module, const char *name, struct symbol_match *match);
+/* Any symbol, local ones too. O(n), and may open the separate debug file. */
+bool module_find_symbol(struct module *module, const char *name, struct symbol_match *match);
+/* The name of the symbol covering address, copied to arena, or NULL. match may be NULL. */
+const char *module_symbol_at(struct module *module, uint64_t address, struct arena *arena,
+                             struct symbol_match *match);
+/* The bounds of the function around address, from the unwind tables or else the symbols. */
+bool module_function_at(struct module *module, uint64_t address, struct symbol_match *match);
+/* The file's bytes for an address, before relocation. Returns how many it copied. */
+size_t module_read(struct module *module, uint64_t address, void *buffer, size_t size);
+/* The CFI rule for address, from .eh_frame or .debug_frame. What it points to goes in arena. */
+bool module_unwind_rule(struct module *module, uint64_t address, struct arena *arena,
+                        struct unwind_rule *rule);
+
+/* The module's DWARF, from its own file or a debug file; or NULL. Use it in module_guarded. */
+Dwarf *module_dwarf(struct module *module);

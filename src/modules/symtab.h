@@ -1,0 +1,29 @@
+/* A module's ELF symbols, indexed. Addresses are virtual addresses of the file. */
+#pragma once
+
+#include "base/vector.h"
+#include "modules/elf_file.h"
+
+struct symbol {
+    uint64_t address;
+    uint64_t size;
+    const char *name; /* may end in @VERSION; borrowed from the file */
+    uint32_t order;   /* in the table */
+    uint8_t binding;
+    uint8_t type;
+};
+
+struct symtab {
+    VECTOR(struct symbol) symbols;
+    VECTOR(uint64_t) reach; /* for each symbol, the highest end of it and all before it */
+};
+
+/* Adds the defined symbols of the file's SHT_SYMTAB or SHT_DYNSYM. False if it has none. */
+bool symtab_add(struct symtab *table, const struct elf_file *file, unsigned section_type);
+/* Call after the last addition and before symtab_find. */
+void symtab_index(struct symtab *table);
+/* The symbol covering address, or NULL. Borrowed from table. O(log n). */
+const struct symbol *symtab_find(const struct symtab *table, uint64_t address);
+/* The symbol called name, with any version, or NULL. O(n), and needs no index. */
+const struct symbol *symtab_lookup(const struct symtab *table, const char *name);
+void symtab_free(struct symtab *table);

@@ -1,0 +1,122 @@
+/*
+ * The result as plain data, field for field the JSON of schema/report.schema.json. It refers to
+ * nothing but its own arena and static strings. A string that is not known is NULL.
+ */
+#pragma once
+
+#include "base/warnings.h"
+#include "report/wait.h"
+#include "runtimes/tasks.h"
+#include "snapshot/snapshot.h"
+
+#define REPORT_SCHEMA 1
+#define NO_MODULE (-1)
+
+struct report_frame {
+    uint64_t pc;     /* 0 in a frame that a runtime supplied by name */
+    uint64_t offset; /* the pc as a virtual address of its module */
+    int module;      /* or NO_MODULE */
+    unsigned line;   /* or 0 */
+    unsigned column; /* or 0 */
+    enum frame_via via;
+    const char *function;
+    const char *symbol; /* the ELF symbol as it stands, on the frame that is not inlined */
+    const char *file;
+    const char *origin;   /* the runtime or mapping, for managed code and code in no module */
+    const char *assembly; /* the managed library */
+    bool inlined;
+    bool exact_pc;
+    bool signal_frame; /* the frames before it are a signal handler */
+    bool plumbing;     /* a runtime's dispatch frame */
+    /* This frame and the next repeat_frames - 1 stand repeat_times times in a row. Or both 0. */
+    uint32_t repeat_frames;
+    uint32_t repeat_times;
+    uint64_t omitted; /* frames that --max-frames left out after this one, repeats counted */
+};
+
+struct report_stack {
+    VECTOR(struct report_frame) frames; /* innermost first */
+    enum stack_end end;
+};
+
+struct report_module {
+    const char *path;
+    const char *build_id;
+    uint64_t base;
+    bool deleted;
+};
+
+struct report_thread {
+    pid_t tid;
+    pid_t inner_tid; /* 0 outside a PID namespace */
+    const char *name;
+    enum thread_state state;
+    bool ptraced;
+    bool consistent;
+    int stack;       /* or NO_STACK */
+    const char *why; /* it has no stack */
+    int fiber;       /* the index of the one on it, or NO_FIBER. JSON has that fiber's id. */
+    int own_stack;   /* or NO_STACK */
+    struct thread_counters before;
+    struct thread_counters after;
+    struct report_wait *wait; /* or NULL */
+    const char *kernel_stack; /* function names, one a line */
+};
+
+struct report_fiber {
+    const char *id;
+    const char *runtime;
+    const char *name;
+    enum fiber_state state;
+    pid_t tid;   /* or 0 */
+    uint64_t sp; /* or 0 */
+    int stack;   /* or NO_STACK */
+    const char *why;
+    bool certain;
+    bool has_sticky;
+    bool sticky;
+    const char *entry;
+    struct source_place created_by;
+    struct report_wait *wait; /* or NULL */
+};
+
+struct report_process {
+    const char *host;
+    pid_t pid;
+    pid_t inner_pid; /* 0 outside a PID namespace */
+    pid_t ppid;
+    const char *name;
+    VECTOR(const char *) command;
+    const char *arch;
+    int64_t time; /* on the real-time clock */
+    const char *boot_id;
+    uint64_t start_ticks;
+    struct pause pause;
+    pid_t tracer_pid; /* another debugger that holds it, or 0 */
+    const char *tracer_name;
+    VECTOR(struct report_thread) threads;
+    VECTOR(struct report_fiber) fibers;
+    VECTOR(struct report_stack) stacks;
+    VECTOR(struct report_module) modules;
+    struct warnings warnings;
+};
+
+/* All zeros is an empty report. */
+struct report {
+    const char *tool; /* NULL: this program */
+    VECTOR(struct report_process) processes;
+    VECTOR(struct finding) findings;
+    struct warnings warnings; /* about no process in the report, such as one that was unreadable */
+    struct arena arena;
+};
+
+/* Whether no task or part of a stack is missing. */
+bool report_is_complete(const struct report *report);
+void report_process_free(struct report_process *process);
+void report_free(struct report *report);
+
+/* The words of the JSON report, indexed by the enums; each list ends with NULL. */
+extern const char *const thread_state_names[];
+extern const char *const fiber_state_names[];
+extern const char *const stack_end_names[];
+extern const char *const frame_via_names[];

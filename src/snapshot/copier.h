@@ -1,0 +1,30 @@
+/* What a runtime provider is handed during the stop. All that it reads goes into the snapshot. */
+#pragma once
+
+#include "snapshot/snapshot.h"
+
+struct address_range {
+    uint64_t start;
+    uint64_t end;
+};
+
+struct copier {
+    /* A read costs a system call, about 1 µs: use `copy` for many. */
+    struct memory memory;
+
+    /*
+     * Copies many ranges with few system calls. Each is copied up to its first unreadable byte. If
+     * `copied` is not NULL, copied[i] receives what was got of ranges[i], valid during the stop.
+     */
+    void (*copy)(struct copier *self, const struct address_range *ranges, size_t count,
+                 struct span *copied);
+
+    /* As surveyed: data mappings may have come and gone since. */
+    const struct maps *maps;
+    /* In no order. Those for which thread_has_registers holds have them and their stacks. */
+    const struct thread *threads;
+    size_t thread_count;
+    /* Past this, or when the snapshot is full, nothing more is copied and `exhausted` is set. */
+    int64_t deadline;
+    bool exhausted;
+};

@@ -1,0 +1,81 @@
+/* A process at one instant, as plain data. */
+#pragma once
+
+#include "snapshot/copied_bytes.h"
+#include "snapshot/maps.h"
+
+/* The bytes copied around each futex word that a thread waits on, where they are mapped. */
+#define FUTEX_WINDOW_BEFORE 32
+#define FUTEX_WINDOW_AFTER 64
+
+enum thread_state {
+    THREAD_RUNNING,
+    THREAD_SLEEPING,
+    THREAD_UNINTERRUPTIBLE,
+    THREAD_STOPPED,
+    THREAD_ZOMBIE,
+    THREAD_STATE_UNKNOWN,
+};
+
+/* If both are unchanged, a thread has not run. */
+struct thread_counters {
+    bool known;
+    uint64_t cpu_ns;
+    uint64_t switches;
+};
+
+/* How a thread's registers were got, or why they were not. */
+enum thread_capture {
+    CAPTURE_NOT_REACHED, /* the deadline came first */
+    CAPTURE_STOPPED,     /* by ptrace: all registers */
+    CAPTURE_IN_PLACE,    /* from /proc: sp, pc and the system call's arguments */
+    CAPTURE_RUNNING,     /* it was on a CPU, and could not or must not be stopped */
+    CAPTURE_NO_STACK,    /* a zombie, or a worker that lives in the kernel */
+    CAPTURE_ENDED,       /* it ended during the dump; such threads are not in a snapshot */
+};
+
+struct thread {
+    pid_t tid;
+    pid_t inner_tid; /* as the process itself sees it; equal to tid outside a PID namespace */
+    char name[64];
+    enum thread_state state; /* before the stop */
+    enum thread_capture capture;
+    bool consistent;      /* false if it was read in place and has not stayed there throughout */
+    bool stack_truncated; /* the stack's top was not known, and the copy ends at a limit */
+    bool kernel_worker;   /* such as io_uring's: it has no user stack */
+    pid_t tracer;         /* another debugger that holds it, or 0 */
+    struct registers registers;
+    uint64_t thread_pointer; /* 0 if not known */
+    struct syscall syscall;  /* what it sleeps in; never restart_syscall if the original is known */
+    struct span stack;       /* from just below sp upwards; also in the snapshot's bytes */
+    struct thread_counters before;
+    struct thread_counters after;
+    const char
+        *kernel_stack; /* function names, one a line, of an uninterruptible thread; or NULL */
+};
+
+static inline bool thread_has_registers(const struct thread *thread)
+{
+    return thread->capture == CAPTURE_STOPPED || thread->capture == CAPTURE_IN_PLACE;
+}
+
+struct pause {
+    int64_t world;        /* the longest time for which the active threads were held */
+    int64_t longest_hold; /* the longest time for which any one thread was */
+};
+
+struct snapshot {
+    const struct arch *arch;
+    int64_t time; /* on the real-time clock */
+    struct pause pause;
+    bool runtimes_copied;          /* the providers' copy step ran to its end */
+    VECTOR(struct thread) threads; /* the leader first, then by tid */
+    struct maps maps;              /* the code mappings are those of the instant */
+    struct copied_bytes bytes;
+    struct arena arena;
+    void *storage; /* the mapping behind `bytes` */
+    size_t storage_size;
+};
+
+void snapshot_init(struct snapshot *snapshot, const struct arch *arch);
+void snapshot_free(struct snapshot *snapshot);

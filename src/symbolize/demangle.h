@@ -1,0 +1,6 @@
+#pragma once
+
+#include "base/arena.h"
+
+/* A C++, Rust or D symbol as its source name, and any other as it is; without @VERSION. */
+const char *demangle(struct arena *arena, const char *symbol);

@@ -1,0 +1,58 @@
+/* The per-thread files of /proc. task_dir is /proc/PID/task. False means unreadable or ended. */
+#pragma once
+
+#include "snapshot/snapshot.h"
+
+struct proc_stat {
+    char name[64];
+    char state;
+    pid_t ppid;
+    unsigned flags;
+    uint64_t start_ticks;
+    uint64_t start_stack;
+    long thread_count;
+};
+
+struct proc_status {
+    pid_t tgid;
+    pid_t tracer;
+    pid_t inner_id; /* the last of NSpid */
+    uid_t real_uid;
+    uid_t effective_uid;
+    uint64_t caught_signals; /* bit n-1 for signal n */
+    uint64_t switches;
+};
+
+struct proc_syscall {
+    bool running; /* then nothing else is known */
+    struct syscall syscall;
+    uint64_t sp;
+    uint64_t pc;
+};
+
+struct tids {
+    VECTOR(pid_t) list;
+};
+
+/* Kernel flags in proc_stat. */
+#define PROC_FLAG_EXITING 0x4U
+#define PROC_FLAG_IO_WORKER 0x10U
+#define PROC_FLAG_USER_WORKER 0x4000U
+#define PROC_FLAG_KERNEL_THREAD 0x200000U
+
+bool proc_parse_stat(const char *text, struct proc_stat *stat);
+bool proc_parse_status(const char *text, struct proc_status *status);
+bool proc_parse_syscall(const char *text, struct proc_syscall *call);
+
+/* Opens task_dir/TID/name for reading. */
+int proc_open(int task_dir, pid_t tid, const char *name);
+/* One read of task_dir/TID/name, NUL-terminated. */
+bool proc_read_short(int task_dir, pid_t tid, const char *name, char *buffer, size_t size);
+bool proc_read_stat(int task_dir, pid_t tid, struct proc_stat *stat);
+bool proc_read_status(int task_dir, pid_t tid, struct proc_status *status);
+bool proc_read_syscall(int task_dir, pid_t tid, struct proc_syscall *call);
+bool proc_read_counters(int task_dir, pid_t tid, struct thread_counters *counters);
+/* Replaces tids with the numbered entries of a directory: threads, processes or descriptors. */
+bool proc_list(int directory, struct tids *tids);
+
+enum thread_state proc_thread_state(char state);

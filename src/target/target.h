@@ -1,0 +1,58 @@
+/* The process being dumped. */
+#pragma once
+
+#include "base/error.h"
+#include "snapshot/snapshot.h"
+
+/* Who the process is. With the boot ID, pid and start_ticks tell it from any other. */
+struct identity {
+    pid_t pid;
+    pid_t inner_pid; /* as it sees itself */
+    pid_t ppid;
+    uid_t uid; /* effective */
+    uint64_t start_ticks;
+    int64_t start_time; /* on the real-time clock, to within a tick */
+    const char *name;
+    const char *host;
+    const char *boot_id;
+    VECTOR(const char *) command;
+};
+
+struct target {
+    /* Its bytes as they are now, which is not at the instant of the snapshot. */
+    struct memory memory;
+    const struct arch *arch;
+    struct identity identity;
+    bool in_pid_namespace; /* its own thread IDs differ from ours */
+    bool shares_our_root;
+
+    /* Descriptors stay bound to this process, whoever gets its PID later. */
+    int proc_dir;   /* /proc/PID */
+    int task_dir;   /* /proc/PID/task */
+    int memory_dir; /* /proc/TID of a live thread: for maps, pagemap, fd, exe and map_files */
+    int root_dir;   /* for file_open_in_root; -1 if it is not accessible */
+    int mem_fd;     /* reads nothing once the process has called exec */
+    pid_t live_tid; /* that thread: the leader, unless it is a zombie */
+
+    VECTOR(uint64_t) auxv;
+    struct arena arena;
+};
+
+/*
+ * Opens the process that has the process or thread ID `id`, and checks that we may read it. The
+ * error gives the cause and the remedy. On success the caller calls target_close.
+ */
+MUST_CHECK struct error *target_open(struct target *target, pid_t id);
+void target_close(struct target *target);
+
+/* Whether the address space that was opened is still there: no exit and no exec since. */
+bool target_is_same_program(const struct target *target);
+/* The value of an AT_* entry, or 0. */
+uint64_t target_auxv(const struct target *target, uint64_t type);
+MUST_CHECK struct error *target_read_maps(const struct target *target, struct maps *maps);
+
+/*
+ * Opens the very file behind a mapping, even if it was deleted or replaced, or lies in a
+ * container. -1 with errno if that cannot be had.
+ */
+int target_open_mapped_file(struct target *target, const struct mapping *mapping);

@@ -1,0 +1,42 @@
+/* A walked stack: program counters, and why there are no more. */
+#pragma once
+
+#include "modules/code_source.h"
+
+enum stack_end {
+    END_OUTERMOST,
+    END_NO_RULE,
+    END_UNREADABLE,
+    END_LOOP,
+    END_FRAME_LIMIT,
+    END_NO_REGISTERS,
+    END_DEADLINE,
+    END_UNKNOWN, /* a stored report gives a reason that is newer than this program */
+};
+
+struct trace_frame {
+    uint64_t pc;
+    uint64_t sp;
+    uint32_t logical; /* 0, or a frame that a runtime named itself (stack_table.h) */
+    uint8_t via;      /* enum frame_via */
+    bool exact_pc;
+    bool signal_frame; /* the kernel's trampoline: the frames before it are a signal handler */
+};
+
+/* All zeros is an empty one. It can be reused, and the owner frees `frames`. */
+struct trace {
+    VECTOR(struct trace_frame) frames; /* innermost first */
+    enum stack_end end;
+    /* For END_OUTERMOST: the source whose is_entry ended the walk, or NULL. */
+    struct code_source *entry_of;
+    /* For END_OUTERMOST: that entry's pc, which is no frame, or 0. */
+    uint64_t entry_pc;
+    /* The last sp that was reached. For a complete stack it tells this stack from any other. */
+    uint64_t base;
+};
+
+/* The address that stands for a frame in lookups: inside the call, not after it. */
+static inline uint64_t trace_frame_address(const struct trace_frame *frame)
+{
+    return frame->pc - !(frame->exact_pc || frame->signal_frame);
+}

@@ -1,0 +1,37 @@
+"""Fixtures for the end-to-end tests."""
+
+import os
+import shutil
+import tempfile
+from contextlib import ExitStack
+from pathlib import Path
+
+import pytest
+
+pytest.register_assert_rewrite("support")
+
+from support.processes import Target  # noqa: E402
+
+os.environ.pop("DEBUGINFOD_URLS", None)
+
+
+@pytest.fixture
+def start():
+    """Starts a Target that is ended with the test. It waits for a line that starts with `ready`."""
+    with ExitStack() as targets:
+
+        def start_target(*command, ready="ready", **popen):
+            target = targets.enter_context(Target(*command, **popen))
+            target.greeting = target.read_until(ready) if ready else []
+            return target
+
+        yield start_target
+
+
+@pytest.fixture
+def public_dir():
+    """A directory that any user can use, unlike tmp_path."""
+    path = Path(tempfile.mkdtemp(prefix="stackdump-test-"))
+    path.chmod(0o777)
+    yield path
+    shutil.rmtree(path)

@@ -1,0 +1,1 @@
+"""What the end-to-end tests, scripts/bench and scripts/soak share."""

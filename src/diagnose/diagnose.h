@@ -1,0 +1,30 @@
+/* Says what each blocked task waits for, who can end the wait, and which waits can never end. */
+#pragma once
+
+#include "modules/module_set.h"
+#include "report/report.h"
+#include "target/target.h"
+
+/* The state for one report. */
+struct diagnosis;
+
+/* Past the deadline no other process is searched, and what is not confirmed is not certain. */
+struct diagnosis *diagnosis_new(int64_t deadline);
+
+/*
+ * Call once for each process, just after report_add_process. The process is the report's last, with
+ * threads and fibers in the order of the snapshot and the tasks, and with a basic wait on each
+ * sleeping thread. Only the report must outlive the call.
+ */
+void diagnosis_add_process(struct diagnosis *diagnosis, struct report *report,
+                           struct target *target, struct snapshot *snapshot,
+                           const struct module_set *modules, const struct tasks *tasks);
+
+/*
+ * Finds the holders in other processes, confirms that nothing has moved, and adds the findings.
+ * Call it before the report is filtered.
+ */
+void diagnosis_finish(struct diagnosis *diagnosis, struct report *report);
+
+/* Accepts NULL. */
+void diagnosis_free(struct diagnosis *diagnosis);

@@ -16,7 +16,7 @@
 #define AUTO_VECTOR AUTO_FREE
 
 #define VECTOR_EACH(item, vector)                                                                  \
-    for (__typeof__((vector)->items)(item) = (vector)->items;                                      \
+    for (__typeof__(*(vector)->items) *(item) = (vector)->items;                                   \
          (item) && (item) < (vector)->items + (vector)->count; (item)++)
 
 #define vector_reserve(vector, wanted)                                                             \

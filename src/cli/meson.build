@@ -1,0 +1,13 @@
+cli_sources += files(
+  'backstop.c',
+  'command_dump.c',
+  'dump_settings.c',
+  'help.c',
+  'main.c',
+  'messages.c',
+  'option_values.c',
+  'options.c',
+  'output.c',
+  'startup.c',
+  'view.c',
+)

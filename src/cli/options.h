@@ -16,13 +16,14 @@ struct option_spec {
 };
 
 struct option_group {
-    const char *title;
+    const char *title;               /* NULL continues the group before it */
     const struct option_spec *specs; /* ends with a NULL name */
     void *settings;
 };
 
 struct command_line {
-    const char *usage; /* the help's first lines */
+    const char *usage;    /* the help's first lines */
+    const char *epilogue; /* its last lines, or NULL */
     const struct option_group *groups;
     size_t group_count;
     bool stop_at_operand; /* what follows the first operand is not ours */
@@ -32,12 +33,14 @@ struct command_line {
     bool finished; /* set by the parser: it has answered --help or --version */
 };
 
-/* argv[0] is the command's name. */
+/* argv[0] is the command's name. The operands are moved to the front of argv, after it. */
 MUST_CHECK struct error *options_parse(struct command_line *line, int argc, char **argv);
 
 struct id_list {
     VECTOR(pid_t) ids;
 };
+
+#define DURATION_HELP "A duration D is a number with ms, s, m or h; a bare number is seconds.\n"
 
 /* A positive number with ms, s, m or h; seconds if it is bare. */
 MUST_CHECK struct error *parse_duration(const char *value, int64_t *nanoseconds);

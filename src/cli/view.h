@@ -26,6 +26,10 @@ void view_free(struct view *view);
 
 /* Whether the output can be written: to be asked before a process is stopped for nothing. */
 MUST_CHECK struct error *view_check_output(const struct view *view);
+/* Fails if --tid names no thread of the report, and adds a warning if only some are absent. */
+MUST_CHECK struct error *view_check_threads(const struct view *view, struct report *report);
+/* The exit status for a report that has not been filtered yet. */
+int view_status(const struct view *view, const struct report *report);
 /* Filters the report, which changes it, and appends it in the view's format. */
 void view_render(const struct view *view, struct report *report, struct text *out);
 /* Renders and writes the report. Prints any error, and returns the exit status. */

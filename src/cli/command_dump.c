@@ -1,0 +1,76 @@
+#include "cli/commands.h"
+#include "cli/dump_settings.h"
+#include "cli/messages.h"
+#include "cli/view.h"
+
+#include <ctype.h>
+
+static const char usage[] =
+    "Usage: stackdump [-p] PID [OPTION]...\n"
+    "       stackdump watch -p PID [OPTION]...      dump on a schedule, or on a stall\n"
+    "       stackdump run [OPTION]... -- COMMAND    dump a command if it hangs\n"
+    "       stackdump show [OPTION]... FILE...      print, merge or compare reports\n"
+    "Print the stack of every thread and fiber of a process, and why it hangs.\n";
+
+static const char epilogue[] =
+    DURATION_HELP "Exit status: 0 complete, 1 incomplete, 2 no report, 3 --check found a hang,\n"
+                  "64 wrong usage. Each command has its own --help. See also stackdump(1).\n";
+
+static struct error *add_operands(const struct command_line *line, struct id_list *pids)
+{
+    for (char **operand = line->operands; *operand; operand++) {
+        if (isalpha((unsigned char)**operand))
+            return error_new(ERROR_USAGE,
+                             "\"%s\" is neither a command nor a process ID; see stackdump --help, "
+                             "or find the ID with pgrep",
+                             *operand);
+        struct error *error = parse_ids(*operand, pids);
+        if (error)
+            return error;
+    }
+    if (!pids->ids.count)
+        return error_new(ERROR_USAGE, "no process was given; use stackdump -p PID, or see --help");
+    return NULL;
+}
+
+static int dump_and_print(const struct dump_settings *settings, const struct view *view)
+{
+    struct report report = {0};
+    struct dumper *dumper = dumper_new(&settings->options);
+    struct error *error = dump_with_backstop(dumper, settings, &report);
+    int status = error ? fail(error) : view_print(view, &report);
+    report_free(&report);
+    dumper_free(dumper);
+    return status;
+}
+
+static int parse_and_dump(int argc, char **argv, struct dump_settings *settings, struct view *view)
+{
+    const struct option_group groups[] = {
+        {"What to dump", process_option_specs, settings},
+        {"The report", view_option_specs, view},
+        {"The dump", capture_option_specs, settings},
+        {"Debug files", debuginfo_option_specs, settings},
+    };
+    struct command_line line = {
+        .usage = usage, .epilogue = epilogue, .groups = groups, .group_count = ARRAY_SIZE(groups)};
+    struct error *error = options_parse(&line, argc, argv);
+    if (!error && line.finished)
+        return EXIT_COMPLETE;
+    if (error || (error = add_operands(&line, &settings->pids)) ||
+        (error = dump_settings_finish(settings)) || (error = view_check_output(view)))
+        return fail(error);
+    settings->options.capture.counters = view->format->shows_counters;
+    return dump_and_print(settings, view);
+}
+
+int command_dump(int argc, char **argv)
+{
+    struct dump_settings settings = {0};
+    struct view view;
+    view_init(&view);
+    int status = parse_and_dump(argc, argv, &settings, &view);
+    view_free(&view);
+    dump_settings_free(&settings);
+    return status;
+}

@@ -1,0 +1,159 @@
+#include "cli/dump_settings.h"
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "cli/backstop.h"
+#include "cli/messages.h"
+
+#include <errno.h>
+
+#define DEFAULT_TIMEOUT (30 * SECOND)
+#define DEFAULT_MAX_PAUSE SECOND
+#define DEFAULT_MAX_PAUSE_FOR_ALL_FIBERS (10 * SECOND)
+
+static struct dump_options *options_of(void *settings)
+{
+    return &((struct dump_settings *)settings)->options;
+}
+
+static struct error *apply_pid(void *settings, const char *value)
+{
+    return parse_ids(value, &((struct dump_settings *)settings)->pids);
+}
+
+static struct error *apply_children(void *settings, const char *value)
+{
+    (void)value;
+    options_of(settings)->children = true;
+    return NULL;
+}
+
+const struct option_spec process_option_specs[] = {
+    {"pid", 'p', "PID", "a process, or one of its threads; repeat it, or write 1,2,3", apply_pid},
+    {"children", 0, NULL, "all descendants too", apply_children},
+    {0},
+};
+
+static struct error *apply_stop(void *settings, const char *value)
+{
+    static const char *const names[] = {
+        [STOP_SAFE] = "safe", [STOP_ALL] = "all", [STOP_NONE] = "none", NULL};
+    int index = 0;
+    struct error *error = parse_choice(value, names, &index);
+    options_of(settings)->capture.stop = index;
+    return error;
+}
+
+static struct error *apply_max_pause(void *settings, const char *value)
+{
+    return parse_duration(value, &options_of(settings)->capture.max_pause);
+}
+
+static struct error *apply_timeout(void *settings, const char *value)
+{
+    return parse_duration(value, &options_of(settings)->timeout);
+}
+
+static struct error *apply_fibers(void *settings, const char *value)
+{
+    static const char *const names[] = {
+        [FIBERS_AUTO] = "auto", [FIBERS_ALL] = "all", [FIBERS_NONE] = "none", NULL};
+    int index = 0;
+    struct error *error = parse_choice(value, names, &index);
+    options_of(settings)->runtimes.fibers = index;
+    return error;
+}
+
+static struct error *apply_plugin(void *settings, const char *value)
+{
+    vector_push(&((struct dump_settings *)settings)->plugins, value);
+    return NULL;
+}
+
+static struct error *apply_unwinder(void *settings, const char *value)
+{
+    static const char *const names[] = {
+        [UNWINDER_LIBDW] = "libdw", [UNWINDER_LIBUNWIND] = "libunwind", NULL};
+    int index = 0;
+    struct error *error = parse_choice(value, names, &index);
+    options_of(settings)->unwinder = index;
+    return error;
+}
+
+const struct option_spec capture_option_specs[] = {
+    {"stop", 0, "MODE",
+     "which threads to stop: safe (default; those that a stop cannot disturb), all or none",
+     apply_stop},
+    {"max-pause", 0, "D", "hold no thread for longer (default 1s; 10s with --fibers all)",
+     apply_max_pause},
+    {"timeout", 0, "D", "report what was got by then (default 30s)", apply_timeout},
+    {"fibers", 0, "MODE", "auto (default), all (search without a budget) or none", apply_fibers},
+    {"plugin", 0, "FILE", "load a fiber provider", apply_plugin},
+    {"unwinder", 0, "NAME", "libdw (default) or libunwind", apply_unwinder},
+    {0},
+};
+
+static struct error *apply_debuginfo_path(void *settings, const char *value)
+{
+    if (options_of(settings)->debuginfo_path)
+        return error_new(ERROR_USAGE, "it is given twice; join the directories with a colon");
+    options_of(settings)->debuginfo_path = value;
+    return NULL;
+}
+
+static struct error *apply_debuginfod(void *settings, const char *value)
+{
+    (void)value;
+    options_of(settings)->debuginfod = true;
+    return NULL;
+}
+
+const struct option_spec debuginfo_option_specs[] = {
+    {"debuginfo-path", 0, "DIRS", "search these first, separated by colons", apply_debuginfo_path},
+    {"debuginfod", 0, NULL, "fetch from the servers in DEBUGINFOD_URLS", apply_debuginfod},
+    {0},
+};
+
+static struct error *check_plugins(const struct dump_settings *settings)
+{
+    if (settings->plugins.count && settings->options.runtimes.fibers == FIBERS_NONE)
+        return error_new(ERROR_USAGE, "--plugin lists fibers, which --fibers none forbids; leave "
+                                      "out one of them");
+    VECTOR_EACH (plugin, &settings->plugins)
+        if (access(*plugin, R_OK) < 0)
+            return error_new(ERROR_FAILED, "cannot read the plug-in %s: %s; check its path",
+                             *plugin, strerror(errno));
+    return NULL;
+}
+
+struct error *dump_settings_finish(struct dump_settings *settings)
+{
+    struct dump_options *options = &settings->options;
+    if (!options->timeout)
+        options->timeout = DEFAULT_TIMEOUT;
+    if (!options->capture.max_pause)
+        options->capture.max_pause = options->runtimes.fibers == FIBERS_ALL
+                                         ? DEFAULT_MAX_PAUSE_FOR_ALL_FIBERS
+                                         : DEFAULT_MAX_PAUSE;
+    options->runtimes.plugins = settings->plugins.items;
+    options->runtimes.plugin_count = settings->plugins.count;
+    options->progress = show_progress;
+    return check_plugins(settings);
+}
+
+void dump_settings_free(struct dump_settings *settings)
+{
+    vector_free(&settings->pids.ids);
+    vector_free(&settings->plugins);
+}
+
+struct error *dump_with_backstop(struct dumper *dumper, const struct dump_settings *settings,
+                                 struct report *report)
+{
+    backstop_arm(clock_now() + settings->options.timeout);
+    struct error *error =
+        dumper_dump(dumper, settings->pids.ids.items, settings->pids.ids.count, report);
+    backstop_disarm();
+    show_progress(NULL);
+    return error;
+}

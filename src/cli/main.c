@@ -1,0 +1,19 @@
+#include "base/text.h"
+#include "cli/commands.h"
+#include "cli/startup.h"
+
+static const struct {
+    const char *name;
+    int (*run)(int argc, char **argv);
+} commands[] = {
+    {"dump", command_dump},
+};
+
+int main(int argc, char **argv)
+{
+    startup_prepare();
+    for (size_t i = 0; argc > 1 && i < ARRAY_SIZE(commands); i++)
+        if (same_string(argv[1], commands[i].name))
+            return commands[i].run(argc - 1, argv + 1);
+    return command_dump(argc, argv);
+}

@@ -1,0 +1,10 @@
+sources += files(
+  'format.c',
+  'json.c',
+  'short_name.c',
+  'text.c',
+  'text_entry.c',
+  'text_findings.c',
+  'text_parts.c',
+  'text_stack.c',
+)

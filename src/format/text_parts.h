@@ -22,3 +22,10 @@ void print_stack(struct printer *printer, const struct report_process *process,
                  const struct report_stack *stack, size_t indent);
 /* The report's findings, each followed by an empty line. */
 void print_findings(struct printer *printer, const struct report *report);
+/* One line or more for each warning. */
+void print_warnings(struct printer *printer, const struct warnings *warnings);
+void print_spaces(struct printer *printer, size_t count);
+/* Indented, wrapped and ended. */
+void print_line(struct printer *printer, enum style style, const char *string, size_t indent);
+/* The columns that print_styled would take. */
+size_t printed_width(const char *string);

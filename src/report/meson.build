@@ -1,0 +1,10 @@
+sources += files(
+  'build.c',
+  'describe.c',
+  'filter.c',
+  'fold.c',
+  'frame_names.c',
+  'groups.c',
+  'ranges.c',
+  'report.c',
+)

@@ -96,6 +96,8 @@ struct report_process {
     const char *tracer_name;
     VECTOR(struct report_thread) threads;
     VECTOR(struct report_fiber) fibers;
+    size_t threads_filtered_out; /* by --tid or --match */
+    size_t fibers_filtered_out;
     VECTOR(struct report_stack) stacks;
     VECTOR(struct report_module) modules;
     struct warnings warnings;
@@ -112,6 +114,10 @@ struct report {
 
 /* Whether no task or part of a stack is missing. */
 bool report_is_complete(const struct report *report);
+/* "stackdump 0.1.0", or whatever wrote a stored report. */
+const char *report_tool(const struct report *report);
+/* Whether two frames of one process are the same, apart from their repeat and omitted counts. */
+bool report_frames_equal(const struct report_frame *left, const struct report_frame *right);
 void report_process_free(struct report_process *process);
 void report_free(struct report *report);
 

@@ -1,0 +1,261 @@
+#include "format/text_entry.h"
+
+#include "base/hash_map.h"
+#include "report/describe.h"
+#include "report/ranges.h"
+
+#define MAX_NAMES 6
+#define MAX_THREAD_RANGES 64
+#define MAX_FIBER_RANGES 4
+#define MAX_WAITS 8
+
+/* Which half of an entry's tasks is being described. */
+enum side { THREADS, FIBERS };
+
+void entry_add_task(struct entry *entry, const struct report_process *process, bool is_fiber,
+                    size_t index)
+{
+    const struct report_thread *thread = is_fiber ? NULL : &process->threads.items[index];
+    int fiber = thread ? thread->fiber : (int)index;
+    vector_push(&entry->tasks,
+                (struct entry_task){process, thread,
+                                    fiber == NO_FIBER ? NULL : &process->fibers.items[fiber]});
+}
+
+static const struct report_wait *wait_of(const struct entry_task *task, enum side side)
+{
+    return side == THREADS ? task->thread->wait : task->fiber->wait;
+}
+
+static void describe_ids(struct text *text, const struct entry *entry, enum side side)
+{
+    struct arena arena = {0};
+    struct name_set ids = {0};
+    VECTOR_EACH (task, &entry->tasks) {
+        if (side == THREADS)
+            name_set_add(&ids, arena_printf(&arena, "%d", task->thread->tid));
+        else if (task->fiber->id[strspn(task->fiber->id, "0123456789")])
+            name_set_add_whole(&ids, task->fiber->id);
+        else
+            name_set_add(&ids, task->fiber->id);
+    }
+    name_set_describe(&ids, text, "", side == THREADS ? MAX_THREAD_RANGES : MAX_FIBER_RANGES);
+    name_set_free(&ids);
+    arena_free(&arena);
+}
+
+static void describe_names(struct text *text, const struct entry *entry, enum side side)
+{
+    struct name_set names = {0};
+    VECTOR_EACH (task, &entry->tasks)
+        name_set_add(&names, side == THREADS ? task->thread->name : task->fiber->name);
+    if (names.names.count)
+        text_add_char(text, ' ');
+    name_set_describe(&names, text, "\"", MAX_NAMES);
+    name_set_free(&names);
+}
+
+/* `Thread 4243 "ingest"` or `64 threads "worker" (4245-4308)`. */
+static void describe_tasks(struct text *text, const struct entry *entry, enum side side)
+{
+    const struct entry_task *first = entry->tasks.items;
+    size_t count = entry->tasks.count;
+    if (count == 1) {
+        text_add(text, side == THREADS ? "Thread " : first->thread ? "fiber " : "Fiber ");
+        describe_ids(text, entry, side);
+        if (side == THREADS && first->thread->inner_tid)
+            text_printf(text, " (%d inside)", first->thread->inner_tid);
+    } else {
+        text_add_count(text, count);
+        text_add(text, side == THREADS ? " threads" : " fibers");
+    }
+    describe_names(text, entry, side);
+    if (count > 1 && !entry->whereabouts) {
+        text_add(text, " (");
+        describe_ids(text, entry, side);
+        text_add_char(text, ')');
+    }
+}
+
+/* The tasks of an entry that wait for the very same thing. */
+struct wait_class {
+    char *words;
+    struct entry members;
+};
+
+struct wait_classes {
+    VECTOR(struct wait_class) list;
+};
+
+static int compare_wait_classes(const void *left_item, const void *right_item)
+{
+    const struct wait_class *left = left_item, *right = right_item;
+    int order = compare_u64(right->members.tasks.count, left->members.tasks.count);
+    return order ? order : strverscmp(left->words, right->words);
+}
+
+static void classify_waits(const struct entry *entry, enum side side, struct wait_classes *classes)
+{
+    struct hash_map by_hash = {0};
+    AUTO_TEXT struct text words = {0};
+    VECTOR_EACH (task, &entry->tasks) {
+        if (!wait_of(task, side))
+            continue;
+        text_truncate(&words, 0);
+        describe_wait(&words, task->process, wait_of(task, side));
+        uint64_t hash = hash_string(0, text_string(&words));
+        const uint64_t *at;
+        while ((at = hash_map_find(&by_hash, hash)) &&
+               !same_string(classes->list.items[*at].words, text_string(&words)))
+            hash++;
+        size_t index = at ? *at : classes->list.count;
+        if (!at) {
+            hash_map_put(&by_hash, hash, index);
+            vector_push(&classes->list, (struct wait_class){xstrdup(text_string(&words))});
+        }
+        vector_push(&classes->list.items[index].members.tasks, *task);
+    }
+    hash_map_free(&by_hash);
+    vector_sort(&classes->list, compare_wait_classes);
+}
+
+static void wait_classes_free(struct wait_classes *classes)
+{
+    VECTOR_EACH (class, &classes->list) {
+        free(class->words);
+        vector_free(&class->members.tasks);
+    }
+    vector_free(&classes->list);
+}
+
+static void print_wait_classes(struct printer *printer, const struct entry *entry, enum side side,
+                               const struct wait_classes *classes)
+{
+    AUTO_TEXT struct text line = {0};
+    size_t shown = MIN(classes->list.count, MAX_WAITS);
+    for (size_t i = 0; i < shown; i++) {
+        const struct wait_class *class = &classes->list.items[i];
+        text_truncate(&line, 0);
+        if (entry->whereabouts)
+            text_printf(&line, "%zu of them", class->members.tasks.count);
+        else
+            describe_ids(&line, &class->members, side);
+        text_printf(&line, ": %s", class->words);
+        print_line(printer, STYLE_PLAIN, line.bytes, entry->indent + 2);
+    }
+    if (shown < classes->list.count) {
+        text_truncate(&line, 0);
+        text_add(&line, "… and ");
+        describe_count(&line, classes->list.count - shown, "other wait", "other waits");
+        text_add(&line, " (--no-group shows all)");
+        print_line(printer, STYLE_FAINT, line.bytes, entry->indent + 2);
+    }
+}
+
+/* `wait` is the one that all share, or NULL. */
+static void describe_state(struct text *text, const struct entry *entry, enum side side,
+                           const char *wait)
+{
+    const struct entry_task *first = entry->tasks.items;
+    const char *state = side == THREADS ? thread_state_names[first->thread->state]
+                                        : fiber_state_names[first->fiber->state];
+    bool implied = side == THREADS && first->thread->state == THREAD_SLEEPING;
+    if (wait && implied)
+        text_add(text, wait);
+    else
+        text_printf(text, "%s%s%s", state, wait ? ", " : "", wait ? wait : "");
+    if (side == FIBERS && entry->mark_uncertain && !first->fiber->certain)
+        text_add(text, " (uncertain)");
+}
+
+/* Who the tasks are and what they do, then their waits one by one if those differ. */
+static void print_heading(struct printer *printer, const struct entry *entry, enum side side)
+{
+    bool on_threads = side == FIBERS && entry->tasks.items->thread;
+    size_t indent = entry->indent + (on_threads ? 2 : 0);
+    AUTO_TEXT struct text heading = {0};
+    text_add(&heading, on_threads ? "on " : "");
+    describe_tasks(&heading, entry, side);
+    if (entry->whereabouts && !on_threads)
+        text_printf(&heading, " %s", entry->whereabouts);
+    text_add(&heading, ": ");
+
+    struct wait_classes classes = {0};
+    classify_waits(entry, side, &classes);
+    bool shared =
+        classes.list.count == 1 && classes.list.items->members.tasks.count == entry->tasks.count;
+    describe_state(&heading, entry, side, shared ? classes.list.items->words : NULL);
+    print_line(printer, on_threads ? STYLE_PLAIN : STYLE_HEADING, heading.bytes, indent);
+    if (!shared)
+        print_wait_classes(printer, entry, side, &classes);
+    wait_classes_free(&classes);
+}
+
+static void print_fiber_origin(struct printer *printer, const struct report_fiber *fiber,
+                               size_t indent)
+{
+    AUTO_TEXT struct text line = {0};
+    const struct source_place *creator = &fiber->created_by;
+    if (fiber->entry && fiber->stack == NO_STACK)
+        text_printf(&line, "starts in %s", fiber->entry);
+    if (creator->function)
+        text_printf(&line, "%screated by %s", line.length ? ", " : "", creator->function);
+    if (creator->function && creator->file) {
+        text_add(&line, " (");
+        describe_line(&line, creator->file, creator->line);
+        text_add_char(&line, ')');
+    }
+    if (line.length)
+        print_line(printer, STYLE_PLAIN, line.bytes, indent);
+}
+
+static void print_kernel_stack(struct printer *printer, const char *functions, size_t indent)
+{
+    AUTO_TEXT struct text line = {0};
+    text_add(&line, "in the kernel:");
+    const char *separator = " ";
+    for (size_t length; *(functions += strspn(functions, "\n")); functions += length) {
+        length = strcspn(functions, "\n");
+        text_printf(&line, "%s%.*s", separator, (int)length, functions);
+        separator = " ← ";
+    }
+    print_line(printer, STYLE_PLAIN, line.bytes, indent);
+}
+
+static void print_task_stack(struct printer *printer, const struct entry_task *task, size_t indent)
+{
+    int stack = task->thread ? task->thread->stack : task->fiber->stack;
+    const char *why = task->thread ? task->thread->why : task->fiber->why;
+    if (stack != NO_STACK) {
+        print_stack(printer, task->process, &task->process->stacks.items[stack], indent);
+        return;
+    }
+    AUTO_FREE char *line = xasprintf("no stack: %s", why ? why : "the report does not say why");
+    print_line(printer, STYLE_PLAIN, line, indent);
+}
+
+void print_entry(struct printer *printer, const struct entry *entry)
+{
+    const struct entry_task *first = entry->tasks.items;
+    const struct report_thread *thread = first->thread;
+    size_t indent = entry->indent + 2;
+    if (thread)
+        print_heading(printer, entry, THREADS);
+    if (first->fiber)
+        print_heading(printer, entry, FIBERS);
+    if (thread && !thread->consistent && thread->stack != NO_STACK)
+        print_line(printer, STYLE_ALERT,
+                   "moved while being read, so this stack may be wrong (--stop all prevents that)",
+                   indent);
+    if (thread && thread->kernel_stack && *thread->kernel_stack)
+        print_kernel_stack(printer, thread->kernel_stack, indent);
+    print_task_stack(printer, first, indent);
+    if (first->fiber)
+        print_fiber_origin(printer, first->fiber, indent);
+    if (thread && thread->own_stack != NO_STACK) {
+        print_line(printer, STYLE_PLAIN, "switched away from the thread's own stack:", indent);
+        print_stack(printer, first->process, &first->process->stacks.items[thread->own_stack],
+                    indent);
+    }
+    text_add_char(printer->out, '\n');
+}

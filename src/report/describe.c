@@ -1,0 +1,128 @@
+#include "report/describe.h"
+
+#include "base/clock.h"
+
+#include <inttypes.h>
+
+#define MAX_HOLDERS_NAMED 4
+
+const char *stack_end_reason(enum stack_end end)
+{
+    switch (end) {
+    case END_OUTERMOST:
+        return "it has no more frames";
+    case END_NO_RULE:
+        return "nothing says how to unwind the last frame";
+    case END_UNREADABLE:
+        return "the caller's frame could not be read";
+    case END_LOOP:
+        return "the frames form a loop";
+    case END_FRAME_LIMIT:
+        return "there are too many frames";
+    case END_NO_REGISTERS:
+        return "a register that the walk needs is not known";
+    case END_DEADLINE:
+        return "time ran out";
+    case END_UNKNOWN:
+        break;
+    }
+    return "the reason is one that this version does not know";
+}
+
+static const char *module_name(const struct report_process *process, int module)
+{
+    const char *path = module == NO_MODULE ? NULL : process->modules.items[module].path;
+    return path ? path_basename(path) : NULL;
+}
+
+void describe_function(struct text *text, const struct report_process *process,
+                       const struct report_frame *frame)
+{
+    const char *module = module_name(process, frame->module);
+    if (frame->function)
+        text_add(text, frame->function);
+    else if (module)
+        text_printf(text, "%s+0x%" PRIx64, module, frame->offset);
+    else
+        text_printf(text, "0x%" PRIx64, frame->pc);
+}
+
+void describe_line(struct text *text, const char *file, unsigned line)
+{
+    if (file)
+        text_add(text, path_basename(file));
+    if (file && line)
+        text_printf(text, ":%u", line);
+}
+
+const char *frame_home(const struct report_process *process, const struct report_frame *frame)
+{
+    const char *module = module_name(process, frame->module);
+    if (frame->assembly)
+        return path_basename(frame->assembly);
+    if (module)
+        return module;
+    return frame->origin ? frame->origin : "";
+}
+
+static void describe_holder(struct text *text, const struct report_process *process,
+                            const struct holder *holder)
+{
+    bool elsewhere = holder->pid != process->pid;
+    if (holder->fiber)
+        text_printf(text, "fiber %s", holder->fiber);
+    else if (holder->tid && !elsewhere)
+        text_printf(text, "%d", holder->tid);
+    else if (holder->tid && holder->tid != holder->pid)
+        text_printf(text, "thread %d of process %d", holder->tid, holder->pid);
+    else
+        text_printf(text, "process %d", holder->pid);
+    if (holder->command)
+        text_printf(text, " (%s)", holder->command);
+    if (holder->exited)
+        text_add(text, ", which has exited");
+}
+
+/* How the holders stand to the thing that is waited for. */
+static const char *holder_relation(const struct report_wait *wait)
+{
+    static const char *const channels[] = {"pipe", "fifo", "socket", NULL};
+    static const char *const endings[] = {"join", "child", "vfork", NULL};
+    if (string_in(wait->kind, channels))
+        return ", other end in ";
+    if (string_in(wait->kind, endings))
+        return ", depends on ";
+    return wait->certain ? ", held by " : ", probably held by ";
+}
+
+void describe_wait(struct text *text, const struct report_process *process,
+                   const struct report_wait *wait)
+{
+    if (wait->description)
+        text_add(text, wait->description);
+    else
+        text_printf(text, "waiting for %s%s%s", wait->kind ? wait->kind : "something",
+                    wait->object ? " " : "", wait->object ? wait->object : "");
+    for (size_t i = 0; i < MIN(wait->holder_count, MAX_HOLDERS_NAMED); i++) {
+        text_add(text, i ? ", " : holder_relation(wait));
+        describe_holder(text, process, &wait->holders[i]);
+    }
+    if (wait->holder_count > MAX_HOLDERS_NAMED)
+        text_printf(text, " and %zu more", wait->holder_count - MAX_HOLDERS_NAMED);
+}
+
+void describe_count(struct text *text, uint64_t count, const char *singular, const char *plural)
+{
+    text_add_count(text, count);
+    text_add_char(text, ' ');
+    text_add(text, count == 1 ? singular : plural);
+}
+
+void describe_time(struct text *text, int64_t time)
+{
+    time_t seconds = time / SECOND;
+    struct tm parts;
+    char words[40];
+    gmtime_r(&seconds, &parts);
+    text_add_bytes(text, words, strftime(words, sizeof(words), "%F %T UTC", &parts));
+}

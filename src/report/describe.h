@@ -1,0 +1,23 @@
+/* Parts of a report in words, for every format. The text is not yet escaped. */
+#pragma once
+
+#include "base/text.h"
+#include "report/report.h"
+
+/* Completes "the stack ends early: ...". */
+const char *stack_end_reason(enum stack_end end);
+
+/* The function, or else module+0xoffset, or else the address. */
+void describe_function(struct text *text, const struct report_process *process,
+                       const struct report_frame *frame);
+/* file:line without the directories, or nothing if the file is NULL. */
+void describe_line(struct text *text, const char *file, unsigned line);
+/* The frame's managed library, module file name or origin; or "". */
+const char *frame_home(const struct report_process *process, const struct report_frame *frame);
+/* The description with the holders: "waiting for mutex index_lock, held by 4244". */
+void describe_wait(struct text *text, const struct report_process *process,
+                   const struct report_wait *wait);
+/* "1 thread", "1,000 threads". */
+void describe_count(struct text *text, uint64_t count, const char *singular, const char *plural);
+/* "2026-12-25 11:15:35 UTC". */
+void describe_time(struct text *text, int64_t time);

@@ -1,0 +1,151 @@
+#include "report/filter.h"
+
+#include "base/hash_map.h"
+#include "report/describe.h"
+#include "report/fold.h"
+
+struct sieve {
+    const struct report_filter *filter;
+    struct report_process *process;
+    bool *stack_matches;
+    struct hash_map wanted_tids;
+    struct hash_map verdicts; /* by a string's address: frames share their strings */
+};
+
+static bool name_matches(const struct sieve *sieve, const char *name)
+{
+    return name && regexec(sieve->filter->match, name, 0, NULL, 0) == 0;
+}
+
+static bool shared_name_matches(struct sieve *sieve, const char *name)
+{
+    const uint64_t *known = hash_map_find(&sieve->verdicts, (uintptr_t)name);
+    if (known)
+        return *known;
+    bool matches = name && *name && name_matches(sieve, name);
+    hash_map_put(&sieve->verdicts, (uintptr_t)name, matches);
+    return matches;
+}
+
+/* By what the text report shows of a frame, so that a build directory's name matches nothing. */
+static bool has_matching_frame(struct sieve *sieve, const struct report_stack *stack)
+{
+    VECTOR_EACH (frame, &stack->frames)
+        if (shared_name_matches(sieve, frame->function) ||
+            shared_name_matches(sieve, frame->file ? path_basename(frame->file) : NULL) ||
+            shared_name_matches(sieve, frame_home(sieve->process, frame)))
+            return true;
+    return false;
+}
+
+static bool stack_matches(const struct sieve *sieve, int stack)
+{
+    return stack != NO_STACK && sieve->stack_matches[stack];
+}
+
+static bool tid_passes(const struct sieve *sieve, pid_t tid)
+{
+    return !sieve->filter->tids.count || hash_map_find(&sieve->wanted_tids, tid);
+}
+
+static bool fiber_matches(const struct sieve *sieve, const struct report_fiber *fiber)
+{
+    return !sieve->filter->match || stack_matches(sieve, fiber->stack) ||
+           name_matches(sieve, fiber->name) || name_matches(sieve, fiber->entry);
+}
+
+static bool thread_matches(const struct sieve *sieve, const struct report_thread *thread)
+{
+    return !sieve->filter->match || stack_matches(sieve, thread->stack) ||
+           stack_matches(sieve, thread->own_stack) || name_matches(sieve, thread->name) ||
+           (thread->fiber != NO_FIBER &&
+            fiber_matches(sieve, &sieve->process->fibers.items[thread->fiber]));
+}
+
+/* A thread and the fiber on it stay or go together. */
+static void remove_tasks(const struct sieve *sieve)
+{
+    struct report_process *process = sieve->process;
+    AUTO_FREE bool *carried = xcalloc(process->fibers.count + 1, sizeof(*carried));
+    size_t kept = 0;
+    VECTOR_EACH (thread, &process->threads) {
+        if (!tid_passes(sieve, thread->tid) || !thread_matches(sieve, thread))
+            continue;
+        if (thread->fiber != NO_FIBER)
+            carried[thread->fiber] = true;
+        process->threads.items[kept++] = *thread;
+    }
+    process->threads_filtered_out += process->threads.count - kept;
+    process->threads.count = kept;
+
+    AUTO_FREE int *new_index = xcalloc(process->fibers.count + 1, sizeof(*new_index));
+    kept = 0;
+    for (size_t i = 0; i < process->fibers.count; i++) {
+        const struct report_fiber *fiber = &process->fibers.items[i];
+        new_index[i] = (int)kept;
+        if (carried[i] || (tid_passes(sieve, fiber->tid) && fiber_matches(sieve, fiber)))
+            process->fibers.items[kept++] = *fiber;
+    }
+    process->fibers_filtered_out += process->fibers.count - kept;
+    process->fibers.count = kept;
+    VECTOR_EACH (thread, &process->threads)
+        if (thread->fiber != NO_FIBER)
+            thread->fiber = new_index[thread->fiber];
+}
+
+/* Moves a stack from `old` to `process` at its first use, and points the reference there. */
+static void keep_stack(struct report_process *process, struct report_stack *old,
+                       struct hash_map *moved, int *stack)
+{
+    if (*stack == NO_STACK)
+        return;
+    if (!hash_map_find(moved, *stack)) {
+        hash_map_put(moved, *stack, process->stacks.count);
+        vector_push(&process->stacks, old[*stack]);
+        old[*stack] = (struct report_stack){0};
+    }
+    *stack = (int)*hash_map_find(moved, *stack);
+}
+
+static void remove_unused_stacks(struct report_process *process)
+{
+    AUTO_FREE struct report_stack *old = process->stacks.items;
+    size_t old_count = process->stacks.count;
+    process->stacks.items = NULL;
+    vector_free(&process->stacks);
+
+    struct hash_map moved = {0};
+    VECTOR_EACH (thread, &process->threads) {
+        keep_stack(process, old, &moved, &thread->stack);
+        keep_stack(process, old, &moved, &thread->own_stack);
+    }
+    VECTOR_EACH (fiber, &process->fibers)
+        keep_stack(process, old, &moved, &fiber->stack);
+    hash_map_free(&moved);
+    for (size_t i = 0; i < old_count; i++)
+        vector_free(&old[i].frames);
+}
+
+static void select_tasks(struct report_process *process, const struct report_filter *filter)
+{
+    AUTO_FREE bool *matches = xcalloc(process->stacks.count + 1, sizeof(*matches));
+    struct sieve sieve = {.filter = filter, .process = process, .stack_matches = matches};
+    VECTOR_EACH (tid, &filter->tids)
+        hash_map_put(&sieve.wanted_tids, *tid, true);
+    for (size_t i = 0; filter->match && i < process->stacks.count; i++)
+        matches[i] = has_matching_frame(&sieve, &process->stacks.items[i]);
+    remove_tasks(&sieve);
+    remove_unused_stacks(process);
+    hash_map_free(&sieve.wanted_tids);
+    hash_map_free(&sieve.verdicts);
+}
+
+void report_apply_filter(struct report *report, const struct report_filter *filter)
+{
+    VECTOR_EACH (process, &report->processes) {
+        if (filter->tids.count || filter->match)
+            select_tasks(process, filter);
+        VECTOR_EACH (stack, &process->stacks)
+            stack_trim(stack, filter->max_frames);
+    }
+}

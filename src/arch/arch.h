@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "arch/instruction.h"
 #include "arch/registers.h"
 
 #include <sys/types.h>
@@ -35,19 +36,19 @@ enum call_kind { CALL_NONE, CALL_DIRECT, CALL_THROUGH_SLOT, CALL_INDIRECT };
 
 struct call_site {
     enum call_kind kind;
-    uint64_t target; /* the callee, or the address of the slot that holds it */
+    uint64_t target;  /* the callee, or the address of the slot that holds it */
+    bool or_indirect; /* the same bytes also read as an indirect call */
 };
 
-#define OFFSET_UNKNOWN INT32_MIN
-
-/* A frame's layout as read from its machine code. The CFA is the caller's stack pointer. */
-struct frame_shape {
-    int32_t cfa_from_sp;             /* or OFFSET_UNKNOWN, as after alloca */
-    int32_t cfa_from_fp;             /* or OFFSET_UNKNOWN: the frame pointer is not set up */
-    int32_t return_address_at;       /* from the CFA */
-    uint32_t saved;                  /* bit n: the caller's register n is at saved_at[n] */
-    int32_t saved_at[MAX_REGISTERS]; /* from the CFA */
+/* Where an address lies in a C library's clone routine, which has no CFI around the call. */
+enum clone_position {
+    CLONE_ELSEWHERE,
+    CLONE_EITHER_SIDE, /* just after the system call: the result tells parent from child */
+    CLONE_CHILD_SIDE,
 };
+
+/* How many bytes on each side of pc the tests on code below want to see. */
+#define CODE_CONTEXT 64
 
 struct arch {
     const char *name;
@@ -58,6 +59,8 @@ struct arch {
     unsigned return_address_column; /* in CFI */
     uint32_t callee_saved;          /* a mask of registers, without sp */
     unsigned syscall_argument_register[SYSCALL_ARGUMENTS];
+    unsigned syscall_result_register;
+    unsigned call_pushes;   /* bytes: the return address, where a call puts it on the stack */
     unsigned red_zone;      /* bytes in use below sp */
     unsigned longest_call;  /* bytes that call_before needs at most */
     uint32_t seccomp_token; /* libseccomp names the system calls */
@@ -81,14 +84,11 @@ struct arch {
     struct call_site (*call_before)(struct span code);
     /* The jump that a PLT stub at the start of `code` makes, if it is one. */
     struct call_site (*stub_jump)(struct span code);
-    /* Whether `code` starts just after a system call instruction; it begins 16 bytes before. */
-    bool (*follows_clone)(struct span code, uint64_t pc);
-    /* The frame at a function's first instruction. */
-    struct frame_shape entry_shape;
-    /* The frame at pc, by following every path from the function's start, code.start. */
-    bool (*shape_from_entry)(struct span code, uint64_t pc, struct frame_shape *shape);
-    /* The frame at pc, by following paths from there to a return. Needs no function bounds. */
-    bool (*shape_from_return)(struct span code, uint64_t pc, struct frame_shape *shape);
+    /* If pc is in a PLT stub, its lazy part included: how far the CFA is above sp. Else 0. */
+    unsigned (*stub_depth)(struct span code, uint64_t pc);
+    enum clone_position (*clone_position)(struct span code, uint64_t pc);
+    /* The instruction at an address in `code`. False if there is none, or no decoder. */
+    bool (*decode)(struct span code, uint64_t address, struct instruction *instruction);
 };
 
 extern const struct arch arch_x86_64;

@@ -1,0 +1,1 @@
+sources += files('arch.c', 'x86_64.c', 'x86_64_decode.c', 'x86_64_patterns.c')

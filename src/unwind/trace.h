@@ -31,6 +31,8 @@ struct trace {
     struct code_source *entry_of;
     /* For END_OUTERMOST: that entry's pc, which is no frame, or 0. */
     uint64_t entry_pc;
+    /* For END_OUTERMOST: the return address was 0. That is weak evidence of a stack's base. */
+    bool zero_return;
     /* The last sp that was reached. For a complete stack it tells this stack from any other. */
     uint64_t base;
 };

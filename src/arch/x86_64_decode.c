@@ -1,0 +1,191 @@
+/* Capstone is loaded on first use: relocating its tables takes longer than a small dump does. */
+#include "arch/x86_64.h"
+
+#include <capstone.h>
+#include <dlfcn.h>
+
+#define QUOTED(number) #number
+#define CAPSTONE_LIBRARY(major) "libcapstone.so." QUOTED(major)
+#define LOAD(library, function) ((__typeof__(function) *)dlsym(library, #function))
+
+static struct {
+    bool tried;
+    csh handle;
+    cs_insn *decoded; /* NULL if there is no decoder */
+    __typeof__(cs_disasm_iter) *disassemble;
+    __typeof__(cs_regs_access) *registers_accessed;
+} capstone;
+
+static void load_capstone(void)
+{
+    capstone.tried = true;
+    void *library = dlopen(CAPSTONE_LIBRARY(CS_API_MAJOR), RTLD_LAZY | RTLD_LOCAL);
+    if (!library)
+        return;
+    __typeof__(cs_open) *open_handle = LOAD(library, cs_open);
+    __typeof__(cs_option) *set_option = LOAD(library, cs_option);
+    __typeof__(cs_malloc) *new_instruction = LOAD(library, cs_malloc);
+    capstone.disassemble = LOAD(library, cs_disasm_iter);
+    capstone.registers_accessed = LOAD(library, cs_regs_access);
+    if (open_handle && set_option && new_instruction && capstone.disassemble &&
+        capstone.registers_accessed &&
+        open_handle(CS_ARCH_X86, CS_MODE_64, &capstone.handle) == CS_ERR_OK &&
+        set_option(capstone.handle, CS_OPT_DETAIL, CS_OPT_ON) == CS_ERR_OK)
+        capstone.decoded = new_instruction(capstone.handle);
+}
+
+/* The DWARF number of sp or a callee-saved register, given any part of it. */
+static unsigned tracked_register(unsigned name)
+{
+    static const struct {
+        unsigned number;
+        uint16_t names[5];
+    } tracked[] = {
+        {X86_64_RSP, {X86_REG_RSP, X86_REG_ESP, X86_REG_SP, X86_REG_SPL}},
+        {X86_64_RBP, {X86_REG_RBP, X86_REG_EBP, X86_REG_BP, X86_REG_BPL}},
+        {X86_64_RBX, {X86_REG_RBX, X86_REG_EBX, X86_REG_BX, X86_REG_BL, X86_REG_BH}},
+        {X86_64_R12, {X86_REG_R12, X86_REG_R12D, X86_REG_R12W, X86_REG_R12B}},
+        {X86_64_R13, {X86_REG_R13, X86_REG_R13D, X86_REG_R13W, X86_REG_R13B}},
+        {X86_64_R14, {X86_REG_R14, X86_REG_R14D, X86_REG_R14W, X86_REG_R14B}},
+        {X86_64_R15, {X86_REG_R15, X86_REG_R15D, X86_REG_R15W, X86_REG_R15B}},
+    };
+    for (size_t i = 0; i < ARRAY_SIZE(tracked) && name != X86_REG_INVALID; i++)
+        for (size_t part = 0; part < ARRAY_SIZE(tracked[i].names); part++)
+            if (tracked[i].names[part] == name)
+                return tracked[i].number;
+    return NO_REGISTER;
+}
+
+static bool is_register(const cs_x86_op *operand, x86_reg name)
+{
+    return operand->type == X86_OP_REG && operand->reg == name;
+}
+
+static bool is_based_on(const cs_x86_op *operand, x86_reg name)
+{
+    return operand->type == X86_OP_MEM && operand->mem.base == name &&
+           operand->mem.index == X86_REG_INVALID;
+}
+
+static bool in_group(const cs_insn *decoded, uint8_t group)
+{
+    for (unsigned i = 0; i < decoded->detail->groups_count; i++)
+        if (decoded->detail->groups[i] == group)
+            return true;
+    return false;
+}
+
+static void describe_jump(const cs_insn *decoded, struct instruction *instruction)
+{
+    const cs_x86_op *operand = &decoded->detail->x86.operands[0];
+    if (operand->type == X86_OP_IMM) {
+        instruction->flow = decoded->id == X86_INS_JMP ? FLOW_JUMP : FLOW_BRANCH;
+        instruction->target = (uint64_t)operand->imm;
+    } else if (is_based_on(operand, X86_REG_RIP)) {
+        instruction->flow = FLOW_JUMP_SLOT;
+        instruction->target = decoded->address + decoded->size + (uint64_t)operand->mem.disp;
+    } else {
+        instruction->flow = FLOW_JUMP_INDIRECT;
+    }
+}
+
+static void describe_flow(const cs_insn *decoded, struct instruction *instruction)
+{
+    unsigned id = decoded->id;
+    if (id == X86_INS_CALL)
+        instruction->flow = FLOW_CALL;
+    else if (id == X86_INS_RET)
+        instruction->flow = FLOW_RETURN;
+    else if (id == X86_INS_HLT || id == X86_INS_UD2 || id == X86_INS_INT3)
+        instruction->flow = FLOW_TRAP;
+    else if (in_group(decoded, CS_GRP_JUMP))
+        describe_jump(decoded, instruction);
+}
+
+/* For `to = from + amount`. */
+static void describe_move(const cs_x86_op *to, x86_reg from, int64_t amount,
+                          struct instruction *instruction)
+{
+    instruction->amount = (int32_t)amount;
+    if (is_register(to, X86_REG_RSP) && from == X86_REG_RSP)
+        instruction->effect = EFFECT_SP_ADD;
+    else if (is_register(to, X86_REG_RSP) && from == X86_REG_RBP)
+        instruction->effect = EFFECT_SP_FROM_FP;
+    else if (is_register(to, X86_REG_RBP) && from == X86_REG_RSP)
+        instruction->effect = EFFECT_FP_FROM_SP;
+}
+
+static void describe_effect(const cs_insn *decoded, struct instruction *instruction)
+{
+    const cs_x86_op *first = &decoded->detail->x86.operands[0], *second = first + 1;
+    switch (decoded->id) {
+    case X86_INS_PUSH:
+    case X86_INS_POP:
+        instruction->effect = decoded->id == X86_INS_PUSH ? EFFECT_PUSH : EFFECT_POP;
+        if (first->type == X86_OP_REG && first->reg != X86_REG_RSP)
+            instruction->operand = tracked_register(first->reg);
+        break;
+    case X86_INS_PUSHFQ:
+        instruction->effect = EFFECT_PUSH;
+        break;
+    case X86_INS_POPFQ:
+        instruction->effect = EFFECT_POP;
+        break;
+    case X86_INS_LEAVE:
+        instruction->effect = EFFECT_LEAVE;
+        instruction->operand = X86_64_RBP;
+        break;
+    case X86_INS_ADD:
+    case X86_INS_SUB:
+        if (is_register(first, X86_REG_RSP) && second->type == X86_OP_IMM)
+            describe_move(first, X86_REG_RSP,
+                          decoded->id == X86_INS_ADD ? second->imm : -second->imm, instruction);
+        break;
+    case X86_INS_MOV:
+        if (second->type == X86_OP_REG)
+            describe_move(first, second->reg, 0, instruction);
+        break;
+    case X86_INS_LEA:
+        if (second->mem.index == X86_REG_INVALID)
+            describe_move(first, second->mem.base, second->mem.disp, instruction);
+        break;
+    default:
+        break;
+    }
+}
+
+static void describe_writes(const cs_insn *decoded, struct instruction *instruction)
+{
+    cs_regs read, written;
+    uint8_t read_count, written_count;
+    if (capstone.registers_accessed(capstone.handle, decoded, read, &read_count, written,
+                                    &written_count) != CS_ERR_OK)
+        return;
+    for (unsigned i = 0; i < written_count; i++) {
+        unsigned number = tracked_register(written[i]);
+        if (number == X86_64_RSP)
+            instruction->effect = EFFECT_SP_UNKNOWN;
+        else if (number != NO_REGISTER)
+            instruction->written |= 1U << number;
+    }
+}
+
+bool x86_64_decode(struct span code, uint64_t address, struct instruction *instruction)
+{
+    if (!capstone.tried)
+        load_capstone();
+    if (!capstone.decoded || address - code.start >= code.size)
+        return false;
+    const uint8_t *bytes = code.bytes + (address - code.start);
+    size_t size = code.size - (address - code.start);
+    if (!capstone.disassemble(capstone.handle, &bytes, &size, &address, capstone.decoded))
+        return false;
+
+    *instruction = (struct instruction){.length = capstone.decoded->size, .operand = NO_REGISTER};
+    describe_flow(capstone.decoded, instruction);
+    if (instruction->flow == FLOW_NEXT)
+        describe_effect(capstone.decoded, instruction);
+    if (instruction->flow == FLOW_NEXT && instruction->effect == EFFECT_NONE)
+        describe_writes(capstone.decoded, instruction);
+    return true;
+}

@@ -1,0 +1,80 @@
+#include "unwind/calls.h"
+
+#include "unwind/sites.h"
+
+#define LONGEST_STUB 16
+
+size_t unwinder_read_code(struct unwinder *unwinder, uint64_t address, void *buffer, size_t size)
+{
+    struct module *module = module_set_find(unwinder->world.modules, address);
+    size_t got = module ? module_read(module, address, buffer, size) : 0;
+    struct memory *live = unwinder->world.code;
+    return got || !live ? got : live->read(live, address, buffer, size);
+}
+
+struct span code_around(struct unwinder *unwinder, uint64_t pc, size_t before, size_t after,
+                        uint8_t *buffer)
+{
+    const struct mapping *mapping = maps_find(unwinder->world.maps, pc - !after);
+    if (!mapping || !mapping->executable)
+        return (struct span){pc, 0, buffer};
+    uint64_t start = pc - MIN(before, pc - mapping->start);
+    size_t size = pc - start + MIN(after, mapping->end - pc);
+    return (struct span){start, unwinder_read_code(unwinder, start, buffer, size), buffer};
+}
+
+/* Leaves the call as it is unless the slot holds an address of code. */
+static void resolve_slot(struct unwinder *unwinder, struct call_site *call, uint64_t slot)
+{
+    uint64_t target;
+    if (unwinder->world.code && memory_read_u64(unwinder->world.code, slot, &target) &&
+        maps_is_code(unwinder->world.maps, target)) {
+        call->kind = CALL_DIRECT;
+        call->target = target;
+    }
+}
+
+static struct call_site read_call(struct unwinder *unwinder, uint64_t return_address)
+{
+    const struct arch *arch = unwinder->world.arch;
+    uint8_t bytes[CODE_CONTEXT];
+    struct span code = code_around(unwinder, return_address, arch->longest_call, 0, bytes);
+    if (code.start + code.size != return_address)
+        return (struct call_site){CALL_NONE};
+
+    struct call_site call = arch->call_before(code);
+    if (call.kind == CALL_THROUGH_SLOT) {
+        resolve_slot(unwinder, &call, call.target);
+    } else if (call.kind == CALL_DIRECT) {
+        if (!maps_is_code(unwinder->world.maps, call.target))
+            return (struct call_site){call.or_indirect ? CALL_INDIRECT : CALL_NONE};
+        code = code_around(unwinder, call.target, 0, LONGEST_STUB, bytes);
+        struct call_site jump = arch->stub_jump(code);
+        if (jump.kind == CALL_THROUGH_SLOT)
+            resolve_slot(unwinder, &call, jump.target);
+    }
+    return call;
+}
+
+struct call_site unwinder_call_before(struct unwinder *unwinder, uint64_t return_address)
+{
+    const struct call_site *known = hash_map_pointer(&unwinder->calls, return_address);
+    if (known)
+        return *known;
+    if (!maps_is_code(unwinder->world.maps, return_address - 1))
+        return (struct call_site){CALL_NONE};
+    struct call_site call = read_call(unwinder, return_address);
+    known = arena_copy(&unwinder->arena, &call, sizeof(call));
+    hash_map_put(&unwinder->calls, return_address, (uintptr_t)known);
+    return call;
+}
+
+bool is_return_address(struct unwinder *unwinder, uint64_t pc)
+{
+    if (!maps_is_code(unwinder->world.maps, pc))
+        return false;
+    if (unwinder_call_before(unwinder, pc).kind != CALL_NONE)
+        return true;
+    enum site_kind kind = site_find(unwinder, pc, false)->kind;
+    return kind == SITE_SIGRETURN || kind == SITE_ENTRY;
+}

@@ -1,0 +1,11 @@
+/* What the code before a return address says: the evidence by which guesses are judged. */
+#pragma once
+
+#include "unwind/walk.h"
+
+/* Whether a function could return to pc: after a call, from a signal handler, or out of a fiber. */
+bool is_return_address(struct unwinder *unwinder, uint64_t pc);
+
+/* The code around pc, as far as its mapping goes. buffer holds before + after bytes. */
+struct span code_around(struct unwinder *unwinder, uint64_t pc, size_t before, size_t after,
+                        uint8_t *buffer);

@@ -1,0 +1,170 @@
+#include "unwind/unwinder.h"
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "unwind/infer.h"
+#include "unwind/step.h"
+
+#define DEFAULT_MAX_FRAMES ((size_t)1 << 20)
+#define FRAMES_BETWEEN_CLOCKS 4096
+#define MOST_STACK_SWITCHES 256
+
+struct unwinder *unwinder_new(const struct unwind_world *world)
+{
+    struct unwinder *unwinder = xcalloc(1, sizeof(*unwinder));
+    unwinder->world = *world;
+    return unwinder;
+}
+
+void unwinder_free(struct unwinder *unwinder)
+{
+    if (!unwinder)
+        return;
+    hash_map_free(&unwinder->sites[false]);
+    hash_map_free(&unwinder->sites[true]);
+    hash_map_free(&unwinder->calls);
+    hash_map_free(&unwinder->exits);
+    arena_free(&unwinder->arena);
+    free(unwinder);
+}
+
+static void reset(struct trace *trace)
+{
+    *trace = (struct trace){.frames = trace->frames, .end = END_NO_REGISTERS};
+    trace->frames.count = 0;
+}
+
+static void add_frame(const struct walk *walk, const struct cursor *cursor, const struct site *site,
+                      struct trace *trace)
+{
+    vector_reserve(&trace->frames, trace->frames.count + 1);
+    trace->frames.items[trace->frames.count++] = (struct trace_frame){
+        .pc = cursor->registers.pc,
+        .sp = cursor_sp(walk, cursor),
+        .via = cursor->via,
+        .exact_pc = cursor->exact_pc,
+        .signal_frame =
+            site->kind == SITE_SIGRETURN || (site->kind == SITE_RULE && site->rule.signal_frame),
+    };
+}
+
+static enum step step(struct walk *walk, struct site *site, struct cursor *cursor)
+{
+    enum step status = site->kind == SITE_PLAIN ? step_plain(walk, site, cursor)
+                                                : step_by_site(walk, site, cursor);
+    if (status == STEP_NO_RULE && !walk->request->rules_only)
+        return step_by_inference(walk, site, cursor);
+    return status;
+}
+
+static struct site *caller_site(struct walk *walk, struct site *callee, const struct cursor *cursor)
+{
+    uint64_t pc = cursor->registers.pc;
+    if (cursor->exact_pc)
+        return site_find(walk->unwinder, pc, true);
+    if (callee->last_caller && callee->last_caller->pc == pc)
+        return callee->last_caller;
+    struct site *caller = site_find(walk->unwinder, pc, false);
+    if (caller->kind != SITE_NOT_CODE && callee->kind != SITE_NOT_CODE)
+        callee->last_caller = caller;
+    return caller;
+}
+
+/* Whether there is a reason why the caller's sp is not above its callee's. */
+static bool may_not_rise(const struct walk *walk, const struct trace_frame *callee,
+                         const struct cursor *caller, bool is_innermost)
+{
+    uint64_t sp = cursor_sp(walk, caller);
+    if (caller->switched_stack)
+        return true;
+    /* vfork holds its return address in a register. */
+    if (sp == callee->sp)
+        return (callee->exact_pc || is_innermost) && caller->registers.pc != callee->pc;
+    /* Segmented stacks, whose CFI leads from one segment to another. */
+    const struct maps *maps = walk->unwinder->world.maps;
+    return maps_find(maps, sp) != maps_find(maps, callee->sp);
+}
+
+static enum stack_end end_of(const struct walk *walk, enum step status)
+{
+    if (status == STEP_OUTERMOST)
+        return END_OUTERMOST;
+    if (status == STEP_UNREADABLE)
+        return END_UNREADABLE;
+    return deadline_passed(walk->unwinder->world.deadline) ? END_DEADLINE : END_NO_RULE;
+}
+
+static enum stack_end walk_frames(struct walk *walk, struct cursor *cursor, struct trace *trace)
+{
+    size_t max_frames = walk->request->max_frames ? walk->request->max_frames : DEFAULT_MAX_FRAMES;
+    struct site *site = site_find(walk->unwinder, cursor->registers.pc, cursor->exact_pc);
+    add_frame(walk, cursor, site, trace);
+    if (!register_known(&cursor->registers, walk->arch->sp))
+        return END_NO_REGISTERS;
+
+    for (unsigned switches = 0; site->kind != SITE_ENTRY;) {
+        enum step status = step(walk, site, cursor);
+        if (status != STEP_DONE)
+            return end_of(walk, status);
+        const struct trace_frame *callee = vector_last(&trace->frames);
+        if (cursor_sp(walk, cursor) <= callee->sp &&
+            (!may_not_rise(walk, callee, cursor, trace->frames.count == 1) ||
+             ++switches > MOST_STACK_SWITCHES))
+            return END_LOOP;
+
+        site = caller_site(walk, site, cursor);
+        trace->zero_return = !cursor->registers.pc && !cursor->exact_pc;
+        if (site->kind == SITE_ENTRY)
+            break;
+        if (trace->zero_return)
+            return END_OUTERMOST;
+        if (trace->frames.count >= max_frames)
+            return END_FRAME_LIMIT;
+        add_frame(walk, cursor, site, trace);
+        if (trace->frames.count % FRAMES_BETWEEN_CLOCKS == 0 &&
+            deadline_passed(walk->unwinder->world.deadline))
+            return END_DEADLINE;
+    }
+    trace->entry_of = site->source;
+    trace->entry_pc = site->pc;
+    return END_OUTERMOST;
+}
+
+void unwind(struct unwinder *unwinder, const struct unwind_request *request, struct trace *trace)
+{
+    struct walk walk = {unwinder, unwinder->world.arch, request, .missing_register = NO_REGISTER};
+    struct cursor cursor = request->start;
+    reset(trace);
+    trace->end = walk_frames(&walk, &cursor, trace);
+    trace->base = cursor_sp(&walk, &cursor);
+}
+
+/* Whether the kernel or the thread library made the stack: such a one never ends in a zero. */
+static bool is_native_stack(const struct snapshot *snapshot, const struct thread *thread,
+                            uint64_t sp)
+{
+    const struct mapping *mapping = maps_find(&snapshot->maps, sp);
+    if (!mapping)
+        return false;
+    return same_string(mapping->path, "[stack]") ||
+           (!thread->stack_truncated && thread->thread_pointer > sp &&
+            thread->thread_pointer < mapping->end);
+}
+
+void unwind_thread(struct unwinder *unwinder, struct snapshot *snapshot,
+                   const struct thread *thread, struct trace *trace)
+{
+    if (!thread_has_registers(thread)) {
+        reset(trace);
+        trace->end = thread->capture == CAPTURE_NOT_REACHED ? END_DEADLINE : END_NO_REGISTERS;
+        return;
+    }
+    struct unwind_request request = {
+        .start = {thread->registers, .exact_pc = true, .via = VIA_REGISTERS},
+        .stack = &snapshot->bytes.memory,
+        .window = thread->stack,
+    };
+    unwind(unwinder, &request, trace);
+    if (trace->zero_return && !trace->entry_of && is_native_stack(snapshot, thread, trace->base))
+        trace->end = END_NO_RULE;
+}

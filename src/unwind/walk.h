@@ -1,0 +1,53 @@
+/* What the files of this folder share: the unwinder's caches, and one walk in progress. */
+#pragma once
+
+#include "unwind/unwinder.h"
+
+#define WORD 8
+
+struct unwinder {
+    struct unwind_world world;
+    struct hash_map sites[2]; /* by whether the pc is exact, then by pc: struct site */
+    struct hash_map calls;    /* by return address: struct call_site */
+    struct hash_map exits;    /* by a function's start: where it jumps to */
+    struct arena arena;
+};
+
+struct walk {
+    struct unwinder *unwinder;
+    const struct arch *arch;
+    const struct unwind_request *request;
+    unsigned missing_register; /* the one for want of which the last step failed, or NO_REGISTER */
+    size_t scanned;            /* words, against a budget */
+};
+
+static inline bool walk_read_word(const struct walk *walk, uint64_t address, uint64_t *word)
+{
+    const struct span *window = &walk->request->window;
+    uint64_t offset = address - window->start;
+    if (offset < window->size && window->size - offset >= WORD) {
+        memcpy(word, window->bytes + offset, WORD);
+        return true;
+    }
+    return walk->request->stack && memory_read_u64(walk->request->stack, address, word);
+}
+
+static inline uint64_t cursor_sp(const struct walk *walk, const struct cursor *cursor)
+{
+    return cursor->registers.value[walk->arch->sp];
+}
+
+/* A register's value in this frame. CFI refers to the pc by the return address's number. */
+static inline bool walk_register(struct walk *walk, const struct registers *registers,
+                                 unsigned number, uint64_t *value)
+{
+    if (register_known(registers, number)) {
+        *value = registers->value[number];
+        return true;
+    }
+    *value = registers->pc;
+    if (number == walk->arch->return_address_column)
+        return true;
+    walk->missing_register = number < MAX_REGISTERS ? number : NO_REGISTER;
+    return false;
+}

@@ -23,15 +23,20 @@ struct span code_around(struct unwinder *unwinder, uint64_t pc, size_t before, s
     return (struct span){start, unwinder_read_code(unwinder, start, buffer, size), buffer};
 }
 
-/* Leaves the call as it is unless the slot holds an address of code. */
-static void resolve_slot(struct unwinder *unwinder, struct call_site *call, uint64_t slot)
+static bool read_slot(struct unwinder *unwinder, uint64_t slot, uint64_t *target)
 {
+    return unwinder->world.code && memory_read_u64(unwinder->world.code, slot, target) &&
+           maps_is_code(unwinder->world.maps, *target);
+}
+
+uint64_t resolve_stub(struct unwinder *unwinder, uint64_t address)
+{
+    uint8_t bytes[LONGEST_STUB];
+    struct span code = code_around(unwinder, address, 0, sizeof(bytes), bytes);
+    struct call_site jump = unwinder->world.arch->stub_jump(code);
     uint64_t target;
-    if (unwinder->world.code && memory_read_u64(unwinder->world.code, slot, &target) &&
-        maps_is_code(unwinder->world.maps, target)) {
-        call->kind = CALL_DIRECT;
-        call->target = target;
-    }
+    bool resolved = jump.kind == CALL_THROUGH_SLOT && read_slot(unwinder, jump.target, &target);
+    return resolved ? target : address;
 }
 
 static struct call_site read_call(struct unwinder *unwinder, uint64_t return_address)
@@ -43,16 +48,13 @@ static struct call_site read_call(struct unwinder *unwinder, uint64_t return_add
         return (struct call_site){CALL_NONE};
 
     struct call_site call = arch->call_before(code);
-    if (call.kind == CALL_THROUGH_SLOT) {
-        resolve_slot(unwinder, &call, call.target);
-    } else if (call.kind == CALL_DIRECT) {
-        if (!maps_is_code(unwinder->world.maps, call.target))
-            return (struct call_site){call.or_indirect ? CALL_INDIRECT : CALL_NONE};
-        code = code_around(unwinder, call.target, 0, LONGEST_STUB, bytes);
-        struct call_site jump = arch->stub_jump(code);
-        if (jump.kind == CALL_THROUGH_SLOT)
-            resolve_slot(unwinder, &call, jump.target);
-    }
+    uint64_t target;
+    if (call.kind == CALL_THROUGH_SLOT && read_slot(unwinder, call.target, &target))
+        return (struct call_site){CALL_DIRECT, target};
+    if (call.kind == CALL_DIRECT && !maps_is_code(unwinder->world.maps, call.target))
+        return (struct call_site){call.or_indirect ? CALL_INDIRECT : CALL_NONE};
+    if (call.kind == CALL_DIRECT)
+        call.target = resolve_stub(unwinder, call.target);
     return call;
 }
 

@@ -9,3 +9,6 @@ bool is_return_address(struct unwinder *unwinder, uint64_t pc);
 /* The code around pc, as far as its mapping goes. buffer holds before + after bytes. */
 struct span code_around(struct unwinder *unwinder, uint64_t pc, size_t before, size_t after,
                         uint8_t *buffer);
+
+/* Where the PLT stub at address leads now, or address itself if it is no stub. */
+uint64_t resolve_stub(struct unwinder *unwinder, uint64_t address);

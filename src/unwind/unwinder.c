@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "unwind/infer.h"
+#include "unwind/scan.h"
 #include "unwind/step.h"
 
 #define DEFAULT_MAX_FRAMES ((size_t)1 << 20)
@@ -52,9 +53,11 @@ static enum step step(struct walk *walk, struct site *site, struct cursor *curso
 {
     enum step status = site->kind == SITE_PLAIN ? step_plain(walk, site, cursor)
                                                 : step_by_site(walk, site, cursor);
-    if (status == STEP_NO_RULE && !walk->request->rules_only)
-        return step_by_inference(walk, site, cursor);
-    return status;
+    if (status != STEP_NO_RULE || walk->request->rules_only)
+        return status;
+    unsigned missing = walk->missing_register;
+    status = step_by_inference(walk, site, missing, cursor);
+    return status == STEP_NO_RULE ? step_by_scan(walk, site, missing, cursor) : status;
 }
 
 static struct site *caller_site(struct walk *walk, struct site *callee, const struct cursor *cursor)

@@ -9,7 +9,7 @@ struct unwinder {
     struct unwind_world world;
     struct hash_map sites[2]; /* by whether the pc is exact, then by pc: struct site */
     struct hash_map calls;    /* by return address: struct call_site */
-    struct hash_map exits;    /* by a function's start: where it jumps to */
+    struct hash_map exits;    /* by a call's target: its function, and where that jumps to */
     struct arena arena;
 };
 
@@ -50,4 +50,10 @@ static inline bool walk_register(struct walk *walk, const struct registers *regi
         return true;
     walk->missing_register = number < MAX_REGISTERS ? number : NO_REGISTER;
     return false;
+}
+
+/* The address that stands for a frame in lookups: inside the call, not after it. */
+static inline uint64_t cursor_address(const struct cursor *cursor)
+{
+    return cursor->registers.pc - !cursor->exact_pc;
 }

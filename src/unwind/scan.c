@@ -1,0 +1,146 @@
+/*
+ * The unused parts of a frame hold return addresses of calls that ended long ago. Such a stale
+ * frame gives itself away further out: its chain joins the live frames at a call that went
+ * somewhere else.
+ */
+#include "unwind/scan.h"
+
+#include "base/clock.h"
+#include "unwind/calls.h"
+#include "unwind/edges.h"
+#include "unwind/infer.h"
+#include "unwind/step.h"
+
+#define MOST_WORDS_A_STACK (4 * MIB)
+#define TRIAL_FRAMES 48
+#define WORDS_A_TRIAL_FRAME 8
+/* How far past a caller that is only possible one that is verified is sought. */
+#define LOOKAHEAD (256 * KIB)
+
+struct scan {
+    struct walk *walk;
+    struct site *site;
+    unsigned missing;
+    const struct cursor *callee;
+    struct symbol_match function; /* the callee's; size 0 if unknown */
+};
+
+/* In rising order of trust. */
+enum verdict {
+    VERDICT_STALE,
+    VERDICT_OPEN,     /* nothing against it, but the trial did not get far */
+    VERDICT_SOUND,    /* the trial reached the stack's base, or went on long enough */
+    VERDICT_RECURSES, /* the same function comes again, so a later call to it proves nothing */
+    VERDICT_VERIFIED,
+};
+
+/* Supposes that the return address is in `slot`. */
+static bool step_to_slot(const struct scan *scan, uint64_t slot, struct cursor *caller)
+{
+    struct walk *walk = scan->walk;
+    uint64_t word;
+    if (!walk_read_word(walk, slot, &word) || !is_return_address(walk->unwinder, word))
+        return false;
+    *caller = (struct cursor){.registers.pc = word, .via = VIA_INFERRED};
+    register_set(&caller->registers, walk->arch->sp, slot + WORD);
+    /* Generated code saves the frame pointer first, whether it keeps a chain or not. */
+    if (!module_set_find(walk->unwinder->world.modules, cursor_address(scan->callee)) &&
+        slot > cursor_sp(walk, scan->callee) && walk_read_word(walk, slot - WORD, &word))
+        register_set(&caller->registers, walk->arch->fp, word);
+    return true;
+}
+
+static bool candidate_at(const struct scan *scan, uint64_t address, struct cursor *caller)
+{
+    struct walk *walk = scan->walk;
+    if (scan->site->kind == SITE_NO_RULE)
+        return step_to_slot(scan, address, caller);
+    *caller = *scan->callee;
+    return step_supposing(walk, scan->site, scan->missing, address, caller) == STEP_DONE &&
+           cursor_sp(walk, caller) > address &&
+           is_return_address(walk->unwinder, caller->registers.pc);
+}
+
+static enum verdict try_unwinding(const struct scan *scan, struct cursor cursor)
+{
+    struct walk *walk = scan->walk;
+    bool recurses = false;
+    for (unsigned i = 0; i < TRIAL_FRAMES; i++) {
+        walk->scanned += WORDS_A_TRIAL_FRAME;
+        uint64_t address = cursor_address(&cursor), sp = cursor_sp(walk, &cursor);
+        recurses |= address - scan->function.address < scan->function.size;
+        struct site *site = site_find(walk->unwinder, cursor.registers.pc, cursor.exact_pc);
+        enum step status = step_by_site(walk, site, &cursor);
+        if (status == STEP_NO_RULE)
+            status = step_by_inference(walk, site, walk->missing_register, &cursor);
+        if (status == STEP_OUTERMOST)
+            break;
+        if (status == STEP_NO_RULE)
+            return recurses ? VERDICT_RECURSES : VERDICT_OPEN;
+        if (status == STEP_UNREADABLE)
+            return VERDICT_STALE;
+        if (cursor.switched_stack)
+            continue;
+        /* A runtime's own step may pass over frames, so only its result's place is checked. */
+        if (cursor_sp(walk, &cursor) <= sp ||
+            (!site->source &&
+             edge_judge(walk->unwinder, cursor.registers.pc, address) == EDGE_WRONG))
+            return VERDICT_STALE;
+    }
+    return recurses ? VERDICT_RECURSES : VERDICT_SOUND;
+}
+
+static enum verdict judge(const struct scan *scan, const struct cursor *caller)
+{
+    enum edge edge =
+        edge_judge(scan->walk->unwinder, caller->registers.pc, cursor_address(scan->callee));
+    if (edge == EDGE_WRONG)
+        return VERDICT_STALE;
+    enum verdict verdict = try_unwinding(scan, *caller);
+    return verdict != VERDICT_STALE && edge == EDGE_VERIFIED ? VERDICT_VERIFIED : verdict;
+}
+
+static uint64_t first_candidate(const struct scan *scan)
+{
+    struct walk *walk = scan->walk;
+    uint64_t sp = cursor_sp(walk, scan->callee);
+    uint64_t size = least_frame_size(walk, scan->site, scan->callee);
+    /* The candidate is the return address's slot, or the frame pointer's just below it. */
+    uint64_t below_cfa = scan->site->kind == SITE_NO_RULE ? WORD : 2 * WORD;
+    return align_up(sp + size - MIN(size, below_cfa), WORD);
+}
+
+enum step step_by_scan(struct walk *walk, struct site *site, unsigned missing,
+                       struct cursor *cursor)
+{
+    bool lacks_register = (site->kind == SITE_PLAIN || site->kind == SITE_RULE) &&
+                          missing != NO_REGISTER && missing != walk->arch->sp;
+    if (site->kind != SITE_NO_RULE && !lacks_register)
+        return STEP_NO_RULE;
+    struct scan scan = {walk, site, missing, cursor};
+    if (!function_at(walk->unwinder, cursor_address(cursor), &scan.function))
+        scan.function.size = 0;
+
+    /* The nearest that holds up wins, unless a call to this very function is found further out. */
+    struct cursor best, caller;
+    bool found = false;
+    uint64_t word, end = UINT64_MAX;
+    for (uint64_t address = first_candidate(&scan);
+         address < end && walk->scanned++ < MOST_WORDS_A_STACK &&
+         walk_read_word(walk, address, &word);
+         address += WORD) {
+        if (!candidate_at(&scan, address, &caller))
+            continue;
+        if (deadline_passed(walk->unwinder->world.deadline))
+            return STEP_NO_RULE;
+        enum verdict verdict = judge(&scan, &caller);
+        if (verdict == VERDICT_STALE || (found && verdict != VERDICT_VERIFIED))
+            continue;
+        best = caller;
+        found = true;
+        end = verdict >= VERDICT_RECURSES || !scan.function.size ? 0 : address + LOOKAHEAD;
+    }
+    if (found)
+        *cursor = best;
+    return found ? STEP_DONE : STEP_NO_RULE;
+}

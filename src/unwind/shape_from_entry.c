@@ -1,0 +1,194 @@
+#include "base/vector.h"
+#include "unwind/shape.h"
+
+#define SLOT 8
+#define LARGEST_FRAME (1 << 30)
+
+struct path {
+    uint64_t address;
+    struct frame_shape shape;
+};
+
+struct visit {
+    int32_t depth;
+    bool reached;
+    bool at_least;
+    bool decoded; /* this byte is part of an instruction that was reached */
+};
+
+struct analysis {
+    const struct arch *arch;
+    struct span code;
+    uint64_t pc;
+    bool exact_pc;
+    struct visit *visits; /* for each byte */
+    VECTOR(struct path) pending;
+    bool found;
+    struct frame_shape at_pc;
+    /* The frame with which the blocks that no jump names are entered: cases, and landing pads. */
+    bool has_body;
+    bool body_from_jump;
+    struct frame_shape body;
+};
+
+static void overwrite(struct frame_shape *shape, uint32_t registers, const struct arch *arch)
+{
+    shape->lost |= registers & ~shape->saved;
+    if (registers >> arch->fp & 1)
+        shape->cfa_from_fp = 0;
+}
+
+static void push(struct frame_shape *shape, unsigned number)
+{
+    shape->cfa_offset += SLOT;
+    if (number == NO_REGISTER || shape->at_least || (shape->saved | shape->lost) >> number & 1)
+        return;
+    shape->saved |= 1U << number;
+    shape->saved_at[number] = -shape->cfa_offset;
+}
+
+static void pop(struct frame_shape *shape, unsigned number, const struct arch *arch)
+{
+    if (number != NO_REGISTER) {
+        overwrite(shape, 1U << number, arch);
+        if (!shape->at_least && shape->saved_at[number] == -shape->cfa_offset)
+            shape->saved &= ~(1U << number);
+    }
+    shape->cfa_offset -= SLOT;
+}
+
+static void sp_from_fp(struct frame_shape *shape, int32_t amount)
+{
+    shape->at_least = !shape->cfa_from_fp;
+    if (shape->cfa_from_fp)
+        shape->cfa_offset = shape->cfa_from_fp - amount;
+}
+
+/* False if the path makes no sense. */
+static bool apply(const struct arch *arch, const struct instruction *instruction,
+                  struct frame_shape *shape)
+{
+    int32_t amount = instruction->amount;
+    if (instruction->effect != EFFECT_NONE && (amount >= LARGEST_FRAME || amount <= -LARGEST_FRAME))
+        return false;
+    switch (instruction->effect) {
+    case EFFECT_NONE:
+        break;
+    case EFFECT_PUSH:
+        push(shape, instruction->operand);
+        break;
+    case EFFECT_POP:
+        pop(shape, instruction->operand, arch);
+        break;
+    case EFFECT_SP_ADD:
+        shape->cfa_offset -= amount;
+        break;
+    case EFFECT_SP_FROM_FP:
+        sp_from_fp(shape, amount);
+        break;
+    case EFFECT_FP_FROM_SP:
+        overwrite(shape, 1U << arch->fp, arch);
+        shape->cfa_from_fp = shape->at_least ? 0 : MIN(shape->cfa_offset - amount, LARGEST_FRAME);
+        break;
+    case EFFECT_LEAVE:
+        sp_from_fp(shape, 0);
+        pop(shape, arch->fp, arch);
+        break;
+    case EFFECT_SP_UNKNOWN:
+        shape->at_least = true;
+        break;
+    }
+    overwrite(shape, instruction->written, arch);
+    return shape->cfa_offset >= 0 && shape->cfa_offset < LARGEST_FRAME && shape->cfa_from_fp >= 0;
+}
+
+/* Where paths meet with different depths, the depth is only a bound. False if nothing is new. */
+static bool arrive(struct analysis *analysis, struct path *path)
+{
+    if (path->address - analysis->code.start >= analysis->code.size)
+        return false;
+    struct visit *visit = &analysis->visits[path->address - analysis->code.start];
+    struct frame_shape *shape = &path->shape;
+    if (visit->reached) {
+        if (visit->at_least || (!shape->at_least && visit->depth == shape->cfa_offset))
+            return false;
+        shape->at_least = true;
+        shape->cfa_offset = MIN(shape->cfa_offset, visit->depth);
+    }
+    *visit = (struct visit){shape->cfa_offset, .reached = true, .at_least = shape->at_least};
+    return true;
+}
+
+static void note_body(struct analysis *analysis, enum flow flow, const struct frame_shape *shape)
+{
+    bool is_switch =
+        flow == FLOW_JUMP_INDIRECT && shape->cfa_offset > (int32_t)analysis->arch->call_pushes;
+    if (!is_switch && (flow != FLOW_CALL || analysis->body_from_jump))
+        return;
+    bool at_least = analysis->body.at_least || shape->at_least;
+    if (!analysis->has_body || is_switch || shape->cfa_offset < analysis->body.cfa_offset)
+        analysis->body = *shape;
+    analysis->body.at_least = at_least;
+    analysis->has_body = true;
+    analysis->body_from_jump = is_switch;
+}
+
+static bool is_at_pc(const struct analysis *analysis, uint64_t address,
+                     const struct instruction *instruction)
+{
+    /* Not at the return address itself: after a call that never returns, that is another block. */
+    return analysis->exact_pc
+               ? address == analysis->pc
+               : instruction->flow == FLOW_CALL && address + instruction->length == analysis->pc;
+}
+
+static void follow(struct analysis *analysis, struct path path)
+{
+    struct instruction instruction;
+    while (arrive(analysis, &path) &&
+           analysis->arch->decode(analysis->code, path.address, &instruction)) {
+        for (unsigned i = 0; i < instruction.length; i++)
+            analysis->visits[path.address - analysis->code.start + i].decoded = true;
+        if (is_at_pc(analysis, path.address, &instruction)) {
+            analysis->found = true;
+            analysis->at_pc = path.shape;
+        }
+        if (!apply(analysis->arch, &instruction, &path.shape))
+            return;
+        note_body(analysis, instruction.flow, &path.shape);
+        if (instruction.flow == FLOW_BRANCH || instruction.flow == FLOW_JUMP)
+            vector_push(&analysis->pending, (struct path){instruction.target, path.shape});
+        if (instruction.flow != FLOW_NEXT && instruction.flow != FLOW_CALL &&
+            instruction.flow != FLOW_BRANCH)
+            return;
+        path.address += instruction.length;
+    }
+}
+
+static void follow_all(struct analysis *analysis, struct path first)
+{
+    follow(analysis, first);
+    while (analysis->pending.count)
+        follow(analysis, analysis->pending.items[--analysis->pending.count]);
+}
+
+bool shape_from_entry(const struct arch *arch, struct span code, uint64_t pc, bool exact_pc,
+                      struct frame_shape *shape)
+{
+    AUTO_FREE struct visit *visits = xcalloc(code.size + 1, sizeof(*visits));
+    struct analysis analysis = {arch, code, pc, exact_pc, visits};
+    struct frame_shape entry = {.base = arch->sp, .cfa_offset = (int32_t)arch->call_pushes};
+    follow_all(&analysis, (struct path){code.start, entry});
+
+    /* Only the blocks that were not reached are guessed at, so they are followed by themselves. */
+    bool reached = analysis.found;
+    for (size_t at = 0; !reached && at < code.size; at++)
+        visits[at].at_least |= visits[at].reached;
+    for (size_t at = 0; !analysis.found && analysis.has_body && at < code.size; at++)
+        if (!visits[at].decoded)
+            follow_all(&analysis, (struct path){code.start + at, analysis.body});
+
+    vector_free(&analysis.pending);
+    *shape = analysis.at_pc;
+    return analysis.found;
+}

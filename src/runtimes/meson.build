@@ -1,3 +1,5 @@
+sources += files('runtimes.c', 'tasks.c')
+
 # Providers are called in this order: those that read a runtime's own records before those that
 # search, and exact names before a perf map's.
 subdir('registry')

@@ -1,1 +1,2 @@
-sources += files('memory.c')
+sources += files('copied_bytes.c', 'maps.c', 'memory.c', 'snapshot.c')
+unit_tests += ['copied_bytes', 'maps']

@@ -1,0 +1,2 @@
+sources += files('descendants.c', 'mapped_file.c', 'proc.c', 'refusal.c', 'target.c')
+unit_tests += 'proc'

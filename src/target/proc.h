@@ -9,7 +9,6 @@ struct proc_stat {
     pid_t ppid;
     unsigned flags;
     uint64_t start_ticks;
-    uint64_t start_stack;
     long thread_count;
 };
 
@@ -46,6 +45,8 @@ bool proc_parse_syscall(const char *text, struct proc_syscall *call);
 
 /* Opens task_dir/TID/name for reading. */
 int proc_open(int task_dir, pid_t tid, const char *name);
+/* Reads an open file afresh, NUL-terminated. */
+bool proc_reread(int fd, char *buffer, size_t size);
 /* One read of task_dir/TID/name, NUL-terminated. */
 bool proc_read_short(int task_dir, pid_t tid, const char *name, char *buffer, size_t size);
 bool proc_read_stat(int task_dir, pid_t tid, struct proc_stat *stat);

@@ -2,7 +2,10 @@
 #pragma once
 
 #include "base/error.h"
+#include "base/text.h"
 #include "snapshot/snapshot.h"
+
+#include <sys/uio.h>
 
 /* Who the process is. With the boot ID, pid and start_ticks tell it from any other. */
 struct identity {
@@ -45,11 +48,23 @@ struct target {
 MUST_CHECK struct error *target_open(struct target *target, pid_t id);
 void target_close(struct target *target);
 
-/* Whether the address space that was opened is still there: no exit and no exec since. */
-bool target_is_same_program(const struct target *target);
 /* The value of an AT_* entry, or 0. */
 uint64_t target_auxv(const struct target *target, uint64_t type);
-MUST_CHECK struct error *target_read_maps(const struct target *target, struct maps *maps);
+
+/* Whether the address space that was opened is still there: no exit and no exec since. */
+bool target_is_same_program(const struct target *target);
+/* The ERROR_GONE for when it is not. */
+MUST_CHECK struct error *target_gone(const struct target *target);
+/* Chooses live_tid and memory_dir anew, for when that thread has ended. False if all have. */
+bool target_find_live_thread(struct target *target);
+/* process_vm_readv into one buffer. Afterwards the caller checks target_is_same_program. */
+ssize_t target_read_vector(struct target *target, void *buffer, size_t size,
+                           const struct iovec *remote, size_t count);
+
+MUST_CHECK struct error *target_read_maps(struct target *target, struct maps *maps);
+MUST_CHECK struct error *target_read_maps_text(struct target *target, struct text *text);
+/* Whether a file of this name is mapped at exactly these addresses now. */
+bool target_still_maps(const struct target *target, const struct mapping *mapping);
 
 /*
  * Opens the very file behind a mapping, even if it was deleted or replaced, or lies in a

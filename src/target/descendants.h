@@ -1,0 +1,9 @@
+#pragma once
+
+#include "target/proc.h"
+
+/*
+ * Appends the living descendants of the processes in pids that it does not hold yet, parents
+ * before their children. Leaves out stackdump itself.
+ */
+void add_descendants(struct tids *pids);

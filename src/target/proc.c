@@ -1,0 +1,189 @@
+#include "target/proc.h"
+
+#include "base/file.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+
+#define SHORT_FILE 1024
+
+/* The field of stat with this number in proc(5), where `fields` starts at the third. */
+static const char *stat_field(const char *fields, int number)
+{
+    for (int at = 3; fields && at < number; at++)
+        if ((fields = strchr(fields, ' ')))
+            fields++;
+    return fields;
+}
+
+bool proc_parse_stat(const char *text, struct proc_stat *stat)
+{
+    // The name may hold anything, parentheses too.
+    const char *name = strchr(text, '('), *name_end = strrchr(text, ')');
+    if (!name || !name_end || name_end < name || name_end[1] != ' ')
+        return false;
+    const char *fields = name_end + 2, *start_ticks = stat_field(fields, 22);
+    if (!start_ticks)
+        return false;
+
+    *stat = (struct proc_stat){
+        .state = fields[0],
+        .ppid = (pid_t)strtol(stat_field(fields, 4), NULL, 10),
+        .flags = (unsigned)strtoul(stat_field(fields, 9), NULL, 10),
+        .thread_count = strtol(stat_field(fields, 20), NULL, 10),
+        .start_ticks = strtoull(start_ticks, NULL, 10),
+    };
+    memcpy(stat->name, name + 1, MIN((size_t)(name_end - name - 1), sizeof(stat->name) - 1));
+    return true;
+}
+
+/* The number in the given column of a line of status, or in its last column if it has fewer. */
+static uint64_t status_number(const char *text, const char *key, int column, int base)
+{
+    const char *at = strstr(text, key);
+    uint64_t value = 0;
+    if (!at)
+        return 0;
+    at += strlen(key);
+    for (char *end; column-- > 0 && *at == '\t'; at = end)
+        value = strtoull(at + 1, &end, base);
+    return value;
+}
+
+bool proc_parse_status(const char *text, struct proc_status *status)
+{
+    *status = (struct proc_status){
+        .tgid = (pid_t)status_number(text, "\nTgid:", 1, 10),
+        .tracer = (pid_t)status_number(text, "\nTracerPid:", 1, 10),
+        .inner_id = (pid_t)status_number(text, "\nNSpid:", INT_MAX, 10),
+        .real_uid = (uid_t)status_number(text, "\nUid:", 1, 10),
+        .effective_uid = (uid_t)status_number(text, "\nUid:", 2, 10),
+        .caught_signals = status_number(text, "\nSigCgt:", 1, 16),
+        .switches = status_number(text, "\nvoluntary_ctxt_switches:", 1, 10) +
+                    status_number(text, "\nnonvoluntary_ctxt_switches:", 1, 10),
+    };
+    return status->tgid > 0;
+}
+
+bool proc_parse_syscall(const char *text, struct proc_syscall *call)
+{
+    *call = (struct proc_syscall){.running = starts_with(text, "running"),
+                                  .syscall.number = NO_SYSCALL};
+    if (call->running)
+        return true;
+
+    char *end;
+    long number = strtol(text, &end, 10);
+    uint64_t words[SYSCALL_ARGUMENTS + 2];
+    size_t count = 0, wanted = number < 0 ? 2 : ARRAY_SIZE(words);
+    for (; count < wanted && *end == ' '; count++)
+        words[count] = strtoull(end + 1, &end, 16);
+    if (count < wanted || number > INT_MAX)
+        return false;
+    if (number >= 0) {
+        call->syscall.number = (int)number;
+        memcpy(call->syscall.argument, words, sizeof(call->syscall.argument));
+    }
+    call->sp = words[count - 2];
+    call->pc = words[count - 1];
+    return true;
+}
+
+int proc_open(int task_dir, pid_t tid, const char *name)
+{
+    char path[64];
+    snprintf(path, sizeof(path), "%d/%s", tid, name);
+    return openat(task_dir, path, O_RDONLY | O_CLOEXEC);
+}
+
+bool proc_reread(int fd, char *buffer, size_t size)
+{
+    ssize_t got = fd < 0 ? -1 : TEMP_FAILURE_RETRY(pread(fd, buffer, size - 1, 0));
+    buffer[MAX(got, 0)] = '\0';
+    return got >= 0;
+}
+
+bool proc_read_short(int task_dir, pid_t tid, const char *name, char *buffer, size_t size)
+{
+    AUTO_CLOSE int fd = proc_open(task_dir, tid, name);
+    return proc_reread(fd, buffer, size);
+}
+
+bool proc_read_stat(int task_dir, pid_t tid, struct proc_stat *stat)
+{
+    char text[SHORT_FILE];
+    return proc_read_short(task_dir, tid, "stat", text, sizeof(text)) &&
+           proc_parse_stat(text, stat);
+}
+
+bool proc_read_status(int task_dir, pid_t tid, struct proc_status *status)
+{
+    // Not short: it lists the supplementary groups, and a mask of all CPUs.
+    AUTO_TEXT struct text text = {0};
+    AUTO_CLOSE int fd = proc_open(task_dir, tid, "status");
+    return fd >= 0 && file_read_fd(fd, MIB, &text) && proc_parse_status(text_string(&text), status);
+}
+
+bool proc_read_syscall(int task_dir, pid_t tid, struct proc_syscall *call)
+{
+    char text[SHORT_FILE];
+    return proc_read_short(task_dir, tid, "syscall", text, sizeof(text)) &&
+           proc_parse_syscall(text, call);
+}
+
+bool proc_read_counters(int task_dir, pid_t tid, struct thread_counters *counters)
+{
+    // schedstat is much cheaper than status. It counts the times that the thread got a CPU.
+    char text[SHORT_FILE], *end = text;
+    *counters = (struct thread_counters){0};
+    if (proc_read_short(task_dir, tid, "schedstat", text, sizeof(text))) {
+        counters->cpu_ns = strtoull(end, &end, 10);
+        strtoull(end, &end, 10);
+        counters->switches = strtoull(end, &end, 10);
+    }
+    struct proc_status status;
+    if (!counters->switches) {
+        if (!proc_read_status(task_dir, tid, &status))
+            return false;
+        counters->switches = status.switches;
+    }
+    counters->known = true;
+    return true;
+}
+
+bool proc_list(int directory, struct tids *tids)
+{
+    tids->list.count = 0;
+    int fd = openat(directory, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    DIR *listing = fd < 0 ? NULL : fdopendir(fd);
+    if (!listing) {
+        cleanup_close(&fd);
+        return false;
+    }
+    for (const struct dirent *entry; (entry = readdir(listing));)
+        if (entry->d_name[0] >= '0' && entry->d_name[0] <= '9')
+            vector_push(&tids->list, (pid_t)strtol(entry->d_name, NULL, 10));
+    closedir(listing);
+    return true;
+}
+
+enum thread_state proc_thread_state(char state)
+{
+    switch (state) {
+    case 'R':
+        return THREAD_RUNNING;
+    case 'D':
+    case 'I':
+        return THREAD_UNINTERRUPTIBLE;
+    case 'T':
+    case 't':
+        return THREAD_STOPPED;
+    case 'Z':
+    case 'X':
+        return THREAD_ZOMBIE;
+    default:
+        return THREAD_SLEEPING;
+    }
+}

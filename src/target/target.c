@@ -1,0 +1,282 @@
+#include "target/target.h"
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "target/proc.h"
+#include "target/refusal.h"
+
+#include <elf.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <sys/uio.h>
+#include <sys/utsname.h>
+
+static int open_proc_dir(pid_t id)
+{
+    char path[32];
+    snprintf(path, sizeof(path), "/proc/%d", id);
+    return open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+}
+
+static bool read_status(int proc_dir, struct proc_status *status)
+{
+    AUTO_TEXT struct text text = {0};
+    return file_read(proc_dir, "status", MIB, &text) &&
+           proc_parse_status(text_string(&text), status);
+}
+
+static struct error *no_such_process(pid_t id)
+{
+    if (access("/proc/self/stat", F_OK) < 0)
+        return error_new(ERROR_FAILED, "/proc is not mounted for this PID namespace; mount it "
+                                       "with `mount -t proc proc /proc`");
+    return error_new(ERROR_GONE, "no such process: %d; find its ID with ps or pgrep", id);
+}
+
+static struct error *has_exited(pid_t pid)
+{
+    return error_new(ERROR_GONE,
+                     "process %d has exited (it is a zombie) and has no stacks; if it lingers, "
+                     "dump its parent, which has not reaped it",
+                     pid);
+}
+
+static bool use_thread_if_alive(struct target *target, pid_t tid)
+{
+    // Looking in task_dir afterwards shows that /proc/TID was this process's thread.
+    AUTO_CLOSE int directory = open_proc_dir(tid);
+    struct proc_stat stat;
+    if (directory < 0 || !proc_read_stat(target->task_dir, tid, &stat) ||
+        (stat.flags & PROC_FLAG_EXITING))
+        return false;
+    cleanup_close(&target->memory_dir);
+    target->memory_dir = take_fd(&directory);
+    target->live_tid = tid;
+    return true;
+}
+
+bool target_find_live_thread(struct target *target)
+{
+    if (use_thread_if_alive(target, target->identity.pid))
+        return true;
+    // The oldest comes first, and is the likeliest to stay. A listing can miss threads under churn.
+    AUTO_VECTOR struct tids tids = {0};
+    for (int attempt = 0; attempt < 8 && proc_list(target->task_dir, &tids); attempt++)
+        VECTOR_EACH (tid, &tids.list)
+            if (use_thread_if_alive(target, *tid))
+                return true;
+    return false;
+}
+
+bool target_is_same_program(const struct target *target)
+{
+    // Address 0 gives a byte or EIO while the address space lasts, and nothing afterwards.
+    char byte;
+    return pread(target->mem_fd, &byte, 1, 0) != 0;
+}
+
+ssize_t target_read_vector(struct target *target, void *buffer, size_t size,
+                           const struct iovec *remote, size_t count)
+{
+    // Unlike /proc/PID/mem, this touches neither device memory nor guard pages.
+    struct iovec local = {buffer, size};
+    ssize_t got = process_vm_readv(target->live_tid, &local, 1, remote, count, 0);
+    if (got < 0 && errno == ESRCH && target_find_live_thread(target))
+        got = process_vm_readv(target->live_tid, &local, 1, remote, count, 0);
+    return got;
+}
+
+static size_t read_live(struct memory *self, uint64_t address, void *buffer, size_t size)
+{
+    struct target *target = CONTAINER_OF(self, struct target, memory);
+    struct iovec remote = {(void *)(uintptr_t)address, size};
+    ssize_t got = target_read_vector(target, buffer, size, &remote, 1);
+    // The read went by ID, which may be another program's by now.
+    return got > 0 && target_is_same_program(target) ? (size_t)got : 0;
+}
+
+static void read_identity(struct target *target, const struct proc_stat *stat,
+                          const struct proc_status *status)
+{
+    struct identity *identity = &target->identity;
+    identity->inner_pid = status->inner_id ? status->inner_id : status->tgid;
+    identity->ppid = stat->ppid;
+    identity->uid = status->effective_uid;
+    identity->name = arena_strdup(&target->arena, stat->name);
+    identity->start_ticks = stat->start_ticks;
+    identity->start_time = clock_read(CLOCK_REALTIME) - clock_read(CLOCK_BOOTTIME) +
+                           (int64_t)stat->start_ticks * (SECOND / sysconf(_SC_CLK_TCK));
+
+    struct utsname system;
+    identity->host = uname(&system) == 0 ? arena_strdup(&target->arena, system.nodename) : NULL;
+    char boot_id[64];
+    if (file_read_short(AT_FDCWD, "/proc/sys/kernel/random/boot_id", boot_id, sizeof(boot_id)) > 0)
+        identity->boot_id = arena_strndup(&target->arena, boot_id, strcspn(boot_id, "\n"));
+
+    // A program that sets its own title pads the rest with NULs.
+    AUTO_TEXT struct text command = {0};
+    file_read(target->memory_dir, "cmdline", MIB, &command);
+    while (command.length && !command.bytes[command.length - 1])
+        command.length--;
+    for (size_t at = 0; at < command.length; at += strlen(command.bytes + at) + 1)
+        vector_push(&identity->command, arena_strdup(&target->arena, command.bytes + at));
+}
+
+static bool same_file(int directory, const char *path, const char *our_path)
+{
+    struct stat theirs, ours;
+    return fstatat(directory, path, &theirs, 0) == 0 && stat(our_path, &ours) == 0 &&
+           theirs.st_dev == ours.st_dev && theirs.st_ino == ours.st_ino;
+}
+
+static void read_surroundings(struct target *target)
+{
+    int directory = target->memory_dir;
+    target->root_dir = openat(directory, "root", O_PATH | O_DIRECTORY | O_CLOEXEC);
+    target->shares_our_root =
+        same_file(directory, "root", "/") && same_file(directory, "ns/mnt", "/proc/self/ns/mnt");
+    target->in_pid_namespace = faccessat(directory, "ns/pid", F_OK, 0) == 0 &&
+                               !same_file(directory, "ns/pid", "/proc/self/ns/pid");
+
+    AUTO_TEXT struct text auxv = {0};
+    if (file_read(directory, "auxv", 64 * KIB, &auxv)) {
+        vector_reserve(&target->auxv, auxv.length / sizeof(uint64_t) + 1);
+        memcpy(target->auxv.items, auxv.bytes, auxv.length);
+        target->auxv.count = auxv.length / sizeof(uint64_t);
+    }
+}
+
+/* A 32-bit auxiliary vector has each value in the upper half of what we take for its type. */
+static bool is_32_bit(const struct target *target)
+{
+    for (size_t i = 0; i < target->auxv.count; i += 2)
+        if (target->auxv.items[i] >> 32)
+            return true;
+    return false;
+}
+
+static struct error *open_address_space(struct target *target, const struct proc_status *status)
+{
+    pid_t pid = target->identity.pid;
+    for (int attempt = 0; attempt < 8 && target_find_live_thread(target); attempt++) {
+        cleanup_close(&target->mem_fd);
+        target->mem_fd = openat(target->memory_dir, "mem", O_RDONLY | O_CLOEXEC);
+        int failure = errno;
+        if (target->mem_fd >= 0 && target_is_same_program(target))
+            return NULL;
+        // A thread that has just begun to exit gives the same errors as one that we may not read.
+        if (target->mem_fd >= 0 || failure == ENOENT || failure == ESRCH ||
+            !use_thread_if_alive(target, target->live_tid))
+            continue;
+        if (failure == EACCES || failure == EPERM)
+            return explain_refusal(target->memory_dir, status);
+        return error_os(failure, "open the memory of process %d", pid);
+    }
+    return has_exited(pid);
+}
+
+static struct error *open_process(struct target *target, pid_t id)
+{
+    struct proc_status status;
+    AUTO_CLOSE int named_dir = open_proc_dir(id);
+    if (named_dir < 0 && errno != ENOENT && errno != ESRCH)
+        return error_os(errno, "open /proc/%d", id);
+    if (named_dir < 0 || !read_status(named_dir, &status))
+        return no_such_process(id);
+
+    pid_t pid = target->identity.pid = status.tgid;
+    struct proc_stat stat;
+    target->proc_dir = open_proc_dir(pid);
+    target->task_dir = openat(target->proc_dir, "task", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (!proc_read_stat(target->task_dir, id, &stat) ||
+        !proc_read_stat(target->task_dir, pid, &stat) || !read_status(target->proc_dir, &status))
+        return no_such_process(id);
+    if (pid == getpid())
+        return error_new(ERROR_FAILED, "process %d is stackdump itself; name another process", pid);
+    if (stat.flags & PROC_FLAG_KERNEL_THREAD)
+        return error_new(ERROR_FAILED,
+                         "%d (%s) is a kernel thread and has no user stack; as root, read "
+                         "/proc/%d/stack",
+                         pid, stat.name, pid);
+
+    struct error *error = open_address_space(target, &status);
+    if (error)
+        return error;
+    read_identity(target, &stat, &status);
+    read_surroundings(target);
+    if (is_32_bit(target))
+        return error_new(ERROR_FAILED,
+                         "process %d is a 32-bit program, which stackdump cannot read; use gdb",
+                         pid);
+    return NULL;
+}
+
+static const struct target closed = {
+    .proc_dir = -1, .task_dir = -1, .memory_dir = -1, .root_dir = -1, .mem_fd = -1};
+
+struct error *target_open(struct target *target, pid_t id)
+{
+    *target = closed;
+    target->memory.read = read_live;
+    target->arch = arch_native();
+    if (!target->arch)
+        return error_new(ERROR_FAILED, "this machine's architecture is not supported");
+    struct error *error = open_process(target, id);
+    if (error)
+        target_close(target);
+    return error;
+}
+
+void target_close(struct target *target)
+{
+    cleanup_close(&target->proc_dir);
+    cleanup_close(&target->task_dir);
+    cleanup_close(&target->memory_dir);
+    cleanup_close(&target->root_dir);
+    cleanup_close(&target->mem_fd);
+    vector_free(&target->identity.command);
+    vector_free(&target->auxv);
+    arena_free(&target->arena);
+    *target = closed;
+}
+
+uint64_t target_auxv(const struct target *target, uint64_t type)
+{
+    for (size_t i = 0; i + 1 < target->auxv.count; i += 2)
+        if (target->auxv.items[i] == type)
+            return target->auxv.items[i + 1];
+    return 0;
+}
+
+struct error *target_read_maps_text(struct target *target, struct text *text)
+{
+    for (int attempt = 0; attempt < 8; attempt++) {
+        bool was_read = file_read(target->memory_dir, "maps", GIB, text);
+        if (was_read && text->length)
+            return NULL;
+        if (!was_read && errno != ESRCH && errno != ENOENT && errno != EACCES)
+            return error_os(errno, "read the maps of process %d", target->identity.pid);
+        if (!target_find_live_thread(target))
+            break;
+    }
+    return target_gone(target);
+}
+
+struct error *target_read_maps(struct target *target, struct maps *maps)
+{
+    AUTO_TEXT struct text text = {0};
+    struct error *error = target_read_maps_text(target, &text);
+    if (!error)
+        maps_parse(maps, text.bytes, text.length);
+    return error;
+}
+
+struct error *target_gone(const struct target *target)
+{
+    return error_new(ERROR_GONE,
+                     "process %d exited or started another program during the dump; if it is "
+                     "still there, try again",
+                     target->identity.pid);
+}

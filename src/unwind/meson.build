@@ -3,6 +3,7 @@ sources += files(
   'edges.c',
   'expression.c',
   'infer.c',
+  'libunwind.c',
   'scan.c',
   'shape_from_entry.c',
   'shape_from_return.c',
@@ -11,3 +12,6 @@ sources += files(
   'step.c',
   'unwinder.c',
 )
+
+# Only its headers: it is loaded when --unwinder libunwind asks for it.
+libraries += dependency('libunwind-generic').partial_dependency(compile_args: true, includes: true)

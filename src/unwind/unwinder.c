@@ -6,7 +6,6 @@
 #include "unwind/scan.h"
 #include "unwind/step.h"
 
-#define DEFAULT_MAX_FRAMES ((size_t)1 << 20)
 #define FRAMES_BETWEEN_CLOCKS 4096
 #define MOST_STACK_SWITCHES 256
 

@@ -4,6 +4,7 @@
 #include "unwind/unwinder.h"
 
 #define WORD 8
+#define DEFAULT_MAX_FRAMES ((size_t)1 << 20)
 
 struct unwinder {
     struct unwind_world world;

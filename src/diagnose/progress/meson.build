@@ -1,0 +1,1 @@
+sources += files('history.c', 'place.c', 'progress.c', 'stuck.c')

@@ -1,0 +1,138 @@
+#include "diagnose/progress/progress.h"
+
+#include "base/text.h"
+#include "diagnose/progress/stuck.h"
+
+/* Tells a process from any other, on any host. */
+static uint64_t identity_of(const struct report_process *process)
+{
+    uint64_t hash = hash_string(hash_string(1, process->host), process->boot_id);
+    return hash_mix(hash_mix(hash, (uint32_t)process->pid), process->start_ticks);
+}
+
+struct tracked {
+    uint64_t identity;
+    struct history history;
+};
+
+struct progress {
+    VECTOR(struct tracked) processes; /* sorted by identity */
+};
+
+struct progress *progress_new(void)
+{
+    return xcalloc(1, sizeof(struct progress));
+}
+
+static void forget_all(struct progress *progress)
+{
+    VECTOR_EACH (tracked, &progress->processes)
+        history_free(&tracked->history);
+    vector_free(&progress->processes);
+}
+
+/* An empty one for a process that is new. */
+static struct history take_history(struct progress *progress, uint64_t identity)
+{
+    struct history taken = {0};
+    size_t after = vector_upper_bound(&progress->processes, identity);
+    if (after && progress->processes.items[after - 1].identity == identity) {
+        taken = progress->processes.items[after - 1].history;
+        progress->processes.items[after - 1].history = (struct history){0};
+    }
+    return taken;
+}
+
+void progress_add(struct progress *progress, struct report *report)
+{
+    struct progress next = {0};
+    for (size_t i = 0; i < report->processes.count; i++) {
+        uint64_t identity = identity_of(&report->processes.items[i]);
+        struct history history = take_history(progress, identity);
+        history_add(&history, &report->processes.items[i]);
+        add_stuck_findings(report, (int)i, &history);
+        vector_push(&next.processes, (struct tracked){identity, history});
+    }
+    vector_sort(&next.processes, compare_leading_u64);
+    forget_all(progress);
+    *progress = next;
+}
+
+void progress_free(struct progress *progress)
+{
+    forget_all(progress);
+    free(progress);
+}
+
+struct stored_dump {
+    uint64_t identity;
+    int64_t time;
+    int index;
+    VECTOR(struct finding) stuck; /* those that it came with */
+};
+
+static int compare_dumps(const void *left_dump, const void *right_dump)
+{
+    const struct stored_dump *left = left_dump, *right = right_dump;
+    if (left->identity != right->identity)
+        return compare_u64(left->identity, right->identity);
+    if (left->time != right->time)
+        return left->time < right->time ? -1 : 1;
+    return left->index - right->index;
+}
+
+/* Moves the `stuck` findings out of the report, each to its dump. */
+static void take_stuck_findings(struct report *report, struct stored_dump *dumps)
+{
+    size_t kept = 0;
+    VECTOR_EACH (finding, &report->findings) {
+        size_t process = finding->task_count ? (size_t)finding->tasks[0].process : SIZE_MAX;
+        if (same_string(finding->kind, "stuck") && process < report->processes.count)
+            vector_push(&dumps[process].stuck, *finding);
+        else
+            report->findings.items[kept++] = *finding;
+    }
+    report->findings.count = kept;
+}
+
+/* The dumps are those of one process, oldest first. */
+static void compare_series(struct report *report, const struct stored_dump *dumps, size_t count)
+{
+    if (dumps[0].time == dumps[count - 1].time) {
+        VECTOR_EACH (finding, &dumps[0].stuck)
+            vector_push(&report->findings, *finding);
+        return;
+    }
+    struct history history = {0};
+    for (size_t i = 0; i < count; i++) {
+        // The same file may have been given twice.
+        if (i + 1 < count && dumps[i].time == dumps[i + 1].time)
+            continue;
+        history_add(&history, &report->processes.items[dumps[i].index]);
+        VECTOR_EACH (finding, &dumps[i].stuck)
+            history_recall(&history, finding, dumps[i].index);
+    }
+    add_stuck_findings(report, dumps[count - 1].index, &history);
+    history_free(&history);
+}
+
+void diagnose_progress(struct report *report)
+{
+    size_t count = report->processes.count;
+    if (count < 2)
+        return;
+    AUTO_FREE struct stored_dump *dumps = xcalloc(count, sizeof(*dumps));
+    for (size_t i = 0; i < count; i++) {
+        const struct report_process *process = &report->processes.items[i];
+        dumps[i] = (struct stored_dump){identity_of(process), process->time, (int)i};
+    }
+    take_stuck_findings(report, dumps);
+    qsort(dumps, count, sizeof(*dumps), compare_dumps);
+    for (size_t first = 0, end = 1; first < count; first = end++) {
+        while (end < count && dumps[end].identity == dumps[first].identity)
+            end++;
+        compare_series(report, dumps + first, end - first);
+    }
+    for (size_t i = 0; i < count; i++)
+        vector_free(&dumps[i].stuck);
+}

@@ -1,0 +1,156 @@
+/* The tracer's life: whoever is killed, suspended or blocked, the target runs on. */
+#include "capture/tracer.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <signal.h>
+#include <sys/file.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+
+#define TICK_SIGNAL (SIGRTMIN + 4)
+#define TICK (2 * MILLISECOND)
+
+static _Thread_local struct tracer *ticking_tracer;
+
+/*
+ * A tick ends a blocking wait for a thread that does not stop. It also breaks a deadlock: an exec
+ * waits for its dead siblings, which only we can reap, and holds a lock that PTRACE_SEIZE needs.
+ */
+static void on_tick(int signal_number)
+{
+    static _Thread_local unsigned seizes_at_last_tick;
+    (void)signal_number;
+    struct tracer *tracer = ticking_tracer;
+    if (!tracer)
+        return;
+    int saved_errno = errno;
+    if (tracer->seizes % 2 && tracer->seizes == seizes_at_last_tick)
+        EACH_TRACEE (tracee, tracer)
+            tracee_reap_if_dead(tracee);
+    seizes_at_last_tick = tracer->seizes;
+    errno = saved_errno;
+}
+
+static bool start_ticking(struct tracer *tracer, timer_t *timer)
+{
+    ticking_tracer = tracer;
+    sigaction(TICK_SIGNAL, &(struct sigaction){.sa_handler = on_tick}, NULL);
+    sigset_t blocked;
+    sigfillset(&blocked);
+    sigdelset(&blocked, TICK_SIGNAL);
+    pthread_sigmask(SIG_SETMASK, &blocked, NULL);
+
+    struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = TICK_SIGNAL};
+    event._sigev_un._tid = gettid();
+    struct itimerspec period = {to_timespec(TICK), to_timespec(TICK)};
+    return timer_create(CLOCK_MONOTONIC, &event, timer) == 0 &&
+           timer_settime(*timer, 0, &period, NULL) == 0;
+}
+
+static void set_kill_time(const struct tracer *tracer, int64_t time)
+{
+    struct itimerspec once = {.it_value = to_timespec(time)};
+    if (tracer->has_kill_timer)
+        timer_settime(tracer->kill_timer, TIMER_ABSTIME, &once, NULL);
+}
+
+void tracer_begin_holding(struct tracer *tracer)
+{
+    if (tracer->workspace->hold_start)
+        return;
+    // The rest of the pause is for releasing the threads, by us or else by the kernel as we die.
+    int64_t now = tracer->workspace->hold_start = clock_now();
+    int64_t pause = MIN(tracer->request->options->max_pause, tracer->request->deadline - now);
+    tracer->deadline = now + pause / 10 * 7;
+    set_kill_time(tracer, now + pause / 10 * 9);
+}
+
+/* Two tracers would each get some of the threads. Anyone can hold this lock, so it is only a hint.
+ */
+static int wait_for_other_stackdumps(const struct tracer *tracer)
+{
+    int lock = openat(tracer->target->task_dir, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    int64_t now = clock_now();
+    int64_t until = now + MIN(2 * SECOND, (tracer->request->deadline - now) / 4);
+    while (flock(lock, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK && !deadline_passed(until))
+        clock_sleep(200 * MICROSECOND);
+    return lock;
+}
+
+static void *trace(void *argument)
+{
+    struct tracer *tracer = argument;
+    timer_t tick_timer;
+    prctl(PR_SET_NAME, "stackdump-trace");
+    if (!start_ticking(tracer, &tick_timer)) {
+        tracer->workspace->launch_error = errno;
+        return NULL;
+    }
+    AUTO_CLOSE int lock = wait_for_other_stackdumps(tracer);
+    staged_stop(tracer);
+    timer_delete(tick_timer);
+    ticking_tracer = NULL;
+    return NULL;
+}
+
+static _Noreturn void trace_as_child(struct tracer *tracer)
+{
+    // Out of reach of signals to our group, and of the terminal. SIGKILL works even on a process
+    // that is stopped, and the kernel releases a dead tracer's threads.
+    struct sigevent event = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGKILL};
+    tracer->has_kill_timer = timer_create(CLOCK_MONOTONIC, &event, &tracer->kill_timer) == 0;
+    if (tracer->has_kill_timer) {
+        set_kill_time(tracer, tracer->request->deadline);
+        setsid();
+        trace(tracer);
+    } else {
+        tracer->workspace->launch_error = errno;
+    }
+    _exit(0);
+}
+
+static struct error *launch_process(struct tracer *tracer)
+{
+    pid_t child = fork();
+    if (child < 0)
+        return error_os(errno, "start the tracer process");
+    if (child == 0)
+        trace_as_child(tracer);
+
+    for (;;) {
+        int status;
+        pid_t changed = waitpid(child, &status, WUNTRACED);
+        // A suspended tracer keeps the target frozen.
+        if (changed == child && WIFSTOPPED(status))
+            kill(child, SIGKILL);
+        else if (changed == child || errno != EINTR)
+            return NULL;
+    }
+}
+
+static struct error *launch_thread(struct tracer *tracer)
+{
+    pthread_t thread;
+    int failure = pthread_create(&thread, NULL, trace, tracer);
+    if (failure)
+        return error_os(failure, "start the tracer thread");
+    pthread_join(thread, NULL);
+    if (tracer->tracees) {
+        roster_free(tracer);
+        live_maps_free(&tracer->maps);
+    }
+    return NULL;
+}
+
+struct error *tracer_launch(struct tracer *tracer)
+{
+    tracer->deadline = tracer->request->deadline;
+    struct error *error = tracer->request->options->trace_from_thread ? launch_thread(tracer)
+                                                                      : launch_process(tracer);
+    if (!error && tracer->workspace->launch_error)
+        return error_os(tracer->workspace->launch_error,
+                        "set the timer that keeps the pause short (see ulimit -i)");
+    return error;
+}

@@ -1,0 +1,21 @@
+/* How much of a thread's stack is in use, and copying it. */
+#pragma once
+
+#include "capture/live_maps.h"
+#include "capture/recorder.h"
+
+struct stack_copier {
+    struct recorder *recorder;
+    struct live_maps *maps;
+    uint64_t main_stack_end;
+    size_t unbounded_limit;
+};
+
+void stack_copier_init(struct stack_copier *copier, struct recorder *recorder,
+                       struct live_maps *maps, size_t unbounded_limit);
+/* About how much copy_stack would take for this sp. Makes no system call. */
+size_t stack_size_estimate(const struct stack_copier *copier, uint64_t sp);
+/* Copies the stack that the thread is on, and the one that it left for a signal handler. */
+void copy_stack(struct stack_copier *copier, struct thread *thread);
+/* Finds the thread pointer of a thread that was not stopped, where its libc allows. */
+void recover_thread_pointer(struct stack_copier *copier, struct thread *thread);

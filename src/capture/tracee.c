@@ -1,0 +1,176 @@
+#include "capture/tracee.h"
+
+#include "base/clock.h"
+#include "capture/survey.h"
+#include "capture/syscall_rules.h"
+
+#include <elf.h>
+#include <errno.h>
+#include <signal.h>
+#include <sys/ptrace.h>
+#include <sys/wait.h>
+
+/* Restart unless a signal handler runs, in which case the program was due its EINTR anyway. */
+#define ERESTARTNOHAND 514
+/* A thread on another CPU stops within this, sooner than we could be woken. */
+#define SPIN_TIME (30 * MICROSECOND)
+
+void tracee_mark_ended(struct tracee *tracee)
+{
+    // A leader that has exited stays listed while its other threads live.
+    tracee->thread->capture = tracee->is_leader ? CAPTURE_NO_STACK : CAPTURE_ENDED;
+    tracee->thread->state = THREAD_ZOMBIE;
+    tracee->thread->syscall.number = NO_SYSCALL;
+    tracee->thread->consistent = true;
+    tracee->role = ROLE_NONE;
+    tracee->hold = HOLD_NONE;
+}
+
+bool tracee_look(struct tracee *tracee, const struct target *target)
+{
+    char text[256];
+    bool was_read = tracee->syscall_fd >= 0 ? proc_reread(tracee->syscall_fd, text, sizeof(text))
+                                            : proc_read_short(target->task_dir, tracee->thread->tid,
+                                                              "syscall", text, sizeof(text));
+    if (was_read && proc_parse_syscall(text, &tracee->seen) &&
+        (tracee->seen.running || tracee->seen.pc))
+        return true;
+    // It is dying, or the kernel has no such file. If it lives, it can still be stopped.
+    tracee->seen = (struct proc_syscall){.running = true, .syscall.number = NO_SYSCALL};
+    return tracee_read_state(tracee, target);
+}
+
+bool tracee_read_state(struct tracee *tracee, const struct target *target)
+{
+    if (!survey_thread(target, tracee->thread))
+        tracee_mark_ended(tracee);
+    else if (tracee->thread->capture == CAPTURE_NO_STACK)
+        tracee->role = ROLE_NONE;
+    return tracee->role != ROLE_NONE;
+}
+
+int tracee_request_stop(struct tracee *tracee, const struct target *target)
+{
+    pid_t tid = tracee->thread->tid;
+    if (tracee->hold != HOLD_NONE)
+        return 0;
+    if (ptrace(PTRACE_SEIZE, tid, NULL, NULL) < 0)
+        return errno;
+    // Signal 0 only asks whether the ID is still this process's. A stranger that was seized but not
+    // interrupted runs on, and is freed by our exit.
+    if (tgkill(target->identity.pid, tid, 0) < 0 && errno == ESRCH)
+        return ESRCH;
+    tracee->held_since = clock_now();
+    tracee->hold = HOLD_REQUESTED;
+    ptrace(PTRACE_INTERRUPT, tid, NULL, NULL);
+    return 0;
+}
+
+/* A consumed stop forgets its signal if the tracer dies, so only peek. */
+static int peek(pid_t tid, int flags, siginfo_t *event)
+{
+    event->si_pid = 0;
+    return waitid(P_PID, (id_t)tid, event, WSTOPPED | WEXITED | WNOWAIT | __WALL | flags);
+}
+
+static bool is_death(const siginfo_t *event)
+{
+    return event->si_pid && event->si_code != CLD_TRAPPED && event->si_code != CLD_STOPPED;
+}
+
+void tracee_reap_if_dead(const struct tracee *tracee)
+{
+    // A leader is left to its real parent, which may be our own process.
+    siginfo_t event;
+    if (tracee->hold != HOLD_NONE && !tracee->is_leader &&
+        peek(tracee->thread->tid, WNOHANG, &event) == 0 && is_death(&event))
+        waitid(P_PID, (id_t)tracee->thread->tid, &event, WEXITED | WNOHANG | __WALL);
+}
+
+static bool is_stop_signal(int number)
+{
+    return number == SIGSTOP || number == SIGTSTP || number == SIGTTIN || number == SIGTTOU;
+}
+
+static bool read_stopped(struct tracee *tracee, const struct target *target, int status)
+{
+    const struct arch *arch = target->arch;
+    struct thread *thread = tracee->thread;
+    int signal_number = status & 0xff;
+    tracee->hold = HOLD_STOPPED;
+    tracee->pending_signal = status >> 8 == PTRACE_EVENT_STOP ? 0 : signal_number;
+
+    uint64_t regset[64];
+    struct iovec buffer = {regset, sizeof(regset)};
+    struct cpu_state cpu;
+    if (ptrace(PTRACE_GETREGSET, thread->tid, NT_PRSTATUS, &buffer) < 0 ||
+        !arch->decode_cpu_state(regset, buffer.iov_len, &cpu))
+        return false;
+
+    // The only write to the target. After job control's stop, the EINTR is not of our making.
+    if (cpu.syscall_result == -EINTR && !is_stop_signal(signal_number) &&
+        may_restart_after_eintr(arch, &cpu.syscall)) {
+        regset[arch->syscall_result_offset / sizeof(*regset)] = (uint64_t)-ERESTARTNOHAND;
+        ptrace(PTRACE_SETREGSET, thread->tid, NT_PRSTATUS, &buffer);
+    }
+
+    if (!was_interrupted(cpu.syscall_result))
+        cpu.syscall.number = NO_SYSCALL;
+    else if (is_restart(arch, &cpu.syscall) && thread->syscall.number != NO_SYSCALL &&
+             !memcmp(cpu.syscall.argument, thread->syscall.argument, sizeof(cpu.syscall.argument)))
+        cpu.syscall.number = thread->syscall.number;
+    if (is_stop_signal(signal_number) && !tracee->pending_signal)
+        thread->state = THREAD_STOPPED;
+    else
+        thread->state = cpu.syscall.number == NO_SYSCALL ? THREAD_RUNNING : THREAD_SLEEPING;
+    thread->registers = cpu.registers;
+    thread->thread_pointer = cpu.thread_pointer;
+    thread->syscall = cpu.syscall;
+    thread->capture = CAPTURE_STOPPED;
+    thread->consistent = true;
+    return true;
+}
+
+bool tracee_await_stop(struct tracee *tracee, const struct target *target, int64_t deadline)
+{
+    for (int flags = WNOHANG; tracee->hold == HOLD_REQUESTED;) {
+        siginfo_t event;
+        int result = peek(tracee->thread->tid, flags, &event);
+        if ((result < 0 && errno != EINTR) || (result == 0 && is_death(&event))) {
+            tracee_reap_if_dead(tracee);
+            tracee_mark_ended(tracee);
+            return false;
+        }
+        if (result == 0 && event.si_pid)
+            return read_stopped(tracee, target, event.si_status);
+
+        // The tracer's tick has ended a blocking wait. An exiting leader never reports.
+        if (result < 0 &&
+            (!tracee_read_state(tracee, target) || tracee->thread->state == THREAD_UNINTERRUPTIBLE))
+            return false;
+        int64_t now = clock_now();
+        if (now >= deadline)
+            return false;
+        flags = now - tracee->held_since < SPIN_TIME ? WNOHANG : 0;
+    }
+    return tracee->hold == HOLD_STOPPED;
+}
+
+int64_t tracee_release(struct tracee *tracee, const struct target *target)
+{
+    if (tracee->hold == HOLD_REQUESTED) {
+        // It may have stopped after we gave up on it. Its registers are of no use now, but it may
+        // need its call restarted.
+        struct thread reported = *tracee->thread;
+        tracee_await_stop(tracee, target, 0);
+        *tracee->thread = reported;
+    }
+    if (tracee->hold != HOLD_STOPPED)
+        return 0;
+    // The thread may take our CPU at once, so the clock is read first.
+    int64_t held = clock_now() - tracee->held_since;
+    if (ptrace(PTRACE_DETACH, tracee->thread->tid, NULL, (long)tracee->pending_signal) < 0)
+        tracee_reap_if_dead(tracee);
+    tracee->hold = HOLD_NONE;
+    return held;
+}

@@ -1,0 +1,76 @@
+#include "capture/workspace.h"
+
+#include <errno.h>
+#include <sys/mman.h>
+
+#define MOST_BYTES (4 * GIB)
+#define FEWEST_BYTES (16 * MIB)
+#define SPARE_THREADS 8192
+#define BYTES_PER_LOG_ENTRY 256
+
+static size_t log_capacity(size_t capacity)
+{
+    return capacity / BYTES_PER_LOG_ENTRY;
+}
+
+struct error *workspace_new(const struct snapshot *survey, struct workspace **result)
+{
+    size_t page = (size_t)getpagesize();
+    size_t thread_capacity = survey->threads.count * 2 + SPARE_THREADS;
+    size_t log_at = align_up(sizeof(**result) + thread_capacity * sizeof(struct thread), page);
+
+    // Address-space limits and strict overcommit refuse the largest size.
+    for (size_t capacity = MOST_BYTES; capacity >= FEWEST_BYTES; capacity /= 4) {
+        size_t bytes_at =
+            align_up(log_at + log_capacity(capacity) * sizeof(struct logged_span), page);
+        uint8_t *base = mmap(NULL, bytes_at + capacity, PROT_READ | PROT_WRITE,
+                             MAP_SHARED | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+        if (base == MAP_FAILED)
+            continue;
+        // The target's stacks may hold secrets, and a core dump would touch every page.
+        madvise(base, bytes_at + capacity, MADV_DONTDUMP);
+        struct workspace *workspace = *result = (struct workspace *)base;
+        workspace->size = bytes_at + capacity;
+        workspace->threads = (struct thread *)(workspace + 1);
+        workspace->thread_count = survey->threads.count;
+        workspace->thread_capacity = thread_capacity;
+        workspace->log = (struct logged_span *)(base + log_at);
+        workspace->bytes = base + bytes_at;
+        workspace->capacity = capacity;
+        memcpy(workspace->threads, survey->threads.items,
+               survey->threads.count * sizeof(struct thread));
+        return NULL;
+    }
+    return error_os(errno, "allocate room for the stacks");
+}
+
+void workspace_free(struct workspace *workspace)
+{
+    munmap(workspace, workspace->size);
+}
+
+void workspace_make_ready(struct workspace *workspace, size_t bytes)
+{
+    size_t page = (size_t)getpagesize();
+    size_t from = align_up(MAX(workspace->ready, workspace->used), page);
+    size_t to = align_up(workspace->used + MIN(bytes, workspace->capacity - workspace->used), page);
+    if (to <= from)
+        return;
+#ifdef MADV_POPULATE_WRITE
+    if (madvise(workspace->bytes + from, to - from, MADV_POPULATE_WRITE) == 0)
+        from = to;
+#endif
+    for (; from < to; from += page)
+        workspace->bytes[from] = 0;
+    workspace->ready = to;
+}
+
+bool workspace_log(struct workspace *workspace, struct span span, unsigned round)
+{
+    size_t count = workspace->log_count;
+    if (count == log_capacity(workspace->capacity))
+        return false;
+    workspace->log[count] = (struct logged_span){span, round};
+    __atomic_store_n(&workspace->log_count, count + 1, __ATOMIC_RELEASE);
+    return true;
+}

@@ -1,0 +1,56 @@
+/*
+ * The memory that the tracer writes and its parent reads. It is mapped at one address in both. The
+ * tracer can be killed at any instruction, so `stage` says how much of it can be believed.
+ */
+#pragma once
+
+#include "base/error.h"
+#include "snapshot/snapshot.h"
+
+enum capture_stage {
+    STAGE_STARTED,
+    STAGE_THREADS_COPIED, /* all but the providers' bytes, and whether in-place threads stayed */
+    STAGE_FINISHED,
+};
+
+/* Bytes that stay valid however often the stop is repeated. */
+#define EVERY_ROUND 0
+
+struct logged_span {
+    struct span span;
+    unsigned round;
+};
+
+struct workspace {
+    size_t size;
+    _Atomic enum capture_stage stage;
+    unsigned round; /* the stop in progress or the last one, from 1 */
+    bool runtimes_copied;
+    bool threads_missed; /* they appeared faster than they could be stopped */
+    int seize_error;     /* why ptrace refused a thread that nobody else traces, or 0 */
+    int launch_error;    /* why the tracer could not start, or 0 */
+    int64_t time;
+    int64_t hold_start; /* when the first thread was stopped, or 0 */
+    int64_t world_start;
+    struct pause pause;
+    struct span maps_text; /* if the maps had to be read again */
+
+    struct thread *threads;
+    size_t thread_count;
+    size_t thread_capacity;
+    struct logged_span *log;
+    size_t log_count;
+    uint8_t *bytes;
+    size_t used;
+    size_t ready; /* up to here the pages have been touched */
+    size_t capacity;
+};
+
+/* With a copy of the surveyed threads. Pages cost memory only once they are used. */
+MUST_CHECK struct error *workspace_new(const struct snapshot *survey, struct workspace **result);
+void workspace_free(struct workspace *workspace);
+
+/* Touches the pages for that many more bytes, so that the stop does not wait for them. */
+void workspace_make_ready(struct workspace *workspace, size_t bytes);
+/* Records bytes that were put at workspace->bytes + used. False if the log is full. */
+bool workspace_log(struct workspace *workspace, struct span span, unsigned round);

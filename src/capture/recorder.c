@@ -49,6 +49,7 @@ static void copy_batch(struct recorder *recorder, struct job *job, size_t room)
 {
     struct workspace *workspace = recorder->workspace;
     struct iovec batch[BATCH_RANGES];
+    batch[0] = (struct iovec){0}; // gcc cannot see that there is always one
     size_t total, count = plan_batch(job, room, batch, &total);
     ssize_t got = target_read_vector(recorder->target, workspace->bytes + workspace->used, total,
                                      batch, count);

@@ -1,0 +1,1 @@
+sources += files('dump.c', 'process.c')

@@ -17,7 +17,7 @@ static bool scan_number(struct scanner *line, unsigned base, char separator, uin
     const char *first = line->at;
     for (*value = 0; line->at < line->end; line->at++) {
         unsigned digit = (unsigned)(*line->at >= 'a' ? *line->at - 'a' + 10 : *line->at - '0');
-        if (digit >= base)
+        if (digit >= base || (digit > 9 && *line->at < 'a'))
             break;
         *value = *value * base + digit;
     }

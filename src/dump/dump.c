@@ -1,0 +1,150 @@
+#include "dump/dump.h"
+
+#include "base/clock.h"
+#include "dump/process.h"
+#include "target/descendants.h"
+
+#include <fcntl.h>
+
+#define MAX_EXECS 8
+/* Each holds its modules open, and a process tree can be large. */
+#define MAX_CACHED_PROCESSES 16
+
+struct cached_process {
+    pid_t pid;
+    uint64_t start_ticks;
+    bool wanted; /* by the dump in progress */
+    struct process_cache cache;
+};
+
+struct dumper {
+    const struct dump_options *options;
+    VECTOR(struct cached_process *) cached;
+};
+
+struct dumper *dumper_new(const struct dump_options *options)
+{
+    struct dumper *dumper = xcalloc(1, sizeof(*dumper));
+    dumper->options = options;
+    return dumper;
+}
+
+static void forget(struct dumper *dumper, size_t index)
+{
+    module_set_free(&dumper->cached.items[index]->cache.modules);
+    free(dumper->cached.items[index]);
+    dumper->cached.items[index] = dumper->cached.items[--dumper->cached.count];
+}
+
+static void forget_unwanted(struct dumper *dumper)
+{
+    for (size_t i = dumper->cached.count; i-- > 0;)
+        if (dumper->cached.items[i]->wanted)
+            dumper->cached.items[i]->wanted = false;
+        else
+            forget(dumper, i);
+}
+
+void dumper_free(struct dumper *dumper)
+{
+    forget_unwanted(dumper);
+    vector_free(&dumper->cached);
+    free(dumper);
+}
+
+static struct process_cache *cache_for(struct dumper *dumper, const struct identity *identity)
+{
+    VECTOR_EACH (entry, &dumper->cached)
+        if ((*entry)->pid == identity->pid && (*entry)->start_ticks == identity->start_ticks) {
+            (*entry)->wanted = true;
+            return &(*entry)->cache;
+        }
+    if (dumper->cached.count == MAX_CACHED_PROCESSES)
+        forget(dumper, dumper->cached.count - 1);
+    struct cached_process *entry = xmalloc(sizeof(*entry));
+    *entry = (struct cached_process){identity->pid, identity->start_ticks, .wanted = true};
+    vector_push(&dumper->cached, entry);
+    return &entry->cache;
+}
+
+/* A process that began after `named_at` has only inherited the ID. */
+static struct error *dump_id(struct dumper *dumper, struct process_job job, pid_t id,
+                             int64_t named_at)
+{
+    uint64_t start_ticks = 0;
+    for (int execs = 0;; execs++) {
+        struct target target;
+        struct error *error = target_open(&target, id);
+        if (error)
+            return error;
+        const struct identity *identity = &target.identity;
+        bool is_stranger = execs ? identity->start_ticks != start_ticks
+                                 : identity->start_time > named_at + MILLISECOND;
+        id = identity->pid;
+        start_ticks = identity->start_ticks;
+        job.target = &target;
+        job.cache = cache_for(dumper, identity);
+        error = is_stranger ? target_gone(&target) : dump_process(&job);
+        target_close(&target);
+        if (!error || error->kind != ERROR_GONE || is_stranger || execs == MAX_EXECS)
+            return error;
+        error_free(error);
+    }
+}
+
+/* Each process once, in the order given. An ID that names nothing stays, to fail in its turn. */
+static void processes_of(const pid_t *ids, size_t id_count, struct tids *pids)
+{
+    AUTO_CLOSE int proc = open("/proc", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    struct hash_map listed = {0};
+    for (size_t i = 0; i < id_count; i++) {
+        struct proc_status status;
+        pid_t pid = proc_read_status(proc, ids[i], &status) ? status.tgid : ids[i];
+        if (!hash_map_find(&listed, (uint64_t)pid))
+            vector_push(&pids->list, pid);
+        hash_map_put(&listed, (uint64_t)pid, 1);
+    }
+    hash_map_free(&listed);
+}
+
+struct error *dumper_dump(struct dumper *dumper, const pid_t *ids, size_t id_count,
+                          struct report *report)
+{
+    int64_t deadline = clock_now() + dumper->options->timeout;
+    AUTO_VECTOR struct tids pids = {0};
+    processes_of(ids, id_count, &pids);
+    size_t asked_for = pids.list.count;
+    if (dumper->options->children)
+        add_descendants(&pids);
+    int64_t named_at = clock_read(CLOCK_REALTIME);
+
+    struct process_job job = {.options = dumper->options,
+                              .deadline = deadline,
+                              .diagnosis = diagnosis_new(deadline),
+                              .report = report};
+    struct error *first_error = NULL;
+    for (size_t i = 0; i < pids.list.count; i++) {
+        if (report->processes.count && deadline_passed(deadline)) {
+            warnings_add(&report->warnings, WARNING_INCOMPLETE, "deadline",
+                         "--timeout ran out with %zu of %zu processes still to dump",
+                         pids.list.count - i, pids.list.count);
+            break;
+        }
+        struct error *error = dump_id(dumper, job, pids.list.items[i], named_at);
+        // A descendant that has ended since it was listed is no failure.
+        if (error && (i < asked_for || error->kind != ERROR_GONE))
+            warnings_add(&report->warnings, WARNING_INCOMPLETE, "process_unreadable", "%s",
+                         error->message);
+        if (first_error)
+            error_free(error);
+        else
+            first_error = error;
+    }
+    diagnosis_finish(job.diagnosis, report);
+    diagnosis_free(job.diagnosis);
+    forget_unwanted(dumper);
+    if (!report->processes.count)
+        return first_error;
+    error_free(first_error);
+    return NULL;
+}

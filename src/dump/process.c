@@ -1,0 +1,160 @@
+#include "dump/process.h"
+
+#include "base/clock.h"
+#include "report/build.h"
+#include "runtimes/runtimes.h"
+
+/* A stack whose top is not known is copied up to the first, and if that was too little, again. */
+#define SHORT_STACK_LIMIT (128 * KIB)
+#define LONG_STACK_LIMIT (64 * MIB)
+/* However long the search for fibers took, the threads get this much. */
+#define LEAST_CAPTURE_TIME SECOND
+
+struct pipeline {
+    const struct process_job *job;
+    struct snapshot snapshot;
+    struct module_set unloaded;
+    struct runtimes runtimes;
+    struct runtime_context context;
+    struct code_sources sources;
+    struct unwind_world world;
+    struct tasks tasks;
+    struct warnings warnings;
+};
+
+static void ignore_progress(const char *line)
+{
+    (void)line;
+}
+
+static void pipeline_init(struct pipeline *pipeline, const struct process_job *job)
+{
+    *pipeline = (struct pipeline){.job = job};
+    snapshot_init(&pipeline->snapshot, job->target->arch);
+    job->cache->debug_search = (struct debug_search){
+        .paths = job->options->debuginfo_path,
+        .debuginfod = job->options->debuginfod,
+        .root_dir = job->target->shares_our_root ? -1 : job->target->root_dir,
+        .deadline = job->deadline,
+        .progress = job->options->progress,
+    };
+    pipeline->context = (struct runtime_context){
+        .options = &job->options->runtimes,
+        .target = job->target,
+        .modules = &job->cache->modules,
+        .debug_search = &job->cache->debug_search,
+        .snapshot = &pipeline->snapshot,
+        .warnings = &pipeline->warnings,
+        // Searching must leave time for the stop and for all that follows it.
+        .deadline = job->deadline - (job->deadline - clock_now()) / 3,
+        .progress = job->options->progress ? job->options->progress : ignore_progress,
+        .sources = &pipeline->sources,
+    };
+    pipeline->world = (struct unwind_world){
+        .arch = job->target->arch,
+        .maps = &pipeline->snapshot.maps,
+        .modules = &job->cache->modules,
+        .sources = &pipeline->sources,
+        .code = &job->target->memory,
+    };
+}
+
+static void pipeline_free(struct pipeline *pipeline)
+{
+    runtimes_free(&pipeline->runtimes);
+    if (pipeline->context.unwinder)
+        unwinder_free(pipeline->context.unwinder);
+    tasks_free(&pipeline->tasks);
+    vector_free(&pipeline->sources.list);
+    module_set_free(&pipeline->unloaded);
+    snapshot_free(&pipeline->snapshot);
+    warnings_free(&pipeline->warnings);
+}
+
+static void update_modules(struct pipeline *pipeline, struct module_set *unloaded,
+                           struct warnings *warnings)
+{
+    struct process_cache *cache = pipeline->job->cache;
+    module_set_update(&cache->modules, pipeline->job->target, &pipeline->snapshot.maps,
+                      &cache->debug_search, unloaded, warnings);
+}
+
+static struct error *take_snapshot(struct pipeline *pipeline)
+{
+    const struct process_job *job = pipeline->job;
+    struct error *error = capture_survey(job->target, &pipeline->snapshot);
+    if (error)
+        return error;
+    // Files are opened now, since the process may be gone by the time that they are read.
+    update_modules(pipeline, NULL, &pipeline->warnings);
+    runtimes_detect(&pipeline->runtimes, &pipeline->context);
+
+    struct capture_request request = {
+        .options = &job->options->capture,
+        .unbounded_stack_limit = MAX(job->cache->stack_limit, SHORT_STACK_LIMIT),
+        .copy_more = runtimes_will_copy(&pipeline->runtimes) ? runtimes_copy : NULL,
+        .argument = &pipeline->runtimes,
+        .more_bytes = runtimes_prepare(&pipeline->runtimes, &pipeline->context),
+    };
+    request.deadline = MAX(job->deadline, clock_now() + LEAST_CAPTURE_TIME);
+    error = capture(job->target, &request, &pipeline->snapshot, &pipeline->warnings);
+    if (error)
+        return error;
+
+    update_modules(pipeline, &pipeline->unloaded, &pipeline->warnings);
+    pipeline->context.deadline = pipeline->world.deadline = job->deadline;
+    return NULL;
+}
+
+/* False if a walk ran off the end of a copy that a higher limit would make longer. */
+static bool unwind_threads(struct pipeline *pipeline)
+{
+    struct snapshot *snapshot = &pipeline->snapshot;
+    bool copied_enough = true;
+    runtimes_add_code(&pipeline->runtimes, &pipeline->context);
+    pipeline->context.unwinder = unwinder_new(&pipeline->world);
+    VECTOR_EACH (thread, &snapshot->threads) {
+        struct thread_task task = {.fiber = NO_FIBER, .own_stack = NO_STACK};
+        unwind_thread(pipeline->context.unwinder, snapshot, thread, &task.trace);
+        copied_enough &= !thread->stack_truncated || task.trace.end != END_UNREADABLE ||
+                         task.trace.base - thread->stack.start < thread->stack.size / 2;
+        vector_push(&pipeline->tasks.threads, task);
+    }
+    return copied_enough;
+}
+
+static void add_to_report(struct pipeline *pipeline)
+{
+    const struct process_job *job = pipeline->job;
+    if (job->options->capture.counters)
+        capture_counters_after(job->target, &pipeline->snapshot);
+    runtimes_list(&pipeline->runtimes, &pipeline->context, &pipeline->tasks);
+    report_add_process(job->report, &(struct report_input){
+                                        .target = job->target,
+                                        .snapshot = &pipeline->snapshot,
+                                        .tasks = &pipeline->tasks,
+                                        .modules = &job->cache->modules,
+                                        .sources = &pipeline->sources,
+                                        .warnings = &pipeline->warnings,
+                                    });
+    diagnosis_add_process(job->diagnosis, job->report, job->target, &pipeline->snapshot,
+                          &job->cache->modules, &pipeline->tasks);
+}
+
+struct error *dump_process(const struct process_job *job)
+{
+    for (bool again = true; again;) {
+        struct pipeline pipeline;
+        pipeline_init(&pipeline, job);
+        struct error *error = take_snapshot(&pipeline);
+        again = !error && !unwind_threads(&pipeline) && job->cache->stack_limit < LONG_STACK_LIMIT;
+        if (again)
+            job->cache->stack_limit = LONG_STACK_LIMIT;
+        else if (!error)
+            add_to_report(&pipeline);
+        pipeline_free(&pipeline);
+        if (error)
+            return error;
+    }
+    return NULL;
+}

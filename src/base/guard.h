@@ -22,3 +22,8 @@ enum guard_result guard_run(int64_t deadline, void (*work)(void *), void *argume
 
 /* Completes "reading it ...". */
 const char *guard_result_text(enum guard_result result);
+
+/* Time that guarded work spent waiting under a deadline of its own. Open guards get that more. */
+void guard_excuse(int64_t duration);
+/* The sum of all such time so far. */
+int64_t guard_excused(void);

@@ -4,6 +4,7 @@ sources += files(
   'error.c',
   'escape.c',
   'file.c',
+  'guard.c',
   'hash_map.c',
   'text.c',
   'warnings.c',

@@ -9,12 +9,18 @@
 
 struct elf_file {
     Elf *elf;
-    int fd; /* -1 for an image */
     const uint8_t *bytes;
     size_t size;
     char *path; /* for messages */
 
-    void *owned_image;
+    const Elf64_Ehdr *header;
+    const Elf64_Phdr *segments;
+    size_t segment_count;
+    /* For an image read from memory: what the loader may have added to the dynamic section. */
+    uint64_t dynamic_bias;
+    bool in_our_root; /* a debug file that was found outside the target's root */
+
+    void *owned_image; /* NULL for a mapped file */
     struct dwarf_image *dwarf_image;
     Dwarf *dwarf;
 };
@@ -27,6 +33,16 @@ MUST_CHECK struct error *elf_file_from_image(void *image, size_t size, const cha
 /* Accepts NULL. */
 void elf_file_close(struct elf_file *file);
 
+/* Whether this starts an ELF file of the kind that we read. */
+bool elf_header_is_supported(const Elf64_Ehdr *header);
+/* Whether the file ends before its section headers do. */
+bool elf_file_is_truncated(const struct elf_file *file);
+/* The first segment of a type, or NULL. */
+const Elf64_Phdr *elf_file_segment(const struct elf_file *file, uint32_t type);
+/* False if there is no such section, or it has no bytes in this file. */
+bool elf_file_find_section(const struct elf_file *file, const char *name, GElf_Shdr *header);
+/* Size 0 unless they all lie inside the file. */
+struct span elf_file_section_bytes(const struct elf_file *file, const GElf_Shdr *header);
 /* A section's bytes as stored, with its address as start. Size 0 if it is absent or empty. */
 struct span elf_file_section(const struct elf_file *file, const char *name);
 /* The file's bytes from a virtual address to the end of its segment. Size 0 if there are none. */
@@ -34,6 +50,10 @@ struct span elf_file_at(const struct elf_file *file, uint64_t virtual_address);
 /* In lower-case hex, for the caller to free; or NULL. */
 char *elf_file_build_id(const struct elf_file *file);
 bool elf_file_has_dwarf(const struct elf_file *file);
+/* The string at offset, or NULL unless it ends inside the table. */
+const char *string_table_at(struct span table, uint64_t offset);
+/* In lower-case hex, for the caller to free; NULL if it has no plausible length. */
+char *build_id_text(const uint8_t *bytes, size_t size);
 
 /*
  * Opens the DWARF, inflating compressed sections within a limit. The file owns the result. It

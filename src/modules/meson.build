@@ -1,0 +1,14 @@
+sources += files(
+  'cfi.c',
+  'debug_search.c',
+  'debuginfod.c',
+  'dwarf_image.c',
+  'dynamic.c',
+  'elf_file.c',
+  'inflate.c',
+  'loaded_file.c',
+  'module.c',
+  'module_debug.c',
+  'module_set.c',
+  'symtab.c',
+)

@@ -31,6 +31,12 @@ struct module {
     bool damaged;
     int64_t time_spent; /* in guarded work, for the dump at hand */
 
+    bool dwarf_damaged; /* the symbols and unwind tables still serve */
+
+    /* The mapping by which it was found: an address in it, and that byte's offset in the file. */
+    uint64_t anchor;
+    uint64_t anchor_offset;
+
     struct module_tables *tables;
     /* What src/symbolize keeps for this module, and how to free it. */
     void *name_index;
@@ -51,6 +57,9 @@ void module_free(struct module *module);
  * may point into the file.
  */
 bool module_guarded(struct module *module, void (*work)(void *), void *argument);
+
+/* The same for work on the DWARF alone: a failure costs the module only its DWARF. */
+bool module_guarded_dwarf(struct module *module, void (*work)(void *), void *argument);
 
 struct symbol_match {
     uint64_t address;
@@ -74,3 +83,5 @@ bool module_unwind_rule(struct module *module, uint64_t address, struct arena *a
 
 /* The module's DWARF, from its own file or a debug file; or NULL. Use it in module_guarded. */
 Dwarf *module_dwarf(struct module *module);
+/* The full unit behind a skeleton of that DWARF, from its .dwo file. Ask once for each. */
+bool module_split_unit(struct module *module, Dwarf_Die *skeleton, Dwarf_Die *unit);

@@ -8,9 +8,9 @@ struct symbol {
     uint64_t address;
     uint64_t size;
     const char *name; /* may end in @VERSION; borrowed from the file */
-    uint32_t order;   /* in the table */
     uint8_t binding;
     uint8_t type;
+    uint64_t end; /* of what it covers: a label without a size runs up to the next symbol */
 };
 
 struct symtab {

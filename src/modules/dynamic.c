@@ -1,0 +1,116 @@
+#include "modules/dynamic.h"
+
+#include "base/text.h"
+
+#define MAX_CHAIN_LENGTH 100000
+
+static struct span table_at(const struct elf_file *file, uint64_t address)
+{
+    struct span table = elf_file_at(file, address - file->dynamic_bias);
+    return table.size ? table : elf_file_at(file, address);
+}
+
+struct dynamic_tables dynamic_tables_read(const struct elf_file *file)
+{
+    struct dynamic_tables tables = {0};
+    const Elf64_Phdr *segment = elf_file_segment(file, PT_DYNAMIC);
+    if (!segment)
+        return tables;
+    struct span entries = elf_file_at(file, segment->p_vaddr);
+    size_t strings_size = 0;
+    Elf64_Dyn entry;
+    for (size_t at = 0; at + sizeof(entry) <= entries.size; at += sizeof(entry)) {
+        memcpy(&entry, entries.bytes + at, sizeof(entry));
+        if (entry.d_tag == DT_NULL)
+            break;
+        if (entry.d_tag == DT_SYMTAB)
+            tables.symbols = table_at(file, entry.d_un.d_ptr);
+        else if (entry.d_tag == DT_STRTAB)
+            tables.strings = table_at(file, entry.d_un.d_ptr);
+        else if (entry.d_tag == DT_STRSZ)
+            strings_size = entry.d_un.d_val;
+        else if (entry.d_tag == DT_GNU_HASH)
+            tables.gnu_hash = table_at(file, entry.d_un.d_ptr);
+        else if (entry.d_tag == DT_HASH)
+            tables.sysv_hash = table_at(file, entry.d_un.d_ptr);
+    }
+    tables.strings.size = MIN(tables.strings.size, strings_size);
+    return tables;
+}
+
+static uint32_t word_or(struct span table, size_t index, uint32_t beyond_end)
+{
+    if (index < table.size / sizeof(uint32_t))
+        memcpy(&beyond_end, table.bytes + index * sizeof(uint32_t), sizeof(uint32_t));
+    return beyond_end;
+}
+
+/* Positions are in words. A chain entry is a hash, whose lowest bit marks the last. */
+struct gnu_hash {
+    size_t bucket_count, first_symbol, buckets, chains;
+};
+
+static struct gnu_hash gnu_hash_layout(struct span table)
+{
+    size_t bucket_count = MIN(word_or(table, 0, 0), table.size / sizeof(uint32_t));
+    size_t buckets = 4 + 2 * (size_t)word_or(table, 2, 0);
+    return (struct gnu_hash){bucket_count, word_or(table, 1, 0), buckets, buckets + bucket_count};
+}
+
+size_t dynamic_symbol_count(const struct dynamic_tables *tables)
+{
+    struct gnu_hash hash = gnu_hash_layout(tables->gnu_hash);
+    size_t count = word_or(tables->sysv_hash, 1, 0), last = 0;
+    for (size_t i = 0; i < hash.bucket_count; i++)
+        last = MAX(last, word_or(tables->gnu_hash, hash.buckets + i, 0));
+    if (last && last >= hash.first_symbol) {
+        while (!(word_or(tables->gnu_hash, hash.chains + last - hash.first_symbol, 1) & 1))
+            last++;
+        count = last + 1;
+    }
+    return MIN(count, tables->symbols.size / sizeof(Elf64_Sym));
+}
+
+static bool defines(const struct dynamic_tables *tables, size_t index, const char *name,
+                    Elf64_Sym *symbol)
+{
+    if (index >= tables->symbols.size / sizeof(*symbol))
+        return false;
+    memcpy(symbol, tables->symbols.bytes + index * sizeof(*symbol), sizeof(*symbol));
+    return symbol->st_shndx != SHN_UNDEF &&
+           same_string(string_table_at(tables->strings, symbol->st_name), name);
+}
+
+static bool gnu_lookup(const struct dynamic_tables *tables, const char *name, Elf64_Sym *symbol)
+{
+    struct gnu_hash hash = gnu_hash_layout(tables->gnu_hash);
+    if (!hash.bucket_count)
+        return false;
+    uint32_t wanted = (uint32_t)elf_gnu_hash(name);
+    size_t index = word_or(tables->gnu_hash, hash.buckets + wanted % hash.bucket_count, 0);
+    for (uint32_t entry = 0; index && index >= hash.first_symbol && !(entry & 1); index++) {
+        entry = word_or(tables->gnu_hash, hash.chains + index - hash.first_symbol, 1);
+        if ((entry | 1) == (wanted | 1) && defines(tables, index, name, symbol))
+            return true;
+    }
+    return false;
+}
+
+static bool sysv_lookup(const struct dynamic_tables *tables, const char *name, Elf64_Sym *symbol)
+{
+    size_t bucket_count = word_or(tables->sysv_hash, 0, 0);
+    if (!bucket_count)
+        return false;
+    size_t index = word_or(tables->sysv_hash, 2 + elf_hash(name) % bucket_count, 0);
+    for (size_t steps = 0; index && steps < MAX_CHAIN_LENGTH; steps++) {
+        if (defines(tables, index, name, symbol))
+            return true;
+        index = word_or(tables->sysv_hash, 2 + bucket_count + index, 0);
+    }
+    return false;
+}
+
+bool dynamic_lookup(const struct dynamic_tables *tables, const char *name, Elf64_Sym *symbol)
+{
+    return (tables->gnu_hash.size ? gnu_lookup : sysv_lookup)(tables, name, symbol);
+}

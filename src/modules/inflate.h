@@ -1,0 +1,17 @@
+/* Decompression within limits, so that a small file cannot claim all our memory. */
+#pragma once
+
+#include "arch/arch.h"
+#include "base/error.h"
+
+/* The most that one file's sections may inflate to. */
+#define MAX_INFLATED_SIZE GIB
+
+enum compression { COMPRESSION_ZLIB = 1, COMPRESSION_ZSTD = 2 }; /* as in Elf64_Chdr */
+
+/* The most that real debug data of this compressed size inflates to. */
+size_t inflate_limit(size_t compressed_size);
+/* Fills all of output, or fails. */
+bool inflate_exactly(enum compression compression, struct span input, void *output, size_t size);
+/* The caller frees the output. */
+MUST_CHECK struct error *inflate_xz(struct span input, void **output, size_t *size);

@@ -1,0 +1,264 @@
+#include "modules/module_set.h"
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/guard.h"
+#include "modules/loaded_file.h"
+
+#define MAX_TIME_TO_OPEN (5 * SECOND)
+/* Of all images that are rebuilt from one process's memory. */
+#define MAX_COPIED_BYTES GIB
+/* How far from moved code a mapping of its file is sought. Padding may lie between. */
+#define MAX_NEIGHBOUR_DISTANCE 2
+
+struct update {
+    struct module_set *set;
+    struct target *target;
+    const struct maps *maps;
+    const struct debug_search *search;
+    struct warnings *warnings;
+    struct hash_map other_files; /* those known not to be ELF */
+    size_t copied_bytes;
+
+    /* For the guarded work. */
+    const struct mapping *anchor, *code;
+    struct loaded_file loaded;
+};
+
+static size_t count_starting_by(const struct module_set *set, uint64_t address)
+{
+    size_t low = 0, high = set->loaded.count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (set->loaded.items[middle]->start <= address)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+struct module *module_set_find(const struct module_set *set, uint64_t address)
+{
+    size_t index = count_starting_by(set, address);
+    return index && address < set->loaded.items[index - 1]->end ? set->loaded.items[index - 1]
+                                                                : NULL;
+}
+
+static bool maps_file_of(const struct mapping *mapping, const struct module *module)
+{
+    return mapping->inode == module->inode && mapping->device == module->device;
+}
+
+struct comparison {
+    const struct module *module;
+    bool same;
+};
+
+static void compare_build_id(void *argument)
+{
+    struct comparison *comparison = argument;
+    AUTO_FREE char *id = elf_file_build_id(comparison->module->file);
+    comparison->same = same_string(id, comparison->module->build_id);
+}
+
+/* A file that was overwritten in place keeps its inode, but our mapping of it shows the change. */
+static bool is_still_loaded(const struct module *module, const struct mapping *mapping)
+{
+    if (!mapping || !maps_file_of(mapping, module))
+        return false;
+    if (!module->inode)
+        return same_string(mapping->path, module->path);
+    if (mapping->offset + (module->anchor - mapping->start) != module->anchor_offset)
+        return false;
+    struct comparison comparison = {module, true};
+    if (!module->damaged)
+        guard_run(clock_now() + SECOND, compare_build_id, &comparison);
+    return comparison.same;
+}
+
+static void drop_unloaded(struct update *update, struct module_set *unloaded)
+{
+    struct module_set *set = update->set;
+    size_t kept = 0;
+    VECTOR_EACH (entry, &set->loaded) {
+        struct module *module = *entry;
+        const struct mapping *mapping = maps_find(update->maps, module->anchor);
+        if (is_still_loaded(module, mapping)) {
+            module->deleted = mapping->deleted;
+            module->search = update->search;
+            module->time_spent = 0;
+            update->copied_bytes += module->file->owned_image ? module->file->size : 0;
+            set->loaded.items[kept++] = module;
+        } else if (unloaded) {
+            vector_push(&unloaded->loaded, module);
+        } else {
+            module_free(module);
+        }
+    }
+    set->loaded.count = kept;
+}
+
+/*
+ * Extents can overlap: a small library fits in the gap between another's segments, and a header can
+ * claim anything. Each module then keeps the side that its anchor is on.
+ */
+static void separate(struct module *lower, struct module *upper)
+{
+    if (lower->end <= upper->start)
+        return;
+    bool upper_fits = upper->start > lower->anchor;
+    uint64_t border = upper_fits ? upper->start : MIN(lower->end, upper->anchor);
+    lower->end = upper->start = border;
+}
+
+static void insert(struct module_set *set, struct module *module)
+{
+    vector_push(&set->loaded, module);
+    struct module **items = set->loaded.items;
+    size_t index = set->loaded.count - 1;
+    for (; index > 0 && items[index - 1]->anchor > module->anchor; index--)
+        items[index] = items[index - 1];
+    items[index] = module;
+    if (index > 0)
+        separate(items[index - 1], module);
+    if (index + 1 < set->loaded.count)
+        separate(module, items[index + 1]);
+}
+
+static void add_module(struct update *update)
+{
+    const struct loaded_file *loaded = &update->loaded;
+    const struct mapping *anchor = update->anchor;
+    struct module *module =
+        module_new(update->target->arch, loaded->file, anchor->path, loaded->bias, update->search);
+    module->start = MIN(loaded->start, anchor->start);
+    module->end = MAX(loaded->end, anchor->start + 1);
+    module->deleted = anchor->deleted;
+    module->device = anchor->device;
+    module->inode = anchor->inode;
+    module->anchor = anchor->start;
+    module->anchor_offset = anchor->offset;
+    uint64_t entry = target_auxv(update->target, AT_ENTRY);
+    module->is_executable = entry >= module->start && entry < module->end;
+    if (loaded->file->owned_image && anchor->inode) {
+        update->copied_bytes += loaded->file->size;
+        warnings_add(&module->warnings, WARNING_NOTE, "module_from_memory",
+                     "%s%s was read from memory, which holds only its exported names: %s",
+                     module->path, module->deleted ? " (deleted)" : "",
+                     loaded->open_errno ? file_strerror(loaded->open_errno)
+                                        : "the file is damaged");
+    }
+    insert(update->set, module);
+}
+
+static void open_file(void *argument)
+{
+    struct update *update = argument;
+    update->loaded = loaded_file_open(update->target, update->maps, update->anchor, update->code);
+}
+
+static bool try_anchor(struct update *update, const struct mapping *anchor,
+                       const struct mapping *code)
+{
+    const struct module *holder = module_set_find(update->set, anchor->start);
+    uint64_t key = hash_mix(hash_mix(0, anchor->device), anchor->inode);
+    if ((holder && maps_file_of(anchor, holder)) || hash_map_find(&update->other_files, key))
+        return false;
+    if (update->copied_bytes > MAX_COPIED_BYTES && anchor->deleted) {
+        warnings_add(update->warnings, WARNING_NOTE, "module_unreadable",
+                     "%s was not read: too much was copied from memory already", anchor->path);
+        return false;
+    }
+
+    update->anchor = anchor;
+    update->code = code;
+    enum guard_result result = guard_run(clock_now() + MAX_TIME_TO_OPEN, open_file, update);
+    if (result != GUARD_DONE) {
+        warnings_add(update->warnings, WARNING_NOTE, "module_damaged", "reading %s %s",
+                     anchor->path, guard_result_text(result));
+        update->loaded = (struct loaded_file){.not_elf = true};
+    }
+    if (update->loaded.not_elf)
+        hash_map_put(&update->other_files, key, true);
+    if (update->loaded.file)
+        add_module(update);
+    return update->loaded.file;
+}
+
+/* Some programs move their code onto huge pages, which leaves only their data mapping the file. */
+static void try_neighbours(struct update *update, size_t index)
+{
+    const struct mapping *list = update->maps->list.items, *code = &list[index];
+    for (size_t distance = 1; distance <= MAX_NEIGHBOUR_DISTANCE; distance++) {
+        size_t sides[] = {index - distance, index + distance};
+        for (size_t i = 0; i < ARRAY_SIZE(sides); i++) {
+            if (sides[i] >= update->maps->list.count)
+                continue;
+            const struct mapping *anchor = &list[sides[i]];
+            if (anchor->inode && !anchor->shared && !anchor->executable &&
+                try_anchor(update, anchor, code))
+                return;
+        }
+    }
+}
+
+static bool has_time(struct update *update)
+{
+    // A moment more than the deadline allows, since a report without names still needs build IDs.
+    if (!update->search || clock_now() - SECOND / 2 < update->search->deadline)
+        return true;
+    warnings_add(update->warnings, WARNING_NOTE, "names_deadline",
+                 "no time was left to open all the modules; raise --timeout");
+    return false;
+}
+
+void module_set_update(struct module_set *set, struct target *target, const struct maps *maps,
+                       const struct debug_search *search, struct module_set *unloaded,
+                       struct warnings *warnings)
+{
+    struct update update = {set, target, maps, search, warnings};
+    drop_unloaded(&update, unloaded);
+    VECTOR_EACH (mapping, &maps->list)
+        if (mapping->executable && (mapping->inode || same_string(mapping->path, "[vdso]")) &&
+            has_time(&update))
+            try_anchor(&update, mapping, mapping);
+    for (size_t i = 0; i < maps->list.count; i++) {
+        const struct mapping *mapping = &maps->list.items[i];
+        if (mapping->executable && !module_set_find(set, mapping->start) && has_time(&update))
+            try_neighbours(&update, i);
+    }
+    hash_map_free(&update.other_files);
+}
+
+struct module *module_set_named(const struct module_set *set, const char *prefix)
+{
+    VECTOR_EACH (module, &set->loaded)
+        if (starts_with(path_basename((*module)->path), prefix))
+            return *module;
+    return NULL;
+}
+
+struct module *module_set_executable(const struct module_set *set)
+{
+    VECTOR_EACH (module, &set->loaded)
+        if ((*module)->is_executable)
+            return *module;
+    return NULL;
+}
+
+struct module *module_set_find_export(const struct module_set *set, const char *name,
+                                      struct symbol_match *match)
+{
+    VECTOR_EACH (module, &set->loaded)
+        if (module_find_export(*module, name, match))
+            return *module;
+    return NULL;
+}
+
+void module_set_free(struct module_set *set)
+{
+    VECTOR_EACH (module, &set->loaded)
+        module_free(*module);
+    vector_free(&set->loaded);
+}

@@ -1,0 +1,178 @@
+#include "symbolize/symbolize.h"
+
+#include "base/text.h"
+#include "symbolize/demangle.h"
+#include "symbolize/qualified_name.h"
+
+#include <dwarf.h>
+
+#define MAX_INLINE_DEPTH 256
+#define MAX_BLOCK_DEPTH 512
+
+struct lookup {
+    struct module *module;
+    uint64_t address; /* in the file */
+    struct code_names *names;
+    bool has_dwarf;
+    Dwarf_Die calls[MAX_INLINE_DEPTH]; /* the function, then each call inlined in the one before */
+    size_t call_count;
+};
+
+static bool has_code(Dwarf_Die *die)
+{
+    return dwarf_hasattr(die, DW_AT_low_pc) || dwarf_hasattr(die, DW_AT_ranges);
+}
+
+/* Whether a child of parent covers the address. */
+static bool find_inlined_calls(struct lookup *lookup, Dwarf_Die *parent, unsigned depth)
+{
+    Dwarf_Die die;
+    int status = depth < MAX_BLOCK_DEPTH ? dwarf_child(parent, &die) : 1;
+    for (; status == 0; status = dwarf_siblingof(&die, &die)) {
+        int tag = dwarf_tag(&die);
+        if (tag != DW_TAG_inlined_subroutine && tag != DW_TAG_lexical_block &&
+            tag != DW_TAG_try_block && tag != DW_TAG_catch_block)
+            continue;
+        if (!has_code(&die)) {
+            if (tag == DW_TAG_lexical_block && find_inlined_calls(lookup, &die, depth + 1))
+                return true;
+        } else if (dwarf_haspc(&die, lookup->address) > 0) {
+            if (tag == DW_TAG_inlined_subroutine && lookup->call_count < MAX_INLINE_DEPTH)
+                lookup->calls[lookup->call_count++] = die;
+            find_inlined_calls(lookup, &die, depth + 1);
+            return true;
+        }
+    }
+    return false;
+}
+
+static const char *copy_path(struct arena *arena, const char *path)
+{
+    return path ? arena_strndup(arena, path, PATH_MAX) : NULL;
+}
+
+static struct code_name line_at(struct lookup *lookup, struct dwarf_index *index, Dwarf_Die *unit)
+{
+    Dwarf_Lines *lines;
+    size_t count;
+    if (dwarf_hasattr(unit, DW_AT_stmt_list) && dwarf_getsrclines(unit, &lines, &count) != 0)
+        dwarf_index_warn(index);
+    Dwarf_Line *row = dwarf_getsrc_die(unit, lookup->address);
+    int line, column;
+    if (!row || dwarf_lineno(row, &line) != 0 || dwarf_linecol(row, &column) != 0)
+        return (struct code_name){0};
+    return (struct code_name){
+        .file = copy_path(lookup->names->arena, dwarf_linesrc(row, NULL, NULL)),
+        .line = (unsigned)MAX(line, 0),
+        .column = (unsigned)MAX(column, 0),
+    };
+}
+
+static Dwarf_Word number_or(Dwarf_Die *die, unsigned name, Dwarf_Word absent)
+{
+    Dwarf_Attribute attribute;
+    Dwarf_Word number;
+    return dwarf_formudata(dwarf_attr(die, name, &attribute), &number) == 0 ? number : absent;
+}
+
+static struct code_name call_site_of(Dwarf_Die *call, Dwarf_Die *unit, struct arena *arena)
+{
+    struct code_name site = {
+        .line = (unsigned)number_or(call, DW_AT_call_line, 0),
+        .column = (unsigned)number_or(call, DW_AT_call_column, 0),
+    };
+    Dwarf_Word file = number_or(call, DW_AT_call_file, UINT64_MAX);
+    Dwarf_Files *files;
+    size_t count;
+    if (dwarf_getsrcfiles(unit, &files, &count) == 0 && file < count)
+        site.file = copy_path(arena, dwarf_filesrc(files, file, NULL, NULL));
+    return site;
+}
+
+static void name_from_dwarf(void *argument)
+{
+    struct lookup *lookup = argument;
+    struct code_names *names = lookup->names;
+    struct dwarf_index *index = dwarf_index_of(lookup->module);
+    struct dwarf_place place;
+    lookup->has_dwarf = index;
+    if (!index || !dwarf_index_find(index, lookup->address, &place))
+        return;
+
+    struct code_name name = line_at(lookup, index, &place.unit);
+    if (!place.has_function) {
+        if (name.file)
+            vector_push(&names->chain, name);
+        return;
+    }
+    lookup->calls[lookup->call_count++] = place.function;
+    find_inlined_calls(lookup, &place.function, 0);
+    for (size_t depth = lookup->call_count; depth-- > 0;) {
+        Dwarf_Die *call = &lookup->calls[depth];
+        name.function = qualified_name(index, call, depth ? NULL : names->symbol, names->arena);
+        vector_push(&names->chain, name);
+        if (depth)
+            name = call_site_of(call, &place.unit, names->arena);
+    }
+}
+
+static void warn_nameless(struct module *module)
+{
+    if (module->inode == 0 && module->file) // The vDSO and JIT code have no package to install.
+        return;
+    warnings_add(&module->warnings, WARNING_NOTE, "debuginfo_missing",
+                 "%s has no debug information, so some frames have no name; install its debug "
+                 "package, or use --debuginfo-path or --debuginfod",
+                 module->path);
+}
+
+bool symbolize_in_module(struct module *module, uint64_t address, struct code_names *names)
+{
+    names->symbol = module_symbol_at(module, address, names->arena, NULL);
+
+    struct lookup lookup;
+    lookup.module = module;
+    lookup.address = address - module->bias;
+    lookup.names = names;
+    lookup.call_count = 0;
+    bool finished = module_guarded_dwarf(module, name_from_dwarf, &lookup);
+    if (!finished)
+        names->chain.count = 0;
+
+    if (names->symbol && !names->chain.count)
+        vector_push(&names->chain, (struct code_name){0});
+    if (names->symbol && !vector_last(&names->chain)->function)
+        vector_last(&names->chain)->function = demangle(names->arena, names->symbol);
+    if (!names->chain.count && finished && !lookup.has_dwarf)
+        warn_nameless(module);
+    return names->chain.count > 0;
+}
+
+static bool name_from_sources(const struct code_sources *sources, uint64_t address,
+                              struct code_names *names)
+{
+    VECTOR_EACH (source, &sources->list) {
+        if ((*source)->name && (*source)->name(*source, address, names))
+            return true;
+        names->chain.count = 0;
+    }
+    return false;
+}
+
+void symbolize(const struct code_sources *sources, const struct module_set *modules,
+               const struct maps *maps, uint64_t address, struct code_names *names)
+{
+    struct module *module = module_set_find(modules, address);
+    if (!name_from_sources(sources, address, names) && module)
+        symbolize_in_module(module, address, names);
+    if (!names->chain.count)
+        vector_push(&names->chain, (struct code_name){0});
+
+    const struct mapping *mapping = module || names->origin ? NULL : maps_find(maps, address);
+    if (mapping)
+        names->origin =
+            mapping->path[0] ? arena_strdup(names->arena, mapping->path) : "[anonymous]";
+    VECTOR_EACH (source, &sources->list)
+        if ((*source)->refine)
+            (*source)->refine(*source, address, names);
+}

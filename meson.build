@@ -55,6 +55,14 @@ stackdump = executable(
   install: true,
 )
 
+executable(
+  'hung-server',
+  'tests/targets/hung_server.c',
+  c_args: '-g',
+  dependencies: dependency('threads'),
+  build_by_default: false,
+)
+
 install_man('man/stackdump.1')
 install_data('schema/report.schema.json', install_dir: get_option('datadir') / 'stackdump')
 

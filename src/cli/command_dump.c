@@ -3,8 +3,6 @@
 #include "cli/messages.h"
 #include "cli/view.h"
 
-#include <ctype.h>
-
 static const char usage[] =
     "Usage: stackdump [-p] PID [OPTION]...\n"
     "       stackdump watch -p PID [OPTION]...      dump on a schedule, or on a stall\n"
@@ -15,23 +13,6 @@ static const char usage[] =
 static const char epilogue[] =
     DURATION_HELP "Exit status: 0 complete, 1 incomplete, 2 no report, 3 --check found a hang,\n"
                   "64 wrong usage. Each command has its own --help. See also stackdump(1).\n";
-
-static struct error *add_operands(const struct command_line *line, struct id_list *pids)
-{
-    for (char **operand = line->operands; *operand; operand++) {
-        if (isalpha((unsigned char)**operand))
-            return error_new(ERROR_USAGE,
-                             "\"%s\" is neither a command nor a process ID; see stackdump --help, "
-                             "or find the ID with pgrep",
-                             *operand);
-        struct error *error = parse_ids(*operand, pids);
-        if (error)
-            return error;
-    }
-    if (!pids->ids.count)
-        return error_new(ERROR_USAGE, "no process was given; use stackdump -p PID, or see --help");
-    return NULL;
-}
 
 static int dump_and_print(const struct dump_settings *settings, const struct view *view)
 {
@@ -57,7 +38,7 @@ static int parse_and_dump(int argc, char **argv, struct dump_settings *settings,
     struct error *error = options_parse(&line, argc, argv);
     if (!error && line.finished)
         return EXIT_COMPLETE;
-    if (error || (error = add_operands(&line, &settings->pids)) ||
+    if (error || (error = dump_settings_add_operands(settings, line.operands)) ||
         (error = dump_settings_finish(settings)) || (error = view_check_output(view)))
         return fail(error);
     settings->options.capture.counters = view->format->shows_counters;

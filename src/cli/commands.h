@@ -2,3 +2,5 @@
 #pragma once
 
 int command_dump(int argc, char **argv);
+int command_run(int argc, char **argv);
+int command_watch(int argc, char **argv);

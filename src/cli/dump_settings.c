@@ -5,6 +5,7 @@
 #include "cli/backstop.h"
 #include "cli/messages.h"
 
+#include <ctype.h>
 #include <errno.h>
 
 #define DEFAULT_TIMEOUT (30 * SECOND)
@@ -113,6 +114,23 @@ const struct option_spec debuginfo_option_specs[] = {
     {"debuginfod", 0, NULL, "fetch from the servers in DEBUGINFOD_URLS", apply_debuginfod},
     {0},
 };
+
+struct error *dump_settings_add_operands(struct dump_settings *settings, char **operands)
+{
+    for (char **operand = operands; *operand; operand++) {
+        if (isalpha((unsigned char)**operand))
+            return error_new(ERROR_USAGE,
+                             "\"%s\" is neither a command nor a process ID; see stackdump --help, "
+                             "or find the ID with pgrep",
+                             *operand);
+        struct error *error = parse_ids(*operand, &settings->pids);
+        if (error)
+            return error;
+    }
+    if (!settings->pids.ids.count)
+        return error_new(ERROR_USAGE, "no process was given; name one with -p PID, or see --help");
+    return NULL;
+}
 
 static struct error *check_plugins(const struct dump_settings *settings)
 {

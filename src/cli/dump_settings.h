@@ -15,6 +15,9 @@ extern const struct option_spec process_option_specs[];   /* -p, --children */
 extern const struct option_spec capture_option_specs[];   /* --stop, --timeout, --fibers… */
 extern const struct option_spec debuginfo_option_specs[]; /* --debuginfo-path, --debuginfod */
 
+/* Takes the operands for more of -p, and fails if there is then no process. */
+MUST_CHECK struct error *dump_settings_add_operands(struct dump_settings *settings,
+                                                    char **operands);
 /* Settings start as all zeros. After parsing, this fills in the defaults and checks the whole. */
 MUST_CHECK struct error *dump_settings_finish(struct dump_settings *settings);
 void dump_settings_free(struct dump_settings *settings);

@@ -41,7 +41,8 @@ void help_write(struct text *out, const struct command_line *line)
         if (group->title)
             text_printf(out, "\n%s:\n", group->title);
         for (const struct option_spec *spec = group->specs; spec->name; spec++)
-            add_option(out, spec);
+            if (group_offers(group, spec))
+                add_option(out, spec);
     }
     text_add_char(out, '\n');
     add_option(out, &(struct option_spec){"help", 'h', NULL, "print this help"});

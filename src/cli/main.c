@@ -7,6 +7,8 @@ static const struct {
     int (*run)(int argc, char **argv);
 } commands[] = {
     {"dump", command_dump},
+    {"run", command_run},
+    {"watch", command_watch},
 };
 
 int main(int argc, char **argv)

@@ -11,3 +11,6 @@ cli_sources += files(
   'startup.c',
   'view.c',
 )
+
+subdir('run')
+subdir('watch')

@@ -63,6 +63,12 @@ struct error *parse_count(const char *value, size_t minimum, size_t *count)
     return NULL;
 }
 
+struct error *parse_path(const char *value, const char **path)
+{
+    *path = value;
+    return *value ? NULL : error_new(ERROR_USAGE, "the name is empty; give a path");
+}
+
 static void add_id(struct id_list *list, pid_t id)
 {
     VECTOR_EACH (known, &list->ids)

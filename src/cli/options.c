@@ -52,7 +52,8 @@ static struct found_option find_option(struct command_line *line, const char *na
     for (size_t i = 0; i <= line->group_count; i++) {
         const struct option_group *group = i < line->group_count ? &line->groups[i] : &built_in;
         for (const struct option_spec *spec = group->specs; spec->name; spec++)
-            if (name ? same_string(spec->name, name) : spec->letter == letter)
+            if ((name ? same_string(spec->name, name) : spec->letter == letter) &&
+                group_offers(group, spec))
                 return (struct found_option){spec, group->settings};
     }
     return (struct found_option){0};

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "base/text.h"
 #include "base/vector.h"
 
 #include <sys/types.h>
@@ -19,7 +20,13 @@ struct option_group {
     const char *title;               /* NULL continues the group before it */
     const struct option_spec *specs; /* ends with a NULL name */
     void *settings;
+    const char *const *without; /* the names of specs that this command lacks, then NULL; or NULL */
 };
+
+static inline bool group_offers(const struct option_group *group, const struct option_spec *spec)
+{
+    return !group->without || !string_in(spec->name, group->without);
+}
 
 struct command_line {
     const char *usage;    /* the help's first lines */
@@ -45,6 +52,7 @@ struct id_list {
 /* A positive number with ms, s, m or h; seconds if it is bare. */
 MUST_CHECK struct error *parse_duration(const char *value, int64_t *nanoseconds);
 MUST_CHECK struct error *parse_count(const char *value, size_t minimum, size_t *count);
+MUST_CHECK struct error *parse_path(const char *value, const char **path);
 /* Appends process or thread IDs separated by commas or spaces. */
 MUST_CHECK struct error *parse_ids(const char *value, struct id_list *list);
 /* The index of value in a list that ends with NULL. */

@@ -21,11 +21,10 @@ static struct error *apply_format(void *settings, const char *value)
 static struct error *apply_output(void *settings, const char *value)
 {
     struct view *view = settings;
-    if (!*value)
-        return error_new(ERROR_USAGE, "the name is empty; give a file, or - for standard output");
-    view->output = same_string(value, "-") ? NULL : value;
-    if (!view->output)
-        view->default_fd = STDOUT_FILENO;
+    if (!same_string(value, "-"))
+        return parse_path(value, &view->output);
+    view->output = NULL;
+    view->default_fd = STDOUT_FILENO;
     return NULL;
 }
 
@@ -143,6 +142,11 @@ void view_render(const struct view *view, struct report *report, struct text *ou
     view->format->write(out, report, &options);
 }
 
+struct error *view_write(const struct view *view, const struct text *out)
+{
+    return view->output ? output_to_path(view->output, out) : output_to_fd(view->default_fd, out);
+}
+
 static bool has_thread(const struct report *report, pid_t tid)
 {
     VECTOR_EACH (process, &report->processes)
@@ -181,11 +185,55 @@ static bool shows_certain_hang(const struct report *report)
     return false;
 }
 
+static bool is_chosen(const struct view *view, pid_t tid)
+{
+    VECTOR_EACH (chosen, &view->filter.tids)
+        if (*chosen == tid)
+            return true;
+    return false;
+}
+
+static bool is_cut_short(const struct report_process *process, int stack)
+{
+    return stack != NO_STACK && process->stacks.items[stack].end != END_OUTERMOST;
+}
+
+/* Whether all that is missing belongs to tasks that --tid leaves out. */
+static bool chosen_tasks_are_complete(const struct view *view, const struct report_process *process)
+{
+    static const char *const about_single_tasks[] = {"no_registers", "stack_incomplete", NULL};
+    VECTOR_EACH (warning, &process->warnings.list)
+        if (warning->effect == WARNING_INCOMPLETE && !string_in(warning->code, about_single_tasks))
+            return false;
+    VECTOR_EACH (thread, &process->threads)
+        if (is_chosen(view, thread->tid) &&
+            ((thread->stack == NO_STACK && thread->state != THREAD_ZOMBIE) ||
+             is_cut_short(process, thread->stack) || is_cut_short(process, thread->own_stack)))
+            return false;
+    VECTOR_EACH (fiber, &process->fibers)
+        if (is_chosen(view, fiber->tid) && is_cut_short(process, fiber->stack))
+            return false;
+    return true;
+}
+
+/* --match excuses nothing: the frame that it seeks may be among those that are missing. */
+static bool is_complete(const struct view *view, const struct report *report)
+{
+    if (report_is_complete(report))
+        return true;
+    if (!view->filter.tids.count || warnings_incomplete(&report->warnings))
+        return false;
+    VECTOR_EACH (process, &report->processes)
+        if (!chosen_tasks_are_complete(view, process))
+            return false;
+    return true;
+}
+
 int view_status(const struct view *view, const struct report *report)
 {
     if (view->check && shows_certain_hang(report))
         return EXIT_HANG_FOUND;
-    return report_is_complete(report) ? EXIT_COMPLETE : EXIT_INCOMPLETE;
+    return is_complete(view, report) ? EXIT_COMPLETE : EXIT_INCOMPLETE;
 }
 
 int view_print(const struct view *view, struct report *report)
@@ -196,7 +244,6 @@ int view_print(const struct view *view, struct report *report)
     int status = view_status(view, report);
     AUTO_TEXT struct text out = {0};
     view_render(view, report, &out);
-    error =
-        view->output ? output_to_path(view->output, &out) : output_to_fd(view->default_fd, &out);
+    error = view_write(view, &out);
     return error ? fail(error) : status;
 }

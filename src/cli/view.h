@@ -32,5 +32,6 @@ MUST_CHECK struct error *view_check_threads(const struct view *view, struct repo
 int view_status(const struct view *view, const struct report *report);
 /* Filters the report, which changes it, and appends it in the view's format. */
 void view_render(const struct view *view, struct report *report, struct text *out);
+MUST_CHECK struct error *view_write(const struct view *view, const struct text *out);
 /* Renders and writes the report. Prints any error, and returns the exit status. */
 int view_print(const struct view *view, struct report *report);

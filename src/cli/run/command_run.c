@@ -1,0 +1,190 @@
+#include "base/clock.h"
+#include "cli/backstop.h"
+#include "cli/commands.h"
+#include "cli/dump_settings.h"
+#include "cli/messages.h"
+#include "cli/run/descendants.h"
+#include "cli/run/signals.h"
+#include "cli/run/supervisor.h"
+#include "cli/run/terminal.h"
+#include "cli/view.h"
+
+#include <sys/wait.h>
+
+/* How long the output of a command that hung may wait for a reader who has stalled too. */
+#define OUTPUT_PATIENCE (2 * SECOND)
+
+struct run {
+    struct supervisor supervisor;
+    size_t repeat;
+    struct dump_settings settings;
+    struct view view;
+    struct terminal_state terminal;
+};
+
+static const char usage[] =
+    "Usage: stackdump run [OPTION]... -- COMMAND [ARGUMENT]...\n"
+    "Run a command. If it hangs, dump all of its processes to standard error, and\n"
+    "end them.\n";
+
+static const char epilogue[] = DURATION_HELP
+    "Exit status: the command's own; 124 if it hung, 125 if stackdump failed, 126 if\n"
+    "it cannot be run, 127 if it is not found. See also stackdump-run(1).\n";
+
+static struct error *apply_hang_after(void *run, const char *value)
+{
+    return parse_duration(value, &((struct run *)run)->supervisor.hang_after);
+}
+
+static struct error *apply_silent_for(void *run, const char *value)
+{
+    return parse_duration(value, &((struct run *)run)->supervisor.silent_for);
+}
+
+static struct error *apply_repeat(void *run, const char *value)
+{
+    return parse_count(value, 1, &((struct run *)run)->repeat);
+}
+
+static const struct option_spec run_option_specs[] = {
+    {"hang-after", 0, "D", "it has hung once it has run for D", apply_hang_after},
+    {"silent-for", 0, "D", "it has hung once it has printed nothing for D", apply_silent_for},
+    {"repeat", 0, "N", "run it up to N times, until it hangs", apply_repeat},
+    {0},
+};
+
+static int end_after_backstop(void)
+{
+    descendants_end();
+    return RUN_HUNG;
+}
+
+static void announce_hang(const struct run *run, enum outcome outcome, size_t attempt)
+{
+    const struct supervisor *supervisor = &run->supervisor;
+    AUTO_TEXT struct text line = {0};
+    text_printf(&line, "%s hung: ", supervisor->command[0]);
+    text_add(&line, outcome == OUTCOME_SILENT ? "no output for " : "still running after ");
+    text_add_duration(&line,
+                      outcome == OUTCOME_SILENT ? supervisor->silent_for : supervisor->hang_after);
+    if (run->repeat > 1)
+        text_printf(&line, ", in run %zu of %zu", attempt, run->repeat);
+    print_message("%s", line.bytes);
+}
+
+static struct error *dump_tree(struct run *run, struct report *report)
+{
+    descendants_list_roots(run->supervisor.pid, &run->settings.pids);
+    if (!run->settings.pids.ids.count)
+        return error_new(ERROR_GONE, "it ended before it could be dumped");
+    backstop_set_last_act(end_after_backstop);
+    struct dumper *dumper = dumper_new(&run->settings.options);
+    struct error *error = dump_with_backstop(dumper, &run->settings, report);
+    dumper_free(dumper);
+    return error;
+}
+
+/* A report that cannot go to its file is not thrown away: the hang may not come again. */
+static void print_report(struct view *view, struct report *report)
+{
+    if (view_print(view, report) == EXIT_NO_REPORT && view->output) {
+        view->output = NULL;
+        view_print(view, report);
+    }
+}
+
+/* Nothing is printed until the tree has ended, so that a stalled reader cannot keep it alive. */
+static int handle_hang(struct run *run, enum outcome outcome, size_t attempt)
+{
+    struct report report = {0};
+    struct error *error = dump_tree(run, &report);
+    descendants_end();
+    terminal_restore(&run->terminal);
+    supervisor_close(&run->supervisor, clock_now() + OUTPUT_PATIENCE);
+
+    // A report for programs must be all that stackdump adds to standard error.
+    if (error || run->view.output || run->view.default_fd != STDERR_FILENO ||
+        run->view.format == &formats[0])
+        announce_hang(run, outcome, attempt);
+    if (error)
+        fail(error);
+    else
+        print_report(&run->view, &report);
+    report_free(&report);
+    return W_EXITCODE(RUN_HUNG, 0);
+}
+
+/* Returns a wait status. A failure is not hidden by a later run that succeeds. */
+static int run_until_hang(struct run *run)
+{
+    struct supervisor *supervisor = &run->supervisor;
+    int status = 0;
+    for (size_t attempt = 1; attempt <= run->repeat && !supervisor->asked_to_end; attempt++) {
+        enum outcome outcome = supervisor_run(supervisor);
+        if (outcome == OUTCOME_TOO_LONG || outcome == OUTCOME_SILENT)
+            return handle_hang(run, outcome, attempt);
+        if (supervisor->wait_status)
+            status = supervisor->wait_status;
+        if (outcome == OUTCOME_NOT_STARTED)
+            break;
+    }
+    supervisor_close(supervisor, NO_DEADLINE);
+    return !status && supervisor->relay.lost_output ? W_EXITCODE(RUN_FAILED, 0) : status;
+}
+
+static struct error *finish_settings(struct run *run, const struct command_line *line)
+{
+    if (!line->operand_count)
+        return error_new(ERROR_USAGE, "no command was given; put it after --");
+    if (!run->supervisor.hang_after && !run->supervisor.silent_for)
+        return error_new(ERROR_USAGE,
+                         "say when the command counts as hung, with --hang-after or --silent-for");
+    run->supervisor.command = line->operands;
+    run->settings.options.children = true;
+    run->settings.options.capture.trace_from_thread = true;
+    run->settings.options.capture.counters = run->view.format->shows_counters;
+    struct error *error = dump_settings_finish(&run->settings);
+    return error || !run->view.output ? error : view_check_output(&run->view);
+}
+
+static int parse_and_run(struct run *run, int argc, char **argv)
+{
+    static const char *const inapplicable[] = {"tid", "check", NULL};
+    const struct option_group groups[] = {
+        {"The command", run_option_specs, run},
+        {"The report", view_option_specs, &run->view, inapplicable},
+        {"The dump", capture_option_specs, &run->settings},
+        {"Debug files", debuginfo_option_specs, &run->settings},
+    };
+    struct command_line line = {.usage = usage,
+                                .epilogue = epilogue,
+                                .groups = groups,
+                                .group_count = ARRAY_SIZE(groups),
+                                .stop_at_operand = true};
+    struct error *error = options_parse(&line, argc, argv);
+    if (!error && line.finished)
+        return 0;
+    if (error || (error = finish_settings(run, &line)) ||
+        (error = supervisor_open(&run->supervisor))) {
+        fail(error);
+        return W_EXITCODE(RUN_FAILED, 0);
+    }
+    run->terminal = terminal_save();
+    return run_until_hang(run);
+}
+
+int command_run(int argc, char **argv)
+{
+    AUTO_FREE struct run *run = xcalloc(1, sizeof(*run));
+    run->repeat = 1;
+    view_init(&run->view);
+    run->view.default_fd = STDERR_FILENO;
+    int status = parse_and_run(run, argc, argv);
+    view_free(&run->view);
+    dump_settings_free(&run->settings);
+    if (!WIFSIGNALED(status))
+        return WEXITSTATUS(status);
+    signals_suffer(WTERMSIG(status));
+    // The first process of a container is immune to its own signals.
+    return 128 + WTERMSIG(status);
+}

@@ -1,0 +1,182 @@
+#include "cli/watch/watch.h"
+
+#include "base/clock.h"
+#include "cli/messages.h"
+#include "cli/output.h"
+#include "cli/watch/watched.h"
+#include "diagnose/progress/progress.h"
+
+#include <errno.h>
+
+/* A process cannot be read for a while before it is known to have ended. */
+#define TIME_TO_END (500 * MILLISECOND)
+
+struct watch {
+    struct watch_settings *settings;
+    struct watched watched;
+    struct dumper *dumper;
+    struct progress *progress;
+    size_t taken;
+    size_t written;
+    size_t lost;
+    int status;
+    bool finished;
+    char *last_complaint; /* so that a full disk does not fill the log too */
+};
+
+/* Frees the error. */
+static void lose_dump(struct watch *watch, struct error *error)
+{
+    if (!same_string(error->message, watch->last_complaint))
+        print_message("%s", error->message);
+    free(watch->last_complaint);
+    watch->last_complaint = xstrdup(error->message);
+    watch->lost++;
+    if (error->os_code == EPIPE || error->os_code == EBADF) {
+        watch->finished = true;
+        watch->status = EXIT_NO_REPORT;
+    }
+    error_free(error);
+}
+
+static struct error *write_report(struct watch *watch, struct report *report)
+{
+    struct watch_settings *settings = watch->settings;
+    const struct view *view = &settings->view;
+    AUTO_TEXT struct text out = {0};
+    if (watch->written && !settings->archive.path && !view->output && view->format == &formats[0])
+        text_add_char(&out, '\n');
+    view_render(view, report, &out);
+    return settings->archive.path ? archive_add(&settings->archive, &out) : view_write(view, &out);
+}
+
+static void deliver(struct watch *watch, struct report *report)
+{
+    const struct view *view = &watch->settings->view;
+    struct error *error = view_check_threads(view, report);
+    if (error) {
+        // The threads that were asked for have ended, or never were.
+        watch->finished = true;
+        if (watch->taken > 1)
+            error_free(error);
+        else
+            watch->status = fail(error);
+        return;
+    }
+    progress_add(watch->progress, report);
+    int status = view_status(view, report);
+    if (status == EXIT_INCOMPLETE && watched_wait(&watch->watched, 0))
+        status = EXIT_COMPLETE;
+    watch->status = MAX(watch->status, status);
+    watch->finished = status == EXIT_HANG_FOUND;
+
+    if ((error = write_report(watch, report))) {
+        lose_dump(watch, error);
+        return;
+    }
+    watch->written++;
+    free(watch->last_complaint);
+    watch->last_complaint = NULL;
+}
+
+static void take_dump(struct watch *watch)
+{
+    struct dump_settings *settings = &watch->settings->dump;
+    struct report report = {0};
+    watched_pids(&watch->watched, &settings->pids);
+    struct error *error = dump_with_backstop(watch->dumper, settings, &report);
+    watch->taken++;
+    if (error && !watched_wait(&watch->watched, clock_now() + TIME_TO_END))
+        lose_dump(watch, error);
+    else if (error)
+        error_free(error);
+    else if (!watched_is_mistaken(&watch->watched, &report))
+        deliver(watch, &report);
+    report_free(&report);
+    watch->finished |= watch->taken == watch->settings->count;
+}
+
+static void announce_stall(const struct heartbeat *heartbeat)
+{
+    AUTO_TEXT struct text age = {0};
+    text_add_duration(&age, clock_now() - heartbeat->last_beat);
+    print_message("%s has not %s for %s", heartbeat->path,
+                  heartbeat->seen.st_nlink ? "changed" : "appeared", age.bytes);
+}
+
+/* Dumps are due at whole intervals from the start. One that is missed is not made up for. */
+static int64_t next_due(int64_t start, int64_t interval)
+{
+    return start + ((clock_now() - start) / interval + 1) * interval;
+}
+
+static void keep_watch(struct watch *watch)
+{
+    struct heartbeat *heartbeat = &watch->settings->heartbeat;
+    int64_t interval = watch->settings->interval, start = clock_now();
+    int64_t due = interval ? start : NO_DEADLINE;
+    while (!watch->finished && watch->watched.processes.count) {
+        bool stalled = heartbeat->path && heartbeat_has_stalled(heartbeat);
+        if (stalled)
+            announce_stall(heartbeat);
+        if (stalled || deadline_passed(due)) {
+            take_dump(watch);
+            due = interval ? next_due(start, interval) : NO_DEADLINE;
+        }
+        int64_t next_look = heartbeat->path ? heartbeat_next_look(heartbeat) : NO_DEADLINE;
+        if (!watch->finished && watch->watched.processes.count)
+            watched_wait(&watch->watched, MIN(due, next_look));
+    }
+}
+
+static int final_status(const struct watch *watch)
+{
+    if (!watch->lost || watch->status > EXIT_INCOMPLETE)
+        return watch->status;
+    print_message("%zu of %zu dumps were lost", watch->lost, watch->taken);
+    return watch->written ? EXIT_INCOMPLETE : EXIT_NO_REPORT;
+}
+
+/* False, with a message, if there is nothing to watch or nowhere to write. */
+static bool prepare(struct watch *watch)
+{
+    struct watch_settings *settings = watch->settings;
+    VECTOR_EACH (id, &settings->dump.pids.ids) {
+        struct error *error = watched_add(&watch->watched, *id);
+        if (error) {
+            fail(error);
+            watch->status = EXIT_INCOMPLETE;
+        }
+    }
+    if (!watch->watched.processes.count)
+        return false;
+    const struct watched_process *first = &watch->watched.processes.items[0];
+    if (settings->heartbeat.path)
+        heartbeat_start(&settings->heartbeat, first->start_time);
+    struct error *error = settings->archive.path
+                              ? archive_open(&settings->archive, first->pid, first->tag)
+                              : view_check_output(&settings->view);
+    if (error)
+        fail(error);
+    return !error;
+}
+
+int watch_run(struct watch_settings *settings)
+{
+    struct watch watch = {
+        .settings = settings,
+        .dumper = dumper_new(&settings->dump.options),
+        .progress = progress_new(),
+    };
+    int status = EXIT_NO_REPORT;
+    if (prepare(&watch)) {
+        keep_watch(&watch);
+        status = final_status(&watch);
+    }
+    archive_close(&settings->archive);
+    free(watch.last_complaint);
+    progress_free(watch.progress);
+    dumper_free(watch.dumper);
+    watched_free(&watch.watched);
+    return status;
+}

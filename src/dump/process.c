@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "report/build.h"
 #include "runtimes/runtimes.h"
+#include "unwind/libunwind.h"
 
 /* A stack whose top is not known is copied up to the first, and if that was too little, again. */
 #define SHORT_STACK_LIMIT (128 * KIB)
@@ -18,6 +19,7 @@ struct pipeline {
     struct runtime_context context;
     struct code_sources sources;
     struct unwind_world world;
+    struct libunwind *libunwind; /* if it was asked for */
     struct tasks tasks;
     struct warnings warnings;
 };
@@ -62,6 +64,7 @@ static void pipeline_init(struct pipeline *pipeline, const struct process_job *j
 static void pipeline_free(struct pipeline *pipeline)
 {
     runtimes_free(&pipeline->runtimes);
+    libunwind_free(pipeline->libunwind);
     if (pipeline->context.unwinder)
         unwinder_free(pipeline->context.unwinder);
     tasks_free(&pipeline->tasks);
@@ -106,16 +109,26 @@ static struct error *take_snapshot(struct pipeline *pipeline)
     return NULL;
 }
 
+static struct error *start_unwinders(struct pipeline *pipeline)
+{
+    runtimes_add_code(&pipeline->runtimes, &pipeline->context);
+    pipeline->context.unwinder = unwinder_new(&pipeline->world);
+    if (pipeline->job->options->unwinder == UNWINDER_LIBUNWIND)
+        return libunwind_new(pipeline->context.unwinder, &pipeline->libunwind);
+    return NULL;
+}
+
 /* False if a walk ran off the end of a copy that a higher limit would make longer. */
 static bool unwind_threads(struct pipeline *pipeline)
 {
     struct snapshot *snapshot = &pipeline->snapshot;
     bool copied_enough = true;
-    runtimes_add_code(&pipeline->runtimes, &pipeline->context);
-    pipeline->context.unwinder = unwinder_new(&pipeline->world);
     VECTOR_EACH (thread, &snapshot->threads) {
         struct thread_task task = {.fiber = NO_FIBER, .own_stack = NO_STACK};
-        unwind_thread(pipeline->context.unwinder, snapshot, thread, &task.trace);
+        if (pipeline->libunwind)
+            libunwind_thread(pipeline->libunwind, snapshot, thread, &task.trace);
+        else
+            unwind_thread(pipeline->context.unwinder, snapshot, thread, &task.trace);
         copied_enough &= !thread->stack_truncated || task.trace.end != END_UNREADABLE ||
                          task.trace.base - thread->stack.start < thread->stack.size / 2;
         vector_push(&pipeline->tasks.threads, task);
@@ -147,6 +160,8 @@ struct error *dump_process(const struct process_job *job)
         struct pipeline pipeline;
         pipeline_init(&pipeline, job);
         struct error *error = take_snapshot(&pipeline);
+        if (!error)
+            error = start_unwinders(&pipeline);
         again = !error && !unwind_threads(&pipeline) && job->cache->stack_limit < LONG_STACK_LIMIT;
         if (again)
             job->cache->stack_limit = LONG_STACK_LIMIT;

@@ -99,6 +99,10 @@ static void maybe_true(struct text *out, const char *key, bool value)
 
 static void put_time(struct text *out, const char *key, int64_t time)
 {
+    if (!time) {
+        put_raw(out, key, "null");
+        return;
+    }
     time_t seconds = time / SECOND;
     struct tm parts;
     char date[40];
@@ -127,6 +131,9 @@ static void put_wait(struct text *out, const struct report_wait *wait)
         maybe_string(out, "fiber", holder->fiber);
         maybe_string(out, "command", holder->command);
         maybe_true(out, "exited", holder->exited);
+        maybe_true(out, "any_thread", holder->any_thread);
+        maybe_true(out, "stopped", holder->stopped);
+        maybe_true(out, "uninterruptible", holder->uninterruptible);
         text_add_char(out, '}');
     }
     text_add_char(out, ']');

@@ -5,6 +5,10 @@ sources += files(
   'text.c',
   'text_entry.c',
   'text_findings.c',
+  'text_merged.c',
+  'text_merged_findings.c',
   'text_parts.c',
+  'text_process.c',
   'text_stack.c',
 )
+subdir('read')

@@ -1,13 +1,14 @@
 #include "format/text_entry.h"
 
-#include "base/hash_map.h"
 #include "report/describe.h"
+#include "report/intern.h"
 #include "report/ranges.h"
 
 #define MAX_NAMES 6
 #define MAX_THREAD_RANGES 64
 #define MAX_FIBER_RANGES 4
 #define MAX_WAITS 8
+#define MAX_WAITS_ACROSS_PROCESSES 3
 
 /* Which half of an entry's tasks is being described. */
 enum side { THREADS, FIBERS };
@@ -20,6 +21,12 @@ void entry_add_task(struct entry *entry, const struct report_process *process, b
     vector_push(&entry->tasks,
                 (struct entry_task){process, thread,
                                     fiber == NO_FIBER ? NULL : &process->fibers.items[fiber]});
+}
+
+/* Then IDs would mean nothing. */
+static bool spans_processes(const struct entry *entry)
+{
+    return entry->tasks.items->process != vector_last(&entry->tasks)->process;
 }
 
 static const struct report_wait *wait_of(const struct entry_task *task, enum side side)
@@ -70,7 +77,7 @@ static void describe_tasks(struct text *text, const struct entry *entry, enum si
         text_add(text, side == THREADS ? " threads" : " fibers");
     }
     describe_names(text, entry, side);
-    if (count > 1 && !entry->whereabouts) {
+    if (count > 1 && !spans_processes(entry)) {
         text_add(text, " (");
         describe_ids(text, entry, side);
         text_add_char(text, ')');
@@ -96,26 +103,19 @@ static int compare_wait_classes(const void *left_item, const void *right_item)
 
 static void classify_waits(const struct entry *entry, enum side side, struct wait_classes *classes)
 {
-    struct hash_map by_hash = {0};
+    struct intern_table distinct = {0};
     AUTO_TEXT struct text words = {0};
     VECTOR_EACH (task, &entry->tasks) {
         if (!wait_of(task, side))
             continue;
         text_truncate(&words, 0);
         describe_wait(&words, task->process, wait_of(task, side));
-        uint64_t hash = hash_string(0, text_string(&words));
-        const uint64_t *at;
-        while ((at = hash_map_find(&by_hash, hash)) &&
-               !same_string(classes->list.items[*at].words, text_string(&words)))
-            hash++;
-        size_t index = at ? *at : classes->list.count;
-        if (!at) {
-            hash_map_put(&by_hash, hash, index);
+        size_t index = intern(&distinct, text_string(&words));
+        if (index >= classes->list.count)
             vector_push(&classes->list, (struct wait_class){xstrdup(text_string(&words))});
-        }
         vector_push(&classes->list.items[index].members.tasks, *task);
     }
-    hash_map_free(&by_hash);
+    intern_table_free(&distinct);
     vector_sort(&classes->list, compare_wait_classes);
 }
 
@@ -132,11 +132,12 @@ static void print_wait_classes(struct printer *printer, const struct entry *entr
                                const struct wait_classes *classes)
 {
     AUTO_TEXT struct text line = {0};
-    size_t shown = MIN(classes->list.count, MAX_WAITS);
+    size_t shown =
+        MIN(classes->list.count, spans_processes(entry) ? MAX_WAITS_ACROSS_PROCESSES : MAX_WAITS);
     for (size_t i = 0; i < shown; i++) {
         const struct wait_class *class = &classes->list.items[i];
         text_truncate(&line, 0);
-        if (entry->whereabouts)
+        if (spans_processes(entry))
             text_printf(&line, "%zu of them", class->members.tasks.count);
         else
             describe_ids(&line, &class->members, side);

@@ -14,7 +14,7 @@ struct entry {
     VECTOR(struct entry_task) tasks; /* at least one; the first one's stack is shown */
     size_t indent;
     bool mark_uncertain; /* only some fibers are, so the closing note has to say which */
-    /* For an entry of several processes: which, in place of the tasks' IDs. Else NULL. */
+    /* In a merged report, which processes the tasks are in. Else NULL. */
     const char *whereabouts;
 };
 

@@ -4,8 +4,6 @@
 
 #include <inttypes.h>
 
-#define MAX_HOLDERS_NAMED 4
-
 const char *stack_end_reason(enum stack_end end)
 {
     switch (end) {
@@ -65,36 +63,6 @@ const char *frame_home(const struct report_process *process, const struct report
     return frame->origin ? frame->origin : "";
 }
 
-static void describe_holder(struct text *text, const struct report_process *process,
-                            const struct holder *holder)
-{
-    bool elsewhere = holder->pid != process->pid;
-    if (holder->fiber)
-        text_printf(text, "fiber %s", holder->fiber);
-    else if (holder->tid && !elsewhere)
-        text_printf(text, "%d", holder->tid);
-    else if (holder->tid && holder->tid != holder->pid)
-        text_printf(text, "thread %d of process %d", holder->tid, holder->pid);
-    else
-        text_printf(text, "process %d", holder->pid);
-    if (holder->command)
-        text_printf(text, " (%s)", holder->command);
-    if (holder->exited)
-        text_add(text, ", which has exited");
-}
-
-/* How the holders stand to the thing that is waited for. */
-static const char *holder_relation(const struct report_wait *wait)
-{
-    static const char *const channels[] = {"pipe", "fifo", "socket", NULL};
-    static const char *const endings[] = {"join", "child", "vfork", NULL};
-    if (string_in(wait->kind, channels))
-        return ", other end in ";
-    if (string_in(wait->kind, endings))
-        return ", depends on ";
-    return wait->certain ? ", held by " : ", probably held by ";
-}
-
 void describe_wait(struct text *text, const struct report_process *process,
                    const struct report_wait *wait)
 {
@@ -103,12 +71,7 @@ void describe_wait(struct text *text, const struct report_process *process,
     else
         text_printf(text, "waiting for %s%s%s", wait->kind ? wait->kind : "something",
                     wait->object ? " " : "", wait->object ? wait->object : "");
-    for (size_t i = 0; i < MIN(wait->holder_count, MAX_HOLDERS_NAMED); i++) {
-        text_add(text, i ? ", " : holder_relation(wait));
-        describe_holder(text, process, &wait->holders[i]);
-    }
-    if (wait->holder_count > MAX_HOLDERS_NAMED)
-        text_printf(text, " and %zu more", wait->holder_count - MAX_HOLDERS_NAMED);
+    wait_describe_holders(text, wait, process->pid);
 }
 
 void describe_count(struct text *text, uint64_t count, const char *singular, const char *plural)

@@ -1,10 +1,15 @@
 sources += files(
   'build.c',
+  'classes.c',
   'describe.c',
   'filter.c',
   'fold.c',
   'frame_names.c',
   'groups.c',
+  'intern.c',
+  'public_names.c',
   'ranges.c',
+  'redact.c',
+  'rename.c',
   'report.c',
 )

@@ -109,6 +109,7 @@ struct report {
     VECTOR(struct report_process) processes;
     VECTOR(struct finding) findings;
     struct warnings warnings; /* about no process in the report, such as one that was unreadable */
+    bool merged; /* not in the JSON: the text report shows classes of tasks across the processes */
     struct arena arena;
 };
 

@@ -1,0 +1,1 @@
+sources += files('decode.c', 'documents.c', 'fields.c', 'report_reader.c')

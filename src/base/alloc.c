@@ -21,6 +21,11 @@ void *xcalloc(size_t count, size_t size)
     return checked(calloc(MAX(count, 1), MAX(size, 1)));
 }
 
+void *xrealloc(void *old, size_t size)
+{
+    return xreallocarray(old, size, 1);
+}
+
 void *xreallocarray(void *old, size_t count, size_t size)
 {
     return checked(reallocarray(old, MAX(count, 1), MAX(size, 1)));

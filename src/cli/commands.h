@@ -3,4 +3,5 @@
 
 int command_dump(int argc, char **argv);
 int command_run(int argc, char **argv);
+int command_show(int argc, char **argv);
 int command_watch(int argc, char **argv);

@@ -8,6 +8,7 @@ static const struct {
 } commands[] = {
     {"dump", command_dump},
     {"run", command_run},
+    {"show", command_show},
     {"watch", command_watch},
 };
 

@@ -13,4 +13,5 @@ cli_sources += files(
 )
 
 subdir('run')
+subdir('show')
 subdir('watch')

@@ -2,6 +2,7 @@
 
 #include "cli/messages.h"
 #include "cli/output.h"
+#include "report/redact.h"
 
 #define DEFAULT_MAX_FRAMES 1024
 
@@ -89,6 +90,13 @@ static struct error *apply_check(void *settings, const char *value)
     return NULL;
 }
 
+static struct error *apply_redact(void *settings, const char *value)
+{
+    (void)value;
+    ((struct view *)settings)->redact = true;
+    return NULL;
+}
+
 const struct option_spec view_option_specs[] = {
     {"format", 'f', "FORMAT", "text (default), json, tree, folded, html, eu-stack or gdb",
      apply_format},
@@ -99,6 +107,7 @@ const struct option_spec view_option_specs[] = {
     {"tid", 0, "LIST", "only these threads", apply_tid},
     {"match", 0, "REGEX", "only tasks with a matching name or frame", apply_match},
     {"color", 0, "WHEN", "auto (default), always or never", apply_color},
+    {"redact", 0, NULL, "replace hosts, paths and your own names with placeholders", apply_redact},
     {"check", 0, NULL, "exit 3 on a certain deadlock or abandoned lock", apply_check},
     {0},
 };
@@ -138,6 +147,8 @@ static bool wants_color(const struct view *view)
 void view_render(const struct view *view, struct report *report, struct text *out)
 {
     report_apply_filter(report, &view->filter);
+    if (view->redact)
+        report_redact(report);
     struct format_options options = {.color = wants_color(view), .group = !view->no_group};
     view->format->write(out, report, &options);
 }

@@ -14,6 +14,7 @@ struct view {
     enum color_choice color;
     bool no_group;
     bool check;
+    bool redact;
     struct report_filter filter;
 };
 

@@ -98,8 +98,8 @@ static const char *original_call(const char *wait_channel, const struct syscall 
         return "futex";
     if (strstr(wait_channel, "poll"))
         return "poll";
-    // The sleeping functions are hidden from wchan, which then names the restart itself.
-    if (strstr(wait_channel, "sleep") || strstr(wait_channel, "restart_syscall"))
+    // The sleeping functions are hidden from wchan, which then names the system call entry.
+    if (strstr(wait_channel, "sleep") || strstr(wait_channel, "call"))
         return first_is_clock ? "clock_nanosleep" : "nanosleep";
     // Without kernel symbols, only what the arguments prove. poll's timeout is an int.
     if (first_is_clock && (argument[0] || argument[2] > UINT32_MAX))

@@ -1,1 +1,27 @@
-sources += files('../report/wait.c')
+sources += files(
+  '../report/wait.c',
+  'confirm.c',
+  'diagnose.c',
+  'findings.c',
+  'holders/census.c',
+  'holders/children.c',
+  'holders/descriptor_search.c',
+  'holders/file_locks.c',
+  'holders/holders.c',
+  'holders/shared_owner.c',
+  'open_file.c',
+  'parties.c',
+  'wait_graph.c',
+  'waits/calls.c',
+  'waits/descriptors.c',
+  'waits/futex.c',
+  'waits/lock_call.c',
+  'waits/malloc_arena.c',
+  'waits/mutex.c',
+  'waits/scene.c',
+  'waits/sockets.c',
+  'waits/stdio_lock.c',
+  'witness.c',
+)
+
+subdir('progress')

@@ -1,11 +1,149 @@
 #include "format/text_parts.h"
 
+#include "diagnose/parties.h"
+#include "format/short_name.h"
+#include "report/describe.h"
+
+#define MAX_CYCLE_LINES 16
+#define MAX_WAITER_LINES 4
+#define MAX_BLOCKED_NAMED 8
+#define FUNCTION_COLUMNS 60
+#define INDENT 2
+#define DETAIL_INDENT 6
+
+static void print_heading(struct printer *printer, const struct finding *finding)
+{
+    AUTO_TEXT struct text heading = {0};
+    if (!finding->certain)
+        text_add(&heading, same_string(finding->kind, "stuck") ? "POSSIBLY " : "POSSIBLE ");
+    for (const char *at = finding->kind ? finding->kind : "finding"; *at; at++)
+        text_add_char(&heading, *at == '_'                 ? ' '
+                                : *at >= 'a' && *at <= 'z' ? *at - 'a' + 'A'
+                                                           : *at);
+    print_styled(printer, STYLE_ALERT, heading.bytes);
+}
+
+static void print_frame(struct printer *printer, const char *introduction,
+                        const struct party *party, const struct report_frame *frame)
+{
+    AUTO_TEXT struct text text = {0};
+    describe_function(&text, party->process, frame);
+    shorten_name(&text, FUNCTION_COLUMNS);
+    print_spaces(printer, DETAIL_INDENT);
+    print_styled(printer, STYLE_PLAIN, introduction);
+    print_styled(printer, STYLE_FUNCTION, text_string(&text));
+    if (frame->file) {
+        text_truncate(&text, 0);
+        describe_line(&text, frame->file, frame->line);
+        text_add(printer->out, " (");
+        print_styled(printer, STYLE_PLACE, text_string(&text));
+        text_add_char(printer->out, ')');
+    }
+    text_add_char(printer->out, '\n');
+}
+
+/* Where the user's own code is, and what a signal handler has interrupted. */
+static void print_places(struct printer *printer, const struct party *party)
+{
+    if (!party->stack || !party->stack->frames.count)
+        return;
+    const struct report_frame *own = first_own_frame(party, party->stack->frames.items);
+    const struct report_frame *signal = first_signal_frame(party->stack);
+    if (own && (!signal || own < signal))
+        print_frame(printer, "in ", party, own);
+    const struct report_frame *caller = signal ? first_own_frame(party, signal) : NULL;
+    if (!caller)
+        return;
+    if (caller - 1 != signal)
+        print_frame(printer, "the signal interrupted ", party, caller - 1);
+    print_frame(printer, caller - 1 != signal ? "called from " : "the signal interrupted ", party,
+                caller);
+}
+
+static void print_party(struct printer *printer, const struct party *party, bool with_process,
+                        bool is_holder)
+{
+    AUTO_TEXT struct text line = {0};
+    describe_party(&line, party, with_process);
+    text_add_char(&line, ' ');
+    if (is_holder)
+        describe_suspension(&line, party);
+    else
+        describe_party_wait(&line, party);
+    print_line(printer, STYLE_PLAIN, line.bytes, INDENT);
+    print_places(printer, party);
+}
+
+/* "3 more tasks <what>: 4245, 4246, fiber 7". */
+static void print_others(struct printer *printer, const struct task_ref *refs, size_t count,
+                         const char *singular, const char *plural)
+{
+    if (!count)
+        return;
+    AUTO_TEXT struct text line = {0};
+    describe_count(&line, count, singular, plural);
+    for (size_t i = 0; i < MIN(count, MAX_BLOCKED_NAMED); i++) {
+        text_add(&line, i ? ", " : ": ");
+        if (refs[i].fiber)
+            text_printf(&line, "fiber %s", refs[i].fiber);
+        else
+            text_printf(&line, "%d", refs[i].tid);
+    }
+    if (count > MAX_BLOCKED_NAMED)
+        text_add(&line, ", …");
+    print_line(printer, STYLE_PLAIN, line.bytes, INDENT);
+}
+
+/* False, with nothing printed, if the kind is not one of ours or a task has been filtered out. */
+static bool print_explained(struct printer *printer, const struct report *report,
+                            const struct finding *finding)
+{
+    static const char *const kinds[] = {"deadlock", "abandoned_lock", "suspended_holder", NULL};
+    if (!string_in(finding->kind, kinds) || !finding->task_count)
+        return false;
+    bool is_cycle = same_string(finding->kind, "deadlock");
+    bool has_holder = finding_lists_holder(report, finding);
+    size_t waiter_count = finding->task_count - has_holder;
+    size_t shown = MIN(waiter_count, is_cycle ? MAX_CYCLE_LINES : MAX_WAITER_LINES);
+    struct party waiters[MAX_CYCLE_LINES], holder;
+    for (size_t i = 0; i < shown; i++) {
+        if (!party_find(report, &finding->tasks[i], &waiters[i]))
+            return false;
+    }
+    if (has_holder && !party_find(report, &finding->tasks[waiter_count], &holder))
+        return false;
+
+    AUTO_TEXT struct text subtitle = {0};
+    if (is_cycle) {
+        text_add_char(&subtitle, ' ');
+        describe_cycle(&subtitle, finding);
+    } else if (same_string(finding->kind, "abandoned_lock")) {
+        text_add(&subtitle, ": its owner is gone");
+    }
+    print_styled(printer, STYLE_HEADING, text_string(&subtitle));
+    text_add_char(printer->out, '\n');
+
+    bool with_process = report->processes.count > 1;
+    if (has_holder)
+        print_party(printer, &holder, with_process, true);
+    for (size_t i = 0; i < shown; i++)
+        print_party(printer, &waiters[i], with_process, false);
+    print_others(printer, finding->tasks + shown, waiter_count - shown,
+                 is_cycle ? "more task is part of it" : "more task waits for the same holder",
+                 is_cycle ? "more tasks are part of it" : "more tasks wait for the same holder");
+    return true;
+}
+
 void print_findings(struct printer *printer, const struct report *report)
 {
     VECTOR_EACH (finding, &report->findings) {
-        size_t column = print_styled(printer, STYLE_ALERT, finding->kind);
-        column += print_styled(printer, STYLE_PLAIN, ": ");
-        print_wrapped(printer, STYLE_PLAIN, finding->summary, column, 2);
-        text_add(printer->out, "\n\n");
+        print_heading(printer, finding);
+        if (!print_explained(printer, report, finding)) {
+            text_add_char(printer->out, '\n');
+            print_line(printer, STYLE_PLAIN, finding->summary ? finding->summary : "", INDENT);
+        }
+        print_others(printer, finding->blocked, finding->blocked_count, "task queues behind it",
+                     "tasks queue behind it");
+        text_add_char(printer->out, '\n');
     }
 }

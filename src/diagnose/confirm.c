@@ -1,0 +1,204 @@
+#include "diagnose/confirm.h"
+
+#include "base/clock.h"
+#include "diagnose/holders/holders.h"
+#include "diagnose/parties.h"
+#include "diagnose/witness.h"
+
+#include <fcntl.h>
+
+/* A proof needs next to no time. What may be a passing state has to last to be worth a word. */
+#define PROOF_TIME (10 * MILLISECOND)
+#define PATIENCE (250 * MILLISECOND)
+#define LOOKS 5
+/* A signal makes a thread run without ending its wait. */
+#define ATTEMPTS 3
+
+enum verdict { VERDICT_OPEN, VERDICT_HOLDS, VERDICT_MOVED };
+
+struct trial {
+    struct finding *finding;
+    enum verdict verdict;
+    VECTOR(struct witness) waiters;
+    struct witness holder; /* the suspended one; its tid is 0 if there is none */
+    bool holder_in_handler;
+};
+
+struct court {
+    struct report *report;
+    int proc;
+    int64_t deadline;
+    VECTOR(struct trial) trials;
+};
+
+static bool is_proof(const struct finding *finding)
+{
+    return finding->certain && !same_string(finding->kind, "suspended_holder");
+}
+
+static struct trial open_trial(const struct report *report, const struct hash_map *by_tid,
+                               struct finding *finding)
+{
+    struct trial trial = {.finding = finding};
+    size_t count = finding->task_count - finding_lists_holder(report, finding);
+    for (size_t i = 0; i < count; i++) {
+        const struct waiter *waiter = hash_map_pointer(by_tid, (uint64_t)finding->tasks[i].tid);
+        if (waiter)
+            vector_push(&trial.waiters, (struct witness){finding->tasks[i].tid, waiter});
+    }
+    struct party party;
+    if (count < finding->task_count && party_find(report, &finding->tasks[count], &party)) {
+        trial.holder.tid = party.thread->tid;
+        trial.holder_in_handler = party.stack && first_signal_frame(party.stack);
+        if (party.thread->state != THREAD_SLEEPING && !trial.holder_in_handler)
+            trial.holder.must_be_suspended = true;
+    } else if (same_string(finding->kind, "suspended_holder") && trial.waiters.count) {
+        trial.holder.tid = trial.waiters.items->waiter->wait->holders->tid;
+        trial.holder.must_be_suspended = true;
+    }
+    return trial;
+}
+
+static bool still_stands(const struct trial *trial)
+{
+    size_t still = 0, count = trial->waiters.count;
+    VECTOR_EACH (witness, &trial->waiters)
+        still += !witness->moved;
+    if (same_string(trial->finding->kind, "deadlock"))
+        return still == count;
+    // A handler may spin or poll. A release would have woken one of the waiters.
+    if (trial->holder.moved)
+        return trial->holder_in_handler && count && still == count;
+    return still || !count;
+}
+
+static bool same_holders(const struct report_wait *left, const struct report_wait *right)
+{
+    if (left->holder_count != right->holder_count || (left->certain && !right->certain))
+        return false;
+    for (size_t i = 0; i < left->holder_count; i++) {
+        if (left->holders[i].pid != right->holders[i].pid ||
+            left->holders[i].tid != right->holders[i].tid ||
+            left->holders[i].exited != right->holders[i].exited)
+            return false;
+    }
+    return true;
+}
+
+static void search_holders_again(struct court *court)
+{
+    AUTO_VECTOR struct waiters copies = {0};
+    AUTO_VECTOR VECTOR(struct witness *) witnesses = {0};
+    VECTOR_EACH (trial, &court->trials) {
+        VECTOR_EACH (witness, &trial->waiters) {
+            if (trial->verdict != VERDICT_OPEN || witness->moved || !witness->waiter->need_count)
+                continue;
+            struct waiter copy = *witness->waiter;
+            copy.wait = arena_alloc(&court->report->arena, sizeof(*copy.wait));
+            vector_push(&copies.list, copy);
+            vector_push(&witnesses, witness);
+        }
+    }
+    find_holders(court->report, &copies, court->deadline);
+    for (size_t i = 0; i < witnesses.count; i++) {
+        struct witness *witness = witnesses.items[i];
+        witness->moved = !same_holders(witness->waiter->wait, copies.list.items[i].wait);
+    }
+}
+
+static void begin_trial(struct court *court, struct trial *trial)
+{
+    // First what is cheap, since most findings in a busy program fail here.
+    VECTOR_EACH (witness, &trial->waiters) {
+        witness->moved = !witness_evidence_holds(court->proc, witness) ||
+                         !witness_settle(court->proc, witness, court->deadline);
+    }
+    if (trial->holder.tid)
+        trial->holder.moved = !witness_settle(court->proc, &trial->holder, court->deadline);
+
+    const struct report_wait *checked = NULL;
+    bool threads_known = true;
+    VECTOR_EACH (witness, &trial->waiters) {
+        const struct report_wait *wait = witness->waiter->wait;
+        if (!witness->moved && (!checked || !same_holders(checked, wait))) {
+            checked = wait;
+            threads_known = witness_knows_all_threads(court->proc, court->report, witness);
+        }
+        witness->moved =
+            witness->moved || !threads_known || !witness_evidence_holds(court->proc, witness);
+    }
+    trial->verdict = still_stands(trial) ? VERDICT_OPEN : VERDICT_MOVED;
+}
+
+/* Returns whether any trial is still open. */
+static bool look(struct court *court, int64_t elapsed)
+{
+    bool any_open = false;
+    VECTOR_EACH (trial, &court->trials) {
+        if (trial->verdict != VERDICT_OPEN)
+            continue;
+        VECTOR_EACH (witness, &trial->waiters)
+            witness->moved = witness->moved || witness_has_run(court->proc, witness);
+        if (trial->holder.tid && !trial->holder.moved)
+            trial->holder.moved = witness_has_run(court->proc, &trial->holder);
+        if (!still_stands(trial))
+            trial->verdict = VERDICT_MOVED;
+        else if (is_proof(trial->finding) || elapsed >= PATIENCE)
+            trial->verdict = VERDICT_HOLDS;
+        any_open |= trial->verdict == VERDICT_OPEN;
+    }
+    return any_open;
+}
+
+/* Returns whether another attempt is worth making. */
+static bool attempt(struct court *court, bool is_first)
+{
+    bool any_open = false;
+    VECTOR_EACH (trial, &court->trials) {
+        if (is_first || (trial->verdict == VERDICT_MOVED && is_proof(trial->finding)))
+            begin_trial(court, trial);
+        // Fibers were all read in one stop.
+        if (!trial->waiters.count && !trial->holder.tid)
+            trial->verdict = VERDICT_HOLDS;
+        any_open |= trial->verdict == VERDICT_OPEN;
+    }
+    if (!any_open)
+        return false;
+    search_holders_again(court);
+    int64_t start = clock_now();
+    for (int64_t pause = PROOF_TIME; any_open && !deadline_passed(court->deadline);) {
+        clock_sleep(pause);
+        any_open = look(court, clock_now() - start);
+        pause = PATIENCE / LOOKS;
+    }
+    return !any_open;
+}
+
+void confirm_findings(struct report *report, const struct waiters *waiters,
+                      struct findings *findings, int64_t deadline)
+{
+    if (!findings->list.count)
+        return;
+    AUTO_CLOSE int proc = open("/proc", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    struct court court = {report, proc, deadline};
+    struct hash_map by_tid = {0};
+    VECTOR_EACH (waiter, &waiters->list) {
+        pid_t tid = report->processes.items[waiter->process].threads.items[waiter->thread].tid;
+        hash_map_put(&by_tid, (uint64_t)tid, (uintptr_t)waiter);
+    }
+    VECTOR_EACH (finding, &findings->list)
+        vector_push(&court.trials, open_trial(report, &by_tid, finding));
+    hash_map_free(&by_tid);
+
+    for (int i = 0; i < ATTEMPTS && attempt(&court, i == 0);)
+        i++;
+
+    findings->list.count = 0;
+    VECTOR_EACH (trial, &court.trials) {
+        trial->finding->certain &= trial->verdict == VERDICT_HOLDS;
+        if (trial->verdict != VERDICT_MOVED)
+            findings->list.items[findings->list.count++] = *trial->finding;
+        vector_free(&trial->waiters);
+    }
+    vector_free(&court.trials);
+}

@@ -1,0 +1,99 @@
+#include "diagnose/diagnose.h"
+
+#include "diagnose/confirm.h"
+#include "diagnose/holders/holders.h"
+#include "diagnose/parties.h"
+#include "diagnose/waits/calls.h"
+
+struct diagnosis {
+    int64_t deadline;
+    struct waiters waiters; /* those that have holders, or may get some */
+};
+
+struct diagnosis *diagnosis_new(int64_t deadline)
+{
+    struct diagnosis *diagnosis = xcalloc(1, sizeof(*diagnosis));
+    diagnosis->deadline = deadline;
+    return diagnosis;
+}
+
+/*
+ * A stopped thread may have got what its call waited for, so it has no wait as a rule. A lock tells
+ * by itself who has it, which shows a deadlock in a process that someone has stopped.
+ */
+static void describe_stopped(struct scene *scene, struct waiter *waiter)
+{
+    const char *call = arch_syscall_name(scene->snapshot->arch, waiter->syscall.number);
+    if (!same_string(call, "futex"))
+        return;
+    struct report_wait wait = {.kind = "syscall", .syscall = call};
+    waiter->wait = arena_copy(scene->arena, &wait, sizeof(wait));
+    describe_call(scene, waiter);
+    if (waiter->wait->holder_count || waiter->need_count)
+        scene->process->threads.items[waiter->thread].wait = waiter->wait;
+}
+
+void diagnosis_add_process(struct diagnosis *diagnosis, struct report *report,
+                           struct target *target, struct snapshot *snapshot,
+                           const struct module_set *modules,
+                           const struct tasks *tasks __attribute__((unused)))
+{
+    struct scene scene = {
+        .arena = &report->arena,
+        .process = vector_last(&report->processes),
+        .target = target,
+        .snapshot = snapshot,
+        .modules = modules,
+        .deadline = diagnosis->deadline,
+    };
+    for (size_t i = 0; i < snapshot->threads.count; i++) {
+        const struct thread *thread = &snapshot->threads.items[i];
+        struct waiter waiter = {
+            .process = (int)report->processes.count - 1,
+            .thread = (int)i,
+            .wait = scene.process->threads.items[i].wait,
+            .syscall = thread->syscall,
+            .sp = thread->registers.value[snapshot->arch->sp],
+        };
+        if (waiter.wait)
+            describe_call(&scene, &waiter);
+        else if (thread->state == THREAD_STOPPED && thread_has_registers(thread))
+            describe_stopped(&scene, &waiter);
+        if (waiter.wait && (waiter.wait->holder_count || waiter.need_count))
+            vector_push(&diagnosis->waiters.list, waiter);
+    }
+    scene_free(&scene);
+}
+
+/* The certain ones first, then in the order of their first tasks. */
+static int compare_findings(const void *left_pointer, const void *right_pointer)
+{
+    const struct finding *left = left_pointer, *right = right_pointer;
+    if (left->certain != right->certain)
+        return right->certain - left->certain;
+    if (left->tasks->process != right->tasks->process)
+        return left->tasks->process - right->tasks->process;
+    if (left->tasks->fiber && right->tasks->fiber)
+        return strcmp(left->tasks->fiber, right->tasks->fiber);
+    return left->tasks->tid - right->tasks->tid;
+}
+
+void diagnosis_finish(struct diagnosis *diagnosis, struct report *report)
+{
+    find_holders(report, &diagnosis->waiters, diagnosis->deadline);
+    AUTO_VECTOR struct findings findings = {0};
+    derive_findings(report, &findings);
+    confirm_findings(report, &diagnosis->waiters, &findings, diagnosis->deadline);
+    vector_sort(&findings.list, compare_findings);
+    VECTOR_EACH (finding, &findings.list) {
+        finding->summary = summarize_finding(report, finding);
+        vector_push(&report->findings, *finding);
+    }
+}
+
+void diagnosis_free(struct diagnosis *diagnosis)
+{
+    if (diagnosis)
+        vector_free(&diagnosis->waiters.list);
+    free(diagnosis);
+}

@@ -1,0 +1,226 @@
+#include "diagnose/findings.h"
+
+#include "diagnose/parties.h"
+#include "diagnose/wait_graph.h"
+
+struct derivation {
+    struct report *report;
+    struct findings *findings;
+    struct wait_graph graph;
+    bool *can_move;  /* for each node */
+    bool *accounted; /* it can move, or belongs to a finding */
+};
+
+static void mark_who_can_move(struct derivation *work, const bool *held_back)
+{
+    size_t count = work->graph.nodes.count;
+    AUTO_VECTOR struct node_list moving = {0};
+    for (size_t i = 0; i < count; i++) {
+        work->can_move[i] = held_back[i] || work->graph.nodes.items[i].is_free;
+        if (work->can_move[i] && !held_back[i])
+            vector_push(&moving.list, i);
+    }
+    wait_graph_spread(&work->graph, TO_WAITERS, work->can_move, &moving, 0);
+}
+
+static struct task_ref ref_to(const struct derivation *work, const struct wait_node *node)
+{
+    return (struct task_ref){
+        .process = node->process,
+        .pid = work->report->processes.items[node->process].pid,
+        .tid = node->thread ? node->thread->tid : 0,
+        .fiber = node->fiber ? node->fiber->id : NULL,
+    };
+}
+
+static bool is_certain(const struct wait_node *node)
+{
+    return node->wait->certain && !node->wait->timed &&
+           (node->thread ? node->thread->consistent : node->fiber->certain);
+}
+
+/* A cycle is as certain as its weakest wait. For any other cause one certain waiter is enough. */
+static struct finding *add_finding(struct derivation *work, const char *kind,
+                                   struct node_list *nodes, bool is_cycle)
+{
+    size_t cause_count = nodes->list.count;
+    VECTOR_EACH (index, &nodes->list)
+        work->accounted[*index] = true;
+    wait_graph_spread(&work->graph, TO_WAITERS, work->accounted, nodes, 0);
+    qsort(nodes->list.items + cause_count, nodes->list.count - cause_count, sizeof(size_t),
+          compare_leading_u64);
+
+    struct arena *arena = &work->report->arena;
+    struct finding finding = {
+        .kind = kind,
+        .certain = is_cycle,
+        .tasks = arena_alloc(arena, (cause_count + 1) * sizeof(struct task_ref)),
+        .blocked = arena_alloc(arena, (nodes->list.count - cause_count) * sizeof(struct task_ref)),
+    };
+    for (size_t i = 0; i < nodes->list.count; i++) {
+        const struct wait_node *node = &work->graph.nodes.items[nodes->list.items[i]];
+        if (node->wait && i >= cause_count) {
+            finding.blocked[finding.blocked_count++] = ref_to(work, node);
+        } else if (node->wait) {
+            finding.tasks[finding.task_count++] = ref_to(work, node);
+            if (is_certain(node) != is_cycle)
+                finding.certain = !is_cycle;
+        }
+    }
+    vector_push(&work->findings->list, finding);
+    return vector_last(&work->findings->list);
+}
+
+/*
+ * A deadlock is a set of nodes that all reach each other and nothing else. Sweeping backwards from
+ * each node not yet swept leaves a start in every such set, and any other start is accounted for
+ * by a later one.
+ */
+static void find_deadlocks(struct derivation *work)
+{
+    size_t count = work->graph.nodes.count;
+    AUTO_FREE bool *swept = xcalloc(2, count);
+    bool *in_cycle = swept + count;
+    memcpy(swept, work->accounted, count);
+    AUTO_VECTOR struct node_list starts = {0};
+    AUTO_VECTOR struct node_list nodes = {0};
+    for (size_t i = 0; i < count; i++) {
+        if (swept[i])
+            continue;
+        swept[i] = true;
+        vector_push(&starts.list, i);
+        vector_push(&nodes.list, i);
+        wait_graph_spread(&work->graph, TO_WAITERS, swept, &nodes, nodes.list.count - 1);
+    }
+    while (starts.list.count) {
+        size_t start = starts.list.items[--starts.list.count];
+        if (work->accounted[start])
+            continue;
+        nodes.list.count = 0;
+        in_cycle[start] = true;
+        vector_push(&nodes.list, start);
+        wait_graph_spread(&work->graph, TO_HOLDERS, in_cycle, &nodes, 0);
+        add_finding(work, "deadlock", &nodes, true);
+    }
+}
+
+static bool same_holders(const struct report_wait *left, const struct report_wait *right)
+{
+    return left->holders->pid == right->holders->pid && left->holders->tid == right->holders->tid &&
+           same_string(left->holders->fiber, right->holders->fiber);
+}
+
+/* The node of the one thread that stands for a holder, or NULL. */
+static const struct wait_node *holding_thread(const struct derivation *work,
+                                              const struct holder *holder)
+{
+    size_t index = wait_graph_find(&work->graph, holder);
+    const struct wait_node *node = index == NO_NODE ? NULL : &work->graph.nodes.items[index];
+    if (!node || node->thread)
+        return node;
+    if (node->wait || !node->holders.list.count)
+        return NULL;
+    // A stop is of the whole process, so its first thread tells.
+    const struct wait_node *first = &work->graph.nodes.items[node->holders.list.items[0]];
+    return node->holders.list.count == 1 || first->thread->state == THREAD_STOPPED ? first : NULL;
+}
+
+/* A parent whose child is doing I/O, or sits in a handler, is ordinary. A lock's waiter is not. */
+static bool is_suspended(const struct derivation *work, const struct report_wait *wait,
+                         const struct holder *holder)
+{
+    const struct wait_node *node = holding_thread(work, holder);
+    if (holder->stopped || (node && node->thread->state == THREAD_STOPPED))
+        return true;
+    if (!wait_is_for_lock(wait))
+        return false;
+    if (!node)
+        return holder->uninterruptible;
+    const struct report_process *process = &work->report->processes.items[node->process];
+    return node->thread->state == THREAD_UNINTERRUPTIBLE ||
+           (node->thread->stack != NO_STACK &&
+            first_signal_frame(&process->stacks.items[node->thread->stack]));
+}
+
+static bool waits_for_suspended(const struct derivation *work, const struct wait_node *node)
+{
+    if (!node->wait || (node->thread && node->thread->state == THREAD_STOPPED))
+        return false;
+    for (size_t i = 0; i < node->wait->holder_count; i++) {
+        if (!is_suspended(work, node->wait, &node->wait->holders[i]))
+            return false;
+    }
+    return true;
+}
+
+static void add_suspended_holder(const struct derivation *work, struct finding *finding,
+                                 const struct report_wait *wait)
+{
+    const struct wait_node *holder = holding_thread(work, wait->holders);
+    if (!holder)
+        return;
+    finding->tasks[finding->task_count++] = ref_to(work, holder);
+    finding->certain &= holder->thread->consistent || holder->thread->state != THREAD_SLEEPING;
+}
+
+/* One finding for each holder that the chosen nodes wait for. Clears `chosen`. */
+static void add_findings_by_holder(struct derivation *work, const char *kind, bool *chosen)
+{
+    AUTO_VECTOR struct node_list all = {0};
+    AUTO_VECTOR struct node_list nodes = {0};
+    for (size_t i = 0; i < work->graph.nodes.count; i++) {
+        work->accounted[i] |= chosen[i];
+        if (chosen[i])
+            vector_push(&all.list, i);
+    }
+    VECTOR_EACH (first, &all.list) {
+        if (!chosen[*first])
+            continue;
+        const struct report_wait *wait = work->graph.nodes.items[*first].wait;
+        nodes.list.count = 0;
+        VECTOR_EACH (index, &all.list) {
+            if (chosen[*index] && same_holders(wait, work->graph.nodes.items[*index].wait)) {
+                chosen[*index] = false;
+                vector_push(&nodes.list, *index);
+            }
+        }
+        struct finding *finding = add_finding(work, kind, &nodes, false);
+        if (same_string(kind, "suspended_holder"))
+            add_suspended_holder(work, finding, wait);
+    }
+}
+
+static void derive(struct derivation *work)
+{
+    size_t count = work->graph.nodes.count;
+    AUTO_FREE bool *flags = xcalloc(3, count);
+    bool *chosen = flags + 2 * count;
+    work->can_move = flags;
+    work->accounted = flags + count;
+
+    mark_who_can_move(work, chosen);
+    memcpy(work->accounted, work->can_move, count);
+    for (size_t i = 0; i < count; i++)
+        chosen[i] = work->graph.nodes.items[i].is_abandoned;
+    add_findings_by_holder(work, "abandoned_lock", chosen);
+    find_deadlocks(work);
+
+    // What is left would move if no holder were suspended.
+    for (size_t i = 0; i < count; i++) {
+        chosen[i] = work->can_move[i] && waits_for_suspended(work, &work->graph.nodes.items[i]);
+        work->accounted[i] = !work->can_move[i];
+    }
+    mark_who_can_move(work, chosen);
+    for (size_t i = 0; i < count; i++)
+        work->accounted[i] |= work->can_move[i];
+    add_findings_by_holder(work, "suspended_holder", chosen);
+}
+
+void derive_findings(struct report *report, struct findings *findings)
+{
+    struct derivation work = {report, findings};
+    wait_graph_build(&work.graph, report);
+    if (work.graph.nodes.count)
+        derive(&work);
+    wait_graph_free(&work.graph);
+}

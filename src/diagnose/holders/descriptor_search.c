@@ -1,0 +1,271 @@
+/* One pass over the processes' descriptors, the likeliest processes first. */
+#include "diagnose/holders/holders.h"
+
+#include "base/clock.h"
+#include "diagnose/holders/file_locks.h"
+#include "diagnose/open_file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/stat.h>
+
+/*
+ * A wait with a holder outside the report is part of no cycle, so further holders are only nice to
+ * have. Once that is so of all waits, the search ends after about this many system calls.
+ */
+#define CALLS_FOR_COMPLETENESS 1000
+#define CALLS_PER_PROCESS 6
+#define MAX_ANCESTORS 64
+
+/* One thing that any number of waiters need. */
+struct demand {
+    const struct need *need;
+    pid_t waiting_pid;
+    struct tids holders;
+    bool has_outside_holder;
+    const struct waiter *answered; /* one with this need alone, whose holders are set */
+    struct demand *same_inode;
+};
+
+struct search {
+    struct census *census;
+    VECTOR(struct demand *) demands;
+    struct hash_map by_inode;
+    size_t unmet; /* demands with no holder outside the report */
+    bool wants_paths;
+    size_t calls;
+    struct hash_map searched;
+    struct tids fds;
+    struct tids refused; /* processes whose descriptors we may not read */
+    bool cut_short;
+};
+
+static bool same_need(const struct need *left, const struct need *right)
+{
+    if (left->kind != right->kind || left->device != right->device)
+        return false;
+    return left->kind != NEED_FILE_UNLOCK ||
+           (left->fd == right->fd && left->lock.family == right->lock.family &&
+            left->lock.exclusive == right->lock.exclusive &&
+            left->lock.first == right->lock.first && left->lock.last == right->lock.last);
+}
+
+static struct demand *demand_for(struct search *search, const struct waiter *waiter,
+                                 const struct need *need)
+{
+    pid_t pid = search->census->report->processes.items[waiter->process].pid;
+    struct demand *first = hash_map_pointer(&search->by_inode, need->inode), *demand;
+    for (demand = first; demand; demand = demand->same_inode) {
+        if (demand->waiting_pid == pid && same_need(demand->need, need))
+            return demand;
+    }
+    demand = xmalloc(sizeof(*demand));
+    *demand = (struct demand){.need = need, .waiting_pid = pid, .same_inode = first};
+    hash_map_put(&search->by_inode, need->inode, (uintptr_t)demand);
+    vector_push(&search->demands, demand);
+    search->unmet++;
+    search->wants_paths |= need->device != 0;
+    return demand;
+}
+
+struct candidate {
+    pid_t pid;
+    pid_t live_tid;
+    int directory;
+    int fd;
+    char name[16];
+    struct open_file file;
+};
+
+static bool meets(const struct search *search, const struct demand *demand,
+                  const struct candidate *candidate)
+{
+    const struct need *need = demand->need;
+    if (need->device != candidate->file.device ||
+        (need->kind == NEED_SOCKET_PEER) != (candidate->file.kind == OPEN_SOCKET))
+        return false;
+    if (need->kind == NEED_FILE_UNLOCK)
+        return descriptor_blocks(search->census->proc, candidate->live_tid, candidate->fd,
+                                 demand->waiting_pid, need);
+    // The link's mode is the descriptor's.
+    struct stat link;
+    return need->kind == NEED_SOCKET_PEER ||
+           (!fstatat(candidate->directory, candidate->name, &link, AT_SYMLINK_NOFOLLOW) &&
+            (link.st_mode & (need->kind == NEED_WRITER ? S_IWUSR : S_IRUSR)));
+}
+
+static void offer(struct search *search, const struct candidate *candidate)
+{
+    struct demand *demand = hash_map_pointer(&search->by_inode, candidate->file.inode);
+    for (; demand; demand = demand->same_inode) {
+        if (!meets(search, demand, candidate))
+            continue;
+        vector_push(&demand->holders.list, candidate->pid);
+        if (!demand->has_outside_holder && !census_is_reported(search->census, candidate->pid)) {
+            demand->has_outside_holder = true;
+            search->unmet--;
+        }
+    }
+}
+
+static bool must_end(struct search *search)
+{
+    search->cut_short |= (!search->unmet && search->calls > CALLS_FOR_COMPLETENESS) ||
+                         deadline_passed(search->census->deadline);
+    return search->cut_short;
+}
+
+/* A process whose main thread has exited shows its descriptors only under another thread. */
+static pid_t other_thread(struct search *search, pid_t pid)
+{
+    char path[32];
+    struct stat status;
+    snprintf(path, sizeof(path), "%d/task", pid);
+    // A directory's links: its own two, and one for each thread.
+    if (fstatat(search->census->proc, path, &status, 0) || status.st_nlink <= 3)
+        return 0;
+    AUTO_CLOSE int task_dir = proc_open(search->census->proc, pid, "task");
+    AUTO_VECTOR struct tids threads = {0};
+    return proc_list(task_dir, &threads) && threads.list.count > 1 ? threads.list.items[1] : 0;
+}
+
+/* Returns how many descriptors the thread has. */
+static size_t search_thread(struct search *search, pid_t pid, pid_t tid)
+{
+    AUTO_CLOSE int directory = proc_open(search->census->proc, tid, "fd");
+    if (directory < 0 && errno == EACCES)
+        vector_push(&search->refused.list, pid);
+    if (directory < 0 || !proc_list(directory, &search->fds))
+        return 0;
+    struct candidate candidate;
+    candidate.pid = pid;
+    candidate.live_tid = tid;
+    candidate.directory = directory;
+    VECTOR_EACH (fd, &search->fds.list) {
+        // Of what we inherited, we will use only our output.
+        if (must_end(search) || (*fd > STDERR_FILENO && pid == getpid()))
+            break;
+        candidate.fd = *fd;
+        snprintf(candidate.name, sizeof(candidate.name), "%d", *fd);
+        search->calls++;
+        if (!open_file_read(directory, candidate.name, &candidate.file)) {
+            if (errno != EACCES)
+                continue;
+            vector_push(&search->refused.list, pid);
+            break;
+        }
+        if (search->wants_paths)
+            open_file_identify(directory, candidate.name, &candidate.file);
+        if (candidate.file.inode)
+            offer(search, &candidate);
+    }
+    return search->fds.list.count;
+}
+
+static void search_process(struct search *search, pid_t pid)
+{
+    if (pid <= 0 || hash_map_find(&search->searched, (uint64_t)pid) || must_end(search))
+        return;
+    hash_map_put(&search->searched, (uint64_t)pid, 1);
+    search->calls += CALLS_PER_PROCESS;
+    pid_t tid = search_thread(search, pid, pid) ? 0 : other_thread(search, pid);
+    if (tid)
+        search_thread(search, pid, tid);
+}
+
+/* The other end of a pipe is with a relative, as a rule, and relatives have nearby IDs. */
+static void search_all(struct search *search)
+{
+    const struct report *report = search->census->report;
+    VECTOR_EACH (process, &report->processes)
+        search_process(search, process->pid);
+    search_process(search, report->processes.items->ppid);
+
+    const struct tids *pids = census_pids(search->census);
+    pid_t centre = report->processes.items->pid;
+    size_t above = 0;
+    while (above < pids->list.count && pids->list.items[above] < centre)
+        above++;
+    for (size_t below = above; (below || above < pids->list.count) && !search->cut_short;) {
+        if (above < pids->list.count)
+            search_process(search, pids->list.items[above++]);
+        if (below)
+            search_process(search, pids->list.items[--below]);
+    }
+}
+
+/*
+ * Only root can read every process. Descriptors are inherited, so a hidden process matters if it
+ * descends from one in the report, as under sudo.
+ */
+static bool hidden_process_may_hold(struct search *search)
+{
+    VECTOR_EACH (pid, &search->refused.list) {
+        struct proc_stat stat = {.ppid = *pid};
+        for (int depth = 0; depth < MAX_ANCESTORS && stat.ppid > 1; depth++) {
+            if (!proc_read_stat(search->census->proc, stat.ppid, &stat) || stat.state == 'Z')
+                break;
+            if (census_is_reported(search->census, stat.ppid))
+                return true;
+        }
+    }
+    return false;
+}
+
+static void answer(struct search *search, struct waiter *waiter, bool saw_all)
+{
+    struct demand *demand = demand_for(search, waiter, waiter->needs);
+    const struct waiter *twin = waiter->need_count == 1 ? demand->answered : NULL;
+    if (twin && twin->doubtful == waiter->doubtful) {
+        waiter->wait->holders = twin->wait->holders;
+        waiter->wait->holder_count = twin->wait->holder_count;
+        waiter->wait->certain = twin->wait->certain;
+        return;
+    }
+    if (waiter->need_count == 1)
+        demand->answered = waiter;
+
+    AUTO_VECTOR struct tids holders = {0};
+    for (size_t i = 0; i < waiter->need_count; i++) {
+        demand = demand_for(search, waiter, &waiter->needs[i]);
+        // Whoever has the other end of this one is out of our sight, and can end the wait.
+        if (!demand->holders.list.count && demand->need->kind != NEED_FILE_UNLOCK)
+            return;
+        VECTOR_EACH (pid, &demand->holders.list)
+            vector_push(&holders.list, *pid);
+    }
+    if (!holders.list.count && !deadline_passed(search->census->deadline)) {
+        add_listed_lock_owners(search->census, demand->waiting_pid, demand->need, &holders);
+        saw_all = false;
+    }
+    census_set_holders(search->census, waiter, &holders, saw_all);
+}
+
+void find_descriptor_holders(struct census *census, struct waiters *waiters)
+{
+    struct search search = {.census = census};
+    VECTOR_EACH (waiter, &waiters->list) {
+        for (size_t i = 0; i < waiter->need_count && waiter->needs->fd >= 0; i++)
+            demand_for(&search, waiter, &waiter->needs[i]);
+    }
+    if (!search.demands.count)
+        return;
+
+    search_all(&search);
+    bool saw_all = !search.cut_short && !hidden_process_may_hold(&search);
+    VECTOR_EACH (waiter, &waiters->list) {
+        if (waiter->need_count && waiter->needs->fd >= 0)
+            answer(&search, waiter, saw_all);
+    }
+
+    VECTOR_EACH (demand, &search.demands) {
+        vector_free(&(*demand)->holders.list);
+        free(*demand);
+    }
+    vector_free(&search.demands);
+    vector_free(&search.fds.list);
+    vector_free(&search.refused.list);
+    hash_map_free(&search.by_inode);
+    hash_map_free(&search.searched);
+}

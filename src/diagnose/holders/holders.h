@@ -1,0 +1,13 @@
+/* Finds who can end the waits that reach beyond their own process. */
+#pragma once
+
+#include "diagnose/holders/census.h"
+
+/* Sets the holders of each waiter that has needs. Reads nothing if none has. */
+void find_holders(struct report *report, struct waiters *waiters, int64_t deadline);
+
+/* Pipes, sockets and file locks, in one pass over the processes' descriptors. */
+void find_descriptor_holders(struct census *census, struct waiters *waiters);
+/* For NEED_CHILD and NEED_VFORK_CHILD. */
+void find_children(struct census *census, struct waiter *waiter);
+void find_shared_owner(struct census *census, struct waiter *waiter);

@@ -1,0 +1,101 @@
+/* The owner of a lock in shared memory, who is known only by an ID in its own PID namespace. */
+#include "diagnose/holders/holders.h"
+
+#include "base/clock.h"
+#include "base/file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/stat.h>
+
+struct owner_search {
+    struct census *census;
+    const struct need *need;
+    struct holder found;
+    size_t count;
+    bool incomplete; /* a thread with that ID could not be checked */
+};
+
+/* A thread that does not have the memory mapped has the ID by chance. */
+static void consider(struct owner_search *search, pid_t pid, pid_t tid)
+{
+    AUTO_TEXT struct text text = {0};
+    AUTO_CLOSE int fd = proc_open(search->census->proc, tid, "maps");
+    if (fd < 0 || !file_read_fd(fd, 256 * MIB, &text)) {
+        search->incomplete |= errno != ENOENT && errno != ESRCH;
+        return;
+    }
+    struct maps maps = {0};
+    maps_parse(&maps, text_string(&text), text.length);
+    VECTOR_EACH (mapping, &maps.list) {
+        if (mapping->inode == search->need->inode && mapping->device == search->need->device) {
+            search->found = census_holder(search->census, pid, tid);
+            search->count++;
+            break;
+        }
+    }
+    maps_free(&maps);
+}
+
+static uint64_t pid_namespace_of(int proc, pid_t pid)
+{
+    char path[32];
+    struct stat status;
+    snprintf(path, sizeof(path), "%d/ns/pid", pid);
+    return fstatat(proc, path, &status, 0) ? 0 : status.st_ino;
+}
+
+static void search_nested_namespaces(struct owner_search *search)
+{
+    struct census *census = search->census;
+    uint64_t ours = pid_namespace_of(census->proc, getpid());
+    AUTO_VECTOR struct tids threads = {0};
+    const struct tids *pids = census_pids(census);
+    VECTOR_EACH (pid, &pids->list) {
+        if (deadline_passed(census->deadline)) {
+            search->incomplete = true;
+            return;
+        }
+        uint64_t theirs = pid_namespace_of(census->proc, *pid);
+        if (!theirs || theirs == ours)
+            continue;
+        AUTO_CLOSE int task_dir = proc_open(census->proc, *pid, "task");
+        if (!proc_list(task_dir, &threads))
+            continue;
+        VECTOR_EACH (tid, &threads.list) {
+            struct proc_status status;
+            if (proc_read_status(task_dir, *tid, &status) && status.inner_id == search->need->id &&
+                *tid != status.inner_id)
+                consider(search, *pid, *tid);
+        }
+    }
+}
+
+void find_shared_owner(struct census *census, struct waiter *waiter)
+{
+    const struct report_process *process = &census->report->processes.items[waiter->process];
+    struct owner_search search = {census, waiter->needs};
+    pid_t id = waiter->needs->id;
+    struct proc_status status;
+    bool exists = proc_read_status(census->proc, id, &status);
+    if (exists && status.inner_id == id)
+        consider(&search, status.tgid, id);
+    if (!search.count || process->inner_pid)
+        search_nested_namespaces(&search);
+    if (search.count > 1 || (!search.count && search.incomplete))
+        return;
+    if (!search.count)
+        search.found = (struct holder){.pid = id, .tid = id, .exited = true};
+    if (search.found.pid == process->pid)
+        search.found.command = NULL;
+
+    // An owner that we cannot find may live on outside our PID namespace, or have unmapped it.
+    enum { INITIAL_PID_NAMESPACE = 0xeffffffcU };
+    bool sees_all = pid_namespace_of(census->proc, getpid()) == INITIAL_PID_NAMESPACE;
+    if (!search.count && exists && !process->inner_pid && !census_holder(census, id, id).exited)
+        return;
+    waiter->wait->holders = arena_copy(&census->report->arena, &search.found, sizeof(search.found));
+    waiter->wait->holder_count = 1;
+    waiter->wait->certain = !waiter->doubtful && (search.count || sees_all);
+}

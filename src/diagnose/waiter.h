@@ -1,0 +1,59 @@
+/* A blocked thread, with all that is needed to find its holders and to check on it later. */
+#pragma once
+
+#include "report/report.h"
+
+/* A kernel flag in proc_stat. */
+#define FORKED_WITHOUT_EXEC 0x40U
+
+enum need_kind {
+    NEED_WRITER,      /* of a pipe or FIFO */
+    NEED_READER,      /* of a pipe or FIFO */
+    NEED_SOCKET_PEER, /* whoever has the socket with this inode */
+    NEED_FILE_UNLOCK,
+    NEED_CHILD,
+    NEED_VFORK_CHILD,
+    NEED_SHARED_OWNER, /* of a lock in shared memory */
+};
+
+enum lock_family { LOCK_FLOCK, LOCK_POSIX, LOCK_OFD };
+
+struct file_lock {
+    enum lock_family family;
+    bool exclusive;
+    int64_t first; /* byte */
+    int64_t last;
+};
+
+/* What a wait needs from a process that is not known yet. */
+struct need {
+    enum need_kind kind;
+    int fd;       /* the waiter's own, for the kinds that go through one */
+    dev_t device; /* 0 for a pipe or a socket */
+    uint64_t inode;
+    pid_t id; /* as the waiter sees it: the lock's owner, or the child as waitpid takes it */
+    struct file_lock lock;
+};
+
+/* Bytes of the target that name the holder. While they stay the same, so does the holder. */
+struct evidence {
+    uint64_t address;
+    uint64_t value;
+    size_t size; /* 0, 4 or 8 */
+};
+
+struct waiter {
+    int process; /* indexes into the report */
+    int thread;
+    struct report_wait *wait;
+    struct syscall syscall;
+    uint64_t sp;
+    struct evidence evidence;
+    const struct need *needs; /* meeting any one ends the wait. In the report's arena. */
+    size_t need_count;
+    bool doubtful; /* something that cannot be seen may end the wait */
+};
+
+struct waiters {
+    VECTOR(struct waiter) list; /* by process, then by thread */
+};

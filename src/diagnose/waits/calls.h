@@ -1,0 +1,7 @@
+/* From a system call and its arguments to a wait in words. */
+#pragma once
+
+#include "diagnose/waits/scene.h"
+
+/* Improves on the waiter's basic wait, and gives it holders, or the needs that will find them. */
+void describe_call(struct scene *scene, struct waiter *waiter);

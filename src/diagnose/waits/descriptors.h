@@ -1,0 +1,17 @@
+/* Waits that go through a file descriptor. Each function sets the wait's kind and description. */
+#pragma once
+
+#include "diagnose/waits/scene.h"
+
+enum direction { FOR_READING, FOR_WRITING, FOR_NEITHER };
+
+/* A call whose first argument is a descriptor. `size` is the bytes asked for, or 0. */
+void describe_transfer(struct scene *scene, struct waiter *waiter, enum direction direction,
+                       uint64_t size);
+/* These two add the descriptors to `arguments`. */
+void describe_poll(struct scene *scene, struct waiter *waiter, struct text *arguments);
+void describe_select(struct scene *scene, struct waiter *waiter, struct text *arguments);
+
+/* False if the call asks for no lock. */
+bool describe_flock(struct scene *scene, struct waiter *waiter);
+bool describe_fcntl(struct scene *scene, struct waiter *waiter);

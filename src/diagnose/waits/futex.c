@@ -1,0 +1,146 @@
+#include "diagnose/waits/futex.h"
+
+#include <linux/futex.h>
+
+#define FUTEX_LOCK_PI_2 13
+#define THREAD_DESCRIPTOR_SIZE 4096
+
+static bool in_descriptor_of(const struct thread *thread, uint64_t address)
+{
+    return thread->thread_pointer && address - thread->thread_pointer < THREAD_DESCRIPTOR_SIZE;
+}
+
+/* glibc waits on the thread's ID, which the kernel clears at its exit. musl has a state word. */
+static const struct thread *joined_thread(struct scene *scene, const struct futex_wait *futex)
+{
+    const struct thread *joined = scene_thread(scene, (pid_t)futex->expected);
+    if (joined && !futex->is_private && in_descriptor_of(joined, futex->address))
+        return joined;
+    // A small ID, as in a container, could be a lock's state by chance.
+    if (joined && !futex->is_private && !joined->thread_pointer && futex->expected > 3 &&
+        !scene_name_at(scene, futex->address))
+        return joined;
+    if (futex->call != IN_JOIN)
+        return NULL;
+    VECTOR_EACH (thread, &scene->snapshot->threads) {
+        if (in_descriptor_of(thread, futex->address))
+            return thread;
+    }
+    return futex->operation == FUTEX_WAIT_BITSET ? joined : NULL;
+}
+
+static bool describe_join(struct scene *scene, struct waiter *waiter,
+                          const struct futex_wait *futex)
+{
+    const struct thread *joined = joined_thread(scene, futex);
+    if (!joined && futex->call != IN_JOIN)
+        return false;
+    waiter->wait->kind = "join";
+    waiter->wait->description = "waiting to join a thread";
+    uint32_t word;
+    if (joined && joined->state != THREAD_ZOMBIE &&
+        scene_read(scene, futex->address, &word, sizeof(word)) && word == futex->expected) {
+        waiter->evidence = (struct evidence){futex->address, word, sizeof(word)};
+        scene_set_holder(scene, waiter, joined);
+    }
+    return true;
+}
+
+/* sem_wait leaves no exported frame, so without debug symbols its layout has to tell. */
+static bool is_semaphore(struct scene *scene, const struct futex_wait *futex)
+{
+    struct {
+        uint32_t value, waiters, shared;
+    } semaphore;
+    return futex->expected == 0 && futex->operation == FUTEX_WAIT_BITSET &&
+           futex->address % 8 == 0 &&
+           scene_read(scene, futex->address, &semaphore, sizeof(semaphore)) && semaphore.waiters &&
+           semaphore.shared == (futex->is_private ? 0 : FUTEX_PRIVATE_FLAG) &&
+           (!futex->is_private || semaphore.waiters <= scene->snapshot->threads.count);
+}
+
+/*
+ * For what has no holder. Neither an address nor an offset goes in the description, so that idle
+ * workers that each have their own share an entry.
+ */
+static bool describe_event(struct scene *scene, struct waiter *waiter, const char *kind,
+                           const char *noun)
+{
+    struct report_wait *wait = waiter->wait;
+    const char *name = scene_name_at(scene, wait->address);
+    const char *offset = name ? strstr(name, "+0x") : NULL;
+    wait->kind = kind;
+    wait->object = offset ? arena_strndup(scene->arena, name, (size_t)(offset - name)) : name;
+    wait->description = name ? arena_printf(scene->arena, "waiting on %s (%s)", noun, wait->object)
+                             : arena_printf(scene->arena, "waiting on %s", noun);
+    return true;
+}
+
+static bool describe_libc_futex(struct scene *scene, struct waiter *waiter,
+                                const struct futex_wait *futex)
+{
+    switch (futex->call) {
+    case IN_FOREIGN_CODE:
+        return false;
+    case IN_UNNAMED_CODE:
+        waiter->doubtful = true;
+        return describe_mutex(scene, waiter, futex) || describe_join(scene, waiter, futex);
+    case IN_LIBC:
+        if (describe_mutex(scene, waiter, futex) || describe_join(scene, waiter, futex))
+            return true;
+        if (is_semaphore(scene, futex))
+            return describe_event(scene, waiter, "semaphore", "a semaphore");
+        return describe_refused_mutex(scene, waiter, futex);
+    case IN_INTERNAL_LOCK:
+        return describe_malloc_arena(scene, waiter, futex) ||
+               describe_stdio_lock(scene, waiter, futex) ||
+               describe_event(scene, waiter, "futex", "a lock inside the C library");
+    case IN_MUTEX:
+        return describe_mutex(scene, waiter, futex) ||
+               describe_refused_mutex(scene, waiter, futex) ||
+               describe_event(scene, waiter, "mutex", "a mutex");
+    case IN_RWLOCK:
+        return describe_rwlock(scene, waiter, futex) ||
+               describe_event(scene, waiter, "rwlock", "an rwlock");
+    case IN_JOIN:
+        return describe_join(scene, waiter, futex);
+    case IN_CONDITION:
+        // Once signalled, it has to get its mutex back.
+        return (futex->operation != FUTEX_WAIT_BITSET && describe_mutex(scene, waiter, futex)) ||
+               describe_event(scene, waiter, "condition_variable", "a condition variable");
+    case IN_SEMAPHORE:
+        return describe_event(scene, waiter, "semaphore", "a semaphore");
+    case IN_BARRIER:
+        return describe_event(scene, waiter, "barrier", "a barrier");
+    case IN_ONCE:
+        return describe_event(scene, waiter, "once", "another thread's pthread_once");
+    }
+    return false;
+}
+
+bool describe_futex(struct scene *scene, struct waiter *waiter)
+{
+    const uint64_t *argument = waiter->syscall.argument;
+    struct futex_wait futex = {
+        .thread = &scene->snapshot->threads.items[waiter->thread],
+        .address = argument[0],
+        .operation = (int)argument[1] & FUTEX_CMD_MASK,
+        .is_private = argument[1] & FUTEX_PRIVATE_FLAG,
+        .expected = (uint32_t)argument[2],
+    };
+    if (futex.operation != FUTEX_WAIT && futex.operation != FUTEX_WAIT_BITSET &&
+        futex.operation != FUTEX_LOCK_PI && futex.operation != FUTEX_LOCK_PI_2)
+        return false;
+    if (futex.operation == FUTEX_LOCK_PI_2)
+        futex.operation = FUTEX_LOCK_PI;
+    futex.call = lock_call_of(scene, (size_t)waiter->thread);
+
+    struct report_wait *wait = waiter->wait;
+    wait->address = futex.address;
+    wait->timed = argument[3] != 0;
+    if (!describe_libc_futex(scene, waiter, &futex))
+        describe_event(scene, waiter, "futex", "a futex");
+    if (wait->timed)
+        wait->description = arena_printf(scene->arena, "%s with a timeout", wait->description);
+    return true;
+}

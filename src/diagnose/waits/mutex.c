@@ -1,0 +1,256 @@
+/* Mutexes and rwlocks. glibc's layouts are part of its ABI, and every field is checked. */
+#include "diagnose/waits/futex.h"
+
+#include "target/proc.h"
+
+#include <inttypes.h>
+#include <linux/futex.h>
+
+#define MAX_THREAD_ID (1 << 22)
+
+struct glibc_mutex {
+    uint32_t word;
+    uint32_t count;
+    int32_t owner;
+    uint32_t users;
+    uint32_t kind;
+    uint32_t spins;
+    uint64_t robust_list[2];
+};
+
+enum {
+    MUTEX_TYPE = 3,
+    MUTEX_RECURSIVE = 1,
+    MUTEX_ROBUST = 16,
+    MUTEX_INHERITS_PRIORITY = 32,
+    MUTEX_HAS_CEILING = 64,
+    MUTEX_SHARED = 128,
+    MUTEX_ELISION = 256 | 512,
+    MUTEX_KIND_BITS = MUTEX_TYPE | MUTEX_ROBUST | MUTEX_INHERITS_PRIORITY | MUTEX_HAS_CEILING |
+                      MUTEX_SHARED | MUTEX_ELISION,
+    MUTEX_CONTENDED = 2,
+    MUTEX_BELOW_CEILING = 0x7ffff,
+};
+
+struct glibc_rwlock {
+    uint32_t readers;
+    uint32_t writers;
+    uint32_t phase_futex;
+    uint32_t writers_futex;
+    uint32_t padding[2];
+    int32_t writer;
+};
+
+enum { RWLOCK_WRITE_PHASE = 1, RWLOCK_WRITE_LOCKED = 2, RWLOCK_READER_SHIFT = 3 };
+
+static void name_lock(struct scene *scene, struct report_wait *wait, const char *kind,
+                      uint64_t address)
+{
+    wait->kind = kind;
+    wait->address = address;
+    wait->object = scene_name_at(scene, address);
+    wait->description = wait->object
+                            ? arena_printf(scene->arena, "waiting for %s %s", kind, wait->object)
+                            : arena_printf(scene->arena, "waiting for %s %#" PRIx64, kind, address);
+}
+
+/* After a fork, a lock that the forking thread held is still its own, but under its old ID. */
+static bool may_be_held_since_fork(struct scene *scene, const struct waiter *waiter, pid_t owner)
+{
+    const struct thread *leader = scene->snapshot->threads.items;
+    bool leader_waits_too = leader->syscall.number == waiter->syscall.number &&
+                            leader->syscall.argument[0] == waiter->syscall.argument[0];
+    struct proc_stat stat;
+    return owner < leader->inner_tid && !leader_waits_too &&
+           proc_read_stat(scene->target->task_dir, scene->process->pid, &stat) &&
+           (stat.flags & FORKED_WITHOUT_EXEC);
+}
+
+static void set_owner(struct scene *scene, struct waiter *waiter, const struct futex_wait *futex,
+                      struct evidence evidence)
+{
+    pid_t owner = (pid_t)(evidence.value & FUTEX_TID_MASK);
+    if (!owner || owner > MAX_THREAD_ID)
+        return;
+    waiter->evidence = evidence;
+    const struct mapping *mapping = maps_find(&scene->snapshot->maps, evidence.address);
+    const struct thread *thread = scene_thread(scene, owner);
+    if (mapping && mapping->shared) {
+        struct need need = {NEED_SHARED_OWNER, -1, mapping->device, mapping->inode, owner};
+        scene_set_needs(scene, waiter, &need, 1);
+    } else if (thread) {
+        scene_set_holder(scene, waiter, thread);
+    } else if (mapping && futex->call != IN_UNNAMED_CODE &&
+               !may_be_held_since_fork(scene, waiter, owner)) {
+        scene_set_exited_holder(scene, waiter, owner);
+    }
+}
+
+static bool is_recursive_mutex(struct scene *scene, uint64_t address)
+{
+    struct glibc_mutex mutex;
+    return scene_read(scene, address, &mutex, sizeof(mutex)) && mutex.kind == MUTEX_RECURSIVE &&
+           mutex.word <= MUTEX_CONTENDED && !mutex.robust_list[0] && !mutex.robust_list[1];
+}
+
+/* They have no symbols, but are the only recursive mutexes side by side in _rtld_global. */
+static const char *loader_lock_name(struct scene *scene, uint64_t address)
+{
+    static const char *const names[] = {"_dl_load_lock", "_dl_load_write_lock",
+                                        "_dl_load_tls_lock"};
+    const size_t size = sizeof(struct glibc_mutex);
+    struct module *module = module_set_find(scene->modules, address);
+    struct symbol_match global;
+    if (!module || !module_find_export(module, "_rtld_global", &global) ||
+        address - global.address >= global.size)
+        return NULL;
+    size_t before = 0;
+    while (before < ARRAY_SIZE(names) && is_recursive_mutex(scene, address - (before + 1) * size))
+        before++;
+    if (before == ARRAY_SIZE(names) || (!before && !is_recursive_mutex(scene, address + size)))
+        return NULL;
+    return names[before];
+}
+
+static bool owner_is_in_word(const struct glibc_mutex *mutex)
+{
+    return mutex->kind & (MUTEX_ROBUST | MUTEX_INHERITS_PRIORITY);
+}
+
+/* Whether a thread that locks this mutex would make this very call. */
+static bool mutex_fits(const struct glibc_mutex *mutex, const struct futex_wait *futex)
+{
+    bool is_shared = mutex->kind & (MUTEX_SHARED | MUTEX_ROBUST);
+    if ((mutex->kind & ~MUTEX_KIND_BITS) || is_shared == futex->is_private)
+        return false;
+    if (mutex->kind & MUTEX_INHERITS_PRIORITY)
+        return futex->operation == FUTEX_LOCK_PI;
+    if (futex->operation == FUTEX_LOCK_PI)
+        return false;
+    if (mutex->kind & MUTEX_ROBUST)
+        return futex->expected & FUTEX_WAITERS;
+    uint32_t state = mutex->kind & MUTEX_HAS_CEILING ? MUTEX_BELOW_CEILING : UINT32_MAX;
+    return (futex->expected & state) == MUTEX_CONTENDED;
+}
+
+static void describe_glibc_mutex(struct scene *scene, struct waiter *waiter,
+                                 const struct futex_wait *futex, uint64_t address,
+                                 const struct glibc_mutex *mutex)
+{
+    name_lock(scene, waiter->wait, "mutex", address);
+    const char *loader_lock = loader_lock_name(scene, address);
+    if (loader_lock) {
+        waiter->wait->object = loader_lock;
+        waiter->wait->description =
+            arena_printf(scene->arena, "waiting for the dynamic loader's %s", loader_lock);
+    }
+    uint64_t owner_field = address + offsetof(struct glibc_mutex, owner);
+    if (owner_is_in_word(mutex) && !(mutex->word & FUTEX_OWNER_DIED))
+        set_owner(scene, waiter, futex, (struct evidence){address, mutex->word, 4});
+    else if (!owner_is_in_word(mutex) && mutex->word)
+        set_owner(scene, waiter, futex, (struct evidence){owner_field, (uint32_t)mutex->owner, 4});
+}
+
+/* musl waits on the second word, which has the owner unless the mutex is of the default type. */
+static bool describe_musl_mutex(struct scene *scene, struct waiter *waiter,
+                                const struct futex_wait *futex)
+{
+    struct {
+        uint32_t type, word;
+    } mutex;
+    uint64_t address = futex->address - sizeof(mutex.type);
+    if (futex->call != IN_MUTEX || !scene_read(scene, address, &mutex, sizeof(mutex)))
+        return false;
+    name_lock(scene, waiter->wait, "mutex", address);
+    if (mutex.type & 15)
+        set_owner(scene, waiter, futex, (struct evidence){futex->address, mutex.word, 4});
+    return true;
+}
+
+bool describe_mutex(struct scene *scene, struct waiter *waiter, const struct futex_wait *futex)
+{
+    if (futex->address % 8)
+        return describe_musl_mutex(scene, waiter, futex);
+    struct glibc_mutex mutex;
+    if (!scene_read(scene, futex->address, &mutex, sizeof(mutex)) || !mutex_fits(&mutex, futex))
+        return false;
+    // With no frame to vouch for it, only a mutex in every detail will do.
+    bool looks_held = mutex.word && mutex.owner > 0 && mutex.users &&
+                      (owner_is_in_word(&mutex) || !(mutex.robust_list[0] | mutex.robust_list[1]));
+    if (futex->call != IN_MUTEX && !looks_held)
+        return false;
+    describe_glibc_mutex(scene, waiter, futex, futex->address, &mutex);
+    return true;
+}
+
+static bool is_held_inheriting_mutex(struct scene *scene, uint64_t address,
+                                     struct glibc_mutex *mutex)
+{
+    const struct mapping *mapping = maps_find(&scene->snapshot->maps, address);
+    return address % 8 == 0 && mapping && mapping->writable &&
+           scene_read(scene, address, mutex, sizeof(*mutex)) && !(mutex->kind & ~MUTEX_KIND_BITS) &&
+           (mutex->kind & MUTEX_INHERITS_PRIORITY) && mutex->owner > 0 && mutex->users &&
+           (mutex->word & FUTEX_TID_MASK) == (uint32_t)mutex->owner;
+}
+
+/*
+ * The kernel refuses a priority-inheriting lock that would close a cycle, or whose owner is gone.
+ * glibc then sleeps for ever on a zero in its own frame, where the mutex's address is left too.
+ */
+bool describe_refused_mutex(struct scene *scene, struct waiter *waiter,
+                            const struct futex_wait *futex)
+{
+    enum { FRAMES_SIZE = 256 };
+    if (futex->expected || futex->address - waiter->sp >= FRAMES_SIZE)
+        return false;
+    // The innermost mention is the library's own; further out are the caller's other mutexes.
+    uint64_t words[MAX_REGISTERS + FRAMES_SIZE / 8] = {0};
+    size_t count = 0;
+    const struct registers *registers = &futex->thread->registers;
+    for (unsigned i = 0; i < MAX_REGISTERS; i++) {
+        if (register_known(registers, i) && (scene->snapshot->arch->callee_saved >> i & 1))
+            words[count++] = registers->value[i];
+    }
+    if (scene_read(scene, waiter->sp, words + count, FRAMES_SIZE))
+        count += FRAMES_SIZE / 8;
+
+    uint64_t found = 0;
+    struct glibc_mutex mutex, candidate;
+    for (size_t i = 0; i < count; i++) {
+        if (words[i] == found || !is_held_inheriting_mutex(scene, words[i], &candidate))
+            continue;
+        // A mutex that the thread holds itself is the cause only if there is no other.
+        if (found && mutex.owner != futex->thread->inner_tid) {
+            waiter->doubtful |= candidate.owner != futex->thread->inner_tid;
+            continue;
+        }
+        found = words[i];
+        mutex = candidate;
+    }
+    if (found)
+        describe_glibc_mutex(scene, waiter, futex, found, &mutex);
+    return found;
+}
+
+bool describe_rwlock(struct scene *scene, struct waiter *waiter, const struct futex_wait *futex)
+{
+    // The two futexes that are only that hold at most 3. A larger value is the readers' word.
+    uint64_t address = futex->address;
+    if (futex->expected <= 3)
+        address -= address % 8 ? offsetof(struct glibc_rwlock, writers_futex)
+                               : offsetof(struct glibc_rwlock, phase_futex);
+    struct glibc_rwlock lock;
+    if (futex->expected > INT32_MAX || address % 8 ||
+        !scene_read(scene, address, &lock, sizeof(lock)) || lock.padding[0] || lock.padding[1])
+        return false;
+
+    struct report_wait *wait = waiter->wait;
+    name_lock(scene, wait, "rwlock", address);
+    if ((lock.readers & RWLOCK_WRITE_PHASE) && (lock.readers & RWLOCK_WRITE_LOCKED)) {
+        uint64_t writer_field = address + offsetof(struct glibc_rwlock, writer);
+        set_owner(scene, waiter, futex, (struct evidence){writer_field, (uint32_t)lock.writer, 4});
+    } else if (!(lock.readers & RWLOCK_WRITE_PHASE) && lock.readers >> RWLOCK_READER_SHIFT) {
+        wait->description = arena_printf(scene->arena, "%s, held for reading", wait->description);
+    }
+    return true;
+}

@@ -1,0 +1,83 @@
+#include "diagnose/waits/scene.h"
+
+#include "diagnose/waits/sockets.h"
+#include "symbolize/demangle.h"
+
+#include <inttypes.h>
+
+const struct thread *scene_thread(struct scene *scene, pid_t inner_tid)
+{
+    if (!scene->threads.count) {
+        VECTOR_EACH (thread, &scene->snapshot->threads)
+            hash_map_put(&scene->threads, (uint64_t)thread->inner_tid, (uintptr_t)thread);
+    }
+    return inner_tid > 0 ? hash_map_pointer(&scene->threads, (uint64_t)inner_tid) : NULL;
+}
+
+const struct report_stack *scene_stack(const struct scene *scene, size_t thread)
+{
+    int stack = scene->process->threads.items[thread].stack;
+    return stack == NO_STACK ? NULL : &scene->process->stacks.items[stack];
+}
+
+bool scene_read(struct scene *scene, uint64_t address, void *buffer, size_t size)
+{
+    return memory_read(&scene->snapshot->bytes.memory, address, buffer, size) ||
+           memory_read(&scene->target->memory, address, buffer, size);
+}
+
+const char *scene_name_at(struct scene *scene, uint64_t address)
+{
+    struct module *module = module_set_find(scene->modules, address);
+    if (!module)
+        return NULL;
+    if (hash_map_find(&scene->lock_names, address))
+        return hash_map_pointer(&scene->lock_names, address);
+
+    struct symbol_match match;
+    const char *name = module_symbol_at(module, address, scene->arena, &match);
+    if (name && address - match.address >= match.size)
+        name = NULL;
+    if (name)
+        name = demangle(scene->arena, name);
+    if (name && address != match.address)
+        name = arena_printf(scene->arena, "%s+%#" PRIx64, name, address - match.address);
+    hash_map_put(&scene->lock_names, address, (uintptr_t)name);
+    return name;
+}
+
+void scene_free(struct scene *scene)
+{
+    hash_map_free(&scene->threads);
+    hash_map_free(&scene->descriptors);
+    hash_map_free(&scene->lock_calls);
+    hash_map_free(&scene->lock_names);
+    hash_map_free(&scene->arenas);
+    hash_map_free(&scene->streams);
+    socket_table_free(scene->sockets);
+}
+
+static void set_only_holder(struct scene *scene, struct waiter *waiter, pid_t tid, bool exited)
+{
+    struct holder holder = {.pid = scene->process->pid, .tid = tid, .exited = exited};
+    waiter->wait->holders = arena_copy(scene->arena, &holder, sizeof(holder));
+    waiter->wait->holder_count = 1;
+    waiter->wait->certain = !waiter->doubtful;
+}
+
+void scene_set_holder(struct scene *scene, struct waiter *waiter, const struct thread *thread)
+{
+    set_only_holder(scene, waiter, thread->tid, thread->state == THREAD_ZOMBIE);
+}
+
+void scene_set_exited_holder(struct scene *scene, struct waiter *waiter, pid_t inner_tid)
+{
+    set_only_holder(scene, waiter, inner_tid, true);
+}
+
+void scene_set_needs(struct scene *scene, struct waiter *waiter, const struct need *needs,
+                     size_t count)
+{
+    waiter->needs = arena_copy(scene->arena, needs, count * sizeof(*needs));
+    waiter->need_count = count;
+}

@@ -1,0 +1,40 @@
+/* One process while its waits are described, with what has been looked up about it so far. */
+#pragma once
+
+#include "diagnose/waiter.h"
+#include "modules/module_set.h"
+
+struct scene {
+    struct arena *arena; /* the report's */
+    struct report_process *process;
+    struct target *target;
+    struct snapshot *snapshot;
+    const struct module_set *modules;
+    int64_t deadline;
+
+    struct hash_map threads;     /* inner thread ID -> struct thread */
+    struct hash_map descriptors; /* fd -> struct descriptor */
+    struct hash_map lock_calls;  /* stack index -> enum lock_call */
+    struct hash_map lock_names;  /* address -> name, or 0 */
+    struct hash_map arenas;      /* futex address -> struct malloc_arena, or 0 */
+    struct hash_map streams;     /* lock address -> name */
+    bool streams_listed;
+    struct socket_table *sockets;
+};
+
+/* The thread that the process itself knows by this ID, or NULL. */
+const struct thread *scene_thread(struct scene *scene, pid_t inner_tid);
+/* The stack of the thread with this index, or NULL. */
+const struct report_stack *scene_stack(const struct scene *scene, size_t thread);
+/* Reads from the snapshot if it has the bytes, and otherwise from the live process. */
+bool scene_read(struct scene *scene, uint64_t address, void *buffer, size_t size);
+/* "name" or "name+0x28" if a symbol covers the address, or else NULL. */
+const char *scene_name_at(struct scene *scene, uint64_t address);
+void scene_free(struct scene *scene);
+
+/* Makes `thread` the wait's one holder. */
+void scene_set_holder(struct scene *scene, struct waiter *waiter, const struct thread *thread);
+/* Makes a thread that no longer exists the holder. inner_tid may be 0. */
+void scene_set_exited_holder(struct scene *scene, struct waiter *waiter, pid_t inner_tid);
+void scene_set_needs(struct scene *scene, struct waiter *waiter, const struct need *needs,
+                     size_t count);

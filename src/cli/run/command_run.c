@@ -63,7 +63,7 @@ static void announce_hang(const struct run *run, enum outcome outcome, size_t at
 {
     const struct supervisor *supervisor = &run->supervisor;
     AUTO_TEXT struct text line = {0};
-    text_printf(&line, "%s hung: ", supervisor->command[0]);
+    text_printf(&line, "%s hung: ", run->view.redact ? "the command" : supervisor->command[0]);
     text_add(&line, outcome == OUTCOME_SILENT ? "no output for " : "still running after ");
     text_add_duration(&line,
                       outcome == OUTCOME_SILENT ? supervisor->silent_for : supervisor->hang_after);

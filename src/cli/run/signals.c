@@ -60,11 +60,12 @@ void signals_suffer(int number)
     sigemptyset(&only);
     sigaddset(&only, number);
     // Our core file would replace the command's.
+    bool dumpable = prctl(PR_GET_DUMPABLE) == 1;
     prctl(PR_SET_DUMPABLE, 0);
     sighandler_t handler = signal(number, SIG_DFL);
     sigprocmask(SIG_UNBLOCK, &only, &before);
     raise(number);
     sigprocmask(SIG_SETMASK, &before, NULL);
     signal(number, handler);
-    prctl(PR_SET_DUMPABLE, 1);
+    prctl(PR_SET_DUMPABLE, dumpable);
 }

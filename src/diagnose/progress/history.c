@@ -1,9 +1,10 @@
 #include "diagnose/progress/history.h"
 
+#include "base/clock.h"
 #include "base/text.h"
 
-/* A thread that used less of a CPU than this was only caught running by chance. */
-#define LEAST_SPIN_SHARE 0.01
+#define BUSY_SHARE 0.25
+#define BUSY_TURN (200 * MICROSECOND)
 
 /* One dump against the one before it. */
 struct comparison {
@@ -28,6 +29,17 @@ static struct place place_at(const struct comparison *comparison, int stack)
     return stack == NO_STACK ? (struct place){0} : comparison->places.items[stack];
 }
 
+/*
+ * On a loaded machine, a thread that often naps is often caught waiting for a CPU, and one that
+ * spins gets a small share. The length of their turns still tells them apart.
+ */
+static bool was_busy(struct thread_counters from, struct thread_counters to, int64_t elapsed)
+{
+    double used = (double)to.cpu_ns - (double)from.cpu_ns;
+    double turns = (double)to.switches - (double)from.switches + 1;
+    return used > 0 && (used >= BUSY_SHARE * (double)elapsed || used >= BUSY_TURN * turns);
+}
+
 static enum motion thread_motion(const struct comparison *comparison,
                                  const struct task_history *was, const struct report_thread *thread)
 {
@@ -44,9 +56,8 @@ static enum motion thread_motion(const struct comparison *comparison,
         // The CPU time of a running thread is brought up to date only now and then.
         return running ? MOTION_UNKNOWN : MOTION_STILL;
 
-    double used = (double)thread->before.cpu_ns - (double)was->after.cpu_ns;
     bool busy =
-        used >= LEAST_SPIN_SHARE * (double)(comparison->now.time - comparison->earlier->time);
+        was_busy(was->after, thread->before, comparison->now.time - comparison->earlier->time);
     return running && was->running && busy && place.loop == was->place.loop ? MOTION_SPINNING
                                                                             : MOTION_PROGRESS;
 }

@@ -9,7 +9,8 @@ static bool is_system_frame(const struct report_process *process, const struct r
         "[vdso]",  "linux-vdso", "libc.so", "libc-",     "libpthread",
         "libm.so", "ld-linux",   "ld-musl", "libstdc++", "libc++",
     };
-    if (frame->plumbing)
+    if (frame->plumbing ||
+        (frame->inlined && frame->file && starts_with(frame->file, "/usr/include/")))
         return true;
     if (frame->module == NO_MODULE || !process->modules.items[frame->module].path)
         return false;

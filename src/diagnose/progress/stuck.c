@@ -63,6 +63,13 @@ static void gather(struct groups *groups, const struct report_process *process, 
     }
 }
 
+/* Each runtime has its own words for the kinds of wait. */
+static bool is_lock(const char *kind)
+{
+    return kind && (strcasestr(kind, "mutex") || strcasestr(kind, "lock") ||
+                    same_string(kind, "malloc_arena"));
+}
+
 static bool is_blocked(const struct member *member)
 {
     static const char *const writes[] = {"write",    "writev",   "sendto",  "sendmsg",
@@ -70,8 +77,7 @@ static bool is_blocked(const struct member *member)
     const struct report_wait *wait = member->wait;
     if (member->held_up || !wait)
         return member->held_up;
-    return (wait->kind && (strstr(wait->kind, "mutex") || strstr(wait->kind, "lock"))) ||
-           string_in(wait->syscall, writes);
+    return is_lock(wait->kind) || string_in(wait->syscall, writes);
 }
 
 /* Such a task is idle even when it is the only one. */

@@ -5,3 +5,15 @@ install_headers(
   public_directory / 'stackdump/registry.h',
   subdir: 'stackdump',
 )
+
+sources += files(
+  'plugin_file.c',
+  'plugin_host.c',
+  'plugins.c',
+  'read_plan.c',
+  'registry.c',
+  'registry_notes.c',
+  'task_builder.c',
+  'task_walk.c',
+)
+providers += ['registry', 'plugin']

@@ -1,0 +1,61 @@
+/* Plug-ins that misbehave, or come from another release. The macro ODD names the way. */
+#include <stackdump/plugin.h>
+
+#include <signal.h>
+#include <string.h>
+#include <unistd.h>
+
+#ifndef ODD
+#define ODD "none"
+#endif
+#ifndef VERSION
+#define VERSION STACKDUMP_PLUGIN_VERSION
+#endif
+
+static pid_t stackdump_pid;
+
+static int is(const char *oddity)
+{
+    return strcmp(ODD, oddity) == 0;
+}
+
+static void *detect(struct stackdump_host *host)
+{
+    stackdump_pid = getpid();
+    if (is("crash-in-detect"))
+        raise(SIGSEGV);
+    return is("absent") ? NULL : host;
+}
+
+/* As if built against headers that have one more field in each struct. */
+static void add_newer_task(struct stackdump_host *host)
+{
+    struct {
+        struct stackdump_frame known;
+        uint64_t more;
+    } frames[2] = {{{sizeof(frames[0]), 1, "inner", "a"}, 7},
+                   {{sizeof(frames[0]), 2, "outer", "b"}, 7}};
+    struct {
+        struct stackdump_task known;
+        uint64_t more;
+    } task = {{.size = sizeof(task), .id = 1, .frames = &frames[0].known, .frame_count = 2}, 7};
+    host->add_task(host, &task.known);
+}
+
+static void list(const void *state, struct stackdump_host *host)
+{
+    (void)state;
+    if (is("crash") || (is("crash-in-stop") && getpid() != stackdump_pid))
+        raise(SIGSEGV);
+    for (volatile int spinning = is("spin"); spinning;) {
+    }
+    if (is("warn"))
+        host->warn(host, "the heap is upside down");
+    struct stackdump_task task = {.size = sizeof(task), .id = 2, .name = "again"};
+    while (is("cycle") && host->add_task(host, &task)) {
+    }
+    add_newer_task(host);
+}
+
+const struct stackdump_plugin stackdump_plugin = {
+    sizeof(stackdump_plugin), VERSION, "odd", detect, list, NULL};

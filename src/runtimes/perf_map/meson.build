@@ -1,0 +1,10 @@
+sources += files(
+  'hotspot.c',
+  'hotspot_layout.c',
+  'jit_runtimes.c',
+  'map_file.c',
+  'map_index.c',
+  'perf_map.c',
+)
+providers += ['hotspot', 'perf_map']
+unit_tests += 'perf_map'

@@ -1,0 +1,115 @@
+/* Names and unwind rules for .NET's managed code. All is read after the release. */
+#include "base/text.h"
+#include "runtimes/dotnet/method_names.h"
+#include "runtimes/dotnet/unwind_info.h"
+#include "runtimes/provider.h"
+
+#define ORIGIN "dotnet"
+
+struct dotnet {
+    struct code_source source;
+    struct runtime_context *context;
+    uint64_t descriptor;
+    struct clr clr;
+    struct clr_assemblies assemblies;
+    struct hash_map interrupted; /* the threads' pcs */
+};
+
+static struct clr_code find_code(struct dotnet *dotnet, uint64_t address)
+{
+    if (module_set_find(dotnet->context->modules, address))
+        return (struct clr_code){CLR_NOT_MANAGED};
+    return clr_find_code(&dotnet->clr, address);
+}
+
+static bool rule_at(struct code_source *self, uint64_t address, struct arena *arena,
+                    struct unwind_rule *rule)
+{
+    struct dotnet *dotnet = CONTAINER_OF(self, struct dotnet, source);
+    if (dotnet->context->target->arch->elf_machine != EM_X86_64)
+        return false;
+    struct clr_code code = find_code(dotnet, address);
+    bool interrupted = hash_map_find(&dotnet->interrupted, address);
+    return clr_unwind_rule(dotnet->clr.memory, &code, address, interrupted, arena, rule);
+}
+
+static void warn_of_damage(struct dotnet *dotnet, uint64_t image)
+{
+    struct runtime_context *context = dotnet->context;
+    if (!target_is_same_program(context->target))
+        return;
+    const struct mapping *mapping = maps_find(&context->snapshot->maps, image);
+    warnings_add(context->warnings, WARNING_NOTE, "dotnet_metadata_corrupt",
+                 "the metadata of %s is corrupt, so some managed frames have no names",
+                 mapping && *mapping->path ? mapping->path : "a .NET assembly");
+}
+
+static bool name_at(struct code_source *self, uint64_t address, struct code_names *names)
+{
+    struct dotnet *dotnet = CONTAINER_OF(self, struct dotnet, source);
+    struct clr_code code = find_code(dotnet, address);
+    if (code.kind != CLR_NOT_MANAGED)
+        names->origin = ORIGIN;
+    if (!code.method)
+        return false;
+    struct clr_method_name name =
+        clr_name_method(&dotnet->clr, &dotnet->assemblies, code.method, names->arena);
+    names->assembly = name.assembly;
+    if (name.damaged)
+        warn_of_damage(dotnet, name.image);
+    if (name.function)
+        vector_push(&names->chain,
+                    (struct code_name){.function = name.function, .plumbing = name.is_stub});
+    return name.function;
+}
+
+static void *detect(struct runtime_context *context)
+{
+    /* A single-file application has the runtime linked in. */
+    struct module *runtime = module_set_named(context->modules, "libcoreclr.so")
+                                 ?: module_set_executable(context->modules);
+    struct symbol_match descriptor;
+    if (!runtime || !module_find_export(runtime, "DotNetRuntimeContractDescriptor", &descriptor))
+        return NULL;
+    struct dotnet *dotnet = xmalloc(sizeof(*dotnet));
+    *dotnet = (struct dotnet){
+        .source = {.rule = rule_at, .name = name_at},
+        .context = context,
+        .descriptor = descriptor.address,
+        .clr.memory = &context->target->memory,
+    };
+    return dotnet;
+}
+
+static void add_code(void *state, struct runtime_context *context)
+{
+    struct dotnet *dotnet = state;
+    AUTO_ERROR struct error *error =
+        clr_layout_read(dotnet->clr.memory, dotnet->descriptor, &dotnet->clr.layout);
+    if (error) {
+        warnings_add(context->warnings, WARNING_NOTE, "dotnet_unsupported",
+                     "this .NET runtime's managed frames can be named only from a perf map: %s",
+                     error->message);
+        return;
+    }
+    VECTOR_EACH (thread, &context->snapshot->threads) {
+        if (thread_has_registers(thread))
+            hash_map_put(&dotnet->interrupted, thread->registers.pc, 0);
+    }
+    vector_push(&context->sources->list, &dotnet->source);
+}
+
+static void destroy(void *state)
+{
+    struct dotnet *dotnet = state;
+    clr_assemblies_free(&dotnet->assemblies);
+    hash_map_free(&dotnet->interrupted);
+    free(dotnet);
+}
+
+const struct provider dotnet_provider = {
+    .name = "dotnet",
+    .detect = detect,
+    .add_code = add_code,
+    .destroy = destroy,
+};

@@ -1,0 +1,169 @@
+#include "runtimes/dotnet/method_names.h"
+
+#include "base/text.h"
+#include "runtimes/dotnet/metadata.h"
+#include "runtimes/dotnet/pe_image.h"
+
+#define METHOD_KIND_MASK 7
+#define METHOD_KIND_DYNAMIC 7
+#define TOKEN_ROW_BITS 24
+#define TYPE_ROW_SHIFT 8
+#define LAYOUT_FLAG_MAPPED 1
+#define MAX_NESTING 32
+
+struct assembly {
+    uint64_t image; /* 0 for one that was made by Reflection.Emit */
+    bool readable;
+    const char *name;
+    struct metadata metadata;
+};
+
+struct method_identity {
+    bool dynamic; /* then it is in no metadata */
+    uint64_t module;
+    uint32_t type_row;
+    uint32_t method_row;
+};
+
+static bool read_identity(const struct clr *clr, uint64_t method, struct method_identity *identity)
+{
+    const struct clr_layout *layout = &clr->layout;
+    struct memory *memory = clr->memory;
+    uint8_t index;
+    uint16_t flags, token_low, token_high;
+    if (!memory_read(memory, method + layout->method_chunk_index, &index, sizeof(index)) ||
+        !memory_read(memory, method + layout->method_flags, &flags, sizeof(flags)) ||
+        !memory_read(memory, method + layout->method_token, &token_low, sizeof(token_low)))
+        return false;
+
+    /* Methods stand in chunks, whose header has their type and the top of their tokens. */
+    uint64_t chunk = method - index * layout->method_alignment - layout->chunk_size, type;
+    uint32_t type_flags;
+    if (!memory_read(memory, chunk + layout->chunk_token, &token_high, sizeof(token_high)) ||
+        !clr_follow(clr, chunk, layout->chunk_type, &type) ||
+        !clr_follow(clr, type, layout->type_module, &identity->module) ||
+        !memory_read_u32(memory, type + layout->type_flags2, &type_flags))
+        return false;
+
+    unsigned low_bits = layout->token_remainder_bits;
+    uint32_t token = (uint32_t)token_high << low_bits | (token_low & ((1U << low_bits) - 1));
+    identity->method_row = token & ((1U << TOKEN_ROW_BITS) - 1);
+    identity->type_row = type_flags >> TYPE_ROW_SHIFT;
+    identity->dynamic = (flags & METHOD_KIND_MASK) == METHOD_KIND_DYNAMIC;
+    return true;
+}
+
+static bool find_image(const struct clr *clr, uint64_t module, struct pe_image *image)
+{
+    const struct clr_layout *layout = &clr->layout;
+    uint64_t file, pe, loaded;
+    uint32_t flags;
+    if (!clr_follow(clr, module, layout->module_assembly_file, &file) ||
+        !clr_follow(clr, file, layout->assembly_file_image, &pe) ||
+        !clr_follow(clr, pe, layout->image_layout, &loaded) ||
+        !clr_follow(clr, loaded, layout->layout_base, &image->base) ||
+        !memory_read_u32(clr->memory, loaded + layout->layout_size, &image->size) ||
+        !memory_read_u32(clr->memory, loaded + layout->layout_flags, &flags))
+        return false;
+    image->mapped = flags & LAYOUT_FLAG_MAPPED;
+    return true;
+}
+
+static const struct assembly *open_assembly(const struct clr *clr,
+                                            struct clr_assemblies *assemblies, uint64_t module)
+{
+    struct assembly *assembly = hash_map_pointer(&assemblies->by_module, module);
+    if (assembly)
+        return assembly;
+    assembly = arena_alloc(&assemblies->arena, sizeof(*assembly));
+    hash_map_put(&assemblies->by_module, module, (uintptr_t)assembly);
+
+    struct pe_image image;
+    if (!find_image(clr, module, &image))
+        return assembly;
+    struct address_range root;
+    assembly->image = image.base;
+    assembly->readable = pe_image_find_metadata(clr->memory, &image, &root) &&
+                         metadata_open(&assembly->metadata, clr->memory, root);
+    char name[METADATA_MAX_NAME];
+    if (assembly->readable && metadata_assembly_name(&assembly->metadata, name))
+        assembly->name = arena_strdup(&assemblies->arena, name);
+    return assembly;
+}
+
+/*
+ * The body of an async method or iterator is MoveNext of a nested type <Method>d__N. Like the
+ * runtime's own stack traces, this calls it by the name that it has in the source.
+ */
+static bool take_state_machine_name(const struct metadata_type *type, char *method)
+{
+    const char *end = strrchr(type->name, '>');
+    if (!type->enclosing || strcmp(method, "MoveNext") != 0 || type->name[0] != '<' || !end ||
+        end[1] != 'd' || end == type->name + 1)
+        return false;
+    *(char *)mempcpy(method, type->name + 1, end - type->name - 1) = '\0';
+    return true;
+}
+
+static bool add_type_name(const struct metadata *metadata, uint32_t row, unsigned depth,
+                          struct text *text)
+{
+    struct metadata_type type;
+    if (depth > MAX_NESTING || !metadata_type(metadata, row, &type))
+        return false;
+    if (type.enclosing && !add_type_name(metadata, type.enclosing, depth + 1, text))
+        return false;
+    text_printf(text, "%s%s%s.", type.namespace, *type.namespace ? "." : "", type.name);
+    return true;
+}
+
+static const char *full_name(const struct metadata *metadata,
+                             const struct method_identity *identity, struct arena *arena)
+{
+    char method[METADATA_MAX_NAME];
+    struct metadata_type type;
+    if (!metadata_method_name(metadata, identity->type_row, identity->method_row, method) ||
+        !metadata_type(metadata, identity->type_row, &type))
+        return NULL;
+    uint32_t owner = take_state_machine_name(&type, method) ? type.enclosing : identity->type_row;
+    AUTO_TEXT struct text text = {0};
+    if (!add_type_name(metadata, owner, 0, &text))
+        return NULL;
+    return arena_printf(arena, "%s%s", text_string(&text), method);
+}
+
+static struct clr_method_name name_dynamic(const struct clr *clr, uint64_t method,
+                                           struct arena *arena)
+{
+    uint64_t address;
+    char name[METADATA_MAX_NAME];
+    if (!clr_follow(clr, method, clr->layout.dynamic_method_name, &address) ||
+        !memory_read_string(clr->memory, address, name, sizeof(name)) || !*name)
+        return (struct clr_method_name){0};
+    return (struct clr_method_name){.function = arena_strdup(arena, name),
+                                    .is_stub = starts_with(name, "IL_STUB_")};
+}
+
+struct clr_method_name clr_name_method(const struct clr *clr, struct clr_assemblies *assemblies,
+                                       uint64_t method, struct arena *arena)
+{
+    struct method_identity identity;
+    if (!read_identity(clr, method, &identity))
+        return (struct clr_method_name){.damaged = true};
+    if (identity.dynamic)
+        return name_dynamic(clr, method, arena);
+
+    const struct assembly *assembly = open_assembly(clr, assemblies, identity.module);
+    struct clr_method_name name = {.assembly = arena_strdup(arena, assembly->name),
+                                   .image = assembly->image};
+    if (assembly->readable)
+        name.function = full_name(&assembly->metadata, &identity, arena);
+    name.damaged = assembly->image && !name.function;
+    return name;
+}
+
+void clr_assemblies_free(struct clr_assemblies *assemblies)
+{
+    hash_map_free(&assemblies->by_module);
+    arena_free(&assemblies->arena);
+}

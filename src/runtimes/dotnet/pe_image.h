@@ -1,0 +1,14 @@
+/* An assembly's PE image in the target's memory. */
+#pragma once
+
+#include "snapshot/copier.h"
+
+struct pe_image {
+    uint64_t base;
+    uint32_t size;
+    bool mapped; /* laid out by virtual address, and not as the file is */
+};
+
+/* Where its ECMA-335 metadata is. */
+bool pe_image_find_metadata(struct memory *memory, const struct pe_image *image,
+                            struct address_range *metadata);

@@ -1,0 +1,112 @@
+/* The last resort for code in no module: its runtime's name, and its own from a perf map. */
+#include "runtimes/perf_map/jit_runtimes.h"
+#include "runtimes/perf_map/map_file.h"
+#include "runtimes/perf_map/map_index.h"
+#include "runtimes/provider.h"
+
+/* Nothing is looked up or read until a frame needs it. */
+struct perf_map {
+    struct code_source source;
+    struct runtime_context *context;
+    bool runtime_sought;
+    const struct jit_runtime *runtime;
+    bool map_sought;
+    struct text text;
+    struct map_index index;
+};
+
+static bool is_generated_code(const struct perf_map *map, uint64_t address)
+{
+    return !module_set_find(map->context->modules, address) &&
+           maps_is_code(&map->context->snapshot->maps, address);
+}
+
+static const struct jit_runtime *runtime_of(struct perf_map *map)
+{
+    if (!map->runtime_sought)
+        map->runtime = jit_runtime_find(map->context->modules);
+    map->runtime_sought = true;
+    return map->runtime;
+}
+
+static const struct map_index *index_of(struct perf_map *map)
+{
+    if (!map->map_sought && map_file_read(map->context->target, &map->text, map->context->warnings))
+        map_index_build(&map->index, text_string(&map->text), map->text.length);
+    map->map_sought = true;
+    return &map->index;
+}
+
+static bool rule_at(struct code_source *self, uint64_t address, struct arena *arena,
+                    struct unwind_rule *rule)
+{
+    (void)arena;
+    struct perf_map *map = CONTAINER_OF(self, struct perf_map, source);
+    const struct jit_runtime *runtime = is_generated_code(map, address) ? runtime_of(map) : NULL;
+    if (!runtime || !runtime->keeps_frame_pointers)
+        return false;
+    *rule = (struct unwind_rule){.kind = RULE_FRAME_POINTER, .via = VIA_FRAME_POINTER};
+    return true;
+}
+
+static void suggest_remedy(const struct perf_map *map, const struct jit_runtime *runtime)
+{
+    warnings_add(map->context->warnings, WARNING_NOTE, "jit_names_missing",
+                 "some %s frames are in no perf map: for names, %s", runtime->name,
+                 runtime->remedy);
+}
+
+static bool name_at(struct code_source *self, uint64_t address, struct code_names *names)
+{
+    struct perf_map *map = CONTAINER_OF(self, struct perf_map, source);
+    if (!is_generated_code(map, address))
+        return false;
+    /* A source that knows the code has given its own reason for having no name. */
+    const struct jit_runtime *runtime = names->origin ? NULL : runtime_of(map);
+    if (runtime)
+        names->origin = runtime->name;
+    const char *function = map_index_find(index_of(map), address, names->arena);
+    if (function)
+        vector_push(&names->chain, (struct code_name){.function = function});
+    else if (runtime)
+        suggest_remedy(map, runtime);
+    return function;
+}
+
+/* V8's interpreter is in an ELF module, where it gives every JavaScript function its own name. */
+static void refine(struct code_source *self, uint64_t address, struct code_names *names)
+{
+    (void)address;
+    struct perf_map *map = CONTAINER_OF(self, struct perf_map, source);
+    if (same_string(names->symbol, "Builtins_InterpreterEntryTrampoline") && runtime_of(map))
+        suggest_remedy(map, map->runtime);
+}
+
+static void *detect(struct runtime_context *context)
+{
+    struct perf_map *map = xmalloc(sizeof(*map));
+    *map = (struct perf_map){.source = {.rule = rule_at, .name = name_at, .refine = refine},
+                             .context = context};
+    return map;
+}
+
+static void add_code(void *state, struct runtime_context *context)
+{
+    struct perf_map *map = state;
+    vector_push(&context->sources->list, &map->source);
+}
+
+static void destroy(void *state)
+{
+    struct perf_map *map = state;
+    map_index_free(&map->index);
+    text_free(&map->text);
+    free(map);
+}
+
+const struct provider perf_map_provider = {
+    .name = "perf_map",
+    .detect = detect,
+    .add_code = add_code,
+    .destroy = destroy,
+};

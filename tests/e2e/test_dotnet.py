@@ -1,0 +1,182 @@
+"""Managed frames of .NET, which is started with no settings and asked nothing."""
+
+import os
+import re
+import shutil
+import signal
+from contextlib import contextmanager
+from pathlib import Path
+
+import pytest
+from support.dotnet import build_assembly, dotnet_environment, dotnet_root
+from support.processes import Target, thread_files, thread_states, wait_until
+from support.reports import (
+    dump_process,
+    frames,
+    functions,
+    in_order,
+    stack_of,
+    stackdump,
+    warning_codes,
+)
+
+PROGRAM = "Shop.Orders.Program."
+READING = ["System.Console.ReadLine", *(PROGRAM + name for name in ("Third", "Second", "First"))]
+HOST = "hostfxr_main_startupinfo"  # what the stripped native main calls
+SYS_READ = "0 "
+
+
+def own_names(trace):
+    """The methods in an Environment.StackTrace, without type parameters and arguments."""
+    methods = [re.match(r"\s*at (.*?)(\[[\w,]+\])?\(", line)[1] for line in trace.split("|")]
+    return [method for method in methods if method != "System.Environment.get_StackTrace"]
+
+
+@contextmanager
+def hung_program(*arguments, assembly=None, **settings):
+    """A Target whose `threads` maps each label to a thread's ID and its own idea of its stack."""
+    command = [dotnet_root() / "dotnet", assembly or build_assembly("managed/Hung.cs"), *arguments]
+    with Target(*command, env=dotnet_environment(**settings)) as target:
+        lines = [line.split(" ", 3) for line in target.read_until("ready")[:-1]]
+        target.threads = {label: (int(tid), own_names(trace)) for _, label, tid, trace in lines}
+        wait_until(
+            lambda: thread_files(target.pid, "syscall")[target.pid].startswith(SYS_READ),
+            "the main thread reads",
+        )
+        try:
+            yield target
+        finally:
+            for left in ("perf-{}.map", "perfinfo-{}.map", "jit-{}.dump"):
+                Path("/tmp", left.format(target.pid)).unlink(missing_ok=True)
+
+
+@pytest.fixture(scope="module")
+def hung():
+    with hung_program() as target:
+        yield target
+
+
+@pytest.fixture(scope="module")
+def process(hung):
+    return dump_process(hung.pid)
+
+
+def labelled(process, target, label):
+    (thread,) = (t for t in process["threads"] if t["tid"] == target.threads[label][0])
+    return thread
+
+
+def test_read_line_three_calls_deep(process, hung):
+    thread = labelled(process, hung, "main")
+    assert in_order([*READING, PROGRAM + "Main", HOST], functions(process, thread))
+    by_name = {frame.get("function"): frame for frame in frames(process, thread)}
+    assert by_name["System.Console.ReadLine"]["assembly"] == "System.Console"
+    assert by_name[PROGRAM + "Third"]["assembly"] == "Hung"
+    assert by_name[PROGRAM + "Third"]["origin"] == "dotnet"
+    assert "System.Console.ReadLine" in stackdump(hung.pid).stdout
+
+
+def test_every_stack_is_complete_and_every_managed_frame_named(process):
+    assert {stack["end"] for stack in process["stacks"]} == {"outermost"}
+    managed = [f for stack in process["stacks"] for f in stack["frames"] if f.get("origin")]
+    assert len(managed) > 30 and all(frame["function"] for frame in managed)
+    assert not [code for code in warning_codes(process) if re.match("dotnet|jit|perf", code)]
+
+
+@pytest.mark.parametrize(
+    ("label", "method"),
+    [
+        ("main", PROGRAM + "Third"),
+        ("generic", "Shop.Orders.Shelf`1.Bin.Take"),
+        ("async", PROGRAM + "ShipAsync"),
+        ("pool", "System.Threading.ThreadPoolWorkQueue.Dispatch"),
+        ("catch", PROGRAM + "Recover"),
+        ("stackalloc", PROGRAM + "WithBuffer"),
+        ("callback", "System.Collections.Generic.List`1.Sort"),
+        ("dynamic", PROGRAM + "Emit"),
+    ],
+)
+def test_names_agree_with_the_programs_own_stack_trace(process, hung, label, method):
+    own = hung.threads[label][1]
+    assert method in own
+    assert in_order(own, functions(process, labelled(process, hung, label))), own
+
+
+def test_a_dynamic_method_has_the_name_it_was_given(process, hung):
+    assert "Emitted" in functions(process, labelled(process, hung, "dynamic"))
+
+
+def test_threads_that_are_read_in_place(hung):
+    process = dump_process(hung.pid, "--stop", "none", status=(0, 1))
+    for label in ("main", "generic", "stackalloc"):
+        thread = labelled(process, hung, label)
+        assert in_order(hung.threads[label][1], functions(process, thread))
+        assert stack_of(process, thread)["end"] == "outermost"
+
+
+def test_a_runtime_that_is_stopped(hung):
+    os.kill(hung.pid, signal.SIGSTOP)
+    try:
+        wait_until(lambda: set(thread_states(hung.pid).values()) == {"T"}, "it has stopped")
+        process = dump_process(hung.pid, check_target=False)
+        wait_until(lambda: set(thread_states(hung.pid).values()) == {"T"}, "it is still stopped")
+    finally:
+        os.kill(hung.pid, signal.SIGCONT)
+    assert in_order(READING, functions(process, labelled(process, hung, "main")))
+
+
+def test_a_managed_loop_is_walked_from_any_instruction():
+    with hung_program("spin") as target:
+        for _ in range(15):
+            process = dump_process(target.pid, "--max-pause", "30s")
+            found = functions(process, labelled(process, target, "loop"))
+            callers = target.threads["loop"][1]
+            inner = [
+                name.removeprefix(PROGRAM) for name in found[: found.index(callers[0])] if name
+            ]
+            assert in_order(callers, found)
+            assert "Leaf" not in inner or inner == ["Leaf", "Step"]
+
+
+def overwrite(pid, file_name, old, new):
+    """Changes bytes of a file's first mapping that has them, in that process alone."""
+    with open(f"/proc/{pid}/mem", "r+b", buffering=0) as memory:
+        for line in Path(f"/proc/{pid}/maps").read_text().splitlines():
+            if line.endswith(file_name) and line.split()[1].startswith("r"):
+                start, end = (int(bound, 16) for bound in line.split()[0].split("-"))
+                offset = os.pread(memory.fileno(), end - start, start).find(old)
+                if offset >= 0:
+                    os.pwrite(memory.fileno(), new, start + offset)
+                    return
+    pytest.fail(f"{file_name} has no {old}")
+
+
+def test_an_unknown_contract_falls_back_to_the_perf_map():
+    with hung_program(DOTNET_PerfMapEnabled="3") as target:
+        overwrite(target.pid, "libcoreclr.so", b'"ExecutionManager":2', b'"ExecutionManager":9')
+        process = dump_process(target.pid, status=(0, 1))
+        thread = labelled(process, target, "main")
+        messages = {warning["code"]: warning["message"] for warning in process["warnings"]}
+        assert "version 9" in messages["dotnet_unsupported"]
+        assert "DOTNET_PerfMapEnabled=1" in messages["jit_names_missing"]
+        assert any("Program::Third" in (name or "") for name in functions(process, thread))
+        assert stack_of(process, thread)["end"] == "outermost"
+        unnamed = [f for f in frames(process, thread) if f.get("module") is None]
+        assert {frame["origin"] for frame in unnamed} == {"dotnet"}
+
+
+def test_corrupt_metadata_costs_a_warning_and_only_those_names(tmp_path):
+    shutil.copytree(build_assembly("managed/Hung.cs").parent, tmp_path / "app")
+    assembly = tmp_path / "app" / "Hung.dll"
+    intact = assembly.read_bytes()
+    root, tables = intact.index(b"BSJB"), intact.index(b"#~\0\0") - 8
+    row_counts = root + int.from_bytes(intact[tables : tables + 4], "little") + 24
+    with hung_program(assembly=assembly) as target, open(assembly, "r+b", buffering=0) as file:
+        for offset, size in ((root, 4), (tables, 8), (row_counts, 16), (row_counts + 80, 1200)):
+            os.pwrite(file.fileno(), b"\xff" * size, offset)
+            process = dump_process(target.pid)
+            os.pwrite(file.fileno(), intact, 0)
+            found = functions(process, labelled(process, target, "main"))
+            assert "dotnet_metadata_corrupt" in warning_codes(process)
+            assert in_order(["System.Console.ReadLine", HOST], found)
+            assert not any(name.startswith(PROGRAM) for name in found if name)

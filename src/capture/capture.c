@@ -6,11 +6,6 @@
 /* After a longer search for fibers, the threads and maps are surveyed again. */
 #define SURVEY_LIFETIME (100 * MILLISECOND)
 
-static int compare_tids(const void *left, const void *right)
-{
-    return ((const struct thread *)left)->tid - ((const struct thread *)right)->tid;
-}
-
 /* "[<0>] name+0x1/0x2" on each line becomes "name". Only root may read it. */
 static const char *read_kernel_stack(const struct target *target, pid_t tid, struct arena *arena)
 {
@@ -35,10 +30,7 @@ static void adopt_threads(const struct target *target, const struct workspace *w
             thread.kernel_stack = read_kernel_stack(target, thread.tid, &snapshot->arena);
         vector_push(&snapshot->threads, thread);
     }
-    // /proc lists the leader first.
-    if (snapshot->threads.count > 2)
-        qsort(snapshot->threads.items + 1, snapshot->threads.count - 1, sizeof(struct thread),
-              compare_tids);
+    snapshot_sort_threads(snapshot, target->identity.pid);
 }
 
 static void adopt(const struct target *target, struct workspace *workspace,

@@ -42,5 +42,9 @@ MUST_CHECK struct error *capture_survey(struct target *target, struct snapshot *
 MUST_CHECK struct error *capture(struct target *target, const struct capture_request *request,
                                  struct snapshot *snapshot, struct warnings *warnings);
 
+/* Instead of both, for a target that is a core file. The snapshot borrows from the target. */
+void capture_from_core(const struct target *target, struct snapshot *snapshot,
+                       struct warnings *warnings);
+
 /* Reads the threads' `after` counters, once those that were only woken by the stop sleep again. */
 void capture_counters_after(const struct target *target, struct snapshot *snapshot);

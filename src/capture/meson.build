@@ -1,5 +1,6 @@
 sources += files(
   'capture.c',
+  'from_core.c',
   'in_place.c',
   'launch.c',
   'live_maps.c',

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "dump/process.h"
+#include "target/core.h"
 #include "target/descendants.h"
 
 #include <fcntl.h>
@@ -147,4 +148,23 @@ struct error *dumper_dump(struct dumper *dumper, const pid_t *ids, size_t id_cou
         return first_error;
     error_free(first_error);
     return NULL;
+}
+
+struct error *dump_core(const struct dump_options *options, const char *path,
+                        const char *executable, struct report *report)
+{
+    int64_t deadline = clock_now() + options->timeout;
+    struct target target;
+    struct error *error = target_open_core(
+        &target, &(struct core_request){path, executable, options->debuginfo_path});
+    if (error)
+        return error;
+    struct process_cache cache = {0};
+    struct process_job job = {options, deadline, &target, &cache, diagnosis_new(deadline), report};
+    error = dump_process(&job);
+    diagnosis_finish(job.diagnosis, report);
+    diagnosis_free(job.diagnosis);
+    module_set_free(&cache.modules);
+    target_close(&target);
+    return error;
 }

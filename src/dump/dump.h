@@ -32,3 +32,7 @@ void dumper_free(struct dumper *dumper);
  */
 MUST_CHECK struct error *dumper_dump(struct dumper *dumper, const pid_t *ids, size_t id_count,
                                      struct report *report);
+
+/* The same for a core file. `executable` overrides the path that the core gives, or is NULL. */
+MUST_CHECK struct error *dump_core(const struct dump_options *options, const char *path,
+                                   const char *executable, struct report *report);

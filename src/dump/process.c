@@ -82,7 +82,15 @@ static void update_modules(struct pipeline *pipeline, struct module_set *unloade
                       &cache->debug_search, unloaded, warnings);
 }
 
-static struct error *take_snapshot(struct pipeline *pipeline)
+static void take_saved_snapshot(struct pipeline *pipeline)
+{
+    capture_from_core(pipeline->job->target, &pipeline->snapshot, &pipeline->warnings);
+    update_modules(pipeline, NULL, &pipeline->warnings);
+    runtimes_detect(&pipeline->runtimes, &pipeline->context);
+    runtimes_prepare(&pipeline->runtimes, &pipeline->context);
+}
+
+static struct error *take_live_snapshot(struct pipeline *pipeline)
 {
     const struct process_job *job = pipeline->job;
     struct error *error = capture_survey(job->target, &pipeline->snapshot);
@@ -105,12 +113,12 @@ static struct error *take_snapshot(struct pipeline *pipeline)
         return error;
 
     update_modules(pipeline, &pipeline->unloaded, &pipeline->warnings);
-    pipeline->context.deadline = pipeline->world.deadline = job->deadline;
     return NULL;
 }
 
 static struct error *start_unwinders(struct pipeline *pipeline)
 {
+    pipeline->context.deadline = pipeline->world.deadline = pipeline->job->deadline;
     runtimes_add_code(&pipeline->runtimes, &pipeline->context);
     pipeline->context.unwinder = unwinder_new(&pipeline->world);
     if (pipeline->job->options->unwinder == UNWINDER_LIBUNWIND)
@@ -139,7 +147,7 @@ static bool unwind_threads(struct pipeline *pipeline)
 static void add_to_report(struct pipeline *pipeline)
 {
     const struct process_job *job = pipeline->job;
-    if (job->options->capture.counters)
+    if (job->options->capture.counters && !job->target->core)
         capture_counters_after(job->target, &pipeline->snapshot);
     runtimes_list(&pipeline->runtimes, &pipeline->context, &pipeline->tasks);
     report_add_process(job->report, &(struct report_input){
@@ -159,7 +167,11 @@ struct error *dump_process(const struct process_job *job)
     for (bool again = true; again;) {
         struct pipeline pipeline;
         pipeline_init(&pipeline, job);
-        struct error *error = take_snapshot(&pipeline);
+        struct error *error = NULL;
+        if (job->target->core)
+            take_saved_snapshot(&pipeline);
+        else
+            error = take_live_snapshot(&pipeline);
         if (!error)
             error = start_unwinders(&pipeline);
         again = !error && !unwind_threads(&pipeline) && job->cache->stack_limit < LONG_STACK_LIMIT;

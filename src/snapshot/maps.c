@@ -36,6 +36,14 @@ static bool scan_permissions(struct scanner *line, struct mapping *mapping)
     return true;
 }
 
+void mapping_set_path(struct mapping *mapping, char *path)
+{
+    mapping->deleted = ends_with(path, DELETED_SUFFIX);
+    if (mapping->deleted)
+        path[strlen(path) - strlen(DELETED_SUFFIX)] = '\0';
+    mapping->path = path;
+}
+
 static void scan_path(struct scanner *line, struct arena *arena, struct mapping *mapping)
 {
     while (line->at < line->end && *line->at == ' ')
@@ -50,10 +58,7 @@ static void scan_path(struct scanner *line, struct arena *arena, struct mapping 
         *escape++ = '\n';
         memmove(escape, escape + 3, strlen(escape + 3) + 1);
     }
-    mapping->deleted = ends_with(path, DELETED_SUFFIX);
-    if (mapping->deleted)
-        path[strlen(path) - strlen(DELETED_SUFFIX)] = '\0';
-    mapping->path = path;
+    mapping_set_path(mapping, path);
 }
 
 static void add_line(struct maps *maps, struct scanner line)

@@ -25,6 +25,9 @@ struct maps {
     struct arena paths;
 };
 
+/* Borrows a path as the kernel gives it, and cuts " (deleted)" off it. */
+void mapping_set_path(struct mapping *mapping, char *path);
+
 /* Replaces maps with what the text of /proc/PID/maps says. Malformed lines are skipped. */
 void maps_parse(struct maps *maps, const char *text, size_t length);
 /* The mapping that holds address, or NULL. O(log n). */

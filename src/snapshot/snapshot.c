@@ -8,6 +8,19 @@ void snapshot_init(struct snapshot *snapshot, const struct arch *arch)
     copied_bytes_init(&snapshot->bytes);
 }
 
+static int compare_threads(const void *left, const void *right, void *leader)
+{
+    pid_t a = ((const struct thread *)left)->tid, b = ((const struct thread *)right)->tid;
+    return (a == *(pid_t *)leader ? 0 : a) - (b == *(pid_t *)leader ? 0 : b);
+}
+
+void snapshot_sort_threads(struct snapshot *snapshot, pid_t leader)
+{
+    if (snapshot->threads.count > 1)
+        qsort_r(snapshot->threads.items, snapshot->threads.count, sizeof(struct thread),
+                compare_threads, &leader);
+}
+
 void snapshot_free(struct snapshot *snapshot)
 {
     vector_free(&snapshot->threads);

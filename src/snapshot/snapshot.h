@@ -28,6 +28,7 @@ struct thread_counters {
 enum thread_capture {
     CAPTURE_NOT_REACHED, /* the deadline came first */
     CAPTURE_STOPPED,     /* by ptrace: all registers */
+    CAPTURE_SAVED,       /* in a core file: all registers */
     CAPTURE_IN_PLACE,    /* from /proc: sp, pc and the system call's arguments */
     CAPTURE_RUNNING,     /* it was on a CPU, and could not or must not be stopped */
     CAPTURE_NO_STACK,    /* a zombie, or a worker that lives in the kernel */
@@ -56,7 +57,8 @@ struct thread {
 
 static inline bool thread_has_registers(const struct thread *thread)
 {
-    return thread->capture == CAPTURE_STOPPED || thread->capture == CAPTURE_IN_PLACE;
+    return thread->capture == CAPTURE_STOPPED || thread->capture == CAPTURE_SAVED ||
+           thread->capture == CAPTURE_IN_PLACE;
 }
 
 struct pause {
@@ -78,4 +80,5 @@ struct snapshot {
 };
 
 void snapshot_init(struct snapshot *snapshot, const struct arch *arch);
+void snapshot_sort_threads(struct snapshot *snapshot, pid_t leader);
 void snapshot_free(struct snapshot *snapshot);

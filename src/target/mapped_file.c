@@ -2,6 +2,7 @@
 #include "target/target.h"
 
 #include "base/file.h"
+#include "target/core.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -80,6 +81,8 @@ int target_open_mapped_file(struct target *target, const struct mapping *mapping
         errno = ENOENT;
         return -1;
     }
+    if (target->core)
+        return core_open_mapped_file(target->core, mapping);
     int fd = open_through_map_files(target, mapping);
     if (fd < 0)
         fd = keep_if_mapped(target, file_open_regular(target->memory_dir, "exe"), mapping);

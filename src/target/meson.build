@@ -1,2 +1,11 @@
-sources += files('descendants.c', 'mapped_file.c', 'proc.c', 'refusal.c', 'target.c')
+sources += files(
+  'core.c',
+  'core_files.c',
+  'core_notes.c',
+  'descendants.c',
+  'mapped_file.c',
+  'proc.c',
+  'refusal.c',
+  'target.c',
+)
 unit_tests += 'proc'

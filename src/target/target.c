@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "target/core.h"
 #include "target/proc.h"
 #include "target/refusal.h"
 
@@ -74,7 +75,7 @@ bool target_is_same_program(const struct target *target)
 {
     // Address 0 gives a byte or EIO while the address space lasts, and nothing afterwards.
     char byte;
-    return pread(target->mem_fd, &byte, 1, 0) != 0;
+    return target->core || pread(target->mem_fd, &byte, 1, 0) != 0;
 }
 
 ssize_t target_read_vector(struct target *target, void *buffer, size_t size,
@@ -141,11 +142,8 @@ static void read_surroundings(struct target *target)
                                !same_file(directory, "ns/pid", "/proc/self/ns/pid");
 
     AUTO_TEXT struct text auxv = {0};
-    if (file_read(directory, "auxv", 64 * KIB, &auxv)) {
-        vector_reserve(&target->auxv, auxv.length / sizeof(uint64_t) + 1);
-        memcpy(target->auxv.items, auxv.bytes, auxv.length);
-        target->auxv.count = auxv.length / sizeof(uint64_t);
-    }
+    if (file_read(directory, "auxv", 64 * KIB, &auxv))
+        target_set_auxv(target, auxv.bytes, auxv.length);
 }
 
 /* A 32-bit auxiliary vector has each value in the upper half of what we take for its type. */
@@ -213,12 +211,12 @@ static struct error *open_process(struct target *target, pid_t id)
     return NULL;
 }
 
-static const struct target closed = {
+const struct target closed_target = {
     .proc_dir = -1, .task_dir = -1, .memory_dir = -1, .root_dir = -1, .mem_fd = -1};
 
 struct error *target_open(struct target *target, pid_t id)
 {
-    *target = closed;
+    *target = closed_target;
     target->memory.read = read_live;
     target->arch = arch_native();
     if (!target->arch)
@@ -231,6 +229,8 @@ struct error *target_open(struct target *target, pid_t id)
 
 void target_close(struct target *target)
 {
+    if (target->core)
+        core_free(target->core);
     cleanup_close(&target->proc_dir);
     cleanup_close(&target->task_dir);
     cleanup_close(&target->memory_dir);
@@ -239,7 +239,15 @@ void target_close(struct target *target)
     vector_free(&target->identity.command);
     vector_free(&target->auxv);
     arena_free(&target->arena);
-    *target = closed;
+    *target = closed_target;
+}
+
+void target_set_auxv(struct target *target, const void *bytes, size_t size)
+{
+    target->auxv.count = size / sizeof(uint64_t);
+    vector_reserve(&target->auxv, target->auxv.count);
+    if (target->auxv.count)
+        memcpy(target->auxv.items, bytes, target->auxv.count * sizeof(uint64_t));
 }
 
 uint64_t target_auxv(const struct target *target, uint64_t type)
@@ -266,6 +274,10 @@ struct error *target_read_maps_text(struct target *target, struct text *text)
 
 struct error *target_read_maps(struct target *target, struct maps *maps)
 {
+    if (target->core) {
+        core_copy_maps(target->core, maps);
+        return NULL;
+    }
     AUTO_TEXT struct text text = {0};
     struct error *error = target_read_maps_text(target, &text);
     if (!error)

@@ -29,6 +29,9 @@ struct target {
     bool in_pid_namespace; /* its own thread IDs differ from ours */
     bool shares_our_root;
 
+    /* Set if it is a core file (core.h). Then there is no live process, and no descriptor. */
+    struct core *core;
+
     /* Descriptors stay bound to this process, whoever gets its PID later. */
     int proc_dir;   /* /proc/PID */
     int task_dir;   /* /proc/PID/task */
@@ -41,6 +44,9 @@ struct target {
     struct arena arena;
 };
 
+/* A target that holds nothing. */
+extern const struct target closed_target;
+
 /*
  * Opens the process that has the process or thread ID `id`, and checks that we may read it. The
  * error gives the cause and the remedy. On success the caller calls target_close.
@@ -48,6 +54,7 @@ struct target {
 MUST_CHECK struct error *target_open(struct target *target, pid_t id);
 void target_close(struct target *target);
 
+void target_set_auxv(struct target *target, const void *bytes, size_t size);
 /* The value of an AT_* entry, or 0. */
 uint64_t target_auxv(const struct target *target, uint64_t type);
 

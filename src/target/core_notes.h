@@ -1,0 +1,41 @@
+/* The headers and notes of a core file, which may be cut short or be anything at all. */
+#pragma once
+
+#include "base/error.h"
+#include "snapshot/snapshot.h"
+
+#include <elf.h>
+
+struct core_thread {
+    pid_t tid;
+    struct span regset;
+    uint64_t thread_pointer; /* from a note of its own, where the registers do not have it */
+};
+
+/* It borrows the file's bytes. All zeros is an empty one. */
+struct core_notes {
+    const struct arch *arch;
+    VECTOR(Elf64_Phdr) segments; /* the PT_LOADs */
+    VECTOR(struct core_thread) threads;
+    /* From NT_FILE, without permissions. Each path has a number of its own as inode. */
+    struct maps files;
+    struct span auxv;
+    pid_t pid;
+    pid_t ppid;
+    uid_t uid;
+    char name[17];
+    char arguments[81]; /* the start of the command line, joined by spaces */
+    bool truncated;
+};
+
+/* The error completes "FILE ...". Free the notes either way. */
+MUST_CHECK struct error *core_notes_parse(struct core_notes *notes, struct span file);
+void core_notes_free(struct core_notes *notes);
+
+/* Whether these bytes start like a 64-bit little-endian ELF file, and if so its header. */
+bool elf_image_header(struct span image, Elf64_Ehdr *header);
+/* False if that program header is not within the bytes. */
+bool elf_image_segment(struct span image, const Elf64_Ehdr *header, size_t index,
+                       Elf64_Phdr *segment);
+/* The build ID in the first bytes of an ELF file. Size 0 if they hold none. */
+struct span elf_image_build_id(struct span image);

@@ -9,6 +9,7 @@
 #include <sys/stat.h>
 
 #define MAX_BUILD_ID_SIZE 64
+#define MAX_HOLES (256 * MIB)
 
 static struct span bytes_at_offset(const struct elf_file *file, uint64_t offset, uint64_t size,
                                    uint64_t address)
@@ -55,6 +56,15 @@ static struct error *adopt(struct elf_file contents, const char *path, struct el
     return error;
 }
 
+/* Holes cost the target nothing, but reading them fills our page cache, or a tmpfs. */
+static bool is_mostly_holes(int fd, const struct stat *status)
+{
+    if ((size_t)status->st_size <= MAX_HOLES + (size_t)status->st_blocks * S_BLKSIZE * 16)
+        return false;
+    off_t hole = lseek(fd, 0, SEEK_HOLE); // Some file systems count no blocks.
+    return hole >= 0 && hole < status->st_size;
+}
+
 /* Only the mapping is kept: descriptors would run out, and libdw would open files beside them. */
 struct error *elf_file_open(int fd, const char *path, struct elf_file **file)
 {
@@ -65,6 +75,8 @@ struct error *elf_file_open(int fd, const char *path, struct elf_file **file)
         return error_os(errno, "examine it");
     if (status.st_size == 0)
         return error_new(ERROR_FAILED, "it is empty");
+    if (is_mostly_holes(owned, &status))
+        return error_new(ERROR_FAILED, "it is mostly holes");
     void *bytes = mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_PRIVATE, owned, 0);
     if (bytes == MAP_FAILED)
         return error_os(errno, "map it");

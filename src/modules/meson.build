@@ -12,3 +12,4 @@ sources += files(
   'module_set.c',
   'symtab.c',
 )
+unit_tests += ['guard', 'module']

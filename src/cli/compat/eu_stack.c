@@ -1,0 +1,211 @@
+/* eu-stack's command line. Its exit statuses are the same as ours. */
+#include "base/clock.h"
+#include "base/escape.h"
+#include "cli/compat/compat.h"
+#include "cli/messages.h"
+#include "cli/output.h"
+#include "format/views/views.h"
+#include "report/filter.h"
+
+#include <getopt.h>
+#include <inttypes.h>
+
+#define DEFAULT_MAX_FRAMES 256
+
+enum { OPTION_CORE = 256, OPTION_DEBUGINFO_PATH, OPTION_HELP };
+
+static const struct option long_options[] = {
+    {"pid", required_argument, NULL, 'p'},
+    {"core", required_argument, NULL, OPTION_CORE},
+    {"executable", required_argument, NULL, 'e'},
+    {"debuginfo-path", required_argument, NULL, OPTION_DEBUGINFO_PATH},
+    {"activation", no_argument, NULL, 'a'},
+    {"build-id", no_argument, NULL, 'b'},
+    {"debugname", no_argument, NULL, 'd'},
+    {"inlines", no_argument, NULL, 'i'},
+    {"list-modules", no_argument, NULL, 'l'},
+    {"module", no_argument, NULL, 'm'},
+    {"quiet", no_argument, NULL, 'q'},
+    {"raw", no_argument, NULL, 'r'},
+    {"source", no_argument, NULL, 's'},
+    {"verbose", no_argument, NULL, 'v'},
+    {"version", no_argument, NULL, 'V'},
+    {"help", no_argument, NULL, OPTION_HELP},
+    {"usage", no_argument, NULL, OPTION_HELP},
+    {0},
+};
+
+static const char help[] =
+    "Usage: eu-stack -p PID [OPTION]...\n"
+    "stackdump, with the options and the output of eu-stack.\n\n"
+    "  -p, --pid=PID              the process\n"
+    "      --debuginfo-path=DIRS  where separate debug files are\n"
+    "  -1                         only the thread whose ID is PID\n"
+    "  -a, --activation           mark return addresses with \"- 1\"\n"
+    "  -b, --build-id             add build IDs, load addresses and offsets\n"
+    "  -d, --debugname            take names from DWARF\n"
+    "  -i, --inlines              add inlined calls; implies -d\n"
+    "  -l, --list-modules         list the modules first\n"
+    "  -m, --module               add each frame's module\n"
+    "  -n N                       at most N frames a thread (default 256; 0: all)\n"
+    "  -q, --quiet                no names\n"
+    "  -r, --raw                  do not demangle\n"
+    "  -s, --source               add files and lines\n"
+    "  -v, --verbose              -a -d -i -m -s\n\n"
+    "Exit status: 0 complete, 1 incomplete, 2 no stacks, 64 wrong usage.\n";
+
+struct request {
+    struct eu_stack_options format;
+    size_t pid;
+    const char *core, *executable, *debuginfo_path;
+    bool list_modules;
+    const char *answer; /* to --help or --version */
+};
+
+static bool set_flag(struct request *request, int letter)
+{
+    struct eu_stack_options *format = &request->format;
+    const struct {
+        const char *letters;
+        bool *flag;
+    } flags[] = {
+        {"1", &format->one_thread},    {"av", &format->activation}, {"b", &format->build_id},
+        {"div", &format->debug_name},  {"iv", &format->inlines},    {"mv", &format->module},
+        {"q", &format->quiet},         {"r", &format->raw},         {"sv", &format->source},
+        {"l", &request->list_modules},
+    };
+    bool known = false;
+    for (size_t i = 0; i < ARRAY_SIZE(flags); i++)
+        if (strchr(flags[i].letters, letter))
+            known = *flags[i].flag = true;
+    return known;
+}
+
+static struct error *apply(struct request *request, int option, const char *word)
+{
+    switch (option) {
+    case 'p':
+        return parse_count(optarg, 1, &request->pid);
+    case 'n':
+        return parse_count(optarg, 0, &request->format.max_frames);
+    case 'e':
+        request->executable = optarg;
+        return NULL;
+    case OPTION_CORE:
+        request->core = optarg;
+        return NULL;
+    case OPTION_DEBUGINFO_PATH:
+        request->debuginfo_path = optarg;
+        return NULL;
+    case 'V':
+        request->answer = "eu-stack (stackdump) " STACKDUMP_VERSION "\n";
+        return NULL;
+    case ':':
+        return error_new(ERROR_USAGE, "%s needs a value", word);
+    default:
+        if (option == OPTION_HELP || (option == '?' && optopt == '?'))
+            request->answer = help;
+        else if (option == '?' && optopt > ' ' && optopt <= '~' && !starts_with(word, "--"))
+            return error_new(ERROR_USAGE, "unknown option -%c; --help lists the options", optopt);
+        else if (!set_flag(request, option))
+            return error_new(ERROR_USAGE, "unknown option %s; --help lists the options", word);
+        return NULL;
+    }
+}
+
+static struct error *parse(struct request *request, int argc, char **argv)
+{
+    for (int option;
+         (option = getopt_long(argc, argv, ":p:e:n:1abdilmqrsvV", long_options, NULL)) != -1;) {
+        struct error *error = apply(request, option, argv[optind - 1]);
+        if (error || request->answer)
+            return error;
+    }
+    if (optind < argc)
+        return error_new(ERROR_USAGE, "too many arguments; the process is given with -p PID");
+    if (!request->pid == !request->core)
+        return error_new(ERROR_USAGE, "One of -p PID or --core COREFILE should be given.");
+    if (request->executable && !request->core)
+        return error_new(ERROR_USAGE, "-e EXEC needs a core given by --core.");
+    if (request->pid > INT_MAX)
+        return error_new(ERROR_USAGE, "%zu is too large for a process ID", request->pid);
+    if (request->core)
+        return error_new(ERROR_FAILED, "this is stackdump, which reads no core files; use the "
+                                       "eu-stack of elfutils");
+    return NULL;
+}
+
+static void write_module(struct text *out, const struct module *module)
+{
+    text_printf(out, "0x%016" PRIx64 "-0x%016" PRIx64 " ", module->start,
+                align_up(module->end, (uint64_t)getpagesize()));
+    text_add_inert(out, path_basename(module->path));
+    if (module->build_id)
+        text_printf(out, "\n  [%s]", module->build_id);
+    text_add(out, "\n  ");
+    text_add_inert(out, module->inode ? module->path : "-");
+    text_add_char(out, '\n');
+}
+
+/* A report has only the modules that its frames are in. */
+static struct error *write_modules(struct text *out, pid_t id)
+{
+    struct target target;
+    struct error *error = target_open(&target, id);
+    if (error)
+        return error;
+    struct maps maps = {0};
+    struct module_set modules = {0};
+    struct warnings ignored = {0};
+    struct debug_search search = {.root_dir = -1, .deadline = clock_now() + 10 * SECOND};
+    if (!(error = target_read_maps(&target, &maps)))
+        module_set_update(&modules, &target, &maps, &search, NULL, &ignored);
+    text_printf(out, "PID %d - process module memory map\n", target.identity.pid);
+    VECTOR_EACH (module, &modules.loaded)
+        write_module(out, *module);
+    warnings_free(&ignored);
+    module_set_free(&modules);
+    maps_free(&maps);
+    target_close(&target);
+    return error;
+}
+
+static struct error *write_stacks(struct text *out, const struct request *request,
+                                  struct report *report, int *status)
+{
+    struct error *error = compat_dump((pid_t)request->pid, request->debuginfo_path, report);
+    if (error)
+        return error;
+    if (request->format.one_thread) {
+        struct report_filter filter = {0};
+        vector_push(&filter.tids, (pid_t)request->pid);
+        report_apply_filter(report, &filter);
+        vector_free(&filter.tids);
+    }
+    write_eu_stack(out, report, &request->format, &report->warnings);
+    *status = report_is_complete(report) ? EXIT_COMPLETE : EXIT_INCOMPLETE;
+    if (!report->processes.items->stacks.count)
+        *status = EXIT_NO_REPORT;
+    return NULL;
+}
+
+int command_eu_stack(int argc, char **argv)
+{
+    struct request request = {.format.max_frames = DEFAULT_MAX_FRAMES};
+    struct report report = {0};
+    AUTO_TEXT struct text out = {0};
+    int status = EXIT_COMPLETE;
+    AUTO_ERROR struct error *error = parse(&request, argc, argv);
+    if (request.answer)
+        text_add(&out, request.answer);
+    else if (!error && !(request.list_modules && (error = write_modules(&out, (pid_t)request.pid))))
+        error = write_stacks(&out, &request, &report, &status);
+    if (!error)
+        error = output_to_fd(STDOUT_FILENO, &out);
+    compat_explain(&report);
+    report_free(&report);
+    if (!error)
+        return status;
+    compat_message("%s", error->message);
+    return error->kind == ERROR_USAGE ? EXIT_USAGE : EXIT_NO_REPORT;
+}

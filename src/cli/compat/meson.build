@@ -1,0 +1,5 @@
+cli_sources += files(
+  'compat.c',
+  'eu_stack.c',
+  'gstack.c',
+)

@@ -1,0 +1,140 @@
+#include "format/views/listing.h"
+
+#include "report/describe.h"
+
+#define REPEATED_FRAMES_IN_ALL 4000000
+#define LEAST_REPEATED_FRAMES 256
+
+void list_tasks(struct task_list *list, const struct report_process *process)
+{
+    AUTO_FREE bool *on_thread = xcalloc(process->fibers.count, sizeof(*on_thread));
+    VECTOR_EACH (thread, &process->threads) {
+        struct listed_task task = {process, thread, .stack = thread->stack};
+        if (thread->fiber != NO_FIBER) {
+            task.fiber = &process->fibers.items[thread->fiber];
+            on_thread[thread->fiber] = true;
+        }
+        vector_push(&list->tasks, task);
+    }
+    VECTOR_EACH (thread, &process->threads)
+        if (thread->own_stack != NO_STACK)
+            vector_push(&list->tasks,
+                        (struct listed_task){process, thread, NULL, true, thread->own_stack});
+    VECTOR_EACH (fiber, &process->fibers)
+        if (!on_thread[fiber - process->fibers.items])
+            vector_push(&list->tasks,
+                        (struct listed_task){process, NULL, fiber, false, fiber->stack});
+}
+
+static void describe_name(struct text *text, const char *name)
+{
+    if (name)
+        text_printf(text, " \"%s\"", name);
+}
+
+void describe_task(struct text *text, const struct listed_task *task)
+{
+    if (task->thread) {
+        text_printf(text, "Thread %d", task->thread->tid);
+        describe_name(text, task->thread->name);
+    }
+    if (task->fiber) {
+        text_add(text, task->thread ? " on fiber " : "Fiber ");
+        text_add(text, task->fiber->id);
+        describe_name(text, task->fiber->name);
+    }
+}
+
+void describe_activity(struct text *text, const struct listed_task *task)
+{
+    const struct report_thread *thread = task->thread;
+    const struct report_wait *wait = thread ? thread->wait : task->fiber->wait;
+    if (task->is_own_stack)
+        text_add(text, "switched away to a fiber");
+    else if (wait)
+        describe_wait(text, task->process, wait);
+    else
+        text_add(text, thread ? thread_state_names[thread->state]
+                              : fiber_state_names[task->fiber->state]);
+    if (thread && !thread->consistent && task->stack != NO_STACK)
+        text_add(text, " (moved while being read)");
+    if (!thread && !task->fiber->certain)
+        text_add(text, " (or abandoned)");
+}
+
+void describe_process(struct text *text, const struct report_process *process)
+{
+    text_printf(text, "%s (pid %d)", process->name ? process->name : "process", process->pid);
+    if (process->host)
+        text_printf(text, " on %s", process->host);
+}
+
+void describe_report(struct text *text, const struct report *report)
+{
+    size_t threads = 0, fibers = 0;
+    VECTOR_EACH (process, &report->processes) {
+        threads += process->threads.count;
+        fibers += process->fibers.count;
+    }
+    if (report->processes.count == 1)
+        describe_process(text, report->processes.items);
+    else
+        describe_count(text, report->processes.count, "process", "processes");
+    if (report->processes.count) {
+        text_add(text, ", ");
+        describe_time(text, report->processes.items->time);
+    }
+    text_add(text, ": ");
+    describe_count(text, threads, "thread", "threads");
+    if (fibers) {
+        text_add(text, ", ");
+        describe_count(text, fibers, "fiber", "fibers");
+    }
+}
+
+void unroll_stack(const struct report_stack *stack, size_t limit, struct unrolled_stack *unrolled)
+{
+    unrolled->frames.count = 0;
+    for (size_t at = 0, length; at < stack->frames.count; at += length) {
+        const struct report_frame *first = &stack->frames.items[at];
+        length = MIN(MAX(first->repeat_frames, 1), stack->frames.count - at);
+        uint64_t repeats = first->repeat_frames ? MAX(first->repeat_times, 1) - 1 : 0;
+        uint64_t written = MIN(repeats, limit / length);
+        limit -= written * length;
+        for (uint64_t round = 0; round <= written; round++)
+            for (size_t i = 0; i < length; i++)
+                vector_push(&unrolled->frames, (struct unrolled_frame){first + i});
+        vector_last(&unrolled->frames)->left_out =
+            (repeats - written) * length + first[length - 1].omitted;
+    }
+}
+
+struct stack_texts write_stacks(const struct report_process *process, const struct task_list *list,
+                                stack_writer *write, void *argument)
+{
+    AUTO_FREE bool *recursive = xcalloc(process->stacks.count, sizeof(*recursive));
+    VECTOR_EACH (stack, &process->stacks)
+        VECTOR_EACH (frame, &stack->frames)
+            recursive[stack - process->stacks.items] |= frame->repeat_frames > 0;
+    size_t copies = 0;
+    VECTOR_EACH (task, &list->tasks)
+        copies += task->stack != NO_STACK && recursive[task->stack];
+    size_t limit = MAX(REPEATED_FRAMES_IN_ALL / MAX(copies, 1), LEAST_REPEATED_FRAMES);
+
+    struct stack_texts texts = {0};
+    struct unrolled_stack unrolled = {0};
+    VECTOR_EACH (stack, &process->stacks) {
+        vector_push(&texts.list, (struct text){0});
+        unroll_stack(stack, limit, &unrolled);
+        write(vector_last(&texts.list), process, stack, &unrolled, argument);
+    }
+    vector_free(&unrolled.frames);
+    return texts;
+}
+
+void stack_texts_free(struct stack_texts *texts)
+{
+    VECTOR_EACH (text, &texts->list)
+        text_free(text);
+    vector_free(&texts->list);
+}

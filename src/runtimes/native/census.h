@@ -1,0 +1,77 @@
+/*
+ * From a snapshot to its fibers, in three steps: gather the saved contexts, choose the current one
+ * of each stack that is alive, and list those.
+ */
+#pragma once
+
+#include "runtimes/native/code_index.h"
+#include "runtimes/native/runtime.h"
+
+#define NO_THREAD (-1)
+
+/* What a stack's frames say about it. */
+struct shape {
+    bool plausible;  /* each frame can have called the one before it */
+    bool complete;   /* it reaches a fiber's entry or a thread's */
+    bool is_thread;  /* the latter */
+    unsigned doubts; /* calls that could not be checked */
+    size_t length;   /* the frames before a return address that no call has pushed */
+    uint64_t base;
+    uint64_t root_pc; /* where it ends */
+};
+
+/* A slot and one of its handles. */
+struct context {
+    struct shape shape;
+    uint64_t slot;
+    uint64_t handle; /* its address; 0 for a register */
+    const struct switch_routine *routine;
+    bool guessed; /* the slot follows an indirect call, which may have gone elsewhere */
+    const struct loaded_runtime *runtime;
+    struct verdict verdict;
+};
+
+struct stack {
+    uint64_t base;
+    uint64_t low; /* what is below is not in use */
+    bool is_thread;
+    int thread; /* that is on it, or NO_THREAD */
+    const struct context *contexts;
+    size_t context_count;
+    const struct context *current; /* NULL if none is alive */
+    bool ambiguous;                /* another was as good */
+};
+
+struct census {
+    struct runtime_context *context;
+    struct tasks *tasks;
+    struct code_index *index;
+    const struct loaded_runtimes *runtimes;
+    struct ranges freed;
+    bool out_of_time;
+
+    VECTOR(struct shape) threads;      /* in step with the snapshot's */
+    VECTOR(uint64_t) return_addresses; /* where they are, ascending */
+    VECTOR(struct context) contexts;
+    VECTOR(struct stack) stacks; /* by base */
+    struct hash_map edges;
+    struct trace trace; /* scratch */
+};
+
+/* walk.c */
+struct shape census_measure(struct census *census, const struct trace *trace);
+/* Cuts off the frames beyond an entry marker that no table knows. */
+void census_cut(const struct shape *shape, struct trace *trace);
+/* Unwinds into census->trace. The shape is not plausible if the record does not fit the slot. */
+struct shape census_walk(struct census *census, const struct context *context);
+/* The stack that the kernel or libc gave to a thread, as far as that is known. */
+struct address_range census_own_stack(const struct census *census, size_t thread);
+
+void census_gather(struct census *census);
+void census_choose(struct census *census);
+void census_list(struct census *census);
+
+static inline uint64_t context_low(const struct context *context)
+{
+    return context->slot - MAX(context->routine->layout.slot_from_handle, 0);
+}

@@ -1,0 +1,217 @@
+/*
+ * Old contexts stay behind on a stack, and old handles in frames that have returned. A context is
+ * current only if its handle is in memory that is itself in use.
+ */
+#include "runtimes/native/census.h"
+
+#include "base/text.h"
+
+/* Dropping a stack drops the handles on it, and so perhaps more stacks. */
+#define MOST_ROUNDS 16
+/* The part of a stack that was once in use shows by its return addresses, at most so far apart. */
+#define WIDEST_FRAME (4 * KIB)
+#define BELOW_LAST_CALL 256
+#define MOST_DEAD_FRAMES 4096
+#define WIDEST_GUARD (64 * KIB)
+
+enum strength { HELD_BY_NOTHING, HELD_BY_REGISTER, HELD_BY_ITSELF, HELD_BY_STACK, HELD_BY_HEAP };
+
+static int compare_contexts(const void *left_item, const void *right_item)
+{
+    const struct context *left = left_item, *right = right_item;
+    int order = compare_u64(left->shape.base, right->shape.base);
+    order = order ? order : compare_u64(left->slot, right->slot);
+    return order ? order : compare_u64(left->handle, right->handle);
+}
+
+/* The lowest sp of the frames that are on the same stack as the outermost. */
+static uint64_t thread_low(const struct census *census, size_t thread)
+{
+    const struct trace *trace = &census->tasks->threads.items[thread].trace;
+    size_t at = census->threads.items[thread].length - 1;
+    while (at > 0 && !trace->frames.items[at - 1].signal_frame)
+        at--;
+    return trace->frames.items[at].sp - census->context->snapshot->arch->red_zone;
+}
+
+static struct stack *first_stack_above(const struct census *census, uint64_t address)
+{
+    size_t index = vector_upper_bound(&census->stacks, address);
+    return index < census->stacks.count ? &census->stacks.items[index] : NULL;
+}
+
+/* Whether return addresses lead from `address` up to the stack, without meeting another's base. */
+static bool is_in_trail(const struct census *census, const struct stack *stack, uint64_t address)
+{
+    const uint64_t *calls = census->return_addresses.items;
+    uint64_t floor = stack > census->stacks.items ? stack[-1].base : 0;
+    size_t at = vector_upper_bound(&census->return_addresses, address + BELOW_LAST_CALL);
+    if (at == 0 || calls[at - 1] < floor || calls[at - 1] + WIDEST_FRAME < address)
+        return false;
+    size_t end = MIN(census->return_addresses.count, at + MOST_DEAD_FRAMES);
+    while (at < end && calls[at - 1] < stack->low && calls[at] - calls[at - 1] <= WIDEST_FRAME)
+        at++;
+    return calls[at - 1] + WIDEST_FRAME >= stack->low;
+}
+
+/* Whether the address is in a mapping that is all this thread's stack. */
+static bool is_in_thread_mapping(const struct census *census, const struct stack *stack,
+                                 uint64_t address)
+{
+    const struct maps *maps = &census->context->snapshot->maps;
+    const struct mapping *mapping = stack->is_thread ? maps_find(maps, stack->base - 1) : NULL;
+    if (!mapping || address < mapping->start)
+        return false;
+    const struct mapping *guard = maps_find(maps, mapping->start - 1);
+    return same_string(mapping->path, "[stack]") ||
+           (guard && !guard->readable && guard->end - guard->start <= WIDEST_GUARD);
+}
+
+static bool is_in_use(const struct stack *stack)
+{
+    return stack->thread != NO_THREAD || stack->current;
+}
+
+static enum strength strength_of(const struct census *census, const struct stack *own,
+                                 const struct context *context)
+{
+    if (!context->handle)
+        return HELD_BY_REGISTER;
+    const struct stack *holder = first_stack_above(census, context->handle);
+    if (!holder)
+        return HELD_BY_HEAP;
+    if (context->handle >= holder->low) {
+        if (holder == own)
+            return HELD_BY_ITSELF;
+        return is_in_use(holder) ? HELD_BY_STACK : HELD_BY_NOTHING;
+    }
+    // A record with a pc in it would look like a trail, and often stands just below its stack.
+    bool has_pc = context->routine->layout.pc.in != PLACE_NONE;
+    bool is_dead = is_in_thread_mapping(census, holder, context->handle) ||
+                   (!has_pc && is_in_trail(census, holder, context->handle));
+    return is_dead ? HELD_BY_NOTHING : HELD_BY_HEAP;
+}
+
+/* Higher is better, and 0 is not alive. */
+static uint64_t merit_of(const struct census *census, const struct stack *stack,
+                         const struct context *context)
+{
+    enum strength strength = strength_of(census, stack, context);
+    if (strength == HELD_BY_NOTHING)
+        return 0;
+    bool started = context->routine->layout.kind != CONTEXT_UNSTARTED;
+    uint64_t rank = (uint64_t)started << 4 | (uint64_t)!context->guessed << 3 | strength;
+    return rank << 32 | (UINT32_MAX - context->shape.doubts);
+}
+
+static void choose_current(const struct census *census, struct stack *stack)
+{
+    const struct context *best = NULL;
+    uint64_t best_merit = 0;
+    for (size_t i = 0; i < stack->context_count; i++) {
+        const struct context *context = &stack->contexts[i];
+        uint64_t merit = merit_of(census, stack, context);
+        if (merit == 0 || merit < best_merit)
+            continue;
+        bool same_slot = best && best->slot == context->slot;
+        stack->ambiguous = merit == best_merit && (stack->ambiguous || !same_slot);
+        best = context;
+        best_merit = merit;
+    }
+    // Of the handles to one slot, the runtime's own record has the most to say.
+    for (size_t i = 0; best && i < stack->context_count; i++) {
+        const struct context *other = &stack->contexts[i];
+        if (other->slot == best->slot && other->verdict.is == VERDICT_FINISHED)
+            best = NULL;
+        else if (other->slot == best->slot && other->verdict.name)
+            best = other;
+    }
+    stack->current = best;
+}
+
+static void group_contexts(struct census *census)
+{
+    vector_sort(&census->contexts, compare_contexts);
+    VECTOR_EACH (context, &census->contexts) {
+        if (census->stacks.count == 0 || vector_last(&census->stacks)->base != context->shape.base)
+            vector_push(&census->stacks,
+                        (struct stack){context->shape.base, context_low(context),
+                                       context->shape.is_thread, NO_THREAD, context, 0, context});
+        vector_last(&census->stacks)->context_count++;
+    }
+}
+
+/* The stack that a thread is on: by its base, or by its sp where its frames do not reach that. */
+static struct stack *stack_under(const struct census *census, size_t thread)
+{
+    const struct shape *shape = &census->threads.items[thread];
+    struct stack *stack = first_stack_above(census, shape->base - 1);
+    if (stack && stack->base == shape->base)
+        return stack;
+    const struct trace *trace = &census->tasks->threads.items[thread].trace;
+    if (shape->is_thread || trace->entry_of)
+        return NULL;
+    uint64_t sp = trace->frames.items[0].sp;
+    stack = first_stack_above(census, sp);
+    bool is_on_it =
+        stack && (sp + BELOW_LAST_CALL >= stack->low || is_in_trail(census, stack, sp) ||
+                  is_in_thread_mapping(census, stack, sp));
+    return is_on_it ? stack : NULL;
+}
+
+static void place_threads(struct census *census)
+{
+    AUTO_VECTOR VECTOR(struct stack) more = {0};
+    for (size_t i = 0; i < census->threads.count; i++) {
+        const struct shape *shape = &census->threads.items[i];
+        if (shape->length == 0)
+            continue;
+        struct stack *stack = stack_under(census, i);
+        if (!stack || stack->thread != NO_THREAD) {
+            vector_push(&more, (struct stack){.base = shape->base, .is_thread = shape->is_thread});
+            stack = vector_last(&more);
+        }
+        stack->thread = (int)i;
+        stack->low = thread_low(census, i);
+    }
+    VECTOR_EACH (stack, &more)
+        vector_push(&census->stacks, *stack);
+    vector_sort(&census->stacks, compare_leading_u64);
+}
+
+/* A context that cannot be followed to its base is an old one if it is on a known stack. */
+static void drop_fragments(struct census *census)
+{
+    size_t kept = 0;
+    VECTOR_EACH (stack, &census->stacks) {
+        const struct stack *next = first_stack_above(census, stack->base);
+        bool is_fragment = stack->thread == NO_THREAD && !stack->contexts->shape.complete && next &&
+                           (stack->base >= next->low || is_in_trail(census, next, stack->base) ||
+                            is_in_thread_mapping(census, next, stack->base));
+        stack->context_count = is_fragment ? 0 : stack->context_count;
+    }
+    VECTOR_EACH (stack, &census->stacks)
+        if (stack->context_count || stack->thread != NO_THREAD)
+            census->stacks.items[kept++] = *stack;
+    census->stacks.count = kept;
+}
+
+void census_choose(struct census *census)
+{
+    group_contexts(census);
+    place_threads(census);
+    drop_fragments(census);
+    bool changed = true;
+    for (int round = 0; changed && round < MOST_ROUNDS; round++) {
+        changed = false;
+        VECTOR_EACH (stack, &census->stacks) {
+            if (stack->thread != NO_THREAD)
+                continue;
+            const struct context *before = stack->current;
+            choose_current(census, stack);
+            if (stack->current)
+                stack->low = context_low(stack->current);
+            changed |= stack->current != before;
+        }
+    }
+}

@@ -1,0 +1,55 @@
+/* What the target's machine code says about the words on a stack. Answers are cached. */
+#pragma once
+
+#include "runtimes/native/machine.h"
+#include "runtimes/native/word_filter.h"
+#include "runtimes/provider.h"
+
+struct code_word {
+    struct call_site call;              /* that it follows, resolved as far as it can be */
+    const struct switch_routine *parks; /* if a slot can hold it: what it returns from. Or NULL. */
+    const struct known_entry *entry;    /* or NULL */
+};
+
+struct code_index {
+    const struct switch_machine *machine;
+    struct runtime_context *context;
+    struct ranges code;
+    struct word_filter filter;                      /* passes what may point to code */
+    VECTOR(const struct switch_routine *) routines; /* those that were met so far */
+    uint64_t pointer_guard;
+
+    struct hash_map words;
+    struct hash_map routine_at;
+    struct hash_map exits_at;
+    struct arena arena;
+};
+
+void code_index_init(struct code_index *index, const struct switch_machine *machine,
+                     struct runtime_context *context);
+void code_index_free(struct code_index *index);
+
+/* NULL unless value is a return address or an entry marker. */
+const struct code_word *code_index_word(struct code_index *index, uint64_t value);
+/* The same from the cache alone, for use during the stop. */
+static inline const struct code_word *code_index_known(const struct code_index *index,
+                                                       uint64_t value)
+{
+    return hash_map_pointer(&index->words, value);
+}
+
+/* The entry marker that pc is, or NULL. Needs no code_index_word. */
+const struct known_entry *code_index_entry(struct code_index *index, uint64_t pc);
+/* The switch routine that address is in, or NULL. */
+const struct switch_routine *code_index_routine_around(struct code_index *index, uint64_t address);
+/* Whether a stack whose last frame is at pc is one that the kernel started. */
+bool code_index_is_thread_root(struct code_index *index, uint64_t pc);
+/* The start of the function around address, or 0. */
+uint64_t code_index_function(struct code_index *index, uint64_t address);
+
+/* Whether the call before return_address goes straight to a switch routine. */
+bool code_index_calls_switch(struct code_index *index, uint64_t return_address);
+
+uint64_t code_index_demangle(const struct code_index *index, uint64_t stored);
+/* Passes mangled pointers. */
+struct word_filter code_index_mangled_filter(const struct code_index *index);

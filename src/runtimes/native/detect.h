@@ -1,0 +1,9 @@
+/* Whether a process can have fibers at all. Every dump pays for this, so its work is bounded. */
+#pragma once
+
+#include "runtimes/native/machine.h"
+#include "runtimes/provider.h"
+
+/* Whether some module imports makecontext, or has a switch routine where one is quickly found. */
+bool modules_can_switch_stacks(const struct switch_machine *machine,
+                               const struct module_set *modules);

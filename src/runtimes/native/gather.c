@@ -1,0 +1,178 @@
+/* Pairs the slots in a snapshot with the words that point to them. */
+#include "runtimes/native/census.h"
+
+#include "base/clock.h"
+
+#define CONTEXTS_BETWEEN_CLOCKS 256
+
+struct slot {
+    const struct switch_routine *routine;
+    bool guessed;
+};
+
+struct gathering {
+    struct census *census;
+    struct ranges left_stacks; /* the own stacks of threads that are elsewhere */
+    const struct switch_routine *likeliest;
+    VECTOR(struct slot) slots;
+    struct hash_map slot_at;
+    struct ranges around_slots;
+    VECTOR(const struct context_layout *) layouts; /* one for each way of pointing to a slot */
+    size_t tried;
+};
+
+static bool point_alike(const struct context_layout *left, const struct context_layout *right)
+{
+    return left->slot_from_handle == right->slot_from_handle &&
+           left->handle_mangled == right->handle_mangled;
+}
+
+static void add_slot(struct gathering *gathering, uint64_t address, struct slot slot)
+{
+    const struct context_layout *layout = &slot.routine->layout;
+    hash_map_put(&gathering->slot_at, address, gathering->slots.count);
+    vector_push(&gathering->slots, slot);
+    ranges_add(&gathering->around_slots, address - SMALL_PAGE, address + SMALL_PAGE);
+    VECTOR_EACH (known, &gathering->layouts)
+        if (point_alike(*known, layout))
+            return;
+    vector_push(&gathering->layouts, layout);
+}
+
+static void find_slots(struct gathering *gathering, struct span span)
+{
+    struct census *census = gathering->census;
+    struct word_cursor words;
+    for (word_cursor_start(&words, span, &census->index->filter); word_cursor_next(&words);) {
+        const struct code_word *word = code_index_word(census->index, words.value);
+        if (!word)
+            continue;
+        vector_push(&census->return_addresses, words.address);
+        if (word->parks && !ranges_contain(&census->freed, words.address))
+            add_slot(gathering, words.address, (struct slot){word->parks, .guessed = false});
+        else if (word->call.kind == CALL_INDIRECT && gathering->likeliest &&
+                 ranges_contain(&gathering->left_stacks, words.address))
+            add_slot(gathering, words.address, (struct slot){gathering->likeliest, true});
+    }
+}
+
+static void judge(struct census *census, struct context *context)
+{
+    const struct native_runtime *kind = context->runtime->kind;
+    bool unstarted = context->routine->layout.kind == CONTEXT_UNSTARTED;
+    context->verdict = (struct verdict){VERDICT_ALIVE, kind->certain && context->shape.complete,
+                                        unstarted ? FIBER_NEW : FIBER_PARKED};
+    if (!kind->judge || context->shape.is_thread)
+        return;
+    struct evidence evidence = {
+        .modules = census->context->modules,
+        .memory = &census->context->snapshot->bytes.memory,
+        .routine = context->routine,
+        .handle = context->handle,
+        .trace = &census->trace,
+        .calls_verified = context->shape.doubts == 0,
+        .landmark = context->runtime->landmark.address,
+        .landmark_size = context->runtime->landmark.size,
+        .arena = &census->tasks->arena,
+    };
+    // The runtimes' rules count frames from the entry.
+    if (context->shape.complete)
+        kind->judge(&evidence, &context->verdict);
+}
+
+static void try_context(struct gathering *gathering, struct context context)
+{
+    struct census *census = gathering->census;
+    if (++gathering->tried % CONTEXTS_BETWEEN_CLOCKS == 0)
+        census->out_of_time = deadline_passed(census->context->deadline);
+    const struct switch_routine *routine = context.routine;
+    context.runtime = loaded_runtime_for(census->runtimes, routine->family, routine->start);
+    if (census->out_of_time || (context.runtime->kind->ignored_families & routine->family) ||
+        ranges_contain(&census->freed, context.handle))
+        return;
+    context.shape = census_walk(census, &context);
+    if (!context.shape.plausible || (context.guessed && !context.shape.is_thread))
+        return;
+    judge(census, &context);
+    if (context.verdict.is != VERDICT_NOT_BY_THIS_HANDLE)
+        vector_push(&census->contexts, context);
+}
+
+static void try_handle(struct gathering *gathering, uint64_t handle, uint64_t pointer, bool mangled)
+{
+    VECTOR_EACH (layout, &gathering->layouts) {
+        if ((*layout)->handle_mangled != mangled)
+            continue;
+        uint64_t address = pointer + (*layout)->slot_from_handle;
+        const uint64_t *index = hash_map_find(&gathering->slot_at, address);
+        const struct slot *slot = index ? &gathering->slots.items[*index] : NULL;
+        if (slot && point_alike(&slot->routine->layout, *layout))
+            try_context(gathering, (struct context){.slot = address,
+                                                    .handle = handle,
+                                                    .routine = slot->routine,
+                                                    .guessed = slot->guessed});
+    }
+}
+
+static void find_handles(struct gathering *gathering, struct word_filter filter, bool mangled)
+{
+    struct census *census = gathering->census;
+    VECTOR_EACH (span, &census->context->snapshot->bytes.spans) {
+        struct word_cursor words;
+        for (word_cursor_start(&words, *span, &filter); word_cursor_next(&words);)
+            try_handle(gathering, words.address,
+                       mangled ? code_index_demangle(census->index, words.value) : words.value,
+                       mangled);
+    }
+}
+
+/* Around a switch, the only handle to either side may be in a register. */
+static void find_handles_in_registers(struct gathering *gathering)
+{
+    const struct snapshot *snapshot = gathering->census->context->snapshot;
+    VECTOR_EACH (thread, &snapshot->threads)
+        for (unsigned number = 0; number < snapshot->arch->register_count; number++)
+            if (thread_has_registers(thread) && register_known(&thread->registers, number))
+                try_handle(gathering, 0, thread->registers.value[number], false);
+}
+
+/* A scheduler may reach the switch through a callback, so that no call shows where it waits. */
+static void prepare_guesses(struct gathering *gathering)
+{
+    struct census *census = gathering->census;
+    for (size_t i = 0; i < census->threads.count; i++) {
+        struct address_range own = census_own_stack(census, i);
+        if (!census->threads.items[i].is_thread)
+            ranges_add(&gathering->left_stacks, own.start, own.end);
+    }
+    ranges_tidy(&gathering->left_stacks);
+    VECTOR_EACH (routine, &census->index->routines)
+        if ((*routine)->layout.kind == CONTEXT_SWITCHED)
+            gathering->likeliest = *routine;
+}
+
+void census_gather(struct census *census)
+{
+    VECTOR_EACH (thread, &census->tasks->threads)
+        vector_push(&census->threads, census_measure(census, &thread->trace));
+    struct gathering gathering = {.census = census};
+    prepare_guesses(&gathering);
+    VECTOR_EACH (span, &census->context->snapshot->bytes.spans)
+        find_slots(&gathering, *span);
+
+    if (gathering.slots.count) {
+        find_handles(&gathering, word_filter_covering(&gathering.around_slots), false);
+        find_handles_in_registers(&gathering);
+    }
+    bool some_mangled = false;
+    VECTOR_EACH (layout, &gathering.layouts)
+        some_mangled |= (*layout)->handle_mangled;
+    if (some_mangled)
+        find_handles(&gathering, code_index_mangled_filter(census->index), true);
+
+    ranges_free(&gathering.left_stacks);
+    ranges_free(&gathering.around_slots);
+    vector_free(&gathering.slots);
+    vector_free(&gathering.layouts);
+    hash_map_free(&gathering.slot_at);
+}

@@ -1,0 +1,28 @@
+/* Sets of addresses. All zeros is an empty set. */
+#pragma once
+
+#include "snapshot/copier.h"
+
+/* The unit of the search. A larger page is several of these. */
+#define SMALL_PAGE ((uint64_t)4096)
+
+struct ranges {
+    VECTOR(struct address_range) list;
+};
+
+#define AUTO_RANGES AUTO_FREE
+
+/* Additions in ascending order keep the set tidy. After any others, call ranges_tidy. */
+void ranges_add(struct ranges *set, uint64_t start, uint64_t end);
+void ranges_add_all(struct ranges *set, const struct ranges *more);
+/* Sorts, and joins what touches. All below need tidy sets, and leave them so. */
+void ranges_tidy(struct ranges *set);
+
+bool ranges_contain(const struct ranges *set, uint64_t address);
+bool ranges_overlap(const struct ranges *set, uint64_t start, uint64_t end);
+uint64_t ranges_size(const struct ranges *set);
+void ranges_intersect(struct ranges *set, const struct ranges *other);
+void ranges_subtract(struct ranges *set, const struct ranges *other);
+/* Extends each range on both sides. */
+void ranges_widen(struct ranges *set, uint64_t margin);
+void ranges_free(struct ranges *set);

@@ -1,0 +1,35 @@
+/*
+ * Finds the pages that hold stacks and handles, while the target runs. It remembers pages and not
+ * contexts, which will have moved by the time of the stop.
+ */
+#pragma once
+
+#include "runtimes/native/activity.h"
+#include "runtimes/native/code_index.h"
+#include "runtimes/native/free_chunks.h"
+#include "runtimes/native/resident.h"
+
+/* A context's fields and its runtime's lie within this of its slot or its handle. */
+#define RECORD_MARGIN 384
+
+struct search {
+    int pagemap; /* or -1 */
+    int64_t started;
+    struct activity before;
+    bool target_ran; /* during the search */
+
+    struct residency residency;
+    uint64_t searched; /* bytes */
+    bool out_of_time;
+
+    bool found_slots;
+    struct ranges pages; /* with stacks or handles; empty unless slots were found */
+    struct free_chunks free_chunks;
+};
+
+/* Fills all of search. False, with errno, if the process's pages cannot be listed. */
+bool search_run(struct search *search, struct code_index *index);
+/* The pages that are resident now, and were not at the search. Adds to an empty set. */
+void search_new_pages(const struct search *search, const struct runtime_context *context,
+                      int64_t deadline, struct ranges *fresh);
+void search_free(struct search *search);

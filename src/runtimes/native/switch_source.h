@@ -1,0 +1,11 @@
+/* Tells the unwinder where fibers begin, and how to get out of a switch routine. */
+#pragma once
+
+#include "runtimes/native/code_index.h"
+
+struct switch_source {
+    struct code_source source;
+    struct code_index *index;
+};
+
+void switch_source_init(struct switch_source *source, struct code_index *index);

@@ -1,0 +1,181 @@
+/* Unwinds a saved context, and tells a real chain of calls from the leavings of several. */
+#include "runtimes/native/census.h"
+
+#include "unwind/calls.h"
+#include "unwind/edges.h"
+
+#define NO_CALL (EDGE_VERIFIED + 1)
+
+static unsigned judge_call(struct census *census, uint64_t return_address, uint64_t callee)
+{
+    uint64_t key = hash_mix(hash_mix(0, return_address), callee);
+    const uint64_t *known = hash_map_find(&census->edges, key);
+    if (known)
+        return (unsigned)*known;
+    struct unwinder *unwinder = census->context->unwinder;
+    unsigned edge = NO_CALL;
+    if (code_index_calls_switch(census->index, return_address))
+        edge = EDGE_WRONG; // It ends in an indirect jump, yet nothing is parked on top of it.
+    else if (is_return_address(unwinder, return_address))
+        edge = edge_judge(unwinder, return_address, callee);
+    hash_map_put(&census->edges, key, edge);
+    return edge;
+}
+
+static bool is_thread_root(struct census *census, uint64_t pc)
+{
+    uint64_t key = hash_mix(1, pc);
+    if (!hash_map_find(&census->edges, key))
+        hash_map_put(&census->edges, key, code_index_is_thread_root(census->index, pc));
+    return hash_map_pointer(&census->edges, key) != NULL;
+}
+
+struct shape census_measure(struct census *census, const struct trace *trace)
+{
+    const struct trace_frame *frames = trace->frames.items;
+    struct shape shape = {.length = trace->frames.count, .base = trace->base};
+    if (shape.length == 0)
+        return shape;
+    shape.plausible = true;
+    shape.complete = trace->end == END_OUTERMOST;
+    shape.root_pc = trace->entry_of ? trace->entry_pc : frames[shape.length - 1].pc;
+    shape.is_thread = shape.complete && !trace->entry_of && is_thread_root(census, shape.root_pc);
+
+    for (size_t i = 1; i < trace->frames.count; i++) {
+        if (frames[i].exact_pc || frames[i].signal_frame || frames[i].logical)
+            continue;
+        unsigned edge = judge_call(census, frames[i].pc, trace_frame_address(&frames[i - 1]));
+        shape.doubts += edge == EDGE_POSSIBLE;
+        shape.plausible &= edge != EDGE_WRONG;
+        if (edge == NO_CALL && !shape.is_thread && !trace->entry_of) {
+            bool is_code = maps_is_code(&census->context->snapshot->maps, frames[i].pc);
+            shape.complete = true;
+            shape.length = i;
+            shape.base = frames[i].sp;
+            shape.root_pc = frames[is_code ? i : i - 1].pc;
+            break;
+        }
+        shape.plausible &= edge != NO_CALL;
+    }
+    return shape;
+}
+
+void census_cut(const struct shape *shape, struct trace *trace)
+{
+    if (shape->length < trace->frames.count) {
+        trace->frames.count = shape->length;
+        trace->end = END_OUTERMOST;
+        trace->base = shape->base;
+    }
+}
+
+static bool read_place(struct census *census, const struct context *context,
+                       struct saved_place place, uint64_t *value)
+{
+    uint64_t from = place.in == PLACE_RECORD
+                        ? context->handle
+                        : context->slot - context->routine->layout.slot_from_handle;
+    if (place.in == PLACE_NONE || from == 0 ||
+        !memory_read_u64(&census->context->snapshot->bytes.memory, from + place.offset, value))
+        return false;
+    if (place.mangled)
+        *value = code_index_demangle(census->index, *value);
+    return true;
+}
+
+/* Checks the record against the return address in the slot, and corrects that where it must. */
+static bool record_fits(struct census *census, const struct context *context, uint64_t *pc)
+{
+    const struct context_layout *layout = &context->routine->layout;
+    if (layout->pc.in == PLACE_NONE)
+        return true;
+    uint64_t saved_pc, self;
+    if (!read_place(census, context, layout->pc, &saved_pc))
+        return false;
+    struct saved_place self_at = {PLACE_RECORD, layout->self_pointer_at};
+    if (self_at.offset && (!read_place(census, context, self_at, &self) ||
+                           self != context->handle + layout->self_pointer_to))
+        return false;
+
+    switch (layout->kind) {
+    case CONTEXT_SWITCHED:
+        return saved_pc == *pc;
+    case CONTEXT_JUMPED:
+        // An exception handler's jmp_buf was left from another function, or not at all.
+        return code_index_function(census->index, saved_pc) != 0 &&
+               code_index_function(census->index, saved_pc) ==
+                   code_index_function(census->index, *pc - 1);
+    case CONTEXT_UNSTARTED:
+        *pc = saved_pc;
+        return maps_is_code(&census->context->snapshot->maps, saved_pc) &&
+               !is_return_address(census->context->unwinder, saved_pc);
+    }
+    return false;
+}
+
+static bool restore(struct census *census, const struct context *context, struct cursor *cursor)
+{
+    const struct context_layout *layout = &context->routine->layout;
+    struct snapshot *snapshot = census->context->snapshot;
+    struct registers *registers = &cursor->registers;
+    if (!memory_read_u64(&snapshot->bytes.memory, context->slot, &registers->pc) ||
+        !record_fits(census, context, &registers->pc))
+        return false;
+    for (unsigned number = 0; number < snapshot->arch->register_count; number++) {
+        uint64_t value;
+        if (read_place(census, context, layout->saved[number], &value))
+            register_set(registers, number, value);
+    }
+    cursor->via = VIA_RUNTIME;
+    cursor->exact_pc = layout->kind == CONTEXT_UNSTARTED;
+    register_set(registers, snapshot->arch->sp,
+                 context->slot + (cursor->exact_pc ? 0 : sizeof(uint64_t)));
+    return true;
+}
+
+static struct shape walk_once(struct census *census, struct unwind_request *request,
+                              bool rules_only)
+{
+    request->rules_only = rules_only;
+    unwind(census->context->unwinder, request, &census->trace);
+    return census_measure(census, &census->trace);
+}
+
+struct shape census_walk(struct census *census, const struct context *context)
+{
+    struct copied_bytes *bytes = &census->context->snapshot->bytes;
+    const struct span *window = copied_bytes_find(bytes, context->slot);
+    struct unwind_request request = {.stack = &bytes->memory};
+    if (!window || !restore(census, context, &request.start))
+        return (struct shape){0};
+    request.window = *window;
+
+    struct trace *trace = &census->trace;
+    struct shape shape = walk_once(census, &request, true);
+    if (shape.plausible && !shape.complete && trace->end == END_NO_RULE) {
+        // Guessing is of use only where it leads somewhere that cannot be reached by chance.
+        shape = walk_once(census, &request, false);
+        if (!shape.plausible || !(trace->entry_of || shape.is_thread))
+            shape = walk_once(census, &request, true);
+    }
+    // Where the family has an entry marker, any other end is chance.
+    bool has_marker = context->routine->family & (FAMILY_UCONTEXT | FAMILY_FCONTEXT);
+    bool ends_oddly = trace->zero_return || shape.length < trace->frames.count;
+    if ((has_marker && ends_oddly && !shape.is_thread) || trace->end == END_LOOP)
+        shape.plausible = false;
+    census_cut(&shape, trace);
+    return shape;
+}
+
+struct address_range census_own_stack(const struct census *census, size_t thread)
+{
+    const struct snapshot *snapshot = census->context->snapshot;
+    const struct target *target = census->context->target;
+    bool is_leader = snapshot->threads.items[thread].tid == target->identity.pid;
+    // The kernel's random bytes are at the top of the first stack, and libc's record of any other
+    // thread at the top of its own.
+    uint64_t top =
+        is_leader ? target_auxv(target, AT_RANDOM) : snapshot->threads.items[thread].thread_pointer;
+    const struct mapping *mapping = maps_find(&snapshot->maps, top);
+    return mapping ? (struct address_range){mapping->start, top} : (struct address_range){0};
+}

@@ -63,7 +63,8 @@ executable(
   build_by_default: false,
 )
 
-install_man('man/stackdump.1')
+install_man('man/stackdump.1', 'man/stackdump-run.1', 'man/stackdump-watch.1')
+subdir('systemd')
 install_data('schema/report.schema.json', install_dir: get_option('datadir') / 'stackdump')
 
 subdir('tests/unit')

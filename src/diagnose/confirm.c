@@ -112,6 +112,10 @@ static void begin_trial(struct court *court, struct trial *trial)
     VECTOR_EACH (witness, &trial->waiters) {
         witness->moved = !witness_evidence_holds(court->proc, witness) ||
                          !witness_settle(court->proc, witness, court->deadline);
+        if (witness->moved && same_string(trial->finding->kind, "deadlock")) {
+            trial->verdict = VERDICT_MOVED;
+            return;
+        }
     }
     if (trial->holder.tid)
         trial->holder.moved = !witness_settle(court->proc, &trial->holder, court->deadline);

@@ -18,6 +18,7 @@ sources += files(
   'waits/lock_call.c',
   'waits/malloc_arena.c',
   'waits/mutex.c',
+  'waits/refused_mutex.c',
   'waits/scene.c',
   'waits/sockets.c',
   'waits/stdio_lock.c',

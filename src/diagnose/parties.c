@@ -60,16 +60,22 @@ static bool has_prefix_in(const char *string, const char *const *prefixes)
     return false;
 }
 
+/* Julia gives the files of Base relative paths, and those of programs absolute ones. */
+static bool is_julia_library(const char *file)
+{
+    return file && ends_with(file, ".jl") && (file[0] != '/' || strstr(file, "/share/julia/"));
+}
+
 static bool is_system_frame(const struct report_process *process, const struct report_frame *frame)
 {
     static const char *const modules[] = {"libc.so",    "libc-2.",  "libpthread", "libdl",
                                           "ld-",        "libgcc_s", "libstdc++",  "libc++",
-                                          "linux-vdso", "[vdso]",   NULL};
+                                          "linux-vdso", "[vdso]",   "libjulia",   NULL};
     // These are inlined into the program, or linked into it.
     static const char *const functions[] = {
         "__", "_IO_", "_dl_", "_int_", "pthread_", "std::", "core::", "stackdump_fiber_", NULL};
     static const char *const files[] = {"/usr/include/", "/usr/lib/gcc/", "/rustc/", NULL};
-    return frame->plumbing || frame->signal_frame ||
+    return frame->plumbing || is_julia_library(frame->file) || frame->signal_frame ||
            has_prefix_in(frame_home(process, frame), modules) ||
            has_prefix_in(frame->function, functions) || has_prefix_in(frame->file, files);
 }

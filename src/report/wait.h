@@ -11,7 +11,7 @@ struct holder {
     pid_t tid;           /* or 0: a fiber, or a thread that has exited and left no ID */
     const char *fiber;   /* its id, or NULL */
     const char *command; /* the process's name, if it is another process */
-    bool exited;
+    bool exited;         /* or did not come along through a fork */
     bool any_thread; /* the whole process holds it, as with a descriptor; tid is its main thread */
     bool stopped;    /* a process outside the report, which is stopped */
     bool uninterruptible; /* a process outside the report, whose one thread is in D state */

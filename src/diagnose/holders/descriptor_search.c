@@ -11,8 +11,8 @@
 #include <sys/stat.h>
 
 /*
- * A wait with a holder outside the report is part of no cycle, so further holders are only nice to
- * have. Once that is so of all waits, the search ends after about this many system calls.
+ * A pipe with a live holder outside the report is part of no finding, so further holders are only
+ * nice to have. Once that is so of all waits, the search ends after about this many system calls.
  */
 #define CALLS_FOR_COMPLETENESS 1000
 #define CALLS_PER_PROCESS 6
@@ -95,6 +95,12 @@ static bool meets(const struct search *search, const struct demand *demand,
             (link.st_mode & (need->kind == NEED_WRITER ? S_IWUSR : S_IRUSR)));
 }
 
+static bool rules_out_findings(struct search *search, const struct demand *demand, pid_t holder)
+{
+    return demand->need->kind != NEED_FILE_UNLOCK && !census_is_reported(search->census, holder) &&
+           !census_holder(search->census, holder, 0).stopped;
+}
+
 static void offer(struct search *search, const struct candidate *candidate)
 {
     struct demand *demand = hash_map_pointer(&search->by_inode, candidate->file.inode);
@@ -102,7 +108,7 @@ static void offer(struct search *search, const struct candidate *candidate)
         if (!meets(search, demand, candidate))
             continue;
         vector_push(&demand->holders.list, candidate->pid);
-        if (!demand->has_outside_holder && !census_is_reported(search->census, candidate->pid)) {
+        if (!demand->has_outside_holder && rules_out_findings(search, demand, candidate->pid)) {
             demand->has_outside_holder = true;
             search->unmet--;
         }

@@ -2,7 +2,6 @@
 
 #include <linux/futex.h>
 
-#define FUTEX_LOCK_PI_2 13
 #define THREAD_DESCRIPTOR_SIZE 4096
 
 static bool in_descriptor_of(const struct thread *thread, uint64_t address)

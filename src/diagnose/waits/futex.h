@@ -3,6 +3,9 @@
 
 #include "diagnose/waits/lock_call.h"
 
+/* Older kernel headers lack it. */
+#define FUTEX_LOCK_PI_2 13
+
 struct futex_wait {
     const struct thread *thread;
     enum lock_call call;

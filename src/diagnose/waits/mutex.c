@@ -1,5 +1,4 @@
-/* Mutexes and rwlocks. glibc's layouts are part of its ABI, and every field is checked. */
-#include "diagnose/waits/futex.h"
+#include "diagnose/waits/mutex.h"
 
 #include "target/proc.h"
 
@@ -7,30 +6,6 @@
 #include <linux/futex.h>
 
 #define MAX_THREAD_ID (1 << 22)
-
-struct glibc_mutex {
-    uint32_t word;
-    uint32_t count;
-    int32_t owner;
-    uint32_t users;
-    uint32_t kind;
-    uint32_t spins;
-    uint64_t robust_list[2];
-};
-
-enum {
-    MUTEX_TYPE = 3,
-    MUTEX_RECURSIVE = 1,
-    MUTEX_ROBUST = 16,
-    MUTEX_INHERITS_PRIORITY = 32,
-    MUTEX_HAS_CEILING = 64,
-    MUTEX_SHARED = 128,
-    MUTEX_ELISION = 256 | 512,
-    MUTEX_KIND_BITS = MUTEX_TYPE | MUTEX_ROBUST | MUTEX_INHERITS_PRIORITY | MUTEX_HAS_CEILING |
-                      MUTEX_SHARED | MUTEX_ELISION,
-    MUTEX_CONTENDED = 2,
-    MUTEX_BELOW_CEILING = 0x7ffff,
-};
 
 struct glibc_rwlock {
     uint32_t readers;
@@ -54,16 +29,27 @@ static void name_lock(struct scene *scene, struct report_wait *wait, const char 
                             : arena_printf(scene->arena, "waiting for %s %#" PRIx64, kind, address);
 }
 
-/* After a fork, a lock that the forking thread held is still its own, but under its old ID. */
-static bool may_be_held_since_fork(struct scene *scene, const struct waiter *waiter, pid_t owner)
+static bool predates_fork(struct scene *scene, pid_t owner)
 {
-    const struct thread *leader = scene->snapshot->threads.items;
-    bool leader_waits_too = leader->syscall.number == waiter->syscall.number &&
-                            leader->syscall.argument[0] == waiter->syscall.argument[0];
     struct proc_stat stat;
-    return owner < leader->inner_tid && !leader_waits_too &&
+    return owner < scene->snapshot->threads.items->inner_tid &&
            proc_read_stat(scene->target->task_dir, scene->process->pid, &stat) &&
            (stat.flags & FORKED_WITHOUT_EXEC);
+}
+
+static void set_missing_owner(struct scene *scene, struct waiter *waiter, pid_t owner)
+{
+    if (predates_fork(scene, owner)) {
+        struct report_wait *wait = waiter->wait;
+        wait->description =
+            arena_printf(scene->arena, "%s, locked before the fork", wait->description);
+        // If the thread that forked had the lock, it still has, but under its old ID.
+        const struct syscall *leader = &scene->snapshot->threads.items->syscall;
+        if (leader->number != waiter->syscall.number ||
+            leader->argument[0] != waiter->syscall.argument[0])
+            return;
+    }
+    scene_set_exited_holder(scene, waiter, owner);
 }
 
 static void set_owner(struct scene *scene, struct waiter *waiter, const struct futex_wait *futex,
@@ -80,9 +66,8 @@ static void set_owner(struct scene *scene, struct waiter *waiter, const struct f
         scene_set_needs(scene, waiter, &need, 1);
     } else if (thread) {
         scene_set_holder(scene, waiter, thread);
-    } else if (mapping && futex->call != IN_UNNAMED_CODE &&
-               !may_be_held_since_fork(scene, waiter, owner)) {
-        scene_set_exited_holder(scene, waiter, owner);
+    } else if (mapping && futex->call != IN_UNNAMED_CODE) {
+        set_missing_owner(scene, waiter, owner);
     }
 }
 
@@ -133,9 +118,9 @@ static bool mutex_fits(const struct glibc_mutex *mutex, const struct futex_wait 
     return (futex->expected & state) == MUTEX_CONTENDED;
 }
 
-static void describe_glibc_mutex(struct scene *scene, struct waiter *waiter,
-                                 const struct futex_wait *futex, uint64_t address,
-                                 const struct glibc_mutex *mutex)
+void describe_glibc_mutex(struct scene *scene, struct waiter *waiter,
+                          const struct futex_wait *futex, uint64_t address,
+                          const struct glibc_mutex *mutex)
 {
     name_lock(scene, waiter->wait, "mutex", address);
     const char *loader_lock = loader_lock_name(scene, address);
@@ -144,6 +129,8 @@ static void describe_glibc_mutex(struct scene *scene, struct waiter *waiter,
         waiter->wait->description =
             arena_printf(scene->arena, "waiting for the dynamic loader's %s", loader_lock);
     }
+    if (!mutex->users)
+        return;
     uint64_t owner_field = address + offsetof(struct glibc_mutex, owner);
     if (owner_is_in_word(mutex) && !(mutex->word & FUTEX_OWNER_DIED))
         set_owner(scene, waiter, futex, (struct evidence){address, mutex->word, 4});
@@ -159,7 +146,8 @@ static bool describe_musl_mutex(struct scene *scene, struct waiter *waiter,
         uint32_t type, word;
     } mutex;
     uint64_t address = futex->address - sizeof(mutex.type);
-    if (futex->call != IN_MUTEX || !scene_read(scene, address, &mutex, sizeof(mutex)))
+    if (futex->call != IN_MUTEX || futex->operation != FUTEX_WAIT ||
+        !(futex->expected & FUTEX_WAITERS) || !scene_read(scene, address, &mutex, sizeof(mutex)))
         return false;
     name_lock(scene, waiter->wait, "mutex", address);
     if (mutex.type & 15)
@@ -181,55 +169,6 @@ bool describe_mutex(struct scene *scene, struct waiter *waiter, const struct fut
         return false;
     describe_glibc_mutex(scene, waiter, futex, futex->address, &mutex);
     return true;
-}
-
-static bool is_held_inheriting_mutex(struct scene *scene, uint64_t address,
-                                     struct glibc_mutex *mutex)
-{
-    const struct mapping *mapping = maps_find(&scene->snapshot->maps, address);
-    return address % 8 == 0 && mapping && mapping->writable &&
-           scene_read(scene, address, mutex, sizeof(*mutex)) && !(mutex->kind & ~MUTEX_KIND_BITS) &&
-           (mutex->kind & MUTEX_INHERITS_PRIORITY) && mutex->owner > 0 && mutex->users &&
-           (mutex->word & FUTEX_TID_MASK) == (uint32_t)mutex->owner;
-}
-
-/*
- * The kernel refuses a priority-inheriting lock that would close a cycle, or whose owner is gone.
- * glibc then sleeps for ever on a zero in its own frame, where the mutex's address is left too.
- */
-bool describe_refused_mutex(struct scene *scene, struct waiter *waiter,
-                            const struct futex_wait *futex)
-{
-    enum { FRAMES_SIZE = 256 };
-    if (futex->expected || futex->address - waiter->sp >= FRAMES_SIZE)
-        return false;
-    // The innermost mention is the library's own; further out are the caller's other mutexes.
-    uint64_t words[MAX_REGISTERS + FRAMES_SIZE / 8] = {0};
-    size_t count = 0;
-    const struct registers *registers = &futex->thread->registers;
-    for (unsigned i = 0; i < MAX_REGISTERS; i++) {
-        if (register_known(registers, i) && (scene->snapshot->arch->callee_saved >> i & 1))
-            words[count++] = registers->value[i];
-    }
-    if (scene_read(scene, waiter->sp, words + count, FRAMES_SIZE))
-        count += FRAMES_SIZE / 8;
-
-    uint64_t found = 0;
-    struct glibc_mutex mutex, candidate;
-    for (size_t i = 0; i < count; i++) {
-        if (words[i] == found || !is_held_inheriting_mutex(scene, words[i], &candidate))
-            continue;
-        // A mutex that the thread holds itself is the cause only if there is no other.
-        if (found && mutex.owner != futex->thread->inner_tid) {
-            waiter->doubtful |= candidate.owner != futex->thread->inner_tid;
-            continue;
-        }
-        found = words[i];
-        mutex = candidate;
-    }
-    if (found)
-        describe_glibc_mutex(scene, waiter, futex, found, &mutex);
-    return found;
 }
 
 bool describe_rwlock(struct scene *scene, struct waiter *waiter, const struct futex_wait *futex)

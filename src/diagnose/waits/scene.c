@@ -54,6 +54,7 @@ void scene_free(struct scene *scene)
     hash_map_free(&scene->lock_names);
     hash_map_free(&scene->arenas);
     hash_map_free(&scene->streams);
+    vector_free(&scene->inheriting_mutexes);
     socket_table_free(scene->sockets);
 }
 

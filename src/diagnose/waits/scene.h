@@ -19,6 +19,8 @@ struct scene {
     struct hash_map arenas;      /* futex address -> struct malloc_arena, or 0 */
     struct hash_map streams;     /* lock address -> name */
     bool streams_listed;
+    VECTOR(uint64_t) inheriting_mutexes;
+    bool mutexes_searched;
     struct socket_table *sockets;
 };
 

@@ -1,0 +1,69 @@
+"""Starting a program that hangs, and reading what the report says of it."""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+
+from .processes import thread_files, thread_states, wait_until
+
+
+def family(pid):
+    """The IDs of the processes in the session that pid leads, oldest first."""
+    found = []
+    for name in filter(str.isdigit, os.listdir("/proc")):
+        with suppress(OSError):
+            if os.getsid(int(name)) == pid:
+                found.append(int(name))
+    return sorted(found, key=lambda other: (other != pid, other))
+
+
+def process_named(pid, name):
+    (found,) = (p for p in family(pid) if Path(f"/proc/{p}/comm").read_text() == f"{name}\n")
+    return found
+
+
+def wait_quiet(pid):
+    """Waits for an instant at which all threads of the session sleep: without timers, for good."""
+
+    def look():
+        return [(thread_states(p), thread_files(p, "schedstat")) for p in family(pid)]
+
+    def quiet():
+        with suppress(FileNotFoundError):
+            first = look()
+            return all("R" not in states.values() for states, _ in first) and look() == first
+        return False
+
+    wait_until(quiet, f"the processes of {pid} sleep")
+
+
+def task_names(report, refs):
+    """The names of a finding's tasks, sorted."""
+    names = []
+    for ref in refs:
+        process = report["processes"][ref["process"]]
+        assert process["pid"] == ref["pid"]
+        if ref.get("fiber"):
+            names += [fiber["name"] for fiber in process["fibers"] if fiber["id"] == ref["fiber"]]
+        else:
+            names += [
+                thread["name"] for thread in process["threads"] if thread["tid"] == ref["tid"]
+            ]
+    return sorted(names)
+
+
+def verdicts(report):
+    """(kind, certain, the tasks' names, the names of those behind them) for each finding."""
+    return [
+        (
+            finding["kind"],
+            finding["certain"],
+            task_names(report, finding["tasks"]),
+            task_names(report, finding.get("blocked", [])),
+        )
+        for finding in report["findings"]
+    ]
+
+
+def holder_ids(thread, key="tid"):
+    return [holder[key] for holder in thread["wait"].get("holders", [])]

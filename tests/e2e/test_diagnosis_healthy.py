@@ -1,0 +1,83 @@
+"""No false alarm."""
+
+import json
+import sys
+
+import pytest
+from support.hangs import wait_quiet
+from support.processes import assert_unharmed
+from support.programs import build, need
+from support.reports import dump, stackdump
+
+
+def healthy():
+    return build("diagnosis/healthy.c")
+
+
+def watch(pid, count, directory, *options):
+    """That many reports from one run, which reads the symbols only once."""
+    schedule = ["--count", count, "--interval", "1ms", "--output-dir", directory, "--keep", count]
+    result = stackdump("watch", "-p", pid, *schedule, *options, timeout=1200)
+    assert result.returncode in (0, 1), result.stderr
+    assert_unharmed(pid)
+    reports = [json.loads(path.read_text()) for path in directory.glob("*.json")]
+    assert len(reports) == count
+    return reports
+
+
+def alarms(reports):
+    return [f["summary"] for report in reports for f in report["findings"] if f["kind"] != "stuck"]
+
+
+def held_waits(reports):
+    threads = (t for report in reports for p in report["processes"] for t in p["threads"])
+    return [t["wait"] for t in threads if t.get("wait") and t["wait"].get("holders")]
+
+
+def test_a_thousand_dumps_under_heavy_contention(start, tmp_path):
+    reports = watch(start(healthy(), "contention").pid, 1000, tmp_path)
+    assert alarms(reports) == []
+    assert {"mutex", "rwlock", "join", "stdio_lock"} <= {w["kind"] for w in held_waits(reports)}
+
+
+def test_two_processes_that_take_turns(start, tmp_path):
+    reports = watch(start(healthy(), "ping_pong").pid, 100, tmp_path, "--children")
+    assert alarms(reports) == []
+    assert held_waits(reports)
+
+
+def test_an_idle_pool_shares_one_entry(start):
+    pid = start(healthy(), "pool", 20).pid
+    wait_quiet(pid)
+    assert dump(pid)["findings"] == []
+    entries = [line for line in stackdump("-p", pid).stdout.splitlines() if "condition" in line]
+    assert len(entries) == 1 and entries[0].startswith("20 threads")
+
+
+@pytest.mark.parametrize("script", ["echo ready; cat | cat | cat", "echo ready; yes | sleep 1000"])
+def test_a_shell_pipeline(start, script):
+    pid = start("bash", "-c", script).pid
+    wait_quiet(pid)
+    report = dump(pid, "--children")
+    assert report["findings"] == []
+    assert {"child", "pipe"} == {wait["kind"] for wait in held_waits([report])}
+
+
+def test_an_idle_redis_server(start, tmp_path):
+    options = ["--port", 0, "--unixsocket", "redis.sock", "--save", ""]
+    server = start(need("redis-server"), *options, cwd=tmp_path, ready=None)
+    while "ready to accept" not in server.read_line().lower():
+        pass
+    assert dump(server.pid)["findings"] == []
+
+
+def test_idle_pools_of_threads_and_processes_in_python(start):
+    script = (
+        "import concurrent.futures as f\n"
+        "pools = f.ProcessPoolExecutor(2), f.ThreadPoolExecutor(2)\n"
+        "[list(pool.map(abs, range(9))) for pool in pools]\n"
+        "print('ready', flush=True); input()"
+    )
+    pid = start(sys.executable, "-c", script).pid
+    wait_quiet(pid)
+    assert dump(pid, "--children")["findings"] == []

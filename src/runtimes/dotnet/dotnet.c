@@ -19,7 +19,13 @@ static struct clr_code find_code(struct dotnet *dotnet, uint64_t address)
 {
     if (module_set_find(dotnet->context->modules, address))
         return (struct clr_code){CLR_NOT_MANAGED};
-    return clr_find_code(&dotnet->clr, address);
+    struct clr_code code = clr_find_code(&dotnet->clr, address);
+    /* Helpers such as the write barrier are in the runtime's code memory, but not in its map. */
+    const struct mapping *mapping = maps_find(&dotnet->context->snapshot->maps, address);
+    if (code.kind == CLR_NOT_MANAGED && mapping && mapping->executable &&
+        strcmp(mapping->path, "/memfd:doublemapper") == 0)
+        code.kind = CLR_STUB;
+    return code;
 }
 
 static bool rule_at(struct code_source *self, uint64_t address, struct arena *arena,

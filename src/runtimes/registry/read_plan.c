@@ -5,10 +5,36 @@
 /* Reads beyond this many still work, one at a time. */
 #define MAX_RANGES (4 * MIB)
 
+#define BLOCK_SIZE 1024
+#define CACHED_BLOCKS 256
+
+/* Names and neighbouring records are read again and again, and a rehearsal may see them stale. */
+struct cached_block {
+    uint64_t start;
+    size_t size;
+    uint8_t bytes[BLOCK_SIZE];
+};
+
+static size_t read_cached(struct read_plan *plan, uint64_t address, void *buffer, size_t size)
+{
+    uint64_t start = align_down(address, BLOCK_SIZE), offset = address - start;
+    if (size > BLOCK_SIZE - offset)
+        return plan->target->read(plan->target, address, buffer, size);
+    struct cached_block *block = &plan->cache[start / BLOCK_SIZE % CACHED_BLOCKS];
+    if (block->start != start) {
+        block->start = start;
+        block->size = plan->target->read(plan->target, start, block->bytes, BLOCK_SIZE);
+    }
+    if (block->size < offset + size)
+        return 0;
+    memcpy(buffer, block->bytes + offset, size);
+    return size;
+}
+
 static size_t read_and_note(struct memory *self, uint64_t address, void *buffer, size_t size)
 {
     struct read_plan *plan = CONTAINER_OF(self, struct read_plan, memory);
-    size_t got = plan->target->read(plan->target, address, buffer, size);
+    size_t got = read_cached(plan, address, buffer, size);
     if (got && plan->ranges.count < MAX_RANGES)
         vector_push(&plan->ranges, (struct address_range){address, address + got});
     return got;
@@ -17,6 +43,7 @@ static size_t read_and_note(struct memory *self, uint64_t address, void *buffer,
 void read_plan_init(struct read_plan *plan, struct memory *target)
 {
     *plan = (struct read_plan){.memory.read = read_and_note, .target = target};
+    plan->cache = xcalloc(CACHED_BLOCKS, sizeof(*plan->cache));
 }
 
 size_t read_plan_finish(struct read_plan *plan)
@@ -39,6 +66,7 @@ size_t read_plan_finish(struct read_plan *plan)
 void read_plan_free(struct read_plan *plan)
 {
     vector_free(&plan->ranges);
+    free(plan->cache);
 }
 
 static size_t read_planned(struct memory *self, uint64_t address, void *buffer, size_t size)

@@ -10,6 +10,7 @@
 struct read_plan {
     struct memory memory;
     struct memory *target;
+    struct cached_block *cache;
     VECTOR(struct address_range) ranges;
 };
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 from support.dotnet import build_assembly, dotnet_environment, dotnet_root
-from support.processes import Target, thread_files, thread_states, wait_until
+from support.processes import Target, thread_files, thread_states, wait_asleep, wait_until
 from support.reports import (
     dump_process,
     frames,
@@ -53,6 +53,7 @@ def hung_program(*arguments, assembly=None, **settings):
 @pytest.fixture(scope="module")
 def hung():
     with hung_program() as target:
+        wait_asleep(target.pid)
         yield target
 
 

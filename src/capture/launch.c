@@ -9,7 +9,8 @@
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
-#define TICK_SIGNAL (SIGRTMIN + 4)
+/* Not the one of base/guard.c, whose handler a tracer thread would replace. */
+#define TICK_SIGNAL (SIGRTMIN + 5)
 #define TICK (2 * MILLISECOND)
 
 static _Thread_local struct tracer *ticking_tracer;

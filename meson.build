@@ -19,22 +19,20 @@ add_project_arguments(
   language: 'c',
 )
 
-libraries = [
-  dependency('libdw', version: '>= 0.188'),
-  dependency('libelf'),
-  dependency('libdeflate'),
-  dependency('libzstd'),
-  dependency('liblzma'),
-  dependency('zlib'),
-  dependency('json-c'),
-  dependency('capstone'),
-  dependency('libseccomp'),
-  dependency('threads'),
-  cc.find_library('iberty'),
-  cc.find_library('dl', required: false),
-  cc.find_library('rt', required: false),
-  cc.find_library('m', required: false),
-]
+static = get_option('self_contained')
+if static
+  add_project_arguments('-DSTACKDUMP_SELF_CONTAINED', language: 'c')
+  add_project_link_arguments('-static', language: 'c')
+endif
+
+libraries = [dependency('libdw', version: '>= 0.188', static: static), dependency('threads')]
+foreach name : ['libelf', 'libdeflate', 'libzstd', 'liblzma', 'zlib', 'json-c', 'capstone', 'libseccomp']
+  libraries += dependency(name, static: static)
+endforeach
+libraries += cc.find_library('iberty')
+foreach name : ['dl', 'rt', 'm']
+  libraries += cc.find_library(name, required: false, static: static)
+endforeach
 
 # Each folder of src/ adds to these.
 sources = []
@@ -64,7 +62,14 @@ executable(
 )
 
 install_man('man/stackdump.1', 'man/stackdump-run.1', 'man/stackdump-watch.1')
+subdir('completions')
 subdir('systemd')
 install_data('schema/report.schema.json', install_dir: get_option('datadir') / 'stackdump')
+import('pkgconfig').generate(
+  name: 'stackdump',
+  description: 'Headers through which a runtime shows its fibers to stackdump',
+  subdirs: '.',
+  install_dir: get_option('datadir') / 'pkgconfig',
+)
 
 subdir('tests/unit')

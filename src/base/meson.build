@@ -6,6 +6,7 @@ sources += files(
   'file.c',
   'guard.c',
   'hash_map.c',
+  'shared_library.c',
   'text.c',
   'warnings.c',
 )

@@ -1,0 +1,16 @@
+/* Libraries that are loaded only when they are needed. They are never unloaded. */
+#pragma once
+
+#include <dlfcn.h>
+#include <stddef.h>
+
+/* A handle for dlsym, or NULL with the reason in *why. The self-contained build can load none. */
+void *shared_library_open(const char *name, const char **why);
+
+/* A function of a library that the self-contained build links instead; NULL if it is missing. */
+#ifdef STACKDUMP_SELF_CONTAINED
+#define BUNDLED_FUNCTION(library, function) ((void)(library), &(function))
+#else
+#define BUNDLED_FUNCTION(library, function)                                                        \
+    ((library) ? (__typeof__(function) *)dlsym(library, #function) : NULL)
+#endif

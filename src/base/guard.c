@@ -94,22 +94,44 @@ static int find_c_library(struct dl_phdr_info *object, size_t size __attribute__
     return 0;
 }
 
-static _Unwind_Reason_Code note_interrupted_pc(struct _Unwind_Context *frame, void *pc)
+static bool in_c_library(uintptr_t pc)
 {
+    for (size_t i = 0; i < ARRAY_SIZE(c_library); i++)
+        if (pc >= c_library[i].start && pc < c_library[i].end)
+            return true;
+    return false;
+}
+
+/* Work can spend nearly all its time in these, and they keep no state. */
+static bool is_string_function(uintptr_t start)
+{
+    return start == (uintptr_t)memchr || start == (uintptr_t)memcmp || start == (uintptr_t)memcpy ||
+           start == (uintptr_t)memset || start == (uintptr_t)strcmp || start == (uintptr_t)strlen;
+}
+
+struct verdict {
+    bool at_caller; /* of a string function */
+    bool unsafe;
+};
+
+static _Unwind_Reason_Code judge_frame(struct _Unwind_Context *frame, void *argument)
+{
+    struct verdict *verdict = argument;
     int interrupted = 0;
-    *(uintptr_t *)pc = _Unwind_GetIPInfo(frame, &interrupted);
-    return interrupted ? _URC_END_OF_STACK : _URC_NO_REASON;
+    uintptr_t pc = _Unwind_GetIPInfo(frame, &interrupted);
+    if (!interrupted && !verdict->at_caller)
+        return _URC_NO_REASON;
+    verdict->unsafe = in_c_library(pc);
+    verdict->at_caller = interrupted && is_string_function(_Unwind_GetRegionStart(frame));
+    return verdict->at_caller ? _URC_NO_REASON : _URC_END_OF_STACK;
 }
 
 /* Jumping out of malloc would leave the heap broken for everyone. */
 static bool interrupted_c_library(void)
 {
-    uintptr_t pc = 0;
-    _Unwind_Backtrace(note_interrupted_pc, &pc);
-    for (size_t i = 0; i < ARRAY_SIZE(c_library); i++)
-        if (pc >= c_library[i].start && pc < c_library[i].end)
-            return true;
-    return false;
+    struct verdict verdict = {0};
+    _Unwind_Backtrace(judge_frame, &verdict);
+    return verdict.unsafe;
 }
 
 static void set_tick(int64_t period)

@@ -115,8 +115,9 @@ static bool run_in_share(struct module *module, bool *damaged, void (*work)(void
                      "no time was left to read %s; raise --timeout", module->path);
         return false;
     }
-    return run_guarded(module, now + (deadline - now - module->time_spent) / 2, damaged, work,
-                       argument);
+    // Work inside other work must fail first, or both would.
+    int64_t share = (deadline - now - module->time_spent) / (module->tables->guard_depth ? 4 : 2);
+    return run_guarded(module, now + share, damaged, work, argument);
 }
 
 bool module_guarded(struct module *module, void (*work)(void *), void *argument)

@@ -5,7 +5,7 @@ import os
 import re
 import socket
 import subprocess
-import time
+import tempfile
 
 import pytest
 from support.elf import (
@@ -201,7 +201,7 @@ def test_d_names(start, tmp_path, debug, name):
 
 def client_environment(tmp_path, port):
     direct = {name: value for name, value in os.environ.items() if "proxy" not in name.lower()}
-    cache = str(tmp_path / "cache")
+    cache = tempfile.mkdtemp(dir=tmp_path)  # New each time, since it remembers failures too.
     return {**direct, "DEBUGINFOD_URLS": f"http://127.0.0.1:{port}", "DEBUGINFOD_CACHE_PATH": cache}
 
 
@@ -216,7 +216,7 @@ def test_debuginfod(start, tmp_path, chain):
 
     def has_scanned():
         find = [*inside, need("debuginfod-find"), "debuginfo", build_id(chain)]
-        probe = client_environment(tmp_path / str(time.monotonic_ns()), 8002)
+        probe = client_environment(tmp_path, 8002)
         return stackdump(*find, program="nsenter", env=probe).returncode == 0
 
     def dump_inside(*arguments):

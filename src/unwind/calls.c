@@ -3,6 +3,7 @@
 #include "unwind/sites.h"
 
 #define LONGEST_STUB 16
+#define LARGEST_INTERPRETER_FRAME (64 * KIB)
 
 size_t unwinder_read_code(struct unwinder *unwinder, uint64_t address, void *buffer, size_t size)
 {
@@ -71,12 +72,24 @@ struct call_site unwinder_call_before(struct unwinder *unwinder, uint64_t return
     return call;
 }
 
-bool is_return_address(struct unwinder *unwinder, uint64_t pc)
+/* The JVM's interpreter pushes a return address and jumps. Its frames are chained, though. */
+static bool is_interpreter_frame(const struct walk *walk, const struct cursor *frame)
 {
-    if (!maps_is_code(unwinder->world.maps, pc))
+    const struct unwind_world *world = &walk->unwinder->world;
+    uint64_t fp = frame->registers.value[walk->arch->fp], next_return;
+    return !module_set_find(world->modules, frame->registers.pc) &&
+           register_known(&frame->registers, walk->arch->fp) && fp % WORD == 0 &&
+           fp - cursor_sp(walk, frame) < LARGEST_INTERPRETER_FRAME &&
+           walk_read_word(walk, fp + WORD, &next_return) && maps_is_code(world->maps, next_return);
+}
+
+bool could_be_caller(const struct walk *walk, const struct cursor *caller)
+{
+    uint64_t pc = caller->registers.pc;
+    if (!maps_is_code(walk->unwinder->world.maps, pc))
         return false;
-    if (unwinder_call_before(unwinder, pc).kind != CALL_NONE)
+    if (unwinder_call_before(walk->unwinder, pc).kind != CALL_NONE)
         return true;
-    enum site_kind kind = site_find(unwinder, pc, false)->kind;
-    return kind == SITE_SIGRETURN || kind == SITE_ENTRY;
+    enum site_kind kind = site_find(walk->unwinder, pc, false)->kind;
+    return kind == SITE_SIGRETURN || kind == SITE_ENTRY || is_interpreter_frame(walk, caller);
 }

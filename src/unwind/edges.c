@@ -93,13 +93,13 @@ static enum edge reaches(struct unwinder *unwinder, uint64_t target, uint64_t ca
     return best;
 }
 
-enum edge edge_judge(struct unwinder *unwinder, uint64_t return_address, uint64_t callee_address)
+enum edge edge_judge(const struct walk *walk, const struct cursor *caller, uint64_t callee_address)
 {
-    if (!is_return_address(unwinder, return_address))
+    if (!could_be_caller(walk, caller))
         return EDGE_WRONG;
-    struct call_site call = unwinder_call_before(unwinder, return_address);
+    struct call_site call = unwinder_call_before(walk->unwinder, caller->registers.pc);
     if (call.kind != CALL_DIRECT)
         return EDGE_POSSIBLE;
-    enum edge edge = reaches(unwinder, call.target, callee_address, MOST_TAIL_CALLS);
+    enum edge edge = reaches(walk->unwinder, call.target, callee_address, MOST_TAIL_CALLS);
     return edge == EDGE_WRONG && call.or_indirect ? EDGE_POSSIBLE : edge;
 }

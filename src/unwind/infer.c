@@ -88,8 +88,7 @@ static const struct frame_shape *from_return(struct walk *walk, struct site *sit
 /* Moves the cursor to a caller that was guessed, if the stack bears the guess out. */
 static bool accept(struct walk *walk, const struct cursor *caller, struct cursor *cursor)
 {
-    if (cursor_sp(walk, caller) <= cursor_sp(walk, cursor) ||
-        !is_return_address(walk->unwinder, caller->registers.pc))
+    if (cursor_sp(walk, caller) <= cursor_sp(walk, cursor) || !could_be_caller(walk, caller))
         return false;
     *cursor = *caller;
     return true;
@@ -165,7 +164,7 @@ static bool step_by_chain(struct walk *walk, struct cursor *cursor)
     struct cursor caller = *cursor;
     /* A function that leaves the frame pointer alone would seem to be called by its grandparent. */
     return step_by_frame_pointer(walk, &caller) == STEP_DONE &&
-           edge_judge(walk->unwinder, caller.registers.pc, cursor_address(cursor)) != EDGE_WRONG &&
+           edge_judge(walk, &caller, cursor_address(cursor)) != EDGE_WRONG &&
            accept(walk, &caller, cursor);
 }
 
@@ -174,10 +173,24 @@ static bool step_by_return(struct walk *walk, struct site *site, struct cursor *
 {
     struct cursor caller = *cursor;
     if (!step_by_shape(walk, from_return(walk, site, cursor), &caller) ||
-        edge_judge(walk->unwinder, caller.registers.pc, cursor_address(cursor)) == EDGE_WRONG)
+        edge_judge(walk, &caller, cursor_address(cursor)) == EDGE_WRONG)
         return false;
     *cursor = caller;
     return true;
+}
+
+/* The frame of generated code that returns by adding to sp and popping fp; else NULL. */
+static const struct frame_shape *fixed_generated_frame(struct walk *walk, struct site *site,
+                                                       const struct cursor *cursor)
+{
+    if (inference_at(walk, site, cursor)->in_module)
+        return NULL;
+    const struct frame_shape *shape = from_return(walk, site, cursor);
+    unsigned fp = walk->arch->fp;
+    return shape && shape->base == walk->arch->sp && shape->saved >> fp & 1 &&
+                   shape->saved_at[fp] == -2 * WORD
+               ? shape
+               : NULL;
 }
 
 /* The JVM's compiled code keeps no chain, so the code counts where it finds a nearer caller. */
@@ -186,6 +199,9 @@ static bool step_by_code_or_chain(struct walk *walk, struct site *site, struct c
     struct cursor by_code = *cursor, by_chain = *cursor;
     bool has_code = step_by_shape(walk, from_entry(walk, site, cursor), &by_code) ||
                     step_by_return(walk, site, &by_code);
+    /* An interpreted callee extends such a frame. The chain would pass over it, and over others. */
+    if (!has_code && fixed_generated_frame(walk, site, cursor))
+        return false;
     bool has_chain = step_by_chain(walk, &by_chain);
     if (has_code && has_chain && cursor_sp(walk, &by_code) == cursor_sp(walk, &by_chain))
         by_code.via = VIA_FRAME_POINTER;
@@ -231,8 +247,20 @@ enum step step_by_inference(struct walk *walk, struct site *site, unsigned missi
 
 uint64_t least_frame_size(struct walk *walk, struct site *site, const struct cursor *cursor)
 {
+    const struct frame_shape *generated =
+        site->kind == SITE_NO_RULE ? fixed_generated_frame(walk, site, cursor) : NULL;
+    if (generated)
+        return (uint64_t)generated->cfa_offset;
     const struct frame_shape *shape = site->kind == SITE_NO_RULE
                                           ? from_entry(walk, site, cursor)
                                           : shape_under_rule(walk, site, cursor);
     return shape && shape->at_least ? (uint64_t)shape->cfa_offset : walk->arch->call_pushes;
+}
+
+bool frame_size_is_possible(struct walk *walk, struct site *site, const struct cursor *cursor,
+                            uint64_t size)
+{
+    const struct frame_shape *shape =
+        site->kind == SITE_PLAIN ? shape_under_rule(walk, site, cursor) : NULL;
+    return !shape || shape->at_least || size == (uint64_t)shape->cfa_offset;
 }

@@ -16,3 +16,6 @@ enum step step_supposing(struct walk *walk, const struct site *site, unsigned mi
 
 /* How far above sp the frame's CFA is, at least. */
 uint64_t least_frame_size(struct walk *walk, struct site *site, const struct cursor *cursor);
+/* False if the rule goes by the frame pointer, and the code says that the size is another. */
+bool frame_size_is_possible(struct walk *walk, struct site *site, const struct cursor *cursor,
+                            uint64_t size);

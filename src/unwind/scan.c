@@ -39,7 +39,7 @@ static bool step_to_slot(const struct scan *scan, uint64_t slot, struct cursor *
 {
     struct walk *walk = scan->walk;
     uint64_t word;
-    if (!walk_read_word(walk, slot, &word) || !is_return_address(walk->unwinder, word))
+    if (!walk_read_word(walk, slot, &word) || !maps_is_code(walk->unwinder->world.maps, word))
         return false;
     *caller = (struct cursor){.registers.pc = word, .via = VIA_INFERRED};
     register_set(&caller->registers, walk->arch->sp, slot + WORD);
@@ -47,7 +47,7 @@ static bool step_to_slot(const struct scan *scan, uint64_t slot, struct cursor *
     if (!module_set_find(walk->unwinder->world.modules, cursor_address(scan->callee)) &&
         slot > cursor_sp(walk, scan->callee) && walk_read_word(walk, slot - WORD, &word))
         register_set(&caller->registers, walk->arch->fp, word);
-    return true;
+    return could_be_caller(walk, caller);
 }
 
 static bool candidate_at(const struct scan *scan, uint64_t address, struct cursor *caller)
@@ -57,8 +57,7 @@ static bool candidate_at(const struct scan *scan, uint64_t address, struct curso
         return step_to_slot(scan, address, caller);
     *caller = *scan->callee;
     return step_supposing(walk, scan->site, scan->missing, address, caller) == STEP_DONE &&
-           cursor_sp(walk, caller) > address &&
-           is_return_address(walk->unwinder, caller->registers.pc);
+           cursor_sp(walk, caller) > address && could_be_caller(walk, caller);
 }
 
 static enum verdict try_unwinding(const struct scan *scan, struct cursor cursor)
@@ -70,6 +69,7 @@ static enum verdict try_unwinding(const struct scan *scan, struct cursor cursor)
         uint64_t address = cursor_address(&cursor), sp = cursor_sp(walk, &cursor);
         recurses |= address - scan->function.address < scan->function.size;
         struct site *site = site_find(walk->unwinder, cursor.registers.pc, cursor.exact_pc);
+        struct cursor callee = cursor;
         enum step status = step_by_site(walk, site, &cursor);
         if (status == STEP_NO_RULE)
             status = step_by_inference(walk, site, walk->missing_register, &cursor);
@@ -83,8 +83,8 @@ static enum verdict try_unwinding(const struct scan *scan, struct cursor cursor)
             continue;
         /* A runtime's own step may pass over frames, so only its result's place is checked. */
         if (cursor_sp(walk, &cursor) <= sp ||
-            (!site->source &&
-             edge_judge(walk->unwinder, cursor.registers.pc, address) == EDGE_WRONG))
+            !frame_size_is_possible(walk, site, &callee, cursor_sp(walk, &cursor) - sp) ||
+            (!site->source && edge_judge(walk, &cursor, address) == EDGE_WRONG))
             return VERDICT_STALE;
     }
     return recurses ? VERDICT_RECURSES : VERDICT_SOUND;
@@ -92,9 +92,10 @@ static enum verdict try_unwinding(const struct scan *scan, struct cursor cursor)
 
 static enum verdict judge(const struct scan *scan, const struct cursor *caller)
 {
-    enum edge edge =
-        edge_judge(scan->walk->unwinder, caller->registers.pc, cursor_address(scan->callee));
-    if (edge == EDGE_WRONG)
+    enum edge edge = edge_judge(scan->walk, caller, cursor_address(scan->callee));
+    /* Nothing bounds a frame whose rule needs another register than the frame pointer. */
+    bool needs_proof = scan->site->kind != SITE_NO_RULE && scan->missing != scan->walk->arch->fp;
+    if (edge == EDGE_WRONG || (needs_proof && edge != EDGE_VERIFIED))
         return VERDICT_STALE;
     enum verdict verdict = try_unwinding(scan, *caller);
     return verdict != VERDICT_STALE && edge == EDGE_VERIFIED ? VERDICT_VERIFIED : verdict;

@@ -141,6 +141,12 @@ static bool follow(struct search *search, struct path path, struct frame_shape *
         case FLOW_JUMP_SLOT:
             return shape_at_return(search, &path, shape);
         case FLOW_JUMP_INDIRECT:
+            /* After an epilogue it is a tail call. Else it is a switch, and a case comes next. */
+            if (path.sp.base != search->arch->sp || path.sp.offset > 0)
+                return shape_at_return(search, &path, shape);
+            path.address = next;
+            vector_push(&search->pending, path);
+            return false;
         case FLOW_TRAP:
             return false;
         }

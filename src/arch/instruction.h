@@ -31,6 +31,7 @@ struct instruction {
     unsigned length;
     enum flow flow;
     uint64_t target;
+    uint64_t referenced; /* the data that it addresses relative to the pc, or 0 */
     enum stack_effect effect;
     unsigned operand; /* a callee-saved register, or NO_REGISTER */
     int32_t amount;

@@ -75,6 +75,15 @@ static bool in_group(const cs_insn *decoded, uint8_t group)
     return false;
 }
 
+static uint64_t referenced_data(const cs_insn *decoded)
+{
+    const cs_x86 *detail = &decoded->detail->x86;
+    for (unsigned i = 0; i < detail->op_count; i++)
+        if (is_based_on(&detail->operands[i], X86_REG_RIP))
+            return decoded->address + decoded->size + (uint64_t)detail->operands[i].mem.disp;
+    return 0;
+}
+
 static void describe_jump(const cs_insn *decoded, struct instruction *instruction)
 {
     const cs_x86_op *operand = &decoded->detail->x86.operands[0];
@@ -83,7 +92,7 @@ static void describe_jump(const cs_insn *decoded, struct instruction *instructio
         instruction->target = (uint64_t)operand->imm;
     } else if (is_based_on(operand, X86_REG_RIP)) {
         instruction->flow = FLOW_JUMP_SLOT;
-        instruction->target = decoded->address + decoded->size + (uint64_t)operand->mem.disp;
+        instruction->target = instruction->referenced;
     } else {
         instruction->flow = FLOW_JUMP_INDIRECT;
     }
@@ -182,6 +191,7 @@ bool x86_64_decode(struct span code, uint64_t address, struct instruction *instr
         return false;
 
     *instruction = (struct instruction){.length = capstone.decoded->size, .operand = NO_REGISTER};
+    instruction->referenced = referenced_data(capstone.decoded);
     describe_flow(capstone.decoded, instruction);
     if (instruction->flow == FLOW_NEXT)
         describe_effect(capstone.decoded, instruction);

@@ -1,0 +1,16 @@
+/* Go code as a code source. A thread's walk ends where the runtime left a goroutine's stack. */
+#pragma once
+
+#include "runtimes/go/pclntab.h"
+
+struct go_code {
+    struct code_source source;
+    struct runtime_context *context;
+    VECTOR(struct go_image) images; /* the program, and plugins */
+};
+
+void go_code_init(struct go_code *code, struct runtime_context *context);
+bool go_code_function_at(const struct go_code *code, uint64_t address,
+                         struct go_function *function);
+/* Whether the function around address has this name. */
+bool go_code_is_in(const struct go_code *code, uint64_t address, const char *name);

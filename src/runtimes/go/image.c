@@ -1,0 +1,112 @@
+/*
+ * The runtime's moduledata record is found by its first two words, which point to the header of
+ * the pclntab and just past it. They are read from the process, where a PIE's are relocated.
+ */
+#include "runtimes/go/image.h"
+
+#include "base/clock.h"
+
+#define CHUNK_WORDS 8192
+#define LONGEST_HEADER 256
+
+struct table_header {
+    uint32_t version;
+    uint8_t padding[2], pc_quantum, pointer_size;
+    uint64_t function_count, file_count, unused;
+    uint64_t function_names, unit_files, file_names, pc_values, functions;
+};
+
+/* Words of moduledata. */
+enum {
+    FIRST_PC = 20,
+    LAST_PC,
+    TEXT,
+    FUNCTION_DATA_1_18 = 38,
+    FUNCTION_DATA_1_20 = 40,
+    MODULE_WORDS,
+};
+
+struct section_query {
+    const struct elf_file *file;
+    bool found;
+};
+
+static void find_go_section(void *argument)
+{
+    struct section_query *query = argument;
+    query->found = elf_file_section(query->file, ".go.buildinfo").size ||
+                   elf_file_section(query->file, ".gopclntab").size;
+}
+
+bool go_built(struct module *module)
+{
+    struct section_query query = {module->file};
+    return module->file && module_guarded(module, find_go_section, &query) && query.found;
+}
+
+static bool in_module(const struct module *module, uint64_t address)
+{
+    return address >= module->start && address < module->end;
+}
+
+static bool read_image(struct memory *live, struct module *module, uint64_t address,
+                       struct go_image *image)
+{
+    uint64_t words[MODULE_WORDS];
+    struct table_header header;
+    if (!memory_read(live, address, words, sizeof(words)) ||
+        module_read(module, words[0], &header, sizeof(header)) != sizeof(header) ||
+        (header.version != PCLNTAB_1_18 && header.version != PCLNTAB_1_20) ||
+        header.pointer_size != sizeof(uint64_t) || words[0] + header.function_names != words[1] ||
+        header.function_count > (module->end - module->start) / sizeof(uint64_t))
+        return false;
+    *image = (struct go_image){
+        .module = module,
+        .version = header.version,
+        .pc_quantum = header.pc_quantum,
+        .function_count = header.function_count,
+        .function_names = words[0] + header.function_names,
+        .unit_files = words[0] + header.unit_files,
+        .file_names = words[0] + header.file_names,
+        .pc_values = words[0] + header.pc_values,
+        .functions = words[0] + header.functions,
+        .function_data =
+            words[header.version == PCLNTAB_1_18 ? FUNCTION_DATA_1_18 : FUNCTION_DATA_1_20],
+        .text = words[TEXT],
+        .first_pc = words[FIRST_PC],
+        .last_pc = words[LAST_PC],
+    };
+    return in_module(module, image->text) && in_module(module, image->first_pc) &&
+           in_module(module, image->last_pc - 1);
+}
+
+static bool search_mapping(const struct runtime_context *context, struct module *module,
+                           const struct mapping *mapping, struct go_image *image)
+{
+    struct memory *live = &context->target->memory;
+    AUTO_FREE uint64_t *words = xcalloc(CHUNK_WORDS + 1, sizeof(*words));
+    uint64_t end = MIN(mapping->end, module->end);
+    for (uint64_t at = mapping->start; at < end && !deadline_passed(context->deadline);
+         at += CHUNK_WORDS * sizeof(*words)) {
+        size_t size = MIN((CHUNK_WORDS + 1) * sizeof(*words), end - at);
+        size_t count = live->read(live, at, words, size) / sizeof(*words);
+        for (size_t i = 0; i + 1 < count; i++) {
+            uint64_t gap = words[i + 1] - words[i];
+            if (gap >= sizeof(struct table_header) && gap <= LONGEST_HEADER &&
+                in_module(module, words[i]) &&
+                read_image(live, module, at + i * sizeof(*words), image))
+                return true;
+        }
+    }
+    return false;
+}
+
+bool go_image_find(const struct runtime_context *context, struct module *module,
+                   struct go_image *image)
+{
+    VECTOR_EACH (mapping, &context->snapshot->maps.list)
+        if (mapping->writable && mapping->inode && in_module(module, mapping->start) &&
+            search_mapping(context, module, mapping, image))
+            return true;
+    return false;
+}

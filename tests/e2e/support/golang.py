@@ -1,0 +1,27 @@
+"""Building the Go target with each Go that is tested."""
+
+import os
+import subprocess
+
+from .paths import CACHE, TARGETS
+from .programs import build_directory, conda_runtime, made_once, need
+
+
+def go_compiler(which):
+    """The Go on PATH ("system"), or conda-forge's ("newest")."""
+    return need("go") if which == "system" else conda_runtime("go", "go-nocgo") / "bin" / "go"
+
+
+def build_go(which, *flags, cgo=False):
+    compiler = go_compiler(which)
+    sources = [TARGETS / "go" / name for name in ["main.go", *["with_c.go"] * cgo]]
+    directory = build_directory(sources, str(compiler), flags)
+    with made_once(directory) as needed:
+        if needed:
+            directory.mkdir()
+            settings = {"CGO_ENABLED": str(int(cgo)), "CC": "gcc", "GOCACHE": str(CACHE / "go")}
+            environment = {**os.environ, **settings, "GOTOOLCHAIN": "local", "GOFLAGS": ""}
+            environment.pop("GOROOT", None)
+            command = [compiler, "build", "-buildvcs=false", "-o", "waiters", *flags, *sources]
+            subprocess.run(command, check=True, cwd=directory, env=environment)
+    return directory / "waiters"

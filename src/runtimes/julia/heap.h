@@ -1,0 +1,26 @@
+/*
+ * The collector's pages of task-sized cells. Only there are the tasks that have not started and
+ * those whose stacks are copied.
+ */
+#pragma once
+
+#include "runtimes/julia/census.h"
+
+#define JULIA_PAGE_SIZE (16 * KIB)
+
+/*
+ * Made while the target runs. Between collections a thread's list of pages only grows at its head,
+ * so the stop need not walk the part that has been seen, however large the heap.
+ */
+struct julia_heap_survey {
+    VECTOR(uint64_t) pages; /* the records of the task-sized ones */
+    struct hash_map heads;  /* of the lists */
+    bool settled;           /* it is whole, and no collection disturbed it */
+    uint64_t collections;
+};
+
+void julia_heap_survey(struct julia_heap_survey *survey, const struct julia_census *census);
+void julia_heap_survey_free(struct julia_heap_survey *survey);
+
+/* Adds the tasks in those pages, dead ones too. */
+void julia_heap_add_tasks(struct julia_census *census, const struct julia_heap_survey *survey);

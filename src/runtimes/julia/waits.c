@@ -1,0 +1,146 @@
+#include "runtimes/julia/waits.h"
+
+#include "base/clock.h"
+#include "base/text.h"
+
+#define SEARCH_TIME (250 * MILLISECOND)
+#define MAX_WAITABLE_SIZE (4 * KIB)
+#define VALUE_ALIGNMENT 16
+/* The part of a stack that is searched, around the innermost record of GC roots. */
+#define SEARCHED_BELOW 256
+#define SEARCHED_ABOVE 1536
+
+enum holder_rule { NO_HOLDER, HELD_BY_LOCKER, HELD_BY_ITSELF };
+
+struct julia_waitable_kind {
+    const char *type;
+    const char *condition; /* the field that has the list of waiters */
+    const char *kind;
+    enum holder_rule holder;
+    bool timed;
+};
+
+static const struct julia_waitable_kind kinds[] = {
+    {"ReentrantLock", "cond_wait", "lock", HELD_BY_LOCKER},
+    {"Task", "donenotify", "task", HELD_BY_ITSELF},
+    {"Channel", "cond_take", "channel take"},
+    {"Channel", "cond_put", "channel put"},
+    {"Channel", "cond_wait", "channel wait"},
+    {"Timer", "cond", "timer", .timed = true},
+    {"Event", "notify", "event"},
+    {"Semaphore", "cond_wait", "semaphore"},
+    {"Process", "exitnotify", "process"},
+    {"PipeEndpoint", "cond", "stream"},
+    {"TTY", "cond", "stream"},
+    {"TCPSocket", "cond", "stream"},
+    {"TCPServer", "cond", "stream"},
+};
+
+static bool add_if_owner(struct julia_waits *waits, struct julia_values *values, uint64_t value,
+                         uint64_t queue)
+{
+    const char *type = julia_type_name(values, value);
+    for (size_t i = 0; type && i < ARRAY_SIZE(kinds); i++) {
+        if (strcmp(type, kinds[i].type) != 0)
+            continue;
+        // A condition starts with its list, and is stored inline or behind a reference.
+        uint64_t link = julia_field(values, value, kinds[i].condition);
+        if (link != queue && julia_field(values, link, "waitq") != queue)
+            continue;
+        hash_map_put(&waits->by_queue, queue, waits->list.count);
+        vector_push(&waits->list,
+                    (struct julia_waitable){
+                        .kind = &kinds[i],
+                        .address = value,
+                        .tag = julia_word(values, value - JULIA_HEADER_SIZE) & JULIA_TAG_MASK,
+                        .link = julia_field_place(values, value, kinds[i].condition),
+                        .link_value = link,
+                        .holder = julia_field_place(values, value, "locked_by"),
+                    });
+        return true;
+    }
+    return false;
+}
+
+static void search_stack(struct julia_waits *waits, struct julia_values *values,
+                         const struct julia_task *task, uint64_t queue)
+{
+    uint64_t roots = julia_get(values->runtime, TASK_GCSTACK, task->record);
+    if (roots < task->extent.start || roots >= task->extent.end)
+        return;
+    uint64_t words[(SEARCHED_BELOW + SEARCHED_ABOVE) / sizeof(uint64_t)];
+    size_t size = MIN(sizeof(words), task->extent.end - roots + SEARCHED_BELOW);
+    uint64_t start = julia_stored_address(values->runtime, task, roots - SEARCHED_BELOW);
+    size_t count = values->live->read(values->live, start, words, size) / sizeof(uint64_t);
+    for (const uint64_t *word = words; word < words + count; word++) {
+        bool on_stack = *word >= task->extent.start && *word < task->extent.end;
+        if (*word % VALUE_ALIGNMENT == 0 && !on_stack && add_if_owner(waits, values, *word, queue))
+            return;
+    }
+}
+
+void julia_waits_find(struct julia_waits *waits, const struct julia_census *census,
+                      struct julia_values *values)
+{
+    int64_t deadline = MIN(clock_now() + SEARCH_TIME, census->copier->deadline);
+    struct hash_map searched = {0};
+    VECTOR_EACH (task, &census->tasks) {
+        uint64_t queue = julia_get(census->runtime, TASK_QUEUE, task->record);
+        if (!task->started || task->state != JULIA_RUNNABLE || queue == census->runtime->nothing ||
+            hash_map_find(&searched, queue))
+            continue;
+        if (deadline_passed(deadline))
+            break;
+        hash_map_put(&searched, queue, 1);
+        search_stack(waits, values, task, queue);
+    }
+    hash_map_free(&searched);
+}
+
+void julia_waits_free(struct julia_waits *waits)
+{
+    vector_free(&waits->list);
+    hash_map_free(&waits->by_queue);
+}
+
+/* `cell` starts at the value's header. */
+static void mark_waiter(struct julia_census *census, struct julia_task *task,
+                        const struct julia_waitable *waitable, struct span cell)
+{
+    if (cell.size == 0 || (word_at(cell, 0) & JULIA_TAG_MASK) != waitable->tag)
+        return;
+    struct span value = {waitable->address, cell.size - JULIA_HEADER_SIZE,
+                         cell.bytes + JULIA_HEADER_SIZE};
+    if (layout_value(waitable->link, value) != waitable->link_value)
+        return;
+    const struct julia_waitable_kind *kind = waitable->kind;
+    task->wait = (struct julia_wait){kind->kind, waitable->address, .timed = kind->timed};
+    if (kind->holder == NO_HOLDER)
+        return;
+    struct julia_task *holder = julia_census_find(
+        census,
+        kind->holder == HELD_BY_ITSELF ? value.start : layout_value(waitable->holder, value));
+    if (holder) {
+        holder->from_heap = false;
+        // A task that has ended is about to wake those that wait for it.
+        if (kind->holder == HELD_BY_LOCKER || holder->state == JULIA_RUNNABLE)
+            task->wait.holder = holder->address;
+    }
+}
+
+void julia_waits_mark(const struct julia_waits *waits, struct julia_census *census)
+{
+    AUTO_BATCH struct julia_batch cells = {0};
+    VECTOR_EACH (waitable, &waits->list) {
+        size_t size = MAX(waitable->link.offset, waitable->holder.offset) + sizeof(uint64_t);
+        julia_batch_add(&cells, waitable->address - JULIA_HEADER_SIZE,
+                        JULIA_HEADER_SIZE + MIN(size, MAX_WAITABLE_SIZE));
+    }
+    julia_batch_run(&cells, census->copier);
+    VECTOR_EACH (task, &census->tasks) {
+        const uint64_t *index =
+            hash_map_find(&waits->by_queue, julia_get(census->runtime, TASK_QUEUE, task->record));
+        if (index)
+            mark_waiter(census, task, &waits->list.items[*index], cells.spans[*index]);
+    }
+}

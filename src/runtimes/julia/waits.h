@@ -1,0 +1,32 @@
+/*
+ * What tasks wait for. A task knows only the list that it is in. The lock, channel or task that the
+ * list belongs to is found before the stop, among the values on a waiter's stack.
+ */
+#pragma once
+
+#include "runtimes/julia/census.h"
+#include "runtimes/julia/values.h"
+
+struct julia_waitable {
+    const struct julia_waitable_kind *kind;
+    uint64_t address;
+    /* These must be the same in the stop, or the value has been collected since. */
+    uint64_t tag;
+    struct layout_member link;
+    uint64_t link_value;
+
+    struct layout_member holder; /* a lock's */
+};
+
+struct julia_waits {
+    VECTOR(struct julia_waitable) list;
+    struct hash_map by_queue; /* an index into the list */
+};
+
+/* While the target runs, from a census of that time. */
+void julia_waits_find(struct julia_waits *waits, const struct julia_census *census,
+                      struct julia_values *values);
+void julia_waits_free(struct julia_waits *waits);
+
+/* Sets each task's `wait` and `holder`, and confirms the holders, which are no garbage. */
+void julia_waits_mark(const struct julia_waits *waits, struct julia_census *census);

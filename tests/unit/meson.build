@@ -2,10 +2,15 @@
 cmocka = dependency('cmocka', required: false)
 if cmocka.found()
   unit_programs = []
+  # The end-to-end tests run these against their targets.
+  names = ['compare_with_libdwfl', 'step_through']
   foreach name : unit_tests
+    names += 'test_' + name
+  endforeach
+  foreach name : names
     unit_programs += executable(
-      'test_' + name,
-      'test_@0@.c'.format(name),
+      name,
+      name + '.c',
       include_directories: includes,
       link_with: core,
       dependencies: libraries + [cmocka],

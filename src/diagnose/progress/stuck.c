@@ -38,11 +38,13 @@ static void add_member(struct groups *groups, struct member member)
         return;
     uint64_t key = history->motion == MOTION_SPINNING ? history->place.loop : history->place.exact;
     key = hash_mix(hash_mix(key, history->motion), member.ref.fiber != NULL);
-    if (!hash_map_find(&groups->by_key, key)) {
-        hash_map_put(&groups->by_key, key, groups->list.count);
-        vector_push(&groups->list, (struct group){.order = groups->list.count});
+    const uint64_t *known = hash_map_find(&groups->by_key, key);
+    size_t index = known ? *known : groups->list.count;
+    if (index >= groups->list.count) {
+        hash_map_put(&groups->by_key, key, index);
+        vector_push(&groups->list, (struct group){.order = index});
     }
-    struct group *group = &groups->list.items[*hash_map_find(&groups->by_key, key)];
+    struct group *group = &groups->list.items[index];
     group->since = MAX(group->since, history->since);
     vector_push(&group->members, member);
 }

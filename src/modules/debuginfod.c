@@ -5,8 +5,8 @@
 #include "base/escape.h"
 #include "base/file.h"
 #include "base/guard.h"
+#include "base/shared_library.h"
 
-#include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
@@ -38,7 +38,8 @@ static int note_progress(void *client __attribute__((unused)), long received, lo
 
 static void fetch_in_child(const char *build_id, struct transfer *transfer)
 {
-    void *library = dlopen(LIBRARY, RTLD_NOW);
+    const char *why;
+    void *library = shared_library_open(LIBRARY, &why);
     if (!library)
         return;
     void *(*begin)(void) = dlsym(library, "debuginfod_begin");

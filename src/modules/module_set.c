@@ -141,7 +141,8 @@ static void add_module(struct update *update)
     module->anchor_offset = anchor->offset;
     uint64_t entry = target_auxv(update->target, AT_ENTRY);
     module->is_executable = entry >= module->start && entry < module->end;
-    if (loaded->file->owned_image && anchor->inode) {
+    // For a core, src/target has said why the file is missing.
+    if (loaded->file->owned_image && anchor->inode && !update->target->core) {
         update->copied_bytes += loaded->file->size;
         warnings_add(&module->warnings, WARNING_NOTE, "module_from_memory",
                      "%s%s was read from memory, which holds only its exported names: %s",

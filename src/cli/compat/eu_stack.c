@@ -6,6 +6,7 @@
 #include "cli/output.h"
 #include "format/views/views.h"
 #include "report/filter.h"
+#include "target/core.h"
 
 #include <getopt.h>
 #include <inttypes.h>
@@ -37,8 +38,11 @@ static const struct option long_options[] = {
 
 static const char help[] =
     "Usage: eu-stack -p PID [OPTION]...\n"
+    "       eu-stack --core FILE [-e EXE] [OPTION]...\n"
     "stackdump, with the options and the output of eu-stack.\n\n"
     "  -p, --pid=PID              the process\n"
+    "      --core=FILE            a core file instead\n"
+    "  -e, --executable=EXE       the core's program\n"
     "      --debuginfo-path=DIRS  where separate debug files are\n"
     "  -1                         only the thread whose ID is PID\n"
     "  -a, --activation           mark return addresses with \"- 1\"\n"
@@ -129,9 +133,9 @@ static struct error *parse(struct request *request, int argc, char **argv)
         return error_new(ERROR_USAGE, "-e EXEC needs a core given by --core.");
     if (request->pid > INT_MAX)
         return error_new(ERROR_USAGE, "%zu is too large for a process ID", request->pid);
-    if (request->core)
-        return error_new(ERROR_FAILED, "this is stackdump, which reads no core files; use the "
-                                       "eu-stack of elfutils");
+    if (request->format.one_thread && request->core)
+        return error_new(ERROR_USAGE, "-1 needs a thread id given by -p.");
+    request->format.is_core = request->core;
     return NULL;
 }
 
@@ -148,10 +152,12 @@ static void write_module(struct text *out, const struct module *module)
 }
 
 /* A report has only the modules that its frames are in. */
-static struct error *write_modules(struct text *out, pid_t id)
+static struct error *write_modules(struct text *out, const struct request *request)
 {
     struct target target;
-    struct error *error = target_open(&target, id);
+    struct core_request core = {request->core, request->executable, request->debuginfo_path};
+    struct error *error = request->core ? target_open_core(&target, &core)
+                                        : target_open(&target, (pid_t)request->pid);
     if (error)
         return error;
     struct maps maps = {0};
@@ -160,7 +166,8 @@ static struct error *write_modules(struct text *out, pid_t id)
     struct debug_search search = {.root_dir = -1, .deadline = clock_now() + 10 * SECOND};
     if (!(error = target_read_maps(&target, &maps)))
         module_set_update(&modules, &target, &maps, &search, NULL, &ignored);
-    text_printf(out, "PID %d - process module memory map\n", target.identity.pid);
+    text_printf(out, "PID %d - %s module memory map\n", target.identity.pid,
+                request->core ? "core" : "process");
     VECTOR_EACH (module, &modules.loaded)
         write_module(out, *module);
     warnings_free(&ignored);
@@ -170,10 +177,19 @@ static struct error *write_modules(struct text *out, pid_t id)
     return error;
 }
 
+static struct error *read_core(const struct request *request, struct report *report)
+{
+    struct dump_settings settings = {.options.debuginfo_path = request->debuginfo_path};
+    struct error *error = dump_settings_finish(&settings);
+    return error ? error : dump_core(&settings.options, request->core, request->executable, report);
+}
+
 static struct error *write_stacks(struct text *out, const struct request *request,
                                   struct report *report, int *status)
 {
-    struct error *error = compat_dump((pid_t)request->pid, request->debuginfo_path, report);
+    struct error *error = request->core
+                              ? read_core(request, report)
+                              : compat_dump((pid_t)request->pid, request->debuginfo_path, report);
     if (error)
         return error;
     if (request->format.one_thread) {
@@ -198,7 +214,7 @@ int command_eu_stack(int argc, char **argv)
     AUTO_ERROR struct error *error = parse(&request, argc, argv);
     if (request.answer)
         text_add(&out, request.answer);
-    else if (!error && !(request.list_modules && (error = write_modules(&out, (pid_t)request.pid))))
+    else if (!error && !(request.list_modules && (error = write_modules(&out, &request))))
         error = write_stacks(&out, &request, &report, &status);
     if (!error)
         error = output_to_fd(STDOUT_FILENO, &out);

@@ -97,7 +97,8 @@ static void write_process(struct text *out, struct writer *writer,
     writer->reached_limit.count = 0;
     struct stack_texts stacks = write_stacks(process, &list, write_stack, writer);
     if (!writer->options->one_thread)
-        text_printf(out, "PID %d - process\n", process->pid);
+        text_printf(out, "PID %d - %s\n", process->pid,
+                    writer->options->is_core ? "core" : "process");
     VECTOR_EACH (task, &list.tasks) {
         if (!is_real_thread(task) && (task->stack == NO_STACK || writer->options->one_thread))
             continue;

@@ -23,6 +23,7 @@ static inline bool format_has_only_stacks(const struct format *format)
 
 /* eu-stack's options. All zeros is its default, except that the frames have no limit. */
 struct eu_stack_options {
+    bool is_core;
     bool one_thread;   /* -1: no PID line */
     bool activation;   /* -a */
     bool build_id;     /* -b */

@@ -1,8 +1,15 @@
 #include "format/format.h"
 
+#include "format/views/views.h"
+
 const struct format formats[] = {
     {"text", format_text},
     {"json", format_json, .shows_counters = true},
+    {"tree", format_tree},
+    {"folded", format_folded},
+    {"html", format_html},
+    {"eu-stack", format_eu_stack},
+    {"gdb", format_gdb},
     {NULL},
 };
 

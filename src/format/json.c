@@ -286,7 +286,8 @@ static void put_identity(struct text *out, const struct report_process *process)
     put_string(out, "arch", process->arch);
     put_time(out, "time", process->time);
     put_string(out, "boot_id", process->boot_id);
-    put_number(out, "start_ticks", process->start_ticks);
+    put_number_or_null(out, "start_ticks", process->start_ticks, process->start_ticks);
+    maybe_true(out, "core", process->from_core);
 }
 
 static void put_circumstances(struct text *out, const struct report_process *process)

@@ -11,4 +11,6 @@ sources += files(
   'text_process.c',
   'text_stack.c',
 )
+unit_tests += 'short_name'
 subdir('read')
+subdir('views')

@@ -17,8 +17,10 @@ static bool follows_operator(const char *name, size_t at)
 /* An argument list follows a name. Rust's <T as Trait>::f and Go's (*T).f start otherwise. */
 static bool opens_arguments(const char *name, size_t at)
 {
-    if (!at || (name[at] != '<' && name[at] != '(') || follows_operator(name, at))
+    if (!at || (name[at] != '<' && name[at] != '('))
         return false;
+    if (follows_operator(name, at))
+        return name[at] == '(';
     return isalnum((unsigned char)name[at - 1]) || strchr("_>)", name[at - 1]);
 }
 

@@ -87,6 +87,7 @@ static void describe_tasks(struct text *text, const struct entry *entry, enum si
 /* The tasks of an entry that wait for the very same thing. */
 struct wait_class {
     char *words;
+    size_t order; /* in which the classes were met */
     struct entry members;
 };
 
@@ -98,7 +99,7 @@ static int compare_wait_classes(const void *left_item, const void *right_item)
 {
     const struct wait_class *left = left_item, *right = right_item;
     int order = compare_u64(right->members.tasks.count, left->members.tasks.count);
-    return order ? order : strverscmp(left->words, right->words);
+    return order ? order : compare_u64(left->order, right->order);
 }
 
 static void classify_waits(const struct entry *entry, enum side side, struct wait_classes *classes)
@@ -112,7 +113,7 @@ static void classify_waits(const struct entry *entry, enum side side, struct wai
         describe_wait(&words, task->process, wait_of(task, side));
         size_t index = intern(&distinct, text_string(&words));
         if (index >= classes->list.count)
-            vector_push(&classes->list, (struct wait_class){xstrdup(text_string(&words))});
+            vector_push(&classes->list, (struct wait_class){xstrdup(text_string(&words)), index});
         vector_push(&classes->list.items[index].members.tasks, *task);
     }
     intern_table_free(&distinct);

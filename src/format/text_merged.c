@@ -69,8 +69,7 @@ static void print_period(struct printer *printer, const struct report *report, s
     AUTO_TEXT struct text line = {0};
     describe_period(&line, report);
     if (report->processes.count > processes)
-        text_add(&line, processes > 1 ? "; the stacks are those of each process's last"
-                                      : "; the stacks are those of the last");
+        text_add(&line, processes > 1 ? "; each process is shown at its last" : ", which is shown");
     print_line(printer, STYLE_PLAIN, line.bytes, 0);
     text_add_char(printer->out, '\n');
 }

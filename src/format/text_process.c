@@ -68,7 +68,7 @@ static void print_totals(struct printer *printer, const struct report_process *p
         text_add(&line, ", longest hold ");
         text_add_duration(&line, process->pause.longest_hold);
     } else {
-        text_add(&line, ", not stopped");
+        text_add(&line, process->from_core ? ", from a core file" : ", not stopped");
     }
     if (process->tracer_pid)
         text_printf(&line, ", traced by %s (pid %d)",

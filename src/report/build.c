@@ -149,7 +149,7 @@ static void add_thread(struct builder *builder, const struct thread *thread,
     struct report_thread entry = {
         .tid = thread->tid,
         .inner_tid = builder->input->target->in_pid_namespace ? thread->inner_tid : 0,
-        .name = arena_strdup(builder->arena, thread->name),
+        .name = thread->name[0] ? arena_strdup(builder->arena, thread->name) : NULL,
         .state = thread->state,
         .ptraced = thread->capture == CAPTURE_STOPPED,
         .consistent = thread->consistent,
@@ -303,6 +303,7 @@ static struct report_process identify(const struct report_input *input, struct a
         .time = input->snapshot->time,
         .boot_id = arena_strdup(arena, identity->boot_id),
         .start_ticks = identity->start_ticks,
+        .from_core = input->target->core != NULL,
         .pause = input->snapshot->pause,
     };
     VECTOR_EACH (word, &identity->command)

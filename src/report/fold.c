@@ -2,6 +2,7 @@
 
 #include "base/hash_map.h"
 
+#define MAX_REPEAT_FRAMES 512
 /* A repeat takes a line to explain, so it has to save more than that. */
 #define MIN_FRAMES_SAVED 3
 /* How many later occurrences of a frame are tried as the start of its second round. */
@@ -144,17 +145,4 @@ void stack_trim(struct report_stack *stack, size_t max_frames)
     memmove(&frames[inner], &frames[count - outer], outer * sizeof(*frames));
     stack->frames.count = max_frames;
     frames[inner - 1].omitted += depth - stack_depth(stack);
-}
-
-uint64_t stack_frame_span(const struct report_stack *stack, size_t index)
-{
-    const struct report_frame *frames = stack->frames.items;
-    uint64_t span = 1 + frames[index].omitted;
-    /* The last frame of a repeat stands for the later rounds as well. */
-    for (size_t back = 0; back <= index && back < MAX_REPEAT_FRAMES; back++) {
-        const struct report_frame *first = &frames[index - back];
-        if (first->repeat_frames)
-            return first->repeat_frames == back + 1 ? span + later_rounds(first) : span;
-    }
-    return span;
 }

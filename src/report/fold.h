@@ -3,16 +3,11 @@
 
 #include "report/report.h"
 
-/* The most frames that one repeat may have. */
-#define MAX_REPEAT_FRAMES 512
-
 /* Replaces each run of repeated frames with one copy and a count. The stack must not be folded. */
 void stack_fold(struct report_stack *stack);
 /* The reverse. False, with the stack unchanged, if it would have more than `limit` frames. */
 bool stack_unfold(struct report_stack *stack, size_t limit);
 /* Leaves at most max_frames (0: all) of a folded stack, from both ends, and counts the rest. */
 void stack_trim(struct report_stack *stack, size_t max_frames);
-/* How many frames frames[index] stands for in the numbering, with what is omitted after it. */
-uint64_t stack_frame_span(const struct report_stack *stack, size_t index);
 /* How many frames the whole stack stands for. */
 uint64_t stack_depth(const struct report_stack *stack);

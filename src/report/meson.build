@@ -13,3 +13,4 @@ sources += files(
   'rename.c',
   'report.c',
 )
+unit_tests += ['fold', 'groups', 'ranges']

@@ -73,7 +73,7 @@ bool is_public_runtime(const char *name)
 {
     static const char *const names[] = {
         "boost",  "ucontext", "php",  "ruby", "qemu", "tarantool", "native", "go",     "julia",
-        "dotnet", ".NET",     "node", "jvm",  "java", "jit",       "[anon]", "[heap]", NULL,
+        "dotnet", ".NET",     "node", "jvm",  "java", "jit",       "[anonymous]", "[heap]", NULL,
     };
     return string_in(name, names);
 }

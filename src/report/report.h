@@ -90,7 +90,8 @@ struct report_process {
     const char *arch;
     int64_t time; /* on the real-time clock */
     const char *boot_id;
-    uint64_t start_ticks;
+    uint64_t start_ticks; /* or 0 */
+    bool from_core;
     struct pause pause;
     pid_t tracer_pid; /* another debugger that holds it, or 0 */
     const char *tracer_name;

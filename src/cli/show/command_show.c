@@ -9,13 +9,13 @@
 
 static const char usage[] =
     "Usage: stackdump show [OPTION]... FILE...\n"
-    "Print stored JSON reports. Those of many processes are merged, and those of one compared.\n"
-    "A FILE may hold several reports, be compressed with gzip, be a directory, or be - for\n"
-    "standard input.\n";
+    "Print stored JSON reports. Those of many processes are merged, and those of one\n"
+    "are compared. A FILE may hold several reports, be compressed with gzip, be a\n"
+    "directory, or be - for standard input.\n";
 
 static const char epilogue[] =
-    "Exit status: 0 complete, 1 a report is incomplete or a file unreadable, 2 no report,\n"
-    "3 --check found a hang, 64 wrong usage. See also stackdump-show(1).\n";
+    "Exit status: 0 complete, 1 a report is incomplete or a file unreadable, 2 no\n"
+    "report, 3 --check found a hang, 64 wrong usage. See also stackdump-show(1).\n";
 
 static void name_frames(struct report *report, const struct dump_options *options)
 {

@@ -234,6 +234,7 @@ static struct report_process read_process(const struct node *node)
         .time = field_time(node, "time"),
         .boot_id = field_string(node, "boot_id"),
         .start_ticks = field_number(node, "start_ticks", INT64_MAX),
+        .from_core = field_bool(node, "core", false),
         .pause = {field_duration(&pause, "world_us", MICROSECOND),
                   field_duration(&pause, "longest_hold_us", MICROSECOND)},
         .tracer_pid = field_id(&tracer, "pid"),

@@ -1,12 +1,12 @@
 /* Capstone is loaded on first use: relocating its tables takes longer than a small dump does. */
 #include "arch/x86_64.h"
 
+#include "base/shared_library.h"
+
 #include <capstone.h>
-#include <dlfcn.h>
 
 #define QUOTED(number) #number
 #define CAPSTONE_LIBRARY(major) "libcapstone.so." QUOTED(major)
-#define LOAD(library, function) ((__typeof__(function) *)dlsym(library, #function))
 
 static struct {
     bool tried;
@@ -19,14 +19,13 @@ static struct {
 static void load_capstone(void)
 {
     capstone.tried = true;
-    void *library = dlopen(CAPSTONE_LIBRARY(CS_API_MAJOR), RTLD_LAZY | RTLD_LOCAL);
-    if (!library)
-        return;
-    __typeof__(cs_open) *open_handle = LOAD(library, cs_open);
-    __typeof__(cs_option) *set_option = LOAD(library, cs_option);
-    __typeof__(cs_malloc) *new_instruction = LOAD(library, cs_malloc);
-    capstone.disassemble = LOAD(library, cs_disasm_iter);
-    capstone.registers_accessed = LOAD(library, cs_regs_access);
+    const char *why;
+    void *library = shared_library_open(CAPSTONE_LIBRARY(CS_API_MAJOR), &why);
+    __typeof__(cs_open) *open_handle = BUNDLED_FUNCTION(library, cs_open);
+    __typeof__(cs_option) *set_option = BUNDLED_FUNCTION(library, cs_option);
+    __typeof__(cs_malloc) *new_instruction = BUNDLED_FUNCTION(library, cs_malloc);
+    capstone.disassemble = BUNDLED_FUNCTION(library, cs_disasm_iter);
+    capstone.registers_accessed = BUNDLED_FUNCTION(library, cs_regs_access);
     if (open_handle && set_option && new_instruction && capstone.disassemble &&
         capstone.registers_accessed &&
         open_handle(CS_ARCH_X86, CS_MODE_64, &capstone.handle) == CS_ERR_OK &&

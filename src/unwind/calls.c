@@ -83,13 +83,19 @@ static bool is_interpreter_frame(const struct walk *walk, const struct cursor *f
            walk_read_word(walk, fp + WORD, &next_return) && maps_is_code(world->maps, next_return);
 }
 
+bool is_return_address(struct unwinder *unwinder, uint64_t pc)
+{
+    if (!maps_is_code(unwinder->world.maps, pc))
+        return false;
+    if (unwinder_call_before(unwinder, pc).kind != CALL_NONE)
+        return true;
+    enum site_kind kind = site_find(unwinder, pc, false)->kind;
+    return kind == SITE_SIGRETURN || kind == SITE_ENTRY;
+}
+
 bool could_be_caller(const struct walk *walk, const struct cursor *caller)
 {
     uint64_t pc = caller->registers.pc;
-    if (!maps_is_code(walk->unwinder->world.maps, pc))
-        return false;
-    if (unwinder_call_before(walk->unwinder, pc).kind != CALL_NONE)
-        return true;
-    enum site_kind kind = site_find(walk->unwinder, pc, false)->kind;
-    return kind == SITE_SIGRETURN || kind == SITE_ENTRY || is_interpreter_frame(walk, caller);
+    return is_return_address(walk->unwinder, pc) ||
+           (maps_is_code(walk->unwinder->world.maps, pc) && is_interpreter_frame(walk, caller));
 }

@@ -3,7 +3,9 @@
 
 #include "unwind/walk.h"
 
-/* Whether a function could return to this frame: after a call, from a handler, out of a fiber. */
+/* Whether a function could return to pc: after a call, from a signal handler, or out of a fiber. */
+bool is_return_address(struct unwinder *unwinder, uint64_t pc);
+/* The same for a whole frame, which may also be an interpreter's. */
 bool could_be_caller(const struct walk *walk, const struct cursor *caller);
 
 /* The code around pc, as far as its mapping goes. buffer holds before + after bytes. */

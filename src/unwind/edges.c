@@ -93,13 +93,21 @@ static enum edge reaches(struct unwinder *unwinder, uint64_t target, uint64_t ca
     return best;
 }
 
-enum edge edge_judge(const struct walk *walk, const struct cursor *caller, uint64_t callee_address)
+enum edge edge_judge(struct unwinder *unwinder, uint64_t return_address, uint64_t callee_address)
 {
-    if (!could_be_caller(walk, caller))
+    if (!is_return_address(unwinder, return_address))
         return EDGE_WRONG;
-    struct call_site call = unwinder_call_before(walk->unwinder, caller->registers.pc);
+    struct call_site call = unwinder_call_before(unwinder, return_address);
     if (call.kind != CALL_DIRECT)
         return EDGE_POSSIBLE;
-    enum edge edge = reaches(walk->unwinder, call.target, callee_address, MOST_TAIL_CALLS);
+    enum edge edge = reaches(unwinder, call.target, callee_address, MOST_TAIL_CALLS);
     return edge == EDGE_WRONG && call.or_indirect ? EDGE_POSSIBLE : edge;
+}
+
+enum edge edge_judge_caller(const struct walk *walk, const struct cursor *caller,
+                            uint64_t callee_address)
+{
+    if (is_return_address(walk->unwinder, caller->registers.pc))
+        return edge_judge(walk->unwinder, caller->registers.pc, callee_address);
+    return could_be_caller(walk, caller) ? EDGE_POSSIBLE : EDGE_WRONG;
 }

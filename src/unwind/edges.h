@@ -9,8 +9,11 @@ enum edge {
     EDGE_VERIFIED,
 };
 
-/* Judges the call that a supposed caller is in, given an address inside the supposed callee. */
-enum edge edge_judge(const struct walk *walk, const struct cursor *caller, uint64_t callee_address);
+/* Judges the call before return_address, given an address inside the supposed callee. */
+enum edge edge_judge(struct unwinder *unwinder, uint64_t return_address, uint64_t callee_address);
+/* The same for a whole frame, which may also be an interpreter's. */
+enum edge edge_judge_caller(const struct walk *walk, const struct cursor *caller,
+                            uint64_t callee_address);
 
 /* The bounds of the function around address, where a module knows them. */
 bool function_at(struct unwinder *unwinder, uint64_t address, struct symbol_match *function);

@@ -164,7 +164,7 @@ static bool step_by_chain(struct walk *walk, struct cursor *cursor)
     struct cursor caller = *cursor;
     /* A function that leaves the frame pointer alone would seem to be called by its grandparent. */
     return step_by_frame_pointer(walk, &caller) == STEP_DONE &&
-           edge_judge(walk, &caller, cursor_address(cursor)) != EDGE_WRONG &&
+           edge_judge_caller(walk, &caller, cursor_address(cursor)) != EDGE_WRONG &&
            accept(walk, &caller, cursor);
 }
 
@@ -173,7 +173,7 @@ static bool step_by_return(struct walk *walk, struct site *site, struct cursor *
 {
     struct cursor caller = *cursor;
     if (!step_by_shape(walk, from_return(walk, site, cursor), &caller) ||
-        edge_judge(walk, &caller, cursor_address(cursor)) == EDGE_WRONG)
+        edge_judge_caller(walk, &caller, cursor_address(cursor)) == EDGE_WRONG)
         return false;
     *cursor = caller;
     return true;

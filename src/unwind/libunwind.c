@@ -6,9 +6,9 @@
 
 #include "base/clock.h"
 #include "base/guard.h"
+#include "base/shared_library.h"
 #include "unwind/sites.h"
 
-#include <dlfcn.h>
 #include <dwarf.h>
 #include <libunwind.h>
 
@@ -145,11 +145,12 @@ struct error *libunwind_new(struct unwinder *unwinder, struct libunwind **libunw
 {
     AUTO_FREE char *name = xasprintf("libunwind-%s.so.8", unwinder->world.arch->name);
     struct libunwind loaded = {unwinder};
-    void *library = dlopen(name, RTLD_NOW | RTLD_LOCAL);
+    const char *why;
+    void *library = shared_library_open(name, &why);
     if (!library || !load_functions(library, &loaded))
         return error_new(ERROR_FAILED,
                          "cannot load libunwind (%s); install it, or use --unwinder libdw",
-                         dlerror());
+                         why ? why : "a function is missing");
     *libunwind = xmalloc(sizeof(loaded));
     **libunwind = loaded;
     return NULL;

@@ -84,7 +84,7 @@ static enum verdict try_unwinding(const struct scan *scan, struct cursor cursor)
         /* A runtime's own step may pass over frames, so only its result's place is checked. */
         if (cursor_sp(walk, &cursor) <= sp ||
             !frame_size_is_possible(walk, site, &callee, cursor_sp(walk, &cursor) - sp) ||
-            (!site->source && edge_judge(walk, &cursor, address) == EDGE_WRONG))
+            (!site->source && edge_judge_caller(walk, &cursor, address) == EDGE_WRONG))
             return VERDICT_STALE;
     }
     return recurses ? VERDICT_RECURSES : VERDICT_SOUND;
@@ -92,7 +92,7 @@ static enum verdict try_unwinding(const struct scan *scan, struct cursor cursor)
 
 static enum verdict judge(const struct scan *scan, const struct cursor *caller)
 {
-    enum edge edge = edge_judge(scan->walk, caller, cursor_address(scan->callee));
+    enum edge edge = edge_judge_caller(scan->walk, caller, cursor_address(scan->callee));
     /* Nothing bounds a frame whose rule needs another register than the frame pointer. */
     bool needs_proof = scan->site->kind != SITE_NO_RULE && scan->missing != scan->walk->arch->fp;
     if (edge == EDGE_WRONG || (needs_proof && edge != EDGE_VERIFIED))

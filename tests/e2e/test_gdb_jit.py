@@ -2,7 +2,7 @@
 
 import pytest
 from support.paths import TARGETS
-from support.processes import wait_asleep
+from support.processes import wait_asleep, wait_until
 from support.programs import build
 from support.reports import dump_process, frames, functions, in_order, stack_of, warning_codes
 
@@ -78,6 +78,15 @@ def test_code_that_no_one_object_claims_is_not_named(dump_host, mode):
     process, thread = dump_host(mode, status=(0, 1))
     assert "block" in functions(process, thread)
     assert not set(JIT_FUNCTIONS) & set(functions(process, thread))
+
+
+def test_an_object_that_changes_during_the_dump_is_not_used(dump_host):
+    def dump_that_saw_a_change():
+        process, thread = dump_host("changing", status=(0, 1))
+        return "jit_code_changed" in warning_codes(process) and functions(process, thread)
+
+    found = wait_until(dump_that_saw_a_change, "the object changes during a dump")
+    assert "block" in found and not set(JIT_FUNCTIONS) & set(found)
 
 
 def test_scrambled_objects_leave_the_rest_of_the_report(dump_host):

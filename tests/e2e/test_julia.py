@@ -283,14 +283,14 @@ def test_no_stack_is_put_under_the_wrong_task(version, env):
     assert set(seen) == set(target.tasks)
 
 
-def altered_julia(version, directory, strip, rename_to=None):
-    """An installation made of links, but for a stripped libjulia-internal."""
+def altered_julia(version, directory, strip, rename_to=None, library="libjulia-internal.so"):
+    """An installation made of links, but for one stripped library."""
     program = julia(version).resolve()
     prefix = program.parents[1]
     (directory / "bin").mkdir()
     (directory / "lib" / "julia").mkdir(parents=True)
     (directory / "share").symlink_to(prefix / "share")
-    original = (prefix / "lib" / "julia" / "libjulia-internal.so").resolve()
+    original = (prefix / "lib" / "julia" / library).resolve()
     altered = directory / "lib" / "julia" / (rename_to or original.name)
     subprocess.run([need("strip"), strip, original, "-o", altered], check=True)
     for path in [*prefix.glob("lib/*.so*"), *prefix.glob("lib/julia/*")]:
@@ -319,3 +319,15 @@ def test_an_unknown_layout_gives_a_warning_and_the_threads(release, tmp_path):
     assert "julia_unknown_layout" in warning_codes(process)
     assert process["fibers"] == []
     assert "readline" in functions(process, process["threads"][0])
+
+
+@pytest.mark.parametrize("listener", [False, True])
+def test_without_the_registry_names_come_from_the_gdb_interface(listener, tmp_path):
+    program = altered_julia("1.12", tmp_path, "--strip-all", library="libjulia-codegen.so")
+    env = {"ENABLE_GDBLISTENER": "1"} if listener else {}
+    with start_julia(program, "waiters.jl", 3, env=env) as target:
+        process = dump_process(target.pid)
+    parked = [fiber for fiber in process["fibers"] if fiber["state"] == "parked"]
+    named = [f for f in parked if ("waiter", "waiters.jl", 4) in julia_frames(process, f)]
+    assert len(parked) > 3 and len(named) == (3 if listener else 0)
+    assert "julia_names_missing" in warning_codes(process)

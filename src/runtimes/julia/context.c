@@ -90,10 +90,13 @@ static void adopt_stack(const struct julia_runtime *runtime, struct julia_task *
         task->saved_stack = span_from(stack, task->registers.value[X86_64_RSP]);
 }
 
-static bool is_switched_out(const struct julia_task *task)
+/* A task that is being switched to counts, since the walk of a thread in longjmp leads into it. */
+static bool has_saved_stack(const struct julia_runtime *runtime, const struct julia_task *task)
 {
-    return task->started && task->state == JULIA_RUNNABLE && !task->is_current &&
-           task->extent.start < task->extent.end;
+    if (!task->started || task->state != JULIA_RUNNABLE || task->extent.start >= task->extent.end)
+        return false;
+    return !task->is_current || (!task->copies_stack && task->thread &&
+                                 julia_get(runtime, PTLS_PREVIOUS_TASK, task->thread->record));
 }
 
 /* It is the same in every thread. */
@@ -114,7 +117,7 @@ void julia_copy_saved_stacks(struct julia_census *census)
     AUTO_BATCH struct julia_batch stacks = {0};
     AUTO_VECTOR VECTOR(struct julia_task *) owners = {0};
     VECTOR_EACH (task, &census->tasks) {
-        if (!is_switched_out(task))
+        if (!has_saved_stack(census->runtime, task))
             continue;
         struct address_range range = stored_range(census, task, guard);
         if (range.start >= range.end || range.end - range.start > MAX_STACK_SIZE)

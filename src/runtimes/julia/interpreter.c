@@ -24,23 +24,20 @@ struct statement_place {
     uint64_t edge_statement;
 };
 
-/* Of a Symbol, a Method or a MethodInstance. */
-static const char *definition_name(struct julia_values *values, uint64_t definition)
+/* The name or file of a Method or MethodInstance. A Symbol stands for either. */
+static const char *definition_text(struct julia_values *values, uint64_t definition,
+                                   const char *field)
 {
     if (julia_is(values, definition, "MethodInstance"))
         definition = julia_field(values, definition, "def");
     if (julia_is(values, definition, "Method"))
-        definition = julia_field(values, definition, "name");
+        definition = julia_field(values, definition, field);
     return julia_symbol_text(values, definition);
 }
 
-static const char *definition_file(struct julia_values *values, uint64_t definition)
+static const char *definition_name(struct julia_values *values, uint64_t definition)
 {
-    if (julia_is(values, definition, "MethodInstance"))
-        definition = julia_field(values, definition, "def");
-    if (julia_is(values, definition, "Method"))
-        definition = julia_field(values, definition, "file");
-    return julia_symbol_text(values, definition);
+    return definition_text(values, definition, "name");
 }
 
 static void add_name(struct names *names, const char *function, const char *file, int64_t line)
@@ -119,7 +116,7 @@ static void names_from_debug_info(struct julia_values *values, uint64_t info, ui
     if (julia_is(values, outer, "DebugInfo"))
         names_from_debug_info(values, outer, place.line, function, names);
     else
-        add_name(names, function, definition_file(values, definition), place.line);
+        add_name(names, function, definition_text(values, definition, "file"), place.line);
 }
 
 /*

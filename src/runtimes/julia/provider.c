@@ -30,11 +30,11 @@ static void *detect(struct runtime_context *context)
 
 static size_t estimate_size(const struct julia *julia, const struct julia_census *census)
 {
-    size_t size = julia->heap.pages.count * JULIA_PAGE_SIZE;
-    VECTOR_EACH (thread, &census->threads) {
-        uint64_t live_tasks = julia_get(&julia->runtime, PTLS_LIVE_COUNT, thread->record);
-        size += TYPICAL_THREAD_SIZE + MIN(live_tasks, 100000) * TYPICAL_STACK_SIZE;
-    }
+    size_t size =
+        julia->heap.pages.count * JULIA_PAGE_SIZE + census->threads.count * TYPICAL_THREAD_SIZE;
+    VECTOR_EACH (task, &census->tasks)
+        if (task->started && task->state == JULIA_RUNNABLE)
+            size += TYPICAL_STACK_SIZE;
     return size;
 }
 

@@ -1,6 +1,6 @@
 /*
  * Loads an object file as a JIT would, registers it for debuggers, and blocks inside it.
- * Usage: jit_host OBJECT [many | loop | huge | unregistered | twice | scramble SEED]
+ * Usage: jit_host OBJECT [many | loop | huge | unregistered | twice | changing | scramble SEED]
  */
 #include "target.h"
 
@@ -71,6 +71,15 @@ static void scramble(char *image, size_t size, unsigned seed)
         image[rand_r(&seed) % size] = (char)rand_r(&seed);
 }
 
+static void *keep_changing(void *image)
+{
+    for (uint32_t count = 0;; count++) {
+        memcpy((char *)image + EI_PAD, &count, sizeof(count));
+        usleep(100);
+    }
+    return NULL;
+}
+
 static FRAME void block(void)
 {
     say_ready();
@@ -107,6 +116,8 @@ int main(int argc, char **argv)
         __jit_debug_descriptor.first = NULL;
     else if (strcmp(mode, "twice") == 0)
         register_object(image, size);
+    else if (strcmp(mode, "changing") == 0)
+        start_thread("changer", keep_changing, image);
     else if (strcmp(mode, "scramble") == 0)
         scramble(image, size, (unsigned)strtoul(argv[3], NULL, 10));
     outer(block);

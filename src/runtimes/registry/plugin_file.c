@@ -2,10 +2,10 @@
 
 #include "base/alloc.h"
 #include "base/file.h"
+#include "base/shared_library.h"
 
 #include <stackdump/plugin.h>
 
-#include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
 
@@ -42,9 +42,10 @@ struct error *plugin_file_load(const char *path, const struct stackdump_plugin *
     }
     /* Without a slash, dlopen would search the library path and not the working directory. */
     AUTO_FREE char *exact_path = xasprintf("%s%s", strchr(path, '/') ? "" : "./", path);
-    void *library = dlopen(exact_path, RTLD_NOW | RTLD_LOCAL);
+    const char *why;
+    void *library = shared_library_open(exact_path, &why);
     if (!library)
-        return error_new(ERROR_FAILED, "cannot load the plug-in %s: %s", path, dlerror());
+        return error_new(ERROR_FAILED, "cannot load the plug-in %s: %s", path, why);
 
     const struct stackdump_plugin *found = dlsym(library, "stackdump_plugin");
     if (plugin)

@@ -1,0 +1,188 @@
+"""Cross-building for aarch64, and a machine under qemu-system to run it in (qemu-user has no ptrace)."""
+
+import os
+import re
+import shlex
+import shutil
+import subprocess
+from dataclasses import dataclass
+
+from .paths import CACHE, ROOT, TARGETS
+from .processes import Target, wait_until
+from .programs import BUILT, made_once, need
+
+SYSROOT = CACHE / "aarch64"
+TRIPLE = "aarch64-linux-gnu"
+COMPILE = [f"--target={TRIPLE}", f"--sysroot={SYSROOT}"]
+TOOLS = ["bash", "busybox-static", "libboost-context1.74-dev", "libstdc++-12-dev"]
+
+
+def _run(*command, **options):
+    result = subprocess.run(list(map(str, command)), capture_output=True, text=True, **options)
+    assert result.returncode == 0, result.stdout[-3000:] + result.stderr[-3000:]
+    return result.stdout
+
+
+def _unpack_packages():
+    """Debian's arm64 packages, through an apt state of their own that leaves the system's alone."""
+    state = SYSROOT / "apt"
+    for directory in "lists/partial", "archives/partial":
+        (state / directory).mkdir(parents=True)
+    (state / "status").touch()
+    settings = {
+        "APT::Architecture": "arm64",
+        "APT::Architectures": "arm64",
+        "Dir::State": state,
+        "Dir::State::status": state / "status",
+        "Dir::Cache": state,
+        "Debug::NoLocking": "true",
+    }
+    options = [f"-o{key}={value}" for key, value in settings.items()]
+    apt = [need("apt-get"), "-qq", *options]
+    _run(*apt, "update")
+    build = (ROOT / "scripts/packages/build.txt").read_text().split()
+    libraries = [name for name in build if name.endswith("-dev")]
+    _run(*apt, "install", "--download-only", "--no-install-recommends", *libraries, *TOOLS)
+    kernel = _run("apt-cache", *options, "depends", "linux-image-cloud-arm64")
+    _run(
+        *apt,
+        "download",
+        re.search(r"Depends: (linux-image-\S+)", kernel)[1],
+        cwd=state / "archives",
+    )
+    for package in state.glob("archives/*.deb"):
+        _run("dpkg-deb", "-x", package, SYSROOT)
+    shutil.rmtree(state)
+    for link in SYSROOT.glob("usr/lib/**/*.so"):
+        if link.is_symlink() and os.path.isabs(target := os.readlink(link)):
+            link.unlink()
+            link.symlink_to(os.path.relpath(f"{SYSROOT}{target}", link.parent))
+
+
+def sysroot():
+    with made_once(SYSROOT) as needed:
+        if needed:
+            _unpack_packages()
+    return SYSROOT
+
+
+def cross_build_stackdump():
+    """The build directory, which has stackdump and hung-server."""
+    directory = BUILT / "aarch64"
+    if not (directory / "build.ninja").exists():
+        directory.mkdir(parents=True, exist_ok=True)
+        search = [f"{sysroot()}/usr/{place}/pkgconfig" for place in (f"lib/{TRIPLE}", "share")]
+        (directory / "cross.ini").write_text(
+            f"[binaries]\nc = {[need('clang'), *COMPILE]}\nc_ld = 'lld'\nar = 'ar'\n"
+            "pkgconfig = 'pkg-config'\n"
+            f"[properties]\nsys_root = '{SYSROOT}'\npkg_config_libdir = {search}\n"
+            "needs_exe_wrapper = true\n"
+            "[host_machine]\nsystem = 'linux'\ncpu_family = 'aarch64'\ncpu = 'aarch64'\n"
+            "endian = 'little'\n"
+        )
+        options = ["-Dwerror=true", "-Doptimization=1", "-Ddebug=false"]
+        _run("meson", "setup", directory, ROOT, "--cross-file", directory / "cross.ini", *options)
+    _run("ninja", "-C", directory, "stackdump", "hung-server")
+    return directory
+
+
+def cross_build(source, output, *flags):
+    compiler = need("clang++" if source.endswith(".cc") else "clang")
+    common = ["-g", "-O2", "-pthread", "-D_GNU_SOURCE", "-fuse-ld=lld"]
+    includes = [f"-I{TARGETS}", f"-I{ROOT}/include"]
+    sysroot()
+    _run(compiler, *COMPILE, *common, *includes, TARGETS / source, "-o", output, *flags)
+
+
+def _add_libraries(root, names):
+    for name in names:
+        if not (root / "lib" / name).exists():
+            found = [
+                *SYSROOT.glob(f"lib/{TRIPLE}/{name}"),
+                *SYSROOT.glob(f"usr/lib/{TRIPLE}/{name}"),
+            ]
+            _add_libraries(root, _needed_by(shutil.copy(found[0], root / "lib" / name)))
+
+
+def _needed_by(path):
+    dynamic = subprocess.run(["readelf", "-d", path], capture_output=True, text=True).stdout
+    return re.findall(r"\(NEEDED\).*\[(.*)\]", dynamic)
+
+
+INIT = """#!/bin/busybox sh
+/bin/busybox --install -s /bin
+mount -t proc proc /proc
+mount -t devtmpfs dev /dev
+ln -s /proc/self/fd /dev/fd
+chmod 755 /
+chmod 1777 /tmp
+stty raw -echo
+echo booted
+cat | sh
+"""
+
+
+@dataclass
+class Outcome:
+    status: int
+    output: str
+
+
+class Machine:
+    """Boots with the directory `root` as its file system, and runs shell commands."""
+
+    def __init__(self, root):
+        for directory in "bin", "dev", "etc", "lib", "proc", "tmp":
+            (root / directory).mkdir(exist_ok=True)
+        for tool in "bash", "busybox":
+            shutil.copy(sysroot() / "bin" / tool, root / "bin")
+        for program in [path for path in root.rglob("*") if path.is_file()]:
+            _add_libraries(root, _needed_by(program))
+        loaded = ["libcapstone.so.?", "libunwind-aarch64.so.?"]
+        _add_libraries(root, [next(SYSROOT.glob(f"usr/lib/{TRIPLE}/{n}")).name for n in loaded])
+        (root / "etc/passwd").write_text("user:x:1000:1000::/tmp:/bin/sh\n")
+        (root / "init").write_text(INIT)
+        (root / "init").chmod(0o755)
+        _run("sh", "-c", f"find . | {need('cpio')} -o -H newc -R 0:0 > ../initrd", cwd=root)
+
+        self.qemu = Target(
+            need("qemu-system-aarch64"),
+            *["-M", "virt", "-cpu", "max,pauth-impdef=on", "-smp", "2", "-m", "1G", "-nic", "none"],
+            *["-display", "none", "-monitor", "none", "-serial", "stdio", "-no-reboot"],
+            *["-kernel", next(SYSROOT.glob("boot/vmlinuz-*")), "-initrd", root.parent / "initrd"],
+            *["-append", "console=ttyAMA0 quiet loglevel=1 panic=-1"],
+        )
+
+    def __enter__(self):
+        try:
+            self.qemu.read_until("booted")
+        except BaseException:
+            self.qemu.end()
+            raise
+        return self
+
+    def __exit__(self, *_):
+        self.qemu.end()
+
+    def run(self, command, user=False):
+        if user:
+            command = f"su user -c {shlex.quote(command)}"
+        self.qemu.send(f"{{ {command}\n}} </dev/null 2>&1; printf '\\n=status %d\\n' $?")
+        *lines, last = self.qemu.read_until("=status ")
+        return Outcome(int(last.split()[1]), "\n".join(lines).strip())
+
+    def start(self, command, user=False, settles=True):
+        """The ID of a target that has said that it is ready and, if it settles, is asleep."""
+        script = f"sleep 9999 | {command} >/tmp/said 2>&1 & echo $!"
+        self.run("rm -f /tmp/said")
+        pid = int(self.run(script, user).output)
+        wait_until(lambda: "ready" in self.run("cat /tmp/said").output, "it is ready")
+        if settles:
+            self.wait_asleep(pid)
+        return pid
+
+    def states(self, pid):
+        return set(re.findall(r"\) (\w) ", self.run(f"cat /proc/{pid}/task/*/stat").output))
+
+    def wait_asleep(self, pid):
+        wait_until(lambda: "R" not in self.states(pid), "it sleeps")

@@ -58,8 +58,10 @@ static void describe_period(struct text *text, const struct report *report)
     describe_count(text, report->processes.count, "dump", "dumps");
     if (!last)
         return;
-    text_add(text, " within ");
-    text_add_duration(text, last - first);
+    if (last > first) {
+        text_add(text, " within ");
+        text_add_duration(text, last - first);
+    }
     text_add(text, ", the last at ");
     describe_time(text, last);
 }

@@ -9,6 +9,8 @@ static const char *const style_codes[] = {
 
 size_t print_styled(struct printer *printer, enum style style, const char *string)
 {
+    if (!string)
+        return 0;
     bool colored = printer->color && style != STYLE_PLAIN && *string;
     if (colored)
         text_add(printer->out, style_codes[style]);
@@ -56,7 +58,7 @@ static size_t fitting_length(char *string, size_t room)
 void print_wrapped(struct printer *printer, enum style style, const char *string, size_t column,
                    size_t indent)
 {
-    AUTO_FREE char *copy = xstrdup(string);
+    AUTO_FREE char *copy = xstrdup(string ? string : "");
     for (char *line = copy;; column = indent) {
         size_t length = fitting_length(line, TEXT_COLUMNS - MIN(column, TEXT_COLUMNS));
         bool last = !line[length];

@@ -12,7 +12,7 @@ struct printer {
     bool color;
 };
 
-/* Prints any string inertly, in a style. Returns the columns that it took. */
+/* Prints any string, or nothing for NULL, inertly and in a style. Returns the columns it took. */
 size_t print_styled(struct printer *printer, enum style style, const char *string);
 /* The same, broken at spaces to fit, with later lines indented. It starts at `column`. */
 void print_wrapped(struct printer *printer, enum style style, const char *string, size_t column,

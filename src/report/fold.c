@@ -93,35 +93,6 @@ static uint64_t later_rounds(const struct report_frame *frame)
     return frame->repeat_frames ? (uint64_t)frame->repeat_frames * (frame->repeat_times - 1) : 0;
 }
 
-bool stack_unfold(struct report_stack *stack, size_t limit)
-{
-    uint64_t total = stack->frames.count;
-    VECTOR_EACH (frame, &stack->frames)
-        total += later_rounds(frame);
-    if (total > limit)
-        return false;
-    if (total == stack->frames.count)
-        return true;
-
-    struct report_stack flat = {.end = stack->end};
-    vector_reserve(&flat.frames, total);
-    for (size_t at = 0; at < stack->frames.count;) {
-        const struct report_frame *first = &stack->frames.items[at];
-        size_t length = MAX(first->repeat_frames, 1), times = MAX(first->repeat_times, 1);
-        for (size_t i = 0; i < length * times; i++) {
-            struct report_frame frame = first[i % length];
-            frame.repeat_frames = frame.repeat_times = 0;
-            if (i + 1 < length * times)
-                frame.omitted = 0;
-            flat.frames.items[flat.frames.count++] = frame;
-        }
-        at += length;
-    }
-    vector_free(&stack->frames);
-    *stack = flat;
-    return true;
-}
-
 uint64_t stack_depth(const struct report_stack *stack)
 {
     uint64_t depth = 0;

@@ -5,8 +5,6 @@
 
 /* Replaces each run of repeated frames with one copy and a count. The stack must not be folded. */
 void stack_fold(struct report_stack *stack);
-/* The reverse. False, with the stack unchanged, if it would have more than `limit` frames. */
-bool stack_unfold(struct report_stack *stack, size_t limit);
 /* Leaves at most max_frames (0: all) of a folded stack, from both ends, and counts the rest. */
 void stack_trim(struct report_stack *stack, size_t max_frames);
 /* How many frames the whole stack stands for. */

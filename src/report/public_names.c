@@ -72,7 +72,7 @@ bool is_public_function(const char *function, const char *file)
 bool is_public_runtime(const char *name)
 {
     static const char *const names[] = {
-        "boost",  "ucontext", "php",  "ruby", "qemu", "tarantool", "native", "go",     "julia",
+        "boost",  "ucontext", "php",  "ruby", "qemu", "tarantool", "native",      "go",     "julia",
         "dotnet", ".NET",     "node", "jvm",  "java", "jit",       "[anonymous]", "[heap]", NULL,
     };
     return string_in(name, names);

@@ -29,7 +29,7 @@ enum secret {
 };
 
 static const char *const placeholder_stems[SECRET_COUNT] = {
-    "host",    "boot",   "program",  "thread", "id",  "name",
+    "host",    "boot",   "program",  "thread", "id",     "name",
     "runtime", "module", "function", "file",   "object", "event",
 };
 

@@ -71,8 +71,6 @@ UNIT_TEST(a_deep_recursion_is_one_repeat)
     stack_fold(&stack);
     assert_int_equal(stack.frames.count, 3);
     assert_int_equal(stack.frames.items[0].repeat_times, 100000);
-    assert_false(stack_unfold(&stack, 299999));
-    assert_int_equal(stack.frames.count, 3);
     vector_free(&stack.frames);
 }
 
@@ -89,6 +87,9 @@ static void assert_numbering(const struct report_stack *stack, const struct repo
             assert_true(i >= repeat_end);
             repeat_end = i + frame->repeat_frames;
             later_rounds = (uint64_t)frame->repeat_frames * (frame->repeat_times - 1);
+            for (size_t j = 0; j < frame->repeat_frames + later_rounds; j++)
+                assert_int_equal(frame[j % frame->repeat_frames].pc,
+                                 original->frames.items[number + j].pc);
         }
         number += 1 + frame->omitted + (i + 1 == repeat_end ? later_rounds : 0);
     }
@@ -96,14 +97,11 @@ static void assert_numbering(const struct report_stack *stack, const struct repo
     assert_int_equal(stack_depth(stack), original->frames.count);
 }
 
-UNIT_TEST(unfolding_undoes_folding)
+UNIT_TEST(folding_loses_no_frame)
 {
     for (unsigned seed = 0; seed < ROUNDS; seed++) {
         struct report_stack original = random_stack(seed), stack = random_stack(seed);
         stack_fold(&stack);
-        assert_numbering(&stack, &original);
-        assert_true(stack_unfold(&stack, original.frames.count));
-        assert_int_equal(stack.frames.count, original.frames.count);
         assert_numbering(&stack, &original);
         vector_free(&stack.frames);
         vector_free(&original.frames);
@@ -135,7 +133,7 @@ int main(void)
         cmocka_unit_test(folds_what_saves_most),
         cmocka_unit_test(frames_that_differ_only_in_name_stay_apart),
         cmocka_unit_test(a_deep_recursion_is_one_repeat),
-        cmocka_unit_test(unfolding_undoes_folding),
+        cmocka_unit_test(folding_loses_no_frame),
         cmocka_unit_test(trimming_keeps_both_ends_and_counts_the_rest),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -105,7 +105,8 @@ int64_t field_time(const struct node *node, const char *key)
         return 0;
     struct tm parts = {0};
     int64_t fraction = 0;
-    at = strptime(at, "%Y-%m-%dT%H:%M:%S", &parts);
+    at = strptime(at, "%Y-%m-%d", &parts);
+    at = at && (*at == 'T' || *at == ' ') ? strptime(at + 1, "%H:%M:%S", &parts) : NULL;
     if (at && *at == '.')
         for (int64_t unit = SECOND / 10; isdigit((unsigned char)*++at); unit /= 10)
             fraction += (*at - '0') * unit;

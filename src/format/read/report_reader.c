@@ -305,14 +305,16 @@ static void read_finding(const struct node *node, struct report *read, size_t fi
 static struct error *check_schema(struct json_object *document)
 {
     struct json_object *schema = json_object_object_get(document, "schema");
-    bool numbered =
-        json_object_is_type(schema, json_type_int) || json_object_is_type(schema, json_type_double);
     const char *tool = json_object_get_string(json_object_object_get(document, "tool"));
     bool ours =
         json_object_object_get(document, "processes") || (tool && starts_with(tool, "stackdump"));
-    if (!numbered || !ours || json_object_get_double(schema) < REPORT_SCHEMA)
+    if (!schema || !ours)
         return error_new(ERROR_FAILED, "this is JSON, but not a stackdump report: it lacks "
                                        "\"schema\" or \"processes\"");
+    bool numbered =
+        json_object_is_type(schema, json_type_int) || json_object_is_type(schema, json_type_double);
+    if (!numbered || !(json_object_get_double(schema) >= 1))
+        return error_new(ERROR_FAILED, "the report is damaged: schema is not a version number");
     if (json_object_get_double(schema) != REPORT_SCHEMA)
         return error_new(ERROR_FAILED,
                          "the report has schema %s, and this version reads only schema %d; use a "

@@ -1,3 +1,5 @@
+#include "base/clock.h"
+#include "cli/backstop.h"
 #include "cli/commands.h"
 #include "cli/dump_settings.h"
 #include "cli/messages.h"
@@ -5,6 +7,7 @@
 
 static const char usage[] =
     "Usage: stackdump [-p] PID [OPTION]...\n"
+    "       stackdump --core FILE [-e EXE] [OPTION]...\n"
     "       stackdump watch -p PID [OPTION]...      dump on a schedule, or on a stall\n"
     "       stackdump run [OPTION]... -- COMMAND    dump a command if it hangs\n"
     "       stackdump show [OPTION]... FILE...      print, merge or compare reports\n"
@@ -13,6 +16,58 @@ static const char usage[] =
 static const char epilogue[] =
     DURATION_HELP "Exit status: 0 complete, 1 incomplete, 2 no report, 3 --check found a hang,\n"
                   "64 wrong usage. Each command has its own --help. See also stackdump(1).\n";
+
+struct core_settings {
+    const char *path;
+    const char *executable;
+};
+
+static struct error *apply_core(void *settings, const char *value)
+{
+    struct core_settings *core = settings;
+    if (core->path)
+        return error_new(ERROR_USAGE, "it is given twice; read one core at a time");
+    core->path = value;
+    return NULL;
+}
+
+static struct error *apply_executable(void *settings, const char *value)
+{
+    ((struct core_settings *)settings)->executable = value;
+    return NULL;
+}
+
+static const struct option_spec core_option_specs[] = {
+    {"core", 0, "FILE", "a core file from the kernel or from gcore", apply_core},
+    {"executable", 'e', "EXE", "its program, if that is not where the core says", apply_executable},
+    {0},
+};
+
+static struct error *choose_subject(struct dump_settings *settings,
+                                    const struct core_settings *core, char **operands)
+{
+    if (!core->path && core->executable)
+        return error_new(ERROR_USAGE, "-e goes with --core; a live process's program is known");
+    if (!core->path)
+        return dump_settings_add_operands(settings, operands);
+    if (settings->pids.ids.count || *operands || settings->options.children)
+        return error_new(ERROR_USAGE, "--core takes no process ID or --children; name the core's "
+                                      "program with -e");
+    return NULL;
+}
+
+static int print_core(const struct dump_settings *settings, const struct core_settings *core,
+                      const struct view *view)
+{
+    struct report report = {0};
+    backstop_arm(clock_now() + settings->options.timeout);
+    struct error *error = dump_core(&settings->options, core->path, core->executable, &report);
+    backstop_disarm();
+    show_progress(NULL);
+    int status = error ? fail(error) : view_print(view, &report);
+    report_free(&report);
+    return status;
+}
 
 static int dump_and_print(const struct dump_settings *settings, const struct view *view)
 {
@@ -27,8 +82,10 @@ static int dump_and_print(const struct dump_settings *settings, const struct vie
 
 static int parse_and_dump(int argc, char **argv, struct dump_settings *settings, struct view *view)
 {
+    struct core_settings core = {0};
     const struct option_group groups[] = {
         {"What to dump", process_option_specs, settings},
+        {"Instead of a process", core_option_specs, &core},
         {"The report", view_option_specs, view},
         {"The dump", capture_option_specs, settings},
         {"Debug files", debuginfo_option_specs, settings},
@@ -38,11 +95,11 @@ static int parse_and_dump(int argc, char **argv, struct dump_settings *settings,
     struct error *error = options_parse(&line, argc, argv);
     if (!error && line.finished)
         return EXIT_COMPLETE;
-    if (error || (error = dump_settings_add_operands(settings, line.operands)) ||
+    if (error || (error = choose_subject(settings, &core, line.operands)) ||
         (error = dump_settings_finish(settings)) || (error = view_check_output(view)))
         return fail(error);
     settings->options.capture.counters = view->format->shows_counters;
-    return dump_and_print(settings, view);
+    return core.path ? print_core(settings, &core, view) : dump_and_print(settings, view);
 }
 
 int command_dump(int argc, char **argv)

@@ -4,9 +4,9 @@
 #include "base/text.h"
 #include "cli/backstop.h"
 #include "cli/messages.h"
+#include "runtimes/registry/plugin_file.h"
 
 #include <ctype.h>
-#include <errno.h>
 
 #define DEFAULT_TIMEOUT (30 * SECOND)
 #define DEFAULT_MAX_PAUSE SECOND
@@ -137,10 +137,11 @@ static struct error *check_plugins(const struct dump_settings *settings)
     if (settings->plugins.count && settings->options.runtimes.fibers == FIBERS_NONE)
         return error_new(ERROR_USAGE, "--plugin lists fibers, which --fibers none forbids; leave "
                                       "out one of them");
-    VECTOR_EACH (plugin, &settings->plugins)
-        if (access(*plugin, R_OK) < 0)
-            return error_new(ERROR_FAILED, "cannot read the plug-in %s: %s; check its path",
-                             *plugin, strerror(errno));
+    VECTOR_EACH (plugin, &settings->plugins) {
+        struct error *error = plugin_file_load(*plugin, NULL);
+        if (error)
+            return error;
+    }
     return NULL;
 }
 

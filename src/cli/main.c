@@ -1,5 +1,6 @@
 #include "base/text.h"
 #include "cli/commands.h"
+#include "cli/compat/compat.h"
 #include "cli/startup.h"
 
 static const struct {
@@ -15,6 +16,9 @@ static const struct {
 int main(int argc, char **argv)
 {
     startup_prepare();
+    int status;
+    if (compat_run(argc, argv, &status))
+        return status;
     for (size_t i = 0; argc > 1 && i < ARRAY_SIZE(commands); i++)
         if (same_string(argv[1], commands[i].name))
             return commands[i].run(argc - 1, argv + 1);

@@ -15,3 +15,4 @@ cli_sources += files(
 subdir('run')
 subdir('show')
 subdir('watch')
+subdir('compat')

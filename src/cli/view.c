@@ -2,6 +2,7 @@
 
 #include "cli/messages.h"
 #include "cli/output.h"
+#include "format/views/views.h"
 #include "report/redact.h"
 
 #define DEFAULT_MAX_FRAMES 1024
@@ -247,6 +248,22 @@ int view_status(const struct view *view, const struct report *report)
     return is_complete(view, report) ? EXIT_COMPLETE : EXIT_INCOMPLETE;
 }
 
+static void print_what_is_missing(const struct warnings *warnings)
+{
+    VECTOR_EACH (warning, &warnings->list)
+        if (warning->effect == WARNING_INCOMPLETE)
+            print_message("%s", warning->message);
+}
+
+void view_print_gaps(const struct view *view, const struct report *report)
+{
+    if (!format_has_only_stacks(view->format))
+        return;
+    VECTOR_EACH (process, &report->processes)
+        print_what_is_missing(&process->warnings);
+    print_what_is_missing(&report->warnings);
+}
+
 int view_print(const struct view *view, struct report *report)
 {
     struct error *error = view_check_threads(view, report);
@@ -256,5 +273,7 @@ int view_print(const struct view *view, struct report *report)
     AUTO_TEXT struct text out = {0};
     view_render(view, report, &out);
     error = view_write(view, &out);
+    if (!error)
+        view_print_gaps(view, report);
     return error ? fail(error) : status;
 }

@@ -34,5 +34,7 @@ int view_status(const struct view *view, const struct report *report);
 /* Filters the report, which changes it, and appends it in the view's format. */
 void view_render(const struct view *view, struct report *report, struct text *out);
 MUST_CHECK struct error *view_write(const struct view *view, const struct text *out);
+/* Says on standard error what is missing, if the format has no place for that. */
+void view_print_gaps(const struct view *view, const struct report *report);
 /* Renders and writes the report. Prints any error, and returns the exit status. */
 int view_print(const struct view *view, struct report *report);

@@ -74,6 +74,7 @@ static void deliver(struct watch *watch, struct report *report)
         lose_dump(watch, error);
         return;
     }
+    view_print_gaps(view, report);
     watch->written++;
     free(watch->last_complaint);
     watch->last_complaint = NULL;

@@ -13,5 +13,7 @@ sources += files(
   'unwinder.c',
 )
 
+unit_tests += 'unwind'
+
 # Only its headers: it is loaded when --unwinder libunwind asks for it.
 libraries += dependency('libunwind-generic').partial_dependency(compile_args: true, includes: true)

@@ -16,17 +16,23 @@ static bool make_plain(const struct arch *arch, const struct unwind_rule *rule,
         return false;
     *plain = (struct plain_rule){
         .base = rule->cfa.base,
-        .saved_count = rule->saved_count,
+        .kept = arch->callee_saved,
         .cfa_offset = (int32_t)rule->cfa.offset,
         .return_address_at = (int32_t)rule->return_address.offset,
     };
     for (size_t i = 0; i < rule->saved_count; i++) {
         const struct saved_register *saved = &rule->saved[i];
-        if (!is_plain(&saved->location, LOCATION_AT_CFA) || saved->number >= MAX_REGISTERS ||
-            saved->number == arch->sp || saved->number == arch->return_address_column)
+        if (saved->number >= MAX_REGISTERS || saved->number == arch->sp ||
+            saved->number == arch->return_address_column)
             return false;
-        plain->saved[i] = saved->number;
-        plain->saved_at[i] = (int32_t)saved->location.offset;
+        if (saved->location.kind == LOCATION_UNDEFINED) {
+            plain->kept &= ~(1U << saved->number);
+            continue;
+        }
+        if (!is_plain(&saved->location, LOCATION_AT_CFA))
+            return false;
+        plain->saved[plain->saved_count] = saved->number;
+        plain->saved_at[plain->saved_count++] = (int32_t)saved->location.offset;
     }
     return true;
 }

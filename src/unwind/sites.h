@@ -19,6 +19,7 @@ struct plain_rule {
     uint8_t base;
     uint8_t saved_count;
     uint8_t saved[MOST_PLAIN_SAVES];
+    uint32_t kept; /* the registers that keep their values unless they are saved */
     int32_t cfa_offset;
     int32_t return_address_at;
     int32_t saved_at[MOST_PLAIN_SAVES];

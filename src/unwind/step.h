@@ -25,7 +25,7 @@ static inline enum step step_plain(struct walk *walk, const struct site *site,
         return STEP_UNREADABLE;
 
     registers->pc = word;
-    registers->valid &= walk->arch->callee_saved;
+    registers->valid &= rule->kept;
     for (unsigned i = 0; i < rule->saved_count; i++) {
         if (walk_read_word(walk, cfa + (uint64_t)rule->saved_at[i], &word))
             register_set(registers, rule->saved[i], word);

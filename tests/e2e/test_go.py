@@ -178,7 +178,7 @@ def test_no_stack_is_put_under_another_goroutine(start, program):
     target.send("churn")
     target.read_until("done")
     workers, seen = {"main.churnEven", "main.churnOdd"}, 0
-    for _ in range(int(os.environ.get("GO_CHURN_DUMPS", "6"))):
+    for _ in range(6):
         process = dump_process(target.pid, "--stop", "all", status=(0, 1))
         for fiber in process["fibers"]:
             if fiber["stack"] is None:

@@ -170,7 +170,8 @@ def crossing(pid, tid, stop):
 
 def test_frames_of_node_are_crossed(start):
     script = """
-        const descend = n => n == 1 ? require('fs').readSync(0, Buffer.alloc(1)) : descend(n - 1) + 1;
+        const read = () => require('fs').readSync(0, Buffer.alloc(1));
+        const descend = n => n == 1 ? read() : descend(n - 1) + 1;
         console.log('ready');
         descend(20);
     """

@@ -190,7 +190,9 @@ static void add_goroutine(struct listing *listing, uint64_t address,
     size_t index = thread_of(listing, on_machine ? goroutine->machine : goroutine->locked_machine);
     const struct thread *thread =
         index == NO_THREAD ? NULL : &listing->context->snapshot->threads.items[index];
-    if (on_machine && thread &&
+    /* A thread that woke while it was read in place shows where it was before it took this one. */
+    bool was_seen = thread && thread_has_registers(thread) && thread->consistent;
+    if (on_machine && was_seen &&
         join_thread(listing, goroutine, &tasks->threads.items[index].trace)) {
         fiber.base = tasks->threads.items[index].trace.base;
         tasks_add_on_thread(tasks, index, thread->tid, fiber);
@@ -198,7 +200,7 @@ static void add_goroutine(struct listing *listing, uint64_t address,
     }
 
     fiber.tid = thread ? thread->tid : 0;
-    if (goroutine->status == GO_RUNNING && !(thread && thread_has_registers(thread))) {
+    if (goroutine->status == GO_RUNNING && !was_seen) {
         fiber.why = "it was running on a thread that was not stopped";
     } else if (!goroutine->sp) {
         fiber.why = "the runtime was moving its stack";

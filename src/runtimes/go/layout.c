@@ -72,7 +72,7 @@ static bool read_struct_type(struct memory *live, uint64_t address, struct struc
         memcpy(type->names[i], name + 2, length);
         type->names[i][length] = '\0';
     }
-    /* Go 1.18 keeps a flag in the low bit. A g, an m and a gobuf all have a small second offset. */
+    /* Go 1.18 keeps a flag in an offset's low bit, so the second field seems twice as far out. */
     bool is_doubled = false;
     uint64_t first_size;
     if (type->count > 1 && memory_read_u64(live, type->fields[0].type, &first_size))

@@ -13,7 +13,9 @@ WAITERS = 31_000
 
 def measure(bench: Bench, version: str) -> None:
     with start_julia(julia(version), "waiters.jl", WAITERS) as target:
-        runs = [bench.dump(target.pid, "-f", "json", repeats=1) for _ in range(bench.repeats)]
+        # An idle Julia may be read in place, with no pause to measure.
+        arguments = ("--stop", "all", "-f", "json")
+        runs = [bench.dump(target.pid, *arguments, repeats=1) for _ in range(bench.repeats)]
     processes = [json.loads(run.output)["processes"][0] for run in runs]
     found = min(
         sum(f["stack"] is not None and "waiter" in functions(p, f) for f in p["fibers"])

@@ -205,10 +205,11 @@ struct elf_file *debug_search_find(const struct debug_search *search,
     return file;
 }
 
-bool debug_search_split(const struct debug_search *search, const struct debug_request *request,
-                        const char *directory, struct warnings *warnings,
-                        struct error *(*accept)(struct elf_file *file, void *argument),
-                        void *argument)
+struct elf_file *debug_search_split(const struct debug_search *search,
+                                    const struct debug_request *request, const char *directory,
+                                    struct warnings *warnings,
+                                    struct error *(*accept)(struct elf_file *file, void *argument),
+                                    void *argument)
 {
     struct places places = {0};
     int root = owner_root(search, request);
@@ -224,16 +225,18 @@ bool debug_search_split(const struct debug_search *search, const struct debug_re
         add_place(&places, root, "%s/%s", beside, link);
     add_place(&places, root, "%s/%s", beside, name);
 
-    bool accepted = false;
+    struct elf_file *accepted = NULL;
     for (size_t i = 0; i < places.list.count && !accepted; i++) {
         struct elf_file *file = open_place(&places.list.items[i], warnings);
         if (!file)
             continue;
         AUTO_ERROR struct error *error = accept(file, argument);
-        if (error)
+        if (error) {
             warn_unusable(warnings, file->path, error->message);
-        accepted = !error;
-        elf_file_close(file);
+            elf_file_close(file);
+        } else {
+            accepted = file;
+        }
     }
     free_places(&places);
     return accepted;

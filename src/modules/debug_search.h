@@ -27,11 +27,11 @@ struct elf_file *debug_search_find(const struct debug_search *search,
                                    const struct debug_request *request, struct warnings *warnings);
 
 /*
- * Offers `accept` each place where the split DWARF file request->link may be, until it
- * returns no error. `directory` is the one that the compiler ran in, or NULL. The file is closed
- * afterwards.
+ * The first file called request->link, in the places where split DWARF may be, for which `accept`
+ * returns no error; or NULL. `directory` is the one that the compiler ran in, or NULL.
  */
-bool debug_search_split(const struct debug_search *search, const struct debug_request *request,
-                        const char *directory, struct warnings *warnings,
-                        struct error *(*accept)(struct elf_file *file, void *argument),
-                        void *argument);
+struct elf_file *debug_search_split(const struct debug_search *search,
+                                    const struct debug_request *request, const char *directory,
+                                    struct warnings *warnings,
+                                    struct error *(*accept)(struct elf_file *file, void *argument),
+                                    void *argument);

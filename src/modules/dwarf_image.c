@@ -4,7 +4,6 @@
 #include "base/file.h"
 #include "modules/inflate.h"
 
-#include <dwarf.h>
 #include <endian.h>
 #include <errno.h>
 #include <stdio.h>
@@ -13,12 +12,14 @@
 #define HUGE_PAGE_SIZE (2 * MIB)
 #define MAX_NAME_SIZE 32
 
-enum { INFO, STR, LINE_STR, FRAME };
-static const char *const section_names[] = {
-    "info", "str",    "line_str", "frame",    "abbrev",      "line",
-    "addr", "ranges", "aranges",  "rnglists", "str_offsets", "types",
+static const char *const section_names[SECTION_COUNT] = {
+    [SECTION_INFO] = "info",         [SECTION_ABBREV] = "abbrev",
+    [SECTION_LINE] = "line",         [SECTION_STR] = "str",
+    [SECTION_LINE_STR] = "line_str", [SECTION_STR_OFFSETS] = "str_offsets",
+    [SECTION_RNGLISTS] = "rnglists", [SECTION_RANGES] = "ranges",
+    [SECTION_ARANGES] = "aranges",   [SECTION_ADDR] = "addr",
+    [SECTION_TYPES] = "types",       [SECTION_FRAME] = "frame",
 };
-#define SECTION_COUNT ARRAY_SIZE(section_names)
 
 struct section {
     struct span contents;
@@ -134,9 +135,9 @@ static struct error *inflate_sections(struct dwarf_image *image)
 }
 
 /* With `whole`, for a file in which the sections follow the headers. Without, they are empty. */
-static void write_headers(const struct dwarf_image *image, uint16_t machine, bool whole,
-                          struct headers *headers)
+static void write_headers(struct dwarf_image *image, uint16_t machine, bool whole)
 {
+    struct headers *headers = &image->headers;
     *headers = (struct headers){
         .file = {.e_ident = {ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64, ELFDATA2LSB,
                              EV_CURRENT},
@@ -170,15 +171,10 @@ static void write_headers(const struct dwarf_image *image, uint16_t machine, boo
     }
 }
 
-static __attribute__((noreturn)) void abandon_work(void)
-{
-    abort(); // libdw's own handler would exit.
-}
-
 /* Each section's data is pointed at the real bytes, so that nothing is copied. */
 static struct error *begin_dwarf(struct dwarf_image *image, uint16_t machine)
 {
-    write_headers(image, machine, false, &image->headers);
+    write_headers(image, machine, false);
     image->elf = elf_memory((char *)&image->headers, sizeof(image->headers));
     for (size_t i = 0, index = 2; i < SECTION_COUNT; i++) {
         struct section *section = &image->sections[i];
@@ -193,7 +189,7 @@ static struct error *begin_dwarf(struct dwarf_image *image, uint16_t machine)
     image->dwarf = dwarf_begin_elf(image->elf, DWARF_C_READ, NULL);
     if (!image->dwarf)
         return error_new(ERROR_FAILED, "%s", dwarf_errmsg(-1));
-    dwarf_new_oom_handler(image->dwarf, abandon_work);
+    dwarf_new_oom_handler(image->dwarf, abort); // The guard catches that. libdw would exit.
     return NULL;
 }
 
@@ -206,13 +202,14 @@ static struct error *fill_image(struct dwarf_image *image, const struct elf_file
     if (error || (error = inflate_sections(image)))
         return error;
 
-    for (size_t i = STR; i <= LINE_STR; i++)
+    for (size_t i = SECTION_STR; i <= SECTION_LINE_STR; i++)
         if (sections[i].size && sections[i].contents.bytes[sections[i].size - 1])
             return error_new(ERROR_FAILED, ".debug_%s is not terminated", section_names[i]);
     // dwz may leave only strings in its file, which libdw would not take for DWARF.
     static const uint8_t no_frames[4];
-    if (!sections[INFO].size && !sections[FRAME].size && sections[STR].size)
-        sections[FRAME] = (struct section){.contents.bytes = no_frames, .size = sizeof(no_frames)};
+    if (!sections[SECTION_INFO].size && !sections[SECTION_FRAME].size && sections[SECTION_STR].size)
+        sections[SECTION_FRAME] =
+            (struct section){.contents.bytes = no_frames, .size = sizeof(no_frames)};
     return begin_dwarf(image, file->header->e_machine);
 }
 
@@ -231,7 +228,10 @@ static struct error *open_image(const struct elf_file *file, const char *suffix,
 struct error *dwarf_image_open(const struct elf_file *file, struct dwarf_image **image,
                                Dwarf **dwarf)
 {
-    struct error *error = open_image(file, "", image);
+    GElf_Shdr header;
+    bool is_split =
+        elf_file_find_section(file, ".debug_info.dwo", &header) && !elf_file_has_dwarf(file);
+    struct error *error = open_image(file, is_split ? ".dwo" : "", image);
     *dwarf = *image ? (*image)->dwarf : NULL;
     return error;
 }
@@ -247,79 +247,29 @@ void dwarf_image_free(struct dwarf_image *image)
     free(image);
 }
 
-const char *skeleton_dwo_name(Dwarf_Die *skeleton)
+struct dwarf_sections dwarf_image_sections(const struct dwarf_image *image)
 {
-    Dwarf_Attribute name;
-    if (dwarf_attr(skeleton, DW_AT_dwo_name, &name) ||
-        dwarf_attr(skeleton, DW_AT_GNU_dwo_name, &name))
-        return dwarf_formstring(&name);
-    return NULL;
+    struct dwarf_sections sections;
+    for (size_t i = 0; i < SECTION_COUNT; i++)
+        sections.of[i] = image->sections[i].contents;
+    return sections;
 }
 
-static bool has_split_unit(Dwarf *dwarf, uint64_t wanted_id)
+void dwarf_image_substitute(struct dwarf_image *image, enum dwarf_section section,
+                            const void *bytes)
 {
-    uint8_t type;
-    uint64_t id;
-    for (Dwarf_CU *unit = NULL; dwarf_get_units(dwarf, unit, &unit, NULL, &type, NULL, NULL) == 0;)
-        if (type == DW_UT_split_compile &&
-            dwarf_cu_info(unit, NULL, NULL, NULL, NULL, &id, NULL, NULL) == 0 && id == wanted_id)
-            return true;
-    return false;
+    image->sections[section].data->d_buf = (void *)bytes;
 }
 
-static int write_to_memfd(const struct dwarf_image *image)
+int dwarf_sections_to_dwo(const struct dwarf_sections *sections, uint16_t machine)
 {
-    struct headers headers;
-    write_headers(image, image->headers.file.e_machine, true, &headers);
+    struct dwarf_image image = {.suffix = ".dwo"};
+    for (size_t i = 0; i < SECTION_COUNT; i++)
+        image.sections[i].size = sections->of[i].size;
+    write_headers(&image, machine, true);
     AUTO_CLOSE int fd = memfd_create("dwo", MFD_CLOEXEC);
-    bool written = fd >= 0 && file_write_all(fd, &headers, sizeof(headers));
+    bool written = fd >= 0 && file_write_all(fd, &image.headers, sizeof(image.headers));
     for (size_t i = 0; i < SECTION_COUNT && written; i++)
-        written = file_write_all(fd, image->sections[i].contents.bytes, image->sections[i].size);
+        written = file_write_all(fd, sections->of[i].bytes, sections->of[i].size);
     return written ? take_fd(&fd) : -1;
-}
-
-/*
- * libdw has no call that supplies a split unit: it opens the path that the skeleton names. So for
- * that one call the string table is swapped for one in which the name is that of our descriptor.
- */
-static struct error *join_through(struct dwarf_image *image, Dwarf_Die *skeleton, int fd,
-                                  Dwarf_Die *unit)
-{
-    enum { PATH_SIZE = 48 };
-    uintptr_t name = (uintptr_t)skeleton_dwo_name(skeleton);
-    for (size_t i = STR; i <= LINE_STR; i++) {
-        struct section *strings = &image->sections[i];
-        size_t offset = name - (uintptr_t)strings->contents.bytes;
-        if (offset >= strings->size)
-            continue;
-        AUTO_FREE char *substitute = xcalloc(strings->size + PATH_SIZE, 1);
-        snprintf(substitute + offset, PATH_SIZE, "/proc/thread-self/fd/%d", fd);
-        strings->data->d_buf = substitute;
-        int status = dwarf_cu_info(skeleton->cu, NULL, NULL, NULL, unit, NULL, NULL, NULL);
-        strings->data->d_buf = (void *)strings->contents.bytes;
-        if (status != 0 || !unit->addr)
-            return error_new(ERROR_FAILED, "its unit is malformed");
-        dwarf_new_oom_handler(dwarf_cu_getdwarf(unit->cu), abandon_work);
-        return NULL;
-    }
-    return error_new(ERROR_FAILED, "its name is not in a string table");
-}
-
-struct error *dwarf_image_join(struct dwarf_image *image, Dwarf_Die *skeleton,
-                               const struct elf_file *dwo, Dwarf_Die *unit)
-{
-    struct dwarf_image *split;
-    struct error *error = open_image(dwo, ".dwo", &split);
-    if (!split)
-        return error;
-    uint64_t id = 0;
-    dwarf_cu_info(skeleton->cu, NULL, NULL, NULL, NULL, &id, NULL, NULL);
-    if (has_split_unit(split->dwarf, id)) {
-        AUTO_CLOSE int fd = write_to_memfd(split);
-        error = fd < 0 ? error_os(errno, "copy it") : join_through(image, skeleton, fd, unit);
-    } else {
-        error = error_new(ERROR_FAILED, "it is from another build");
-    }
-    dwarf_image_free(split);
-    return error;
 }

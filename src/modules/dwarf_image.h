@@ -12,11 +12,30 @@ MUST_CHECK struct error *dwarf_image_open(const struct elf_file *file, struct dw
 /* Accepts NULL. */
 void dwarf_image_free(struct dwarf_image *image);
 
-/* The name of the .dwo file that a skeleton unit refers to, or NULL. */
-const char *skeleton_dwo_name(Dwarf_Die *skeleton);
-/*
- * Joins a skeleton unit of the image with its full unit in `dwo`, which may be closed afterwards.
- * libdw tries this only once for each skeleton, so the file is checked first.
- */
-MUST_CHECK struct error *dwarf_image_join(struct dwarf_image *image, Dwarf_Die *skeleton,
-                                          const struct elf_file *dwo, Dwarf_Die *unit);
+enum dwarf_section {
+    SECTION_INFO,
+    SECTION_ABBREV,
+    SECTION_LINE,
+    SECTION_STR,
+    SECTION_LINE_STR,
+    SECTION_STR_OFFSETS,
+    SECTION_RNGLISTS,
+    SECTION_RANGES,
+    SECTION_ARANGES,
+    SECTION_ADDR,
+    SECTION_TYPES,
+    SECTION_FRAME,
+    SECTION_COUNT,
+};
+
+struct dwarf_sections {
+    struct span of[SECTION_COUNT];
+};
+
+/* Inflated, and borrowed from the image. */
+struct dwarf_sections dwarf_image_sections(const struct dwarf_image *image);
+/* Shows libdw other bytes, at least as many, for a section that the image has. */
+void dwarf_image_substitute(struct dwarf_image *image, enum dwarf_section section,
+                            const void *bytes);
+/* A .dwo file in memory with these sections; or -1, with errno. */
+int dwarf_sections_to_dwo(const struct dwarf_sections *sections, uint16_t machine);

@@ -38,13 +38,6 @@ struct dynamic_tables dynamic_tables_read(const struct elf_file *file)
     return tables;
 }
 
-static uint32_t word_or(struct span table, size_t index, uint32_t beyond_end)
-{
-    if (index < table.size / sizeof(uint32_t))
-        memcpy(&beyond_end, table.bytes + index * sizeof(uint32_t), sizeof(uint32_t));
-    return beyond_end;
-}
-
 /* Positions are in words. A chain entry is a hash, whose lowest bit marks the last. */
 struct gnu_hash {
     size_t bucket_count, first_symbol, buckets, chains;

@@ -185,6 +185,13 @@ const char *string_table_at(struct span table, uint64_t offset)
     return ends ? string : NULL;
 }
 
+uint32_t word_or(struct span table, size_t index, uint32_t beyond_end)
+{
+    if (index < table.size / sizeof(uint32_t))
+        memcpy(&beyond_end, table.bytes + index * sizeof(uint32_t), sizeof(uint32_t));
+    return beyond_end;
+}
+
 char *build_id_text(const uint8_t *bytes, size_t size)
 {
     if (size < 2 || size > MAX_BUILD_ID_SIZE)

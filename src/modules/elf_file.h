@@ -50,6 +50,8 @@ struct span elf_file_at(const struct elf_file *file, uint64_t virtual_address);
 /* In lower-case hex, for the caller to free; or NULL. */
 char *elf_file_build_id(const struct elf_file *file);
 bool elf_file_has_dwarf(const struct elf_file *file);
+/* An item of a table of 32-bit words. */
+uint32_t word_or(struct span table, size_t index, uint32_t beyond_end);
 /* The string at offset, or NULL unless it ends inside the table. */
 const char *string_table_at(struct span table, uint64_t offset);
 /* In lower-case hex, for the caller to free; NULL if it has no plausible length. */

@@ -11,6 +11,7 @@ sources += files(
   'module.c',
   'module_debug.c',
   'module_set.c',
+  'split_dwarf.c',
   'symtab.c',
 )
 unit_tests += ['guard', 'module']

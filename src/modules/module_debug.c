@@ -1,8 +1,8 @@
 #include "modules/module_debug.h"
 
 #include "base/text.h"
-#include "modules/dwarf_image.h"
 #include "modules/inflate.h"
+#include "modules/split_dwarf.h"
 
 #include <dwarf.h>
 
@@ -74,11 +74,12 @@ static struct debug_request request_from(const struct elf_file *owner, const cha
         .owner_path = owner->path, .link = link, .owner_in_our_root = owner->in_our_root};
 }
 
-static void warn_missing(struct module *module, const char *link, const char *remedy)
+static void warn_missing(struct module *module, const char *link)
 {
     warnings_add(&module->warnings, WARNING_NOTE, "debuginfo_missing",
-                 "cannot find %s, which holds part of the DWARF of %s; %s", link, module->path,
-                 remedy);
+                 "cannot find %s, which holds part of the DWARF of %s; give its directory with "
+                 "--debuginfo-path",
+                 link, module->path);
 }
 
 static void attach_supplement(struct module *module, struct module_debug *debug,
@@ -96,7 +97,7 @@ static void attach_supplement(struct module *module, struct module_debug *debug,
     if (debug->supplement)
         dwarf_setalt(dwarf, open_dwarf(module, debug->supplement));
     else
-        warn_missing(module, request.link, "give its directory with --debuginfo-path");
+        warn_missing(module, request.link);
 }
 
 Dwarf *module_debug_dwarf(struct module *module, struct module_debug *debug)
@@ -120,32 +121,53 @@ Dwarf *module_debug_dwarf(struct module *module, struct module_debug *debug)
 }
 
 struct join {
-    struct dwarf_image *image;
+    const struct elf_file *owner;
     Dwarf_Die *skeleton, *unit;
 };
 
-static struct error *join_unit(struct elf_file *dwo, void *argument)
+static struct error *join_unit(struct elf_file *file, void *argument)
 {
     struct join *join = argument;
-    return dwarf_image_join(join->image, join->skeleton, dwo, join->unit);
+    return split_dwarf_join(join->owner, join->skeleton, file, join->unit);
+}
+
+static bool join_from_package(struct module *module, struct module_debug *debug, struct join *join)
+{
+    if (debug->package) {
+        AUTO_ERROR struct error *error = join_unit(debug->package, join);
+        if (error)
+            warn_unreadable(module, "a unit", debug->package, error);
+        return !error;
+    }
+    if (debug->package_sought)
+        return false;
+    debug->package_sought = true;
+    AUTO_FREE char *name = xasprintf("%s.dwp", path_basename(module->path));
+    struct debug_request request = {.owner_path = module->path, .link = name};
+    debug->package =
+        debug_search_split(module->search, &request, NULL, &module->warnings, join_unit, join);
+    return debug->package;
 }
 
 bool module_debug_split_unit(struct module *module, struct module_debug *debug, Dwarf_Die *skeleton,
                              Dwarf_Die *unit)
 {
-    const struct elf_file *owner = module_debug_file(module, debug);
-    struct debug_request request = request_from(owner, skeleton_dwo_name(skeleton));
+    struct join join = {module_debug_file(module, debug), skeleton, unit};
+    struct debug_request request = request_from(join.owner, split_dwarf_name(skeleton));
     if (!request.link || !module->search)
         return false;
+    if (join_from_package(module, debug, &join))
+        return true;
+
     Dwarf_Attribute attribute;
     const char *directory = dwarf_formstring(dwarf_attr(skeleton, DW_AT_comp_dir, &attribute));
-    struct join join = {owner->dwarf_image, skeleton, unit};
-    if (debug_search_split(module->search, &request, directory, &module->warnings, join_unit,
-                           &join))
-        return true;
-    warn_missing(module, request.link,
-                 "give its directory with --debuginfo-path (.dwp packages are not read)");
-    return false;
+    struct elf_file *file = debug_search_split(module->search, &request, directory,
+                                               &module->warnings, join_unit, &join);
+    bool found = file;
+    elf_file_close(file);
+    if (!found)
+        warn_missing(module, request.link);
+    return found;
 }
 
 void module_debug_free(struct module_debug *debug)
@@ -153,4 +175,5 @@ void module_debug_free(struct module_debug *debug)
     elf_file_close(debug->separate);
     elf_file_close(debug->supplement);
     elf_file_close(debug->embedded);
+    elf_file_close(debug->package);
 }

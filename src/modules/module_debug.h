@@ -5,10 +5,11 @@
 
 /* All zeros until something is asked for. */
 struct module_debug {
-    bool file_sought, dwarf_sought;
+    bool file_sought, dwarf_sought, package_sought;
     struct elf_file *separate;   /* by build ID or .gnu_debuglink */
     struct elf_file *supplement; /* what dwz moved out */
     struct elf_file *embedded;   /* .gnu_debugdata */
+    struct elf_file *package;    /* the .dwp file with its split units */
     Dwarf *dwarf;
 };
 

@@ -15,6 +15,7 @@ struct range {
 
 struct ranges {
     VECTOR(struct range) list;
+    uint64_t discarded_end; /* how far code that the linker discarded seems to reach */
 };
 
 /* A function or a scope. */
@@ -50,6 +51,8 @@ static void add_range(struct ranges *ranges, uint64_t start, uint64_t end, uint6
 {
     if (start > 1 && start < end)
         vector_push(&ranges->list, (struct range){start, end, owner});
+    else if (start <= 1)
+        ranges->discarded_end = MAX(ranges->discarded_end, end);
 }
 
 static void add_ranges_of(struct ranges *ranges, Dwarf_Die *die, uint64_t owner)
@@ -156,7 +159,6 @@ static struct unit *unit_of(struct dwarf_index *index, Dwarf_CU *handle)
     if (dwarf_cu_info(handle, NULL, &type, &root, NULL, NULL, NULL, NULL) != 0)
         return unit;
     if (type == DW_UT_skeleton) {
-        // Without the split unit, even asking a skeleton for a name makes libdw search for it.
         if (!module_split_unit(index->module, &root, &split))
             return unit;
         root = split;
@@ -189,6 +191,7 @@ bool dwarf_index_find(struct dwarf_index *index, uint64_t address, struct dwarf_
     const struct unit *unit = unit_of(index, place->unit.cu);
     range = find_range(&unit->functions, address);
     place->has_function = range;
+    place->has_lines = address >= unit->functions.discarded_end;
     if (range)
         place->function = entry_die(unit, range->owner);
     return true;

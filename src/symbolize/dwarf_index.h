@@ -12,6 +12,7 @@ struct dwarf_place {
     Dwarf_Die unit; /* the one with the line table: a skeleton, in split DWARF */
     Dwarf_Die function;
     bool has_function;
+    bool has_lines; /* false where the rows of discarded code are mixed in with the real ones */
 };
 
 /* The module's index, which it keeps; NULL if it has no DWARF. */

@@ -99,7 +99,8 @@ static void name_from_dwarf(void *argument)
     if (!index || !dwarf_index_find(index, lookup->address, &place))
         return;
 
-    struct code_name name = line_at(lookup, index, &place.unit);
+    struct code_name name =
+        place.has_lines ? line_at(lookup, index, &place.unit) : (struct code_name){0};
     if (!place.has_function) {
         if (name.file)
             vector_push(&names->chain, name);

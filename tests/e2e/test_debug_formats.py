@@ -65,6 +65,25 @@ def test_every_format_gives_the_same_frames(start, compiler, flags):
     assert not any("chain" in warning["message"] for warning in process["warnings"])
 
 
+def test_discarded_code_lends_no_lines(start, tmp_path):
+    # The linker leaves this function's line rows at address 0, from where they reach the real code.
+    unused = "void unused(volatile int *count) {\n" + "++*count;\n" * 2000 + "}\n"
+    (tmp_path / "unused.h").write_text(unused)
+    flags = ["-g", "-O1", "-ffunction-sections", "-Wl,--gc-sections", "-include", "unused.h"]
+    run(
+        "gcc", *flags, "-D_GNU_SOURCE", f"-I{TARGETS}", TARGETS / CHAIN, "-o", "chain", cwd=tmp_path
+    )
+    found = frames_in(dump_asleep(start(tmp_path / "chain")), "chain")
+    assert [frame["function"] for frame in found[:5]] == [
+        "park",
+        "inner",
+        "middle",
+        "outer",
+        "main",
+    ]
+    assert not any("unused.h" in (frame.get("file") or "") for frame in found)
+
+
 @pytest.mark.parametrize("separate", [False, True])
 def test_debug_frame_alone_unwinds(start, tmp_path, separate):
     program = copy(build(CHAIN, "-fno-asynchronous-unwind-tables"), tmp_path / "chain")
@@ -146,6 +165,20 @@ def test_split_dwarf_that_is_stale_or_moved(start, tmp_path):
     assert names_in(process, "chain") == ["park", "outer", "main", "_start"]
     assert re.search(f"{dwo}.*another build", warnings_of(process, "debuginfo_unusable"))
     assert_whole_chain(dump_asleep(target, "--debuginfo-path", tmp_path / "moved"))
+
+
+@pytest.mark.parametrize(
+    "compiler, version, packer",
+    [("gcc", 4, "dwp"), ("clang", 4, "llvm-dwp"), ("clang", 5, "llvm-dwp")],
+)
+def test_split_dwarf_package(start, tmp_path, compiler, version, packer):
+    flags = ["-O2", f"-gdwarf-{version}", "-gsplit-dwarf", "-D_GNU_SOURCE", f"-I{TARGETS}"]
+    run(compiler, *flags, "-c", TARGETS / "symbols/library.c", TARGETS / CHAIN, cwd=tmp_path)
+    run(compiler, "library.o", "chain.o", "-o", "chain", cwd=tmp_path)
+    run(packer, "-o", "chain.dwp", "library.dwo", "chain.dwo", cwd=tmp_path)
+    for dwo in tmp_path.glob("*.dwo"):
+        dwo.unlink()
+    assert_whole_chain(dump_asleep(start(tmp_path / "chain")))
 
 
 def test_gnu_debugdata(start, tmp_path, chain):
@@ -241,7 +274,9 @@ def test_debuginfod_that_never_answers(start, tmp_path, chain):
         process = dump_asleep(target, *arguments, env=environment, stderr=terminal)
         os.close(terminal)
         assert b"fetching debug information for chain" in shown.read(4096)
-    assert re.search(f"{chain}.*(in time|did not answer)", warnings_of(process, "debuginfod_failed"))
+    assert re.search(
+        f"{chain}.*(in time|did not answer)", warnings_of(process, "debuginfod_failed")
+    )
     assert "__libc_start_main" in " ".join(map(str, names_in(process, "libc.so")))
 
 

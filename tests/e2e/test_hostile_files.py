@@ -148,7 +148,9 @@ def test_symlink_does_not_lead_out_of_the_targets_root(start, tmp_path, absolute
     assert set(names_in(dump_asleep(start(program, jail)), "jailed")) == {None}
 
 
-@pytest.mark.parametrize("claimed, cause", [(900 * MIB, "limit"), (1 << 62, "limit"), (9, "corrupt")])
+@pytest.mark.parametrize(
+    "claimed, cause", [(900 * MIB, "limit"), (1 << 62, "limit"), (9, "corrupt")]
+)
 def test_zlib_bomb(load, plugin, claimed, cause):
     identity, packer = build_id(plugin), zlib.compressobj(9)
     first, again = (packer.compress(bytes(MIB)) + packer.flush(zlib.Z_FULL_FLUSH) for _ in range(2))
@@ -164,7 +166,9 @@ def test_xz_bomb(load, tmp_path, plugin):
     bomb.write_bytes(lzma.compress(bytes(40 * MIB), preset=0))
     run("objcopy", "--strip-all", f"--add-section=.gnu_debugdata={bomb}", plugin)
     process = survive(load(plugin), build_id(plugin))
-    assert re.search(f"gnu_debugdata of {plugin}.*limit", warnings_of(process, "debuginfo_unusable"))
+    assert re.search(
+        f"gnu_debugdata of {plugin}.*limit", warnings_of(process, "debuginfo_unusable")
+    )
 
 
 def test_vast_sparse_debug_file(load, tmp_path, plugin):

@@ -2,7 +2,7 @@
 
 #include "report/describe.h"
 
-#define REPEATED_FRAMES_IN_ALL 4000000
+#define REPEATED_FRAMES_IN_ALL 1000000
 #define LEAST_REPEATED_FRAMES 256
 
 void list_tasks(struct task_list *list, const struct report_process *process)

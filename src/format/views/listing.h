@@ -54,7 +54,7 @@ typedef void stack_writer(struct text *out, const struct report_process *process
                           const struct report_stack *stack, const struct unrolled_stack *unrolled,
                           void *argument);
 
-/* Recursion is written out in full, unless the tasks' copies of it would add up to millions. */
+/* Recursion is written out in full, unless the tasks' copies of it would pass a million. */
 struct stack_texts write_stacks(const struct report_process *process, const struct task_list *list,
                                 stack_writer *write, void *argument);
 void stack_texts_free(struct stack_texts *texts);

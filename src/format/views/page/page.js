@@ -107,8 +107,9 @@ function showSummary() {
   byId("tool").textContent = report.tool;
   for (const [certain, kind, summary] of report.findings) {
     const finding = element(byId("findings"), "div", certain ? "finding certain" : "finding");
-    element(finding, "b", "", (certain ? "" : "possibly: ") + kind.replaceAll("_", " "));
-    element(finding, "span", "", summary);
+    const words = kind.replaceAll("_", " ");
+    element(finding, "b", "", certain ? words : `${words} (not certain)`);
+    element(finding, "span", "", summary.startsWith(words) ? summary.slice(words.length) : ` ${summary}`);
   }
   for (const warning of report.warnings) element(byId("warnings"), "p", "", warning);
   byId("warnings").hidden = !report.warnings.length;

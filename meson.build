@@ -64,6 +64,8 @@ executable(
 install_man('man/stackdump.1', 'man/stackdump-run.1', 'man/stackdump-watch.1')
 subdir('completions')
 subdir('systemd')
+install_man('man/stackdump-cluster.1', 'man/stackdump-show.1')
+install_data('cluster/stackdump-cluster', install_dir: get_option('bindir'))
 install_data('schema/report.schema.json', install_dir: get_option('datadir') / 'stackdump')
 import('pkgconfig').generate(
   name: 'stackdump',

@@ -21,9 +21,18 @@ def stackdump(*arguments, program=STACKDUMP, **run):
     return result
 
 
+def _closed(schema):
+    """The published schema admits the keys and values of later versions. Ours must be described."""
+    if "properties" in schema:
+        schema["additionalProperties"] = False
+    if "x-known-values" in schema:
+        schema["enum"] = schema["x-known-values"]
+    return schema
+
+
 @cache
 def _validator():
-    schema = json.loads((ROOT / "schema" / "report.schema.json").read_text())
+    schema = json.loads((ROOT / "schema" / "report.schema.json").read_text(), object_hook=_closed)
     return jsonschema.validators.validator_for(schema)(schema)
 
 

@@ -95,7 +95,8 @@ static struct error *run_tracer(struct target *target, const struct capture_requ
     snapshot->pause.world = MAX(snapshot->pause.world, pause.world);
     snapshot->pause.longest_hold = MAX(snapshot->pause.longest_hold, pause.longest_hold);
 
-    if (!error && !target_is_same_program(target))
+    // A process that has gone since the instant still gets its report.
+    if (!error && !(*workspace)->same_program && !target_is_same_program(target))
         error = target_gone(target);
     if (error || (*workspace)->stage == STAGE_STARTED) {
         workspace_free(*workspace);

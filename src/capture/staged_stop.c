@@ -185,6 +185,7 @@ static void take_instant(struct tracer *tracer)
     live_maps_check_code(&tracer->maps, true);
     workspace->stage = STAGE_THREADS_COPIED;
     copy_for_runtimes(tracer);
+    workspace->same_program = target_is_same_program(tracer->target);
     int64_t world = clock_now() - workspace->world_start;
     release_all(tracer, ROLE_ACTIVE);
 
@@ -257,7 +258,7 @@ static void begin_round(struct tracer *tracer)
 {
     struct workspace *workspace = tracer->workspace;
     workspace->stage = STAGE_STARTED;
-    workspace->runtimes_copied = false;
+    workspace->runtimes_copied = workspace->same_program = false;
     // What the last round took from threads that have since run on is of no use.
     EACH_TRACEE (tracee, tracer)
         if (tracee->hold == HOLD_NONE && tracee->thread->capture == CAPTURE_STOPPED)
@@ -297,7 +298,8 @@ void staged_stop(struct tracer *tracer)
         int64_t round_start = clock_now();
         begin_round(tracer);
         take_instant(tracer);
-        again = !confirm_in_place_threads(tracer) && has_time_for_another(tracer, round_start);
+        again = target_is_same_program(tracer->target) && !confirm_in_place_threads(tracer) &&
+                has_time_for_another(tracer, round_start);
     }
     release_all(tracer, ROLE_IDLE);
     // Those that were asked to stop, and did so only after they had been given up on.

@@ -26,6 +26,7 @@ struct workspace {
     _Atomic enum capture_stage stage;
     unsigned round; /* the stop in progress or the last one, from 1 */
     bool runtimes_copied;
+    bool same_program;   /* no exit or exec came before the last copy */
     bool threads_missed; /* they appeared faster than they could be stopped */
     int seize_error;     /* why ptrace refused a thread that nobody else traces, or 0 */
     int launch_error;    /* why the tracer could not start, or 0 */

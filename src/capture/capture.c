@@ -97,7 +97,7 @@ static struct error *run_tracer(struct target *target, const struct capture_requ
 
     // A process that has gone since the instant still gets its report.
     if (!error && !(*workspace)->same_program && !target_is_same_program(target))
-        error = target_gone(target);
+        error = process_gone(target->identity.pid);
     if (error || (*workspace)->stage == STAGE_STARTED) {
         workspace_free(*workspace);
         *workspace = NULL;

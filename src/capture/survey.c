@@ -53,7 +53,7 @@ struct error *capture_survey(struct target *target, struct snapshot *snapshot)
 {
     AUTO_VECTOR struct tids tids = {0};
     if (!proc_list(target->task_dir, &tids) || !tids.list.count)
-        return target_gone(target);
+        return process_gone(target->identity.pid);
 
     snapshot->time = clock_read(CLOCK_REALTIME);
     snapshot->threads.count = 0;

@@ -76,6 +76,10 @@ static struct error *dump_id(struct dumper *dumper, struct process_job job, pid_
     for (int execs = 0;; execs++) {
         struct target target;
         struct error *error = target_open(&target, id);
+        if (error && execs && error->kind == ERROR_GONE) {
+            error_free(error);
+            return process_gone(id);
+        }
         if (error)
             return error;
         const struct identity *identity = &target.identity;
@@ -85,7 +89,7 @@ static struct error *dump_id(struct dumper *dumper, struct process_job job, pid_
         start_ticks = identity->start_ticks;
         job.target = &target;
         job.cache = cache_for(dumper, identity);
-        error = is_stranger ? target_gone(&target) : dump_process(&job);
+        error = is_stranger ? process_gone(id) : dump_process(&job);
         target_close(&target);
         if (!error || error->kind != ERROR_GONE || is_stranger || execs == MAX_EXECS)
             return error;

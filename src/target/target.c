@@ -269,7 +269,7 @@ struct error *target_read_maps_text(struct target *target, struct text *text)
         if (!target_find_live_thread(target))
             break;
     }
-    return target_gone(target);
+    return process_gone(target->identity.pid);
 }
 
 struct error *target_read_maps(struct target *target, struct maps *maps)
@@ -285,10 +285,10 @@ struct error *target_read_maps(struct target *target, struct maps *maps)
     return error;
 }
 
-struct error *target_gone(const struct target *target)
+struct error *process_gone(pid_t pid)
 {
     return error_new(ERROR_GONE,
                      "process %d exited or started another program during the dump; if it is "
                      "still there, try again",
-                     target->identity.pid);
+                     pid);
 }

@@ -61,7 +61,7 @@ uint64_t target_auxv(const struct target *target, uint64_t type);
 /* Whether the address space that was opened is still there: no exit and no exec since. */
 bool target_is_same_program(const struct target *target);
 /* The ERROR_GONE for when it is not. */
-MUST_CHECK struct error *target_gone(const struct target *target);
+MUST_CHECK struct error *process_gone(pid_t pid);
 /* Chooses live_tid and memory_dir anew, for when that thread has ended. False if all have. */
 bool target_find_live_thread(struct target *target);
 /* process_vm_readv into one buffer. Afterwards the caller checks target_is_same_program. */

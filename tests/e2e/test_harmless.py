@@ -147,7 +147,8 @@ def between_survey_and_stop(start, target):
     lock = os.open(f"/proc/{target.pid}/task", os.O_RDONLY)
     fcntl.flock(lock, fcntl.LOCK_EX)
     tool = start(STACKDUMP, "-p", target.pid, "-f", "json", ready=None, stderr=subprocess.PIPE)
-    wait_until(lambda: tracer_of(tool.pid), "the tracer has started")
+    tracer = wait_until(lambda: tracer_of(tool.pid), "the tracer has started")
+    wait_until(lambda: thread_files(tracer, "syscall")[tracer].startswith("230 "), "it naps")
     yield tool
     os.close(lock)
 

@@ -4,6 +4,8 @@
 #include "report/intern.h"
 #include "report/ranges.h"
 
+#include <assert.h>
+
 #define MAX_NAMES 6
 #define MAX_THREAD_RANGES 64
 #define MAX_FIBER_RANGES 4
@@ -226,6 +228,7 @@ static void print_kernel_stack(struct printer *printer, const char *functions, s
 
 static void print_task_stack(struct printer *printer, const struct entry_task *task, size_t indent)
 {
+    assert(task->thread || task->fiber);
     int stack = task->thread ? task->thread->stack : task->fiber->stack;
     const char *why = task->thread ? task->thread->why : task->fiber->why;
     if (stack != NO_STACK) {

@@ -6,6 +6,8 @@
 #include "report/intern.h"
 #include "report/ranges.h"
 
+#include <assert.h>
+
 #define MAX_HOST_RANGES 32
 #define MAX_PID_RANGES 8
 #define MAX_PROGRAMS 4
@@ -26,6 +28,7 @@ static void describe_pids(struct text *text, const struct process_list *processe
 
 static void describe_processes(struct text *text, const struct process_list *processes)
 {
+    assert(processes->list.items);
     struct name_set hosts = {0};
     VECTOR_EACH (process, &processes->list)
         name_set_add(&hosts, (*process)->host);

@@ -6,6 +6,7 @@
 #include "report/frame_names.h"
 #include "symbolize/symbolize.h"
 
+#include <assert.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
@@ -71,6 +72,7 @@ static void add_frames(struct builder *builder, const struct trace_frame *walked
         name_frame(builder, walked);
         hash_map_put(cache, key, at);
     }
+    assert(builder->named.frames.items);
     do {
         struct report_frame frame = builder->named.frames.items[at];
         frame.pc = walked->pc;

@@ -3,6 +3,8 @@
 #include "base/hash_map.h"
 #include "base/text.h"
 
+#include <assert.h>
+
 /* What the members of a group have in common. */
 struct likeness {
     struct {
@@ -48,6 +50,7 @@ static void add_task(struct grouper *grouper, bool is_fiber, size_t index,
     if (grouper->merge) {
         uint64_t hash = hash_likeness(likeness);
         for (const uint64_t *at; (at = hash_map_find(&grouper->by_hash, hash)); hash++) {
+            assert(grouper->candidates.items);
             struct candidate *candidate = &grouper->candidates.items[*at];
             if (candidate->group.of_fibers == is_fiber && alike(&candidate->likeness, likeness)) {
                 vector_push(&candidate->group.members, index);

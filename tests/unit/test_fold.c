@@ -11,6 +11,7 @@ static void push(struct report_stack *stack, uint64_t pc)
 static struct report_stack spelled(const char *letters)
 {
     struct report_stack stack = {0};
+    vector_reserve(&stack.frames, 1);
     for (; *letters; letters++)
         push(&stack, *letters);
     return stack;
@@ -20,6 +21,7 @@ static struct report_stack spelled(const char *letters)
 static struct report_stack random_stack(unsigned seed)
 {
     struct report_stack stack = {0};
+    vector_reserve(&stack.frames, 1);
     for (int blocks = rand_r(&seed) % 8; blocks; blocks--) {
         size_t start = stack.frames.count, length = 1 + rand_r(&seed) % 6;
         size_t total = length + rand_r(&seed) % 30;

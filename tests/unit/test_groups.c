@@ -11,6 +11,8 @@ static struct report_process random_process(unsigned seed)
 {
     struct report_process process = {0};
     int threads = 1 + rand_r(&seed) % MAX_TASKS, fibers = rand_r(&seed) % MAX_TASKS;
+    vector_reserve(&process.threads, MAX_TASKS);
+    vector_reserve(&process.fibers, MAX_TASKS);
     for (int i = 0; i < threads; i++)
         vector_push(&process.threads, (struct report_thread){
                                           .tid = FIRST_TID + i,

@@ -10,7 +10,7 @@
 /* A proof needs next to no time. What may be a passing state has to last to be worth a word. */
 #define PROOF_TIME (10 * MILLISECOND)
 #define PATIENCE (250 * MILLISECOND)
-#define LOOKS 5
+#define LOOKS 10
 /* A signal makes a thread run without ending its wait. */
 #define ATTEMPTS 3
 
@@ -21,7 +21,6 @@ struct trial {
     enum verdict verdict;
     VECTOR(struct witness) waiters;
     struct witness holder; /* the suspended one; its tid is 0 if there is none */
-    bool holder_in_handler;
 };
 
 struct court {
@@ -36,8 +35,8 @@ static bool is_proof(const struct finding *finding)
     return finding->certain && !same_string(finding->kind, "suspended_holder");
 }
 
-static struct trial open_trial(const struct report *report, const struct hash_map *by_tid,
-                               struct finding *finding)
+static struct trial open_trial(const struct report *report, const struct waiters *waiters,
+                               const struct hash_map *by_tid, struct finding *finding)
 {
     struct trial trial = {.finding = finding};
     size_t count = finding->task_count - finding_lists_holder(report, finding);
@@ -49,12 +48,11 @@ static struct trial open_trial(const struct report *report, const struct hash_ma
     struct party party;
     if (count < finding->task_count && party_find(report, &finding->tasks[count], &party)) {
         trial.holder.tid = party.thread->tid;
-        trial.holder_in_handler = party.stack && first_signal_frame(party.stack);
-        if (party.thread->state != THREAD_SLEEPING && !trial.holder_in_handler)
-            trial.holder.must_be_suspended = true;
+        const uint64_t *sp = hash_map_find(&waiters->in_handler, (uint64_t)party.thread->tid);
+        if (sp && party.thread->state != THREAD_STOPPED)
+            trial.holder.handler_sp = *sp;
     } else if (same_string(finding->kind, "suspended_holder") && trial.waiters.count) {
         trial.holder.tid = trial.waiters.items->waiter->wait->holders->tid;
-        trial.holder.must_be_suspended = true;
     }
     return trial;
 }
@@ -68,7 +66,7 @@ static bool still_stands(const struct trial *trial)
         return still == count;
     // A handler may spin or poll. A release would have woken one of the waiters.
     if (trial->holder.moved)
-        return trial->holder_in_handler && count && still == count;
+        return trial->holder.handler_sp && count && still == count;
     return still || !count;
 }
 
@@ -134,21 +132,27 @@ static void begin_trial(struct court *court, struct trial *trial)
     trial->verdict = still_stands(trial) ? VERDICT_OPEN : VERDICT_MOVED;
 }
 
+static enum verdict judge(int proc, struct trial *trial, int64_t elapsed)
+{
+    struct witness *holder = &trial->holder;
+    VECTOR_EACH (witness, &trial->waiters)
+        witness->moved = witness->moved || witness_has_run(proc, witness);
+    if (holder->tid && !holder->moved)
+        holder->moved = witness_has_run(proc, holder);
+    if (!still_stands(trial) || (holder->moved && !witness_may_be_in_handler(proc, holder)))
+        return VERDICT_MOVED;
+    if (!is_proof(trial->finding) && elapsed < PATIENCE)
+        return VERDICT_OPEN;
+    return !holder->moved || witness_had_its_chance(proc, holder) ? VERDICT_HOLDS : VERDICT_MOVED;
+}
+
 /* Returns whether any trial is still open. */
 static bool look(struct court *court, int64_t elapsed)
 {
     bool any_open = false;
     VECTOR_EACH (trial, &court->trials) {
-        if (trial->verdict != VERDICT_OPEN)
-            continue;
-        VECTOR_EACH (witness, &trial->waiters)
-            witness->moved = witness->moved || witness_has_run(court->proc, witness);
-        if (trial->holder.tid && !trial->holder.moved)
-            trial->holder.moved = witness_has_run(court->proc, &trial->holder);
-        if (!still_stands(trial))
-            trial->verdict = VERDICT_MOVED;
-        else if (is_proof(trial->finding) || elapsed >= PATIENCE)
-            trial->verdict = VERDICT_HOLDS;
+        if (trial->verdict == VERDICT_OPEN)
+            trial->verdict = judge(court->proc, trial, elapsed);
         any_open |= trial->verdict == VERDICT_OPEN;
     }
     return any_open;
@@ -191,7 +195,7 @@ void confirm_findings(struct report *report, const struct waiters *waiters,
         hash_map_put(&by_tid, (uint64_t)tid, (uintptr_t)waiter);
     }
     VECTOR_EACH (finding, &findings->list)
-        vector_push(&court.trials, open_trial(report, &by_tid, finding));
+        vector_push(&court.trials, open_trial(report, waiters, &by_tid, finding));
     hash_map_free(&by_tid);
 
     for (int i = 0; i < ATTEMPTS && attempt(&court, i == 0);)
@@ -199,7 +203,7 @@ void confirm_findings(struct report *report, const struct waiters *waiters,
 
     findings->list.count = 0;
     VECTOR_EACH (trial, &court.trials) {
-        trial->finding->certain &= trial->verdict == VERDICT_HOLDS;
+        trial->finding->certain &= trial->verdict == VERDICT_HOLDS && !trial->holder.moved;
         if (trial->verdict != VERDICT_MOVED)
             findings->list.items[findings->list.count++] = *trial->finding;
         vector_free(&trial->waiters);

@@ -35,8 +35,7 @@ static void describe_stopped(struct scene *scene, struct waiter *waiter)
 
 void diagnosis_add_process(struct diagnosis *diagnosis, struct report *report,
                            struct target *target, struct snapshot *snapshot,
-                           const struct module_set *modules,
-                           const struct tasks *tasks __attribute__((unused)))
+                           const struct module_set *modules, const struct tasks *tasks)
 {
     struct scene scene = {
         .arena = &report->arena,
@@ -61,6 +60,10 @@ void diagnosis_add_process(struct diagnosis *diagnosis, struct report *report,
             describe_stopped(&scene, &waiter);
         if (waiter.wait && (waiter.wait->holder_count || waiter.need_count))
             vector_push(&diagnosis->waiters.list, waiter);
+        VECTOR_EACH (frame, &tasks->threads.items[i].trace.frames) {
+            if (frame->signal_frame)
+                hash_map_put(&diagnosis->waiters.in_handler, (uint64_t)thread->tid, waiter.sp);
+        }
     }
     scene_free(&scene);
 }
@@ -93,7 +96,9 @@ void diagnosis_finish(struct diagnosis *diagnosis, struct report *report)
 
 void diagnosis_free(struct diagnosis *diagnosis)
 {
-    if (diagnosis)
-        vector_free(&diagnosis->waiters.list);
+    if (!diagnosis)
+        return;
+    vector_free(&diagnosis->waiters.list);
+    hash_map_free(&diagnosis->waiters.in_handler);
     free(diagnosis);
 }

@@ -56,4 +56,5 @@ struct waiter {
 
 struct waiters {
     VECTOR(struct waiter) list; /* by process, then by thread */
+    struct hash_map in_handler; /* thread ID -> sp, for any thread in a signal handler */
 };

@@ -1,6 +1,7 @@
 #include "diagnose/witness.h"
 
 #include "base/clock.h"
+#include "base/file.h"
 #include "diagnose/open_file.h"
 #include "target/proc.h"
 
@@ -17,16 +18,17 @@ static bool is_in_place(int proc, const struct witness *witness, const struct pr
     if (waiter)
         return call->syscall.number != NO_SYSCALL && call->sp == waiter->sp &&
                !memcmp(call->syscall.argument, waiter->syscall.argument, 2 * sizeof(uint64_t));
+    if (witness->handler_sp)
+        return call->sp == witness->handler_sp;
     struct proc_stat stat;
-    return !witness->must_be_suspended ||
-           (proc_read_stat(proc, witness->tid, &stat) && strchr("DTt", stat.state));
+    return proc_read_stat(proc, witness->tid, &stat) && strchr("DTt", stat.state);
 }
 
 /* Another user's holder does not show its system call, but does show its state. */
 static bool read_call(int proc, const struct witness *witness, struct proc_syscall *call)
 {
     struct proc_stat stat;
-    if (witness->waiter)
+    if (witness->waiter || witness->handler_sp)
         return proc_read_syscall(proc, witness->tid, call);
     if (!proc_read_stat(proc, witness->tid, &stat))
         return false;
@@ -61,6 +63,29 @@ bool witness_has_run(int proc, const struct witness *witness)
     return !read_call(proc, witness, &call) || call.running || !is_in_place(proc, witness, &call) ||
            !proc_read_counters(proc, witness->tid, &counters) ||
            counters.switches != witness->counters.switches;
+}
+
+bool witness_may_be_in_handler(int proc, const struct witness *witness)
+{
+    AUTO_TEXT struct text text = {0};
+    AUTO_CLOSE int fd = proc_open(proc, witness->tid, "status");
+    struct proc_status status;
+    if (fd < 0 || !file_read_fd(fd, MIB, &text) || !proc_parse_status(text_string(&text), &status))
+        return false;
+    const char *blocked = strstr(text_string(&text), "\nSigBlk:");
+    return blocked && (strtoull(strchr(blocked, ':') + 1, NULL, 16) & status.caught_signals);
+}
+
+bool witness_had_its_chance(int proc, const struct witness *witness)
+{
+    enum { ENOUGH_TURNS = 5 };
+    struct proc_syscall call;
+    struct thread_counters now;
+    if (!read_call(proc, witness, &call) || !proc_read_counters(proc, witness->tid, &now))
+        return false;
+    return now.cpu_ns - witness->counters.cpu_ns > 2 * MAX_SETTLE_CPU ||
+           now.switches - witness->counters.switches >= ENOUGH_TURNS ||
+           call.sp == witness->handler_sp;
 }
 
 static bool is_same_file(int proc, pid_t tid, const struct need *need)

@@ -6,7 +6,8 @@
 struct witness {
     pid_t tid;
     const struct waiter *waiter; /* the call that it must be in; NULL for a holder */
-    bool must_be_suspended;      /* stopped, or in D state */
+    uint64_t
+        handler_sp; /* where a holder sleeps in its handler; 0 if it is stopped or in D state */
     struct thread_counters counters;
     bool moved;
 };
@@ -15,6 +16,10 @@ struct witness {
 bool witness_settle(int proc, struct witness *witness, int64_t deadline);
 /* Since it settled. */
 bool witness_has_run(int proc, const struct witness *witness);
+/* Whether it blocks a signal that it catches, as a handler does its own. */
+bool witness_may_be_in_handler(int proc, const struct witness *witness);
+/* False for a holder that may have stayed in its handler only for want of a CPU. */
+bool witness_had_its_chance(int proc, const struct witness *witness);
 
 /* Whether the lock still names the same owner, and the descriptors are still the same files. */
 bool witness_evidence_holds(int proc, const struct witness *witness);

@@ -210,8 +210,7 @@ def test_a_holder_that_polls_in_its_handler(start):
         lambda: sum(call.startswith("202 ") for call in thread_files(pid, "syscall").values()) == 2,
         "the waiter and the main thread block",
     )
-    ((kind, _, names, _),) = verdicts(dump(pid))
-    assert (kind, names) == ("suspended_holder", ["owner", "waiter"])
+    assert verdicts(dump(pid)) == [("suspended_holder", False, ["owner", "waiter"], ["locks"])]
 
 
 def test_the_standard_library_of_cxx(hang):

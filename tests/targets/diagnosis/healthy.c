@@ -80,6 +80,31 @@ static void contention(void)
         start_thread("contender", contend, NULL);
 }
 
+static void sample(int signal_number)
+{
+    (void)signal_number;
+    usleep(2000);
+}
+
+static void *wait_for_turn(void *unused)
+{
+    pthread_mutex_lock(&locks[0]);
+    return unused;
+}
+
+/* A long critical section, which a profiler's handler interrupts again and again. */
+static void profiled(void)
+{
+    signal(SIGUSR1, sample);
+    pthread_mutex_lock(&locks[0]);
+    start_thread("waiter", wait_for_turn, NULL);
+    say_ready();
+    for (unsigned seed = 1;;) {
+        raise(SIGUSR1);
+        usleep(rand_r(&seed) % 16000);
+    }
+}
+
 /* Each of the two is nearly always seen reading from the other. */
 static void ping_pong(void)
 {
@@ -121,7 +146,10 @@ static void pool(void)
 
 int main(int argc, char **argv)
 {
-    static const struct scene scenes[] = {
-        {"contention", contention}, {"ping_pong", ping_pong}, {"pool", pool}, {NULL}};
+    static const struct scene scenes[] = {{"contention", contention},
+                                          {"ping_pong", ping_pong},
+                                          {"profiled", profiled},
+                                          {"pool", pool},
+                                          {NULL}};
     return play_scene(scenes, argc, argv);
 }

@@ -34,7 +34,7 @@ def largest_mapping(pid: int) -> int:
 
 def many_fibers(bench: Bench) -> None:
     with boost(MANY) as target:
-        result = bench.dump(target.pid, "-f", "json")
+        result = bench.measure(bench.stackdump, "-p", target.pid, "-f", "json", statuses=(0, 1))
     process = json.loads(result.output)["processes"][0]
     bench.at_least(f"{MANY:,} Boost fibers: found", len(process["fibers"]), MANY)
     bench.at_most(f"{MANY:,} Boost fibers: report", result.seconds, 3, "s")

@@ -7,7 +7,15 @@ import pytest
 from support.paths import TARGETS
 from support.processes import wait_asleep
 from support.programs import build, missing, need
-from support.reports import dump_process, functions, stack_of, thread_named, warning_codes
+from support.reports import (
+    dump_process,
+    functions,
+    parse_report,
+    stack_of,
+    stackdump,
+    thread_named,
+    warning_codes,
+)
 
 SCRIPTS = TARGETS / "fibers"
 
@@ -47,9 +55,7 @@ def test_ucontext_stacks_of_every_source_and_fate(start, flags):
         found[fiber["state"], holders[0][1] if holders else "a dead stack"] += 1
         assert fiber["certain"] == (fiber["state"] == "running")
     expected = Counter((state, low) for state, low, _ in alive)
-    assert not expected - found
-    # The first heap of a static program does not start with a chunk, so it is not walked.
-    assert found - expected == ({("parked", "a dead stack"): 10} if "-static" in flags else {})
+    assert found == expected
     assert set(states(process, "ucontext")) == {"parked", "new", "running"}
     running_on(process, thread_named(process, "scheduler"))
 
@@ -65,6 +71,35 @@ def test_ucontext_frames(start):
     thread = thread_named(process, "scheduler")
     assert functions(process, thread)[-1] == "block_thread"
     assert functions(process, thread, "own_stack")[:2] == ["resume", "run_scheduler"]
+
+
+def test_a_core_file_gives_the_same_fibers(start, tmp_path):
+    target = start(build("fibers/ucontext.c"))
+    live = dump_at_rest(target)
+    gcore = [need("gcore"), "-o", tmp_path / "core", str(target.pid)]
+    subprocess.run(gcore, check=True, capture_output=True)
+    result = stackdump("--core", tmp_path / f"core.{target.pid}", "-f", "json")
+    (dead,) = parse_report(result.stdout)["processes"]
+
+    def summary(process):
+        return [(f["id"], f["state"], functions(process, f)) for f in process["fibers"]]
+
+    assert summary(dead) == summary(live) != []
+    running_on(dead, next(thread for thread in dead["threads"] if thread["fiber"]))
+
+
+def test_without_a_search_a_stack_still_ends_where_its_fiber_began(start):
+    process = dump_at_rest(start(build("fibers/ucontext.c")), "--fibers", "none")
+    assert process["fibers"] == []
+    assert functions(process, thread_named(process, "scheduler"))[-1] == "block_thread"
+
+
+def test_a_thread_on_a_fiber_shows_that_detection_has_missed_a_runtime(start):
+    # The export makes it look like OpenSSL, whose import of makecontext is passed over.
+    flags = ("-Wl,--defsym=ASYNC_start_job=main", "-rdynamic")
+    target = start(build("fibers/ucontext.c", *flags))
+    assert "fibers_not_searched" in warning_codes(dump_at_rest(target, status=(1,)))
+    assert len(dump_at_rest(target, "--fibers", "all")["fibers"]) == len(target.greeting) - 2
 
 
 def test_boost_context(start):

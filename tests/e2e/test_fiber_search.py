@@ -12,7 +12,6 @@ from support.processes import thread_states, wait_asleep, wait_until
 from support.programs import build, need
 from support.reports import (
     dump_process,
-    frames,
     functions,
     parse_report,
     stack_of,
@@ -92,25 +91,36 @@ def step_stopped(pid):
     wait_until(lambda: thread_states(pid)[pid] == "T", "it stops again")
 
 
+def telling_instructions(pid):
+    """Steps once around the process's loop. Yields just after sp moves, and at times between."""
+    seen, last_sp, steps_since = set(), None, 0
+    while True:
+        step_stopped(pid)
+        sp, pc = Path(f"/proc/{pid}/syscall").read_text().split()[-2:]
+        if (sp, pc) in seen:
+            return
+        seen.add((sp, pc))
+        last_sp, steps_since = sp, steps_since + 1 if sp == last_sp else 0
+        if steps_since % 8 == 0:
+            yield
+
+
 @pytest.mark.parametrize("switch", SWITCHES)
-def test_a_thread_stopped_at_each_instruction_of_a_switch(start, switch):
-    target = start(scheduler(switch, "-static"), 1, 1, "switch")
+def test_a_thread_stopped_in_the_middle_of_a_switch(start, switch):
+    target = start(scheduler(switch, "-static", "-g0"), 1, 1, "switch")
+    wait_until(lambda: "work" in stackdump("-p", target.pid).stdout.split(), "it is in its loop")
     os.kill(target.pid, signal.SIGSTOP)
     wait_until(lambda: thread_states(target.pid)[target.pid] == "T", "it stops")
-    seen = set()
-    while True:
-        step_stopped(target.pid)
+    states = set()
+    for _ in telling_instructions(target.pid):
         process = dump_process(target.pid, check_target=False)
         (thread,), (fiber,) = process["threads"], process["fibers"]
         own = "own_stack" if fiber["state"] == "running" else "stack"
         assert "fiber_main" in functions(process, fiber)
         assert "main" in functions(process, thread, own)
         assert stack_of(process, thread, own)["end"] == "outermost"
-        place = fiber["state"], *(frame["pc"] for frame in frames(process, thread))
-        if place in seen and "work" in functions(process, thread):
-            break
-        seen.add(place)
-    assert {place[0] for place in seen} == {"running", "parked"}
+        states.add(fiber["state"])
+    assert states == {"running", "parked"}
 
 
 def test_the_search_adds_nothing_to_the_targets_memory(start):

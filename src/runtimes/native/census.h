@@ -67,7 +67,8 @@ struct shape census_walk(struct census *census, const struct context *context);
 /* The stack that the kernel or libc gave to a thread, as far as that is known. */
 struct address_range census_own_stack(const struct census *census, size_t thread);
 
-void census_gather(struct census *census);
+/* Looks at the part of the snapshot that is `within`, or given NULL at all of it. */
+void census_gather(struct census *census, const struct ranges *within);
 void census_choose(struct census *census);
 void census_list(struct census *census);
 

@@ -4,7 +4,7 @@
  */
 #include "runtimes/native/census.h"
 
-#include "base/text.h"
+#include <elf.h>
 
 /* Dropping a stack drops the handles on it, and so perhaps more stacks. */
 #define MOST_ROUNDS 16
@@ -36,6 +36,8 @@ static uint64_t thread_low(const struct census *census, size_t thread)
 
 static struct stack *first_stack_above(const struct census *census, uint64_t address)
 {
+    if (!census->stacks.items)
+        return NULL;
     size_t index = vector_upper_bound(&census->stacks, address);
     return index < census->stacks.count ? &census->stacks.items[index] : NULL;
 }
@@ -63,7 +65,7 @@ static bool is_in_thread_mapping(const struct census *census, const struct stack
     if (!mapping || address < mapping->start)
         return false;
     const struct mapping *guard = maps_find(maps, mapping->start - 1);
-    return same_string(mapping->path, "[stack]") ||
+    return mapping == maps_find(maps, target_auxv(census->context->target, AT_RANDOM)) ||
            (guard && !guard->readable && guard->end - guard->start <= WIDEST_GUARD);
 }
 

@@ -43,11 +43,12 @@ struct chase {
     const struct ranges *rest;
     const struct code_index *index;
     struct word_filter into_rest;
-    VECTOR(struct span) copied; /* and not yet looked at */
+    VECTOR(struct span) copied;  /* and not yet looked at */
+    VECTOR(struct span) sources; /* whose pointers are yet to be followed */
     struct ranges next;
     struct hash_map taken;
     uint64_t recent[RECENT_PAGES]; /* most pointers lead to the same few pages */
-    uint64_t pages_left;
+    int64_t pages_left;
 };
 
 static void copy_all(struct chase *chase, struct copier *copier, const struct ranges *wanted)
@@ -64,7 +65,7 @@ static void want_page(struct chase *chase, uint64_t address)
 {
     uint64_t page = align_down(address, SMALL_PAGE);
     uint64_t *recent = &chase->recent[hash_mix(0, page) % RECENT_PAGES];
-    if (*recent == page || chase->pages_left == 0)
+    if (*recent == page)
         return;
     *recent = page;
     if (!ranges_overlap(chase->rest, page, page + SMALL_PAGE) || hash_map_find(&chase->taken, page))
@@ -74,7 +75,7 @@ static void want_page(struct chase *chase, uint64_t address)
     chase->pages_left--;
 }
 
-static void want_neighbours(struct chase *chase, struct span span)
+static void want_pointed_to(struct chase *chase, struct span span)
 {
     struct word_cursor words;
     for (word_cursor_start(&words, span, &chase->into_rest); word_cursor_next(&words);) {
@@ -84,8 +85,6 @@ static void want_neighbours(struct chase *chase, struct span span)
         want_page(chase, words.value);
         want_page(chase, words.value + 4 * RECORD_MARGIN);
     }
-    want_page(chase, span.start - 1);
-    want_page(chase, span.start + span.size);
 }
 
 static bool holds_return_address(const struct chase *chase, struct span span)
@@ -97,19 +96,38 @@ static bool holds_return_address(const struct chase *chase, struct span span)
     return false;
 }
 
+/* A stack may go on in either direction. Returns whether span is part of one. */
+static bool want_rest_of_stack(struct chase *chase, struct span span)
+{
+    if (!holds_return_address(chase, span))
+        return false;
+    chase->pages_left += FOLLOWED_PER_FIND;
+    want_page(chase, span.start - 1);
+    want_page(chase, span.start + span.size);
+    return true;
+}
+
+/* Takes from the sources while there is credit. What it finds earns more, for the next round. */
+static void want_from_sources(struct chase *chase, int64_t deadline)
+{
+    while (chase->sources.count && chase->pages_left > 0 && !deadline_passed(deadline)) {
+        struct span *source = vector_last(&chase->sources);
+        size_t size = MIN(source->size, 16 * SMALL_PAGE);
+        want_pointed_to(chase, (struct span){source->start, size, source->bytes});
+        *source = (struct span){source->start + size, source->size - size, source->bytes + size};
+        chase->sources.count -= source->size == 0;
+    }
+}
+
 static void follow_pointers(struct chase *chase, struct copier *copier)
 {
     for (size_t i = 0; i < copier->thread_count; i++)
         vector_push(&chase->copied, copier->threads[i].stack);
     for (bool first = true; chase->copied.count && !copier->exhausted; first = false) {
-        VECTOR_EACH (span, &chase->copied) {
-            if (deadline_passed(copier->deadline))
-                return;
-            if (span->size == 0 || !(first || holds_return_address(chase, *span)))
-                continue;
-            chase->pages_left += first ? 0 : FOLLOWED_PER_FIND;
-            want_neighbours(chase, *span);
-        }
+        VECTOR_EACH (span, &chase->copied)
+            if (span->size && (want_rest_of_stack(chase, *span) || first))
+                vector_push(&chase->sources, *span);
+        want_from_sources(chase, copier->deadline);
         chase->copied.count = 0;
         copy_all(chase, copier, &chase->next);
         chase->next.list.count = 0;
@@ -153,6 +171,7 @@ void copy_plan_run(const struct copy_plan *plan, const struct search *search,
     if (plan->rest.list.count)
         follow_pointers(&chase, copier);
     vector_free(&chase.copied);
+    vector_free(&chase.sources);
     ranges_free(&chase.next);
     hash_map_free(&chase.taken);
 }

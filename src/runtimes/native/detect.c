@@ -86,7 +86,7 @@ static bool has_switch_in_gap(struct inspection *inspection, struct span text, u
 }
 
 /* The code that the record at this offset of .eh_frame covers, in the encoding that all use. */
-static struct address_range covered_by(struct span frames, size_t offset)
+static inline struct address_range covered_by(struct span frames, size_t offset)
 {
     enum { START_FIELD = 8, SIZE_FIELD = 12 };
     uint64_t start = frames.start + offset + START_FIELD + int32_at(frames, offset + START_FIELD);
@@ -116,7 +116,7 @@ static bool has_switch_between_records(struct inspection *inspection, struct spa
  */
 static bool has_switch_without_rules(struct inspection *inspection, struct span text)
 {
-    enum { TABLE_ENCODING = 3, COUNT = 8, TABLE = 12, ROW = 8 };
+    enum { TABLE_ENCODING = 3, COUNT = 8, TABLE = 12, ROW = 8, AHEAD = 24 };
     struct span index = elf_file_section(inspection->module->file, ".eh_frame_hdr");
     struct span frames = elf_file_section(inspection->module->file, ".eh_frame");
     if (index.size < TABLE || index.bytes[TABLE_ENCODING] != (DW_EH_PE_datarel | DW_EH_PE_sdata4))
@@ -127,6 +127,9 @@ static bool has_switch_without_rules(struct inspection *inspection, struct span 
     for (size_t row = MIN((uint32_t)int32_at(index, COUNT), (index.size - TABLE) / ROW);
          row-- > 0;) {
         uint64_t record = index.start + int32_at(index, TABLE + row * ROW + 4);
+        uint64_t soon = index.start + int32_at(index, TABLE + (row - MIN(row, AHEAD)) * ROW + 4);
+        if (soon - frames.start < frames.size)
+            __builtin_prefetch(frames.bytes + (soon - frames.start));
         struct address_range code = covered_by(frames, record - frames.start);
         if (!spend(inspection, BYTES_PER_FUNCTION))
             return false;
@@ -160,9 +163,13 @@ static void inspect(void *argument)
         inspection->found || (spend(inspection, 64 * KIB) && has_switch(inspection));
 }
 
-static bool is_plain(const struct module *module)
+static bool is_plain(struct module *module)
 {
-    for (size_t i = 0; i < ARRAY_SIZE(plain_libraries) && !module->is_executable; i++)
+    // Node.js is libnode.so by another name. Its add-ons are modules of their own.
+    struct symbol_match match;
+    if (module->is_executable)
+        return module_find_export(module, "node_module_register", &match);
+    for (size_t i = 0; i < ARRAY_SIZE(plain_libraries); i++)
         if (starts_with(path_basename(module->path), plain_libraries[i]))
             return true;
     return false;

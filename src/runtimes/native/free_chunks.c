@@ -3,6 +3,8 @@
 #include "base/clock.h"
 #include "base/text.h"
 
+#include <elf.h>
+
 #define ARENA_HEAP_ALIGNMENT (64 * MIB)
 /* sizeof(struct malloc_state), since glibc 2.27 and before. */
 #define ARENA_SIZE 2200
@@ -33,6 +35,13 @@ static uint64_t size_of(struct chunk_header header)
     return header.size_and_flags & ~(uint64_t)FLAG_BITS;
 }
 
+static bool read_page(struct target *target, uint64_t page, uint8_t *bytes)
+{
+    // As in sweep.c, `mem` leaves the pages that are shared with a forked process shared.
+    return target->core ? memory_read(&target->memory, page, bytes, SMALL_PAGE)
+                        : pread(target->mem_fd, bytes, SMALL_PAGE, (off_t)page) == SMALL_PAGE;
+}
+
 /* What is read must not cross a page. */
 static bool read_resident(struct reader *reader, uint64_t address, void *buffer, size_t size)
 {
@@ -41,7 +50,7 @@ static bool read_resident(struct reader *reader, uint64_t address, void *buffer,
         const struct heap_walk *walk = reader->walk;
         reader->page = 0;
         if (!ranges_contain(walk->resident, page) || deadline_passed(walk->deadline) ||
-            pread(walk->target->mem_fd, reader->bytes, SMALL_PAGE, (off_t)page) != SMALL_PAGE)
+            !read_page(walk->target, page, reader->bytes))
             return false;
         reader->page = page;
     }
@@ -101,12 +110,37 @@ static void walk_arena_heap(struct free_chunks *chunks, struct reader *reader, u
     walk_heap(chunks, reader, first, start + heap.size);
 }
 
+/* In a static program the first thread's variables come first. The first chunk is its tcache. */
+static void walk_main_heap(struct free_chunks *chunks, struct reader *reader, uint64_t start,
+                           uint64_t end)
+{
+    enum { FARTHEST = 64 * KIB, SMALLEST_TCACHE = 0x250, LARGEST_TCACHE = 0x400 };
+    struct chunk_header header;
+    for (uint64_t at = start; at < MIN(end, start + FARTHEST); at += sizeof(header)) {
+        if (read_resident(reader, at, &header, sizeof(header)) && header.previous_size == 0 &&
+            header.size_and_flags % sizeof(header) == PREVIOUS_IN_USE &&
+            size_of(header) >= SMALLEST_TCACHE && size_of(header) <= LARGEST_TCACHE) {
+            walk_heap(chunks, reader, at, end);
+            return;
+        }
+    }
+}
+
+/* A core file does not name the heap. It has no file, and is not far above the program. */
+static bool may_be_main_heap(const struct heap_walk *walk, const struct mapping *mapping)
+{
+    if (!walk->target->core)
+        return same_string(mapping->path, "[heap]");
+    return mapping->writable && !mapping->path[0] &&
+           mapping->start - target_auxv(walk->target, AT_ENTRY) < 2 * GIB;
+}
+
 void free_chunks_find(struct free_chunks *chunks, const struct heap_walk *walk)
 {
     struct reader reader = {.walk = walk};
     AUTO_RANGES struct ranges main_heap = {0};
     VECTOR_EACH (mapping, &walk->maps->list) {
-        if (same_string(mapping->path, "[heap]")) {
+        if (may_be_main_heap(walk, mapping)) {
             ranges_add(&main_heap, mapping->start, mapping->end);
         } else if (mapping->writable && !mapping->inode) {
             for (uint64_t start = align_up(mapping->start, ARENA_HEAP_ALIGNMENT);
@@ -115,7 +149,7 @@ void free_chunks_find(struct free_chunks *chunks, const struct heap_walk *walk)
         }
     }
     VECTOR_EACH (heap, &main_heap.list)
-        walk_heap(chunks, &reader, heap->start, heap->end);
+        walk_main_heap(chunks, &reader, heap->start, heap->end);
 }
 
 void free_chunks_add_marks(const struct free_chunks *chunks, struct ranges *wanted)

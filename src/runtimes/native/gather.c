@@ -12,6 +12,7 @@ struct slot {
 
 struct gathering {
     struct census *census;
+    VECTOR(struct span) spans;
     struct ranges left_stacks; /* the own stacks of threads that are elsewhere */
     const struct switch_routine *likeliest;
     VECTOR(struct slot) slots;
@@ -117,7 +118,7 @@ static void try_handle(struct gathering *gathering, uint64_t handle, uint64_t po
 static void find_handles(struct gathering *gathering, struct word_filter filter, bool mangled)
 {
     struct census *census = gathering->census;
-    VECTOR_EACH (span, &census->context->snapshot->bytes.spans) {
+    VECTOR_EACH (span, &gathering->spans) {
         struct word_cursor words;
         for (word_cursor_start(&words, *span, &filter); word_cursor_next(&words);)
             try_handle(gathering, words.address,
@@ -151,13 +152,34 @@ static void prepare_guesses(struct gathering *gathering)
             gathering->likeliest = *routine;
 }
 
-void census_gather(struct census *census)
+static void choose_spans(struct gathering *gathering, const struct ranges *within)
+{
+    struct copied_bytes *bytes = &gathering->census->context->snapshot->bytes;
+    if (!within) {
+        VECTOR_EACH (span, &bytes->spans)
+            vector_push(&gathering->spans, *span);
+        return;
+    }
+    VECTOR_EACH (range, &within->list) {
+        const struct span *span;
+        for (uint64_t at = range->start;
+             at < range->end && (span = copied_bytes_find(bytes, at));) {
+            uint64_t end = MIN(range->end, span->start + span->size);
+            vector_push(&gathering->spans,
+                        (struct span){at, end - at, span->bytes + (at - span->start)});
+            at = end;
+        }
+    }
+}
+
+void census_gather(struct census *census, const struct ranges *within)
 {
     VECTOR_EACH (thread, &census->tasks->threads)
         vector_push(&census->threads, census_measure(census, &thread->trace));
     struct gathering gathering = {.census = census};
+    choose_spans(&gathering, within);
     prepare_guesses(&gathering);
-    VECTOR_EACH (span, &census->context->snapshot->bytes.spans)
+    VECTOR_EACH (span, &gathering.spans)
         find_slots(&gathering, *span);
 
     if (gathering.slots.count) {
@@ -172,6 +194,7 @@ void census_gather(struct census *census)
 
     ranges_free(&gathering.left_stacks);
     ranges_free(&gathering.around_slots);
+    vector_free(&gathering.spans);
     vector_free(&gathering.slots);
     vector_free(&gathering.layouts);
     hash_map_free(&gathering.slot_at);

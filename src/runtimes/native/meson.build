@@ -20,6 +20,7 @@ sources += files(
   'search.c',
   'sweep.c',
   'switch_source.c',
+  'unsearched.c',
   'walk.c',
   'word_filter.c',
   'x86_64.c',
@@ -30,5 +31,5 @@ if host_machine.cpu_family() == 'x86_64'
 else
   sources += files('word_filter_generic.c')
 endif
-providers += 'native'
+providers += ['native', 'unsearched']
 unit_tests += 'fiber_search'

@@ -13,7 +13,6 @@ struct native {
     struct loaded_runtimes runtimes;
     struct code_index index;
     struct switch_source source;
-    bool wants_search;
     bool searched;
     struct search search;
     struct copy_plan plan;
@@ -43,23 +42,23 @@ static bool is_julia_or_go(const struct module_set *modules)
 static void *detect(struct runtime_context *context)
 {
     enum fiber_mode mode = context->options->fibers;
-    if (mode != FIBERS_NONE)
-        warn_of_unsupported_runtimes(context);
+    if (mode == FIBERS_NONE)
+        return NULL;
+    warn_of_unsupported_runtimes(context);
     const struct switch_machine *machine = switch_machine_for(context->target->arch);
-    if (!machine || (mode != FIBERS_ALL && is_julia_or_go(context->modules)))
+    if (!machine ||
+        (mode == FIBERS_AUTO && (registry_is_present(context) || is_julia_or_go(context->modules))))
         return NULL;
 
     struct loaded_runtimes runtimes = {0};
     loaded_runtimes_find(&runtimes, context->modules);
-    if (mode != FIBERS_ALL && !runtimes.some_marked &&
+    if (mode == FIBERS_AUTO && !runtimes.some_marked &&
         !modules_can_switch_stacks(machine, context->modules)) {
         vector_free(&runtimes.list);
         return NULL;
     }
-    // Even without a search, the unwinder must know where a fiber's stack ends.
     struct native *native = xcalloc(1, sizeof(*native));
     native->runtimes = runtimes;
-    native->wants_search = mode == FIBERS_ALL || !registry_is_present(context);
     native->search.pagemap = -1;
     code_index_init(&native->index, machine, context);
     return native;
@@ -68,8 +67,6 @@ static void *detect(struct runtime_context *context)
 static size_t prepare(void *state, struct runtime_context *context)
 {
     struct native *native = state;
-    if (!native->wants_search)
-        return 0;
     native->searched = search_run(&native->search, &native->index);
     if (!native->searched)
         warnings_add(context->warnings, WARNING_INCOMPLETE, "fiber_search_failed",
@@ -101,8 +98,8 @@ static void warn_of_unsearched(const struct search *search, struct runtime_conte
 {
     enum warning_effect effect = found_some ? WARNING_INCOMPLETE : WARNING_NOTE;
     uint64_t resident = ranges_size(&search->residency.present);
-    const char *remedy = context->options->fibers == FIBERS_ALL ? "raise --timeout to search it all"
-                                                                : "--fibers all searches it all";
+    const char *remedy = !search_has_budget(context) ? "raise --timeout to search it all"
+                                                     : "--fibers all searches it all";
     if (search->out_of_time)
         warnings_add(context->warnings, effect, "fiber_search_incomplete",
                      "the search for fibers ran out of time after %" PRIu64 " of %s%" PRIu64
@@ -146,13 +143,14 @@ static void list(void *state, struct runtime_context *context, struct tasks *tas
     struct census census = {context, tasks, &native->index, &native->runtimes};
     free_chunks_confirm(&native->search.free_chunks, &context->snapshot->bytes.memory,
                         &census.freed);
-    census_gather(&census);
+    // All of a core file is in the snapshot, and only so much of it is worth a second reading.
+    census_gather(&census, context->target->core ? &native->plan.if_still : NULL);
     census_choose(&census);
     census_list(&census);
 
     bool found_some = tasks->fibers.count > earlier;
     warn_of_unsearched(&native->search, context, found_some);
-    if (found_some && !native->search.out_of_time)
+    if (found_some && !native->search.out_of_time && !context->target->core)
         warn_of_new_fibers(native, context);
     if (census.out_of_time)
         warnings_add(context->warnings, WARNING_INCOMPLETE, "fiber_search_incomplete",

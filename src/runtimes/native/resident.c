@@ -137,7 +137,8 @@ bool residency_read(int pagemap, const struct maps *maps, int64_t deadline,
     // Reading across the guard pages between stacks saves a system call for each.
     AUTO_RANGES struct ranges windows = {0};
     VECTOR_EACH (mapping, &maps->list) {
-        bool is_guard = !mapping->readable && mapping->end - mapping->start <= 64 * KIB;
+        bool is_guard =
+            !mapping->readable && !mapping->executable && mapping->end - mapping->start <= 64 * KIB;
         if (!mapping->shared && (mapping->writable || is_guard))
             ranges_add(&windows, mapping->start, mapping->end);
     }

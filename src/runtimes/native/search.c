@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "runtimes/native/sweep.h"
+#include "target/core.h"
 
 #include <fcntl.h>
 
@@ -132,12 +133,17 @@ static bool sweep_for_handles(struct finds *finds, struct sweep sweep)
     return sweep_run(&sweep, &finds->pointers) == ranges_size(&finds->pointers);
 }
 
+bool search_has_budget(const struct runtime_context *context)
+{
+    return context->options->fibers == FIBERS_AUTO && !context->target->core;
+}
+
 static int64_t deadline_for(const struct search *search, const struct runtime_context *context,
                             int64_t budget)
 {
     // The stop and the report need some of the dump's time too.
     int64_t latest = search->started + (context->deadline - search->started) / 4 * 3;
-    return context->options->fibers == FIBERS_ALL ? latest : MIN(latest, search->started + budget);
+    return search_has_budget(context) ? MIN(latest, search->started + budget) : latest;
 }
 
 static struct address_range address_space(const struct maps *maps)
@@ -203,10 +209,28 @@ static bool list_resident(int pagemap, const struct runtime_context *context, in
     return true;
 }
 
+static void list_saved(const struct core *core, struct ranges *saved)
+{
+    AUTO_RANGES struct ranges writable = {0};
+    VECTOR_EACH (mapping, &core->maps.list)
+        if (mapping->writable)
+            ranges_add(&writable, mapping->start, mapping->end);
+    VECTOR_EACH (span, &core->saved.spans)
+        ranges_add(saved, align_up(span->start, SMALL_PAGE),
+                   align_down(span->start + span->size, SMALL_PAGE));
+    ranges_intersect(saved, &writable);
+}
+
 bool search_run(struct search *search, struct code_index *index)
 {
     struct runtime_context *context = index->context;
-    *search = (struct search){.started = clock_now(), .before = activity_read(context->target)};
+    *search = (struct search){.pagemap = -1, .started = clock_now()};
+    if (context->target->core) {
+        list_saved(context->target->core, &search->residency.present);
+        search_resident(search, index);
+        return true;
+    }
+    search->before = activity_read(context->target);
     search->pagemap = openat(context->target->memory_dir, "pagemap", O_RDONLY | O_CLOEXEC);
     int64_t deadline = deadline_for(search, context, STACKS_BUDGET / 3);
     if (search->pagemap < 0 ||

@@ -27,6 +27,8 @@ struct search {
     struct free_chunks free_chunks;
 };
 
+/* Whether it gives up after about two seconds. */
+bool search_has_budget(const struct runtime_context *context);
 /* Fills all of search. False, with errno, if the process's pages cannot be listed. */
 bool search_run(struct search *search, struct code_index *index);
 /* The pages that are resident now, and were not at the search. Adds to an empty set. */

@@ -26,7 +26,9 @@ struct sweeping {
  */
 static size_t read_pages(const struct sweeping *sweeping, uint64_t start, size_t size)
 {
-    const struct target *target = sweeping->sweep->context->target;
+    struct target *target = sweeping->sweep->context->target;
+    if (target->core)
+        return target->memory.read(&target->memory, start, sweeping->buffer, size);
     ssize_t got = -1;
     if (size > SHORT_RANGE && pages_are_exclusive(sweeping->sweep->pagemap, start, size)) {
         struct iovec ours = {sweeping->buffer, size}, theirs = {(void *)(uintptr_t)start, size};

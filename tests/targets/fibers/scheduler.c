@@ -91,6 +91,7 @@ static void destroy(struct fiber *fiber)
 static void take_turn(void)
 {
     size_t turn = next_slot++;
+    CHECK(fiber_count > 0);
     struct slot *slot = &slots[turn % fiber_count];
     if (atomic_flag_test_and_set(&slot->taken))
         return;

@@ -7,6 +7,7 @@
 
 struct diagnosis {
     int64_t deadline;
+    bool of_core;           /* so its IDs mean nothing here, and there is nothing live to ask */
     struct waiters waiters; /* those that have holders, or may get some */
 };
 
@@ -45,6 +46,7 @@ void diagnosis_add_process(struct diagnosis *diagnosis, struct report *report,
         .modules = modules,
         .deadline = diagnosis->deadline,
     };
+    diagnosis->of_core = target->core != NULL;
     for (size_t i = 0; i < snapshot->threads.count; i++) {
         const struct thread *thread = &snapshot->threads.items[i];
         struct waiter waiter = {
@@ -83,10 +85,15 @@ static int compare_findings(const void *left_pointer, const void *right_pointer)
 
 void diagnosis_finish(struct diagnosis *diagnosis, struct report *report)
 {
-    find_holders(report, &diagnosis->waiters, diagnosis->deadline);
+    if (!diagnosis->of_core)
+        find_holders(report, &diagnosis->waiters, diagnosis->deadline);
     AUTO_VECTOR struct findings findings = {0};
     derive_findings(report, &findings);
-    confirm_findings(report, &diagnosis->waiters, &findings, diagnosis->deadline);
+    if (!diagnosis->of_core)
+        confirm_findings(report, &diagnosis->waiters, &findings, diagnosis->deadline);
+    // One instant does not tell whether a holder was only passing through its handler.
+    VECTOR_EACH (finding, &findings.list)
+        finding->certain &= !diagnosis->of_core || !same_string(finding->kind, "suspended_holder");
     vector_sort(&findings.list, compare_findings);
     VECTOR_EACH (finding, &findings.list) {
         finding->summary = summarize_finding(report, finding);

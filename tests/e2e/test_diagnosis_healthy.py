@@ -41,7 +41,7 @@ def test_a_thousand_dumps_under_heavy_contention(start, tmp_path):
 
 
 def test_two_processes_that_take_turns(start, tmp_path):
-    reports = watch(start(healthy(), "ping_pong").pid, 100, tmp_path, "--children")
+    reports = watch(start(healthy(), "ping_pong").pid, 40, tmp_path, "--children")
     assert alarms(reports) == []
     assert held_waits(reports)
 

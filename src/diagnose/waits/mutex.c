@@ -32,9 +32,12 @@ static void name_lock(struct scene *scene, struct report_wait *wait, const char 
 static bool predates_fork(struct scene *scene, pid_t owner)
 {
     struct proc_stat stat;
-    return owner < scene->snapshot->threads.items->inner_tid &&
-           proc_read_stat(scene->target->task_dir, scene->process->pid, &stat) &&
-           (stat.flags & FORKED_WITHOUT_EXEC);
+    if (owner >= scene->snapshot->threads.items->inner_tid)
+        return false;
+    // IDs wrap around, so ask the kernel too where that is possible.
+    return scene->target->core ||
+           (proc_read_stat(scene->target->task_dir, scene->process->pid, &stat) &&
+            (stat.flags & FORKED_WITHOUT_EXEC));
 }
 
 static void set_missing_owner(struct scene *scene, struct waiter *waiter, pid_t owner)
@@ -52,6 +55,23 @@ static void set_missing_owner(struct scene *scene, struct waiter *waiter, pid_t 
     scene_set_exited_holder(scene, waiter, owner);
 }
 
+/*
+ * A core does not say which memory was shared with other processes. And gcore, run from outside a
+ * container, writes other thread IDs than those that libc keeps in its locks and thread records.
+ */
+static bool owner_must_be_listed(struct scene *scene, const struct futex_wait *futex)
+{
+    if (!scene->target->core)
+        return true;
+    uint32_t word;
+    uint64_t record = futex->thread->thread_pointer;
+    for (uint64_t at = record - 2 * KIB; futex->is_private && at != record + KIB;
+         at += sizeof(word))
+        if (scene_read(scene, at, &word, sizeof(word)) && word == (uint32_t)futex->thread->tid)
+            return true;
+    return false;
+}
+
 static void set_owner(struct scene *scene, struct waiter *waiter, const struct futex_wait *futex,
                       struct evidence evidence)
 {
@@ -66,7 +86,7 @@ static void set_owner(struct scene *scene, struct waiter *waiter, const struct f
         scene_set_needs(scene, waiter, &need, 1);
     } else if (thread) {
         scene_set_holder(scene, waiter, thread);
-    } else if (mapping && futex->call != IN_UNNAMED_CODE) {
+    } else if (mapping && futex->call != IN_UNNAMED_CODE && owner_must_be_listed(scene, futex)) {
         set_missing_owner(scene, waiter, owner);
     }
 }

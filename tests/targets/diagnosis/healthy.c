@@ -1,8 +1,6 @@
 /* Programs that wait all the time and always go on. */
 #include "scene.h"
 
-#include <signal.h>
-
 static pthread_mutex_t locks[3];
 static pthread_rwlock_t rwlock = PTHREAD_RWLOCK_INITIALIZER;
 static FILE *sink;
@@ -75,7 +73,7 @@ static void nap_in_handler(int signal_number)
 static void contention(void)
 {
     sink = fopen("/dev/null", "w");
-    signal(SIGUSR1, nap_in_handler);
+    handle(SIGUSR1, nap_in_handler);
     for (int i = 0; i < 8; i++)
         start_thread("contender", contend, NULL);
 }
@@ -95,7 +93,7 @@ static void *wait_for_turn(void *unused)
 /* A long critical section, which a profiler's handler interrupts again and again. */
 static void profiled(void)
 {
-    signal(SIGUSR1, sample);
+    handle(SIGUSR1, sample);
     pthread_mutex_lock(&locks[0]);
     start_thread("waiter", wait_for_turn, NULL);
     say_ready();

@@ -4,7 +4,6 @@
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <link.h>
-#include <signal.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 
@@ -106,7 +105,7 @@ static void malloc_lock(void)
     static char output[256];
     static sem_t started;
     setvbuf(stdout, output, _IOFBF, sizeof(output));
-    signal(SIGSEGV, park);
+    handle(SIGSEGV, park);
     start_thread("sampler", sample, &started);
     await(&started);
     prctl(PR_SET_NAME, "worker");

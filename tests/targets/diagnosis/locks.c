@@ -1,7 +1,6 @@
 /* Threads that wait for pthread locks, and for things that only look like them. */
 #include "scene.h"
 
-#include <signal.h>
 #include <stdint.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
@@ -232,7 +231,7 @@ static FRAME void *hold_and_suspend(void *unused)
 
 static void suspended(void)
 {
-    signal(SIGUSR1, park);
+    handle(SIGUSR1, park);
     start_thread("owner", hold_and_suspend, NULL);
     await(&holds);
     pthread_t waiter = start_thread("waiter", take, &table_lock);

@@ -4,6 +4,7 @@
 #include "target.h"
 
 #include <semaphore.h>
+#include <signal.h>
 #include <string.h>
 
 struct scene {
@@ -35,6 +36,12 @@ static inline void await(sem_t *semaphore)
 {
     while (sem_wait(semaphore) != 0) {
     }
+}
+
+static inline void handle(int signal_number, void (*handler)(int))
+{
+    struct sigaction action = {.sa_handler = handler, .sa_flags = SA_RESTART};
+    CHECK(sigaction(signal_number, &action, NULL) == 0);
 }
 
 /* A scene that blocks its main thread says `ready` itself. */

@@ -56,19 +56,28 @@ struct arch {
     unsigned register_count;
     unsigned sp;
     unsigned fp;
+    unsigned pc;                    /* its DWARF number; the value is in registers.pc */
     unsigned return_address_column; /* in CFI */
     uint32_t callee_saved;          /* a mask of registers, without sp */
     unsigned syscall_argument_register[SYSCALL_ARGUMENTS];
     unsigned syscall_result_register;
-    unsigned call_pushes;   /* bytes: the return address, where a call puts it on the stack */
-    unsigned red_zone;      /* bytes in use below sp */
-    unsigned longest_call;  /* bytes that call_before needs at most */
-    uint32_t seccomp_token; /* libseccomp names the system calls */
+    unsigned call_pushes;           /* bytes; 0 if a call leaves its return address in a register */
+    unsigned red_zone;              /* bytes in use below sp */
+    unsigned longest_call;          /* bytes that call_before needs at most */
+    uint32_t seccomp_token;         /* libseccomp names the system calls */
+    bool signs_return_addresses;    /* in the bits above the address space */
+    unsigned thread_pointer_regset; /* NT_*, or 0 if it is among the registers */
+    unsigned thread_record_below;   /* how far below the thread pointer libc's record may start */
 
     /* Decodes an NT_PRSTATUS register set. False if it is another ABI's. */
     bool (*decode_cpu_state)(const void *regset, size_t size, struct cpu_state *state);
     /* Where in that set a system call's result stands. */
     size_t syscall_result_offset;
+    /*
+     * NULL if the set names the call. Else this finds it from the code around pc. After an EINTR
+     * the first argument is then lost, so such a call cannot be made again.
+     */
+    void (*recover_syscall)(struct span code, struct cpu_state *state);
 
     /* The thread pointer, given the bytes around a thread's robust list head; or 0. */
     uint64_t (*find_thread_pointer)(struct span bytes);
@@ -92,6 +101,7 @@ struct arch {
 };
 
 extern const struct arch arch_x86_64;
+extern const struct arch arch_aarch64;
 
 /* The one that this program runs on, or NULL if it has no table. */
 const struct arch *arch_native(void);

@@ -31,6 +31,15 @@ enum x86_64_register {
     X86_64_RIP,
 };
 
+enum aarch64_register {
+    AARCH64_X0,
+    AARCH64_X19 = 19,
+    AARCH64_FP = 29,
+    AARCH64_LR,
+    AARCH64_SP,
+    AARCH64_PC,
+};
+
 static inline bool register_known(const struct registers *registers, unsigned number)
 {
     return number < MAX_REGISTERS && (registers->valid >> number & 1);

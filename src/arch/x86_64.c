@@ -107,6 +107,7 @@ const struct arch arch_x86_64 = {
     .register_count = X86_64_RIP + 1,
     .sp = X86_64_RSP,
     .fp = X86_64_RBP,
+    .pc = X86_64_RIP,
     .return_address_column = X86_64_RIP,
     .callee_saved = 1U << X86_64_RBX | 1U << X86_64_RBP | 1U << X86_64_R12 | 1U << X86_64_R13 |
                     1U << X86_64_R14 | 1U << X86_64_R15,

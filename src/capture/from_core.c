@@ -22,6 +22,7 @@ static struct thread thread_from_core(const struct target *target, const struct 
         thread.state = THREAD_SLEEPING;
         return thread;
     }
+    recover_syscall(target, NULL, &cpu);
     thread.capture = CAPTURE_SAVED;
     thread.registers = cpu.registers;
     thread.thread_pointer = saved->thread_pointer ? saved->thread_pointer : cpu.thread_pointer;

@@ -67,7 +67,8 @@ enum stop_effect effect_of_stop(const struct target *target, const struct syscal
         return call->argument[2] ? STOP_RESTARTS : STOP_HARMLESS;
     if (same_string(name, "read") || same_string(name, "readv"))
         return is_pipe_or_event(target, call->argument[0]) ? STOP_HARMLESS : STOP_DISTURBS;
-    return string_in(name, restartable_waits) ? STOP_RESTARTS : STOP_DISTURBS;
+    bool can_restart = !target->arch->recover_syscall;
+    return can_restart && string_in(name, restartable_waits) ? STOP_RESTARTS : STOP_DISTURBS;
 }
 
 bool was_interrupted(int64_t syscall_result)
@@ -79,7 +80,29 @@ bool was_interrupted(int64_t syscall_result)
 bool may_restart_after_eintr(const struct arch *arch, const struct syscall *call)
 {
     const char *name = arch_syscall_name(arch, call->number);
-    return string_in(name, restartable_waits) || string_in(name, restartable_transfers);
+    return !arch->recover_syscall &&
+           (string_in(name, restartable_waits) || string_in(name, restartable_transfers));
+}
+
+void recover_syscall(const struct target *target, const struct syscall *seen, struct cpu_state *cpu)
+{
+    const struct arch *arch = target->arch;
+    if (!arch->recover_syscall)
+        return;
+    uint8_t bytes[16];
+    struct memory *memory = (struct memory *)&target->memory;
+    struct span code = {cpu->registers.pc - arch->longest_call, .bytes = bytes};
+    code.size = memory->read(memory, code.start, bytes, sizeof(bytes));
+    arch->recover_syscall(code, cpu);
+    if (cpu->syscall_result != -EINTR)
+        return;
+    // Good enough to show. To restart the call with it could act on another descriptor.
+    if (seen && seen->number == cpu->syscall.number &&
+        !memcmp(seen->argument + 1, cpu->syscall.argument + 1,
+                sizeof(seen->argument) - sizeof(*seen->argument)))
+        cpu->syscall.argument[0] = seen->argument[0];
+    else
+        cpu->syscall.number = NO_SYSCALL;
 }
 
 bool is_restart(const struct arch *arch, const struct syscall *call)

@@ -18,6 +18,13 @@ bool was_interrupted(int64_t syscall_result);
 /* Whether the call can be made again after it has failed with EINTR. */
 bool may_restart_after_eintr(const struct arch *arch, const struct syscall *call);
 
+/*
+ * Completes a state on an architecture whose registers do not name the call. `seen` is what /proc
+ * last said of the thread, or NULL. The call is left out if an argument is lost.
+ */
+void recover_syscall(const struct target *target, const struct syscall *seen,
+                     struct cpu_state *cpu);
+
 /* Replaces restart_syscall with the call that it continues, where that can be told. */
 void resolve_restart(const struct target *target, pid_t tid, struct syscall *call);
 bool is_restart(const struct arch *arch, const struct syscall *call);

@@ -107,6 +107,11 @@ static bool read_stopped(struct tracee *tracee, const struct target *target, int
         !arch->decode_cpu_state(regset, buffer.iov_len, &cpu))
         return false;
 
+    recover_syscall(target, tracee->seen.running ? NULL : &tracee->seen.syscall, &cpu);
+    if (arch->thread_pointer_regset)
+        ptrace(PTRACE_GETREGSET, thread->tid, (long)arch->thread_pointer_regset,
+               &(struct iovec){&cpu.thread_pointer, sizeof(cpu.thread_pointer)});
+
     // The only write to the target. After job control's stop, the EINTR is not of our making.
     if (cpu.syscall_result == -EINTR && !is_stop_signal(signal_number) &&
         may_restart_after_eintr(arch, &cpu.syscall)) {

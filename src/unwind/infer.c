@@ -2,6 +2,7 @@
 
 #include "unwind/calls.h"
 #include "unwind/edges.h"
+#include "unwind/link_register.h"
 #include "unwind/shape.h"
 #include "unwind/step.h"
 
@@ -15,7 +16,7 @@ struct analysed {
     struct frame_shape shape;
 };
 
-/* What the code at a site says. The analyses run when they are first needed. */
+/* What the code at a site says. The analyses run when first needed, where calls push. */
 struct inference {
     bool in_module;
     bool in_start_routine;
@@ -61,7 +62,7 @@ static const struct frame_shape *from_entry(struct walk *walk, struct site *site
                                             const struct cursor *cursor)
 {
     struct analysed *result = &inference_at(walk, site, cursor)->from_entry;
-    if (!result->tried) {
+    if (!result->tried && walk->arch->call_pushes) {
         AUTO_FREE uint8_t *buffer = NULL;
         struct span code = function_code(walk->unwinder, cursor_address(cursor), &buffer);
         result->found =
@@ -75,7 +76,7 @@ static const struct frame_shape *from_return(struct walk *walk, struct site *sit
                                              const struct cursor *cursor)
 {
     struct analysed *result = &inference_at(walk, site, cursor)->from_return;
-    if (!result->tried) {
+    if (!result->tried && walk->arch->call_pushes) {
         AUTO_FREE uint8_t *buffer = xmalloc(CODE_BEFORE + CODE_AFTER);
         struct span code = code_around(walk->unwinder, site->pc, CODE_BEFORE, CODE_AFTER, buffer);
         result->found =
@@ -228,7 +229,7 @@ static enum step step_without_rule(struct walk *walk, struct site *site, struct 
     if (inference->in_start_routine || is_newborn(walk, inference->clone, cursor))
         return STEP_OUTERMOST;
     if (step_by_depth(walk, inference->stub_depth, cursor) ||
-        step_by_code_or_chain(walk, site, cursor))
+        step_by_link_register(walk, site, cursor) || step_by_code_or_chain(walk, site, cursor))
         return STEP_DONE;
     return inference->clone == CLONE_ELSEWHERE ? STEP_NO_RULE : STEP_OUTERMOST;
 }
@@ -238,10 +239,12 @@ enum step step_by_inference(struct walk *walk, struct site *site, unsigned missi
 {
     if (site->kind == SITE_NO_RULE)
         return step_without_rule(walk, site, cursor);
-    /* A call through a bad pointer has pushed its return address, and done nothing else. */
-    bool stepped = site->kind == SITE_NOT_CODE
-                       ? cursor->exact_pc && step_by_depth(walk, walk->arch->call_pushes, cursor)
-                       : missing == walk->arch->fp && recover_frame_pointer(walk, site, cursor);
+    /* A call through a bad pointer has left its return address, and done nothing else. */
+    bool stepped =
+        site->kind == SITE_NOT_CODE
+            ? cursor->exact_pc && (step_by_depth(walk, walk->arch->call_pushes, cursor) ||
+                                   step_by_link_register(walk, site, cursor))
+            : missing == walk->arch->fp && recover_frame_pointer(walk, site, cursor);
     return stepped ? STEP_DONE : STEP_NO_RULE;
 }
 

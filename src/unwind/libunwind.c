@@ -85,8 +85,12 @@ static int access_memory(UNUSED unw_addr_space_t space, unw_word_t address, unw_
     if (is_write)
         return -UNW_EINVAL;
     *value = 0;
-    if (memory_read(&walk->snapshot->bytes.memory, address, value, sizeof(*value)))
+    if (memory_read(&walk->snapshot->bytes.memory, address, value, sizeof(*value))) {
+        /* It does not take the signature off a return address. */
+        if (maps_is_code(unwinder->world.maps, *value & unwinder->address_mask))
+            *value &= unwinder->address_mask;
         return 0;
+    }
     bool is_constant = module_set_find(unwinder->world.modules, address) ||
                        maps_is_code(unwinder->world.maps, address);
     if (is_constant && unwinder_read_code(unwinder, address, value, sizeof(*value)))
@@ -99,10 +103,12 @@ static int access_memory(UNUSED unw_addr_space_t space, unw_word_t address, unw_
 static int access_register(UNUSED unw_addr_space_t space, unw_regnum_t number, unw_word_t *value,
                            int is_write, void *argument)
 {
-    const struct registers *registers = &((const struct thread_walk *)argument)->thread->registers;
-    if (is_write || (number != UNW_REG_IP && !register_known(registers, (unsigned)number)))
+    const struct thread_walk *walk = argument;
+    const struct registers *registers = &walk->thread->registers;
+    bool is_pc = (unsigned)number == walk->snapshot->arch->pc;
+    if (is_write || (!is_pc && !register_known(registers, (unsigned)number)))
         return -UNW_EBADREG;
-    *value = number == UNW_REG_IP ? registers->pc : registers->value[number];
+    *value = is_pc ? registers->pc : registers->value[number];
     return 0;
 }
 

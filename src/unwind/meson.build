@@ -4,6 +4,7 @@ sources += files(
   'expression.c',
   'infer.c',
   'libunwind.c',
+  'link_register.c',
   'scan.c',
   'shape_from_entry.c',
   'shape_from_return.c',

@@ -9,6 +9,7 @@
 #include "unwind/calls.h"
 #include "unwind/edges.h"
 #include "unwind/infer.h"
+#include "unwind/link_register.h"
 #include "unwind/step.h"
 
 #define MOST_WORDS_A_STACK (4 * MIB)
@@ -28,9 +29,9 @@ struct scan {
 /* In rising order of trust. */
 enum verdict {
     VERDICT_STALE,
-    VERDICT_OPEN,     /* nothing against it, but the trial did not get far */
-    VERDICT_SOUND,    /* the trial reached the stack's base, or went on long enough */
-    VERDICT_RECURSES, /* the same function comes again, so a later call to it proves nothing */
+    VERDICT_OPEN,    /* nothing against it, but the trial did not get far */
+    VERDICT_SOUND,   /* the trial reached the stack's base, or went on long enough */
+    VERDICT_NEAREST, /* a later call to the same function would prove nothing, as in recursion */
     VERDICT_VERIFIED,
 };
 
@@ -50,11 +51,31 @@ static bool step_to_slot(const struct scan *scan, uint64_t slot, struct cursor *
     return could_be_caller(walk, caller);
 }
 
+static bool lacks_link_register(const struct scan *scan)
+{
+    return scan->missing == scan->walk->arch->return_address_column;
+}
+
+/* Supposes that a frame record is at `record`: the callee's, or for a leaf its caller's. */
+static bool step_to_record(const struct scan *scan, uint64_t record, struct cursor *caller)
+{
+    struct walk *walk = scan->walk;
+    *caller = *scan->callee;
+    register_set(&caller->registers, walk->arch->fp, record);
+    if (step_by_frame_pointer(walk, caller) != STEP_DONE || !could_be_caller(walk, caller))
+        return false;
+    caller->via = VIA_INFERRED;
+    uint64_t next_record = caller->registers.value[walk->arch->fp];
+    return !next_record || next_record > record;
+}
+
 static bool candidate_at(const struct scan *scan, uint64_t address, struct cursor *caller)
 {
     struct walk *walk = scan->walk;
-    if (scan->site->kind == SITE_NO_RULE)
+    if (scan->site->kind == SITE_NO_RULE && walk->arch->call_pushes)
         return step_to_slot(scan, address, caller);
+    if (scan->site->kind == SITE_NO_RULE || lacks_link_register(scan))
+        return step_to_record(scan, address, caller);
     *caller = *scan->callee;
     return step_supposing(walk, scan->site, scan->missing, address, caller) == STEP_DONE &&
            cursor_sp(walk, caller) > address && could_be_caller(walk, caller);
@@ -76,18 +97,27 @@ static enum verdict try_unwinding(const struct scan *scan, struct cursor cursor)
         if (status == STEP_OUTERMOST)
             break;
         if (status == STEP_NO_RULE)
-            return recurses ? VERDICT_RECURSES : VERDICT_OPEN;
+            return recurses ? VERDICT_NEAREST : VERDICT_OPEN;
         if (status == STEP_UNREADABLE)
             return VERDICT_STALE;
         if (cursor.switched_stack)
             continue;
         /* A runtime's own step may pass over frames, so only its result's place is checked. */
-        if (cursor_sp(walk, &cursor) <= sp ||
+        if (cursor_sp(walk, &cursor) < sp + !callee.exact_pc ||
             !frame_size_is_possible(walk, site, &callee, cursor_sp(walk, &cursor) - sp) ||
             (!site->source && edge_judge_caller(walk, &cursor, address) == EDGE_WRONG))
             return VERDICT_STALE;
     }
-    return recurses ? VERDICT_RECURSES : VERDICT_SOUND;
+    return recurses ? VERDICT_NEAREST : VERDICT_SOUND;
+}
+
+/* The record names the caller's caller, so the call that it follows says nothing of the leaf. */
+static enum verdict judge_for_leaf(const struct scan *scan, uint64_t record, struct cursor *caller)
+{
+    if (try_unwinding(scan, *caller) == VERDICT_STALE)
+        return VERDICT_STALE;
+    return find_leafs_caller(scan->walk, scan->callee, record, caller) ? VERDICT_VERIFIED
+                                                                       : VERDICT_NEAREST;
 }
 
 static enum verdict judge(const struct scan *scan, const struct cursor *caller)
@@ -134,12 +164,13 @@ enum step step_by_scan(struct walk *walk, struct site *site, unsigned missing,
             continue;
         if (deadline_passed(walk->unwinder->world.deadline))
             return STEP_NO_RULE;
-        enum verdict verdict = judge(&scan, &caller);
+        enum verdict verdict = lacks_link_register(&scan) ? judge_for_leaf(&scan, address, &caller)
+                                                          : judge(&scan, &caller);
         if (verdict == VERDICT_STALE || (found && verdict != VERDICT_VERIFIED))
             continue;
         best = caller;
         found = true;
-        end = verdict >= VERDICT_RECURSES || !scan.function.size ? 0 : address + LOOKAHEAD;
+        end = verdict >= VERDICT_NEAREST || !scan.function.size ? 0 : address + LOOKAHEAD;
     }
     if (found)
         *cursor = best;

@@ -1,6 +1,7 @@
 #include "unwind/step.h"
 
 #include "unwind/expression.h"
+#include "unwind/link_register.h"
 
 #define LARGEST_SIGNAL_FRAME_WORDS 128
 
@@ -51,6 +52,7 @@ enum step step_by_locations(struct walk *walk, const struct unwind_rule *rule,
     if (status != STEP_DONE)
         return status;
 
+    caller.pc = walk_return_address(walk, caller.pc);
     caller.valid &= arch->callee_saved;
     register_set(&caller, arch->sp, cfa);
     for (size_t i = 0; i < rule->saved_count; i++) {
@@ -76,9 +78,12 @@ enum step step_by_frame_pointer(struct walk *walk, struct cursor *cursor)
     if (!walk_read_word(walk, fp, &caller_fp) || !walk_read_word(walk, fp + WORD, &return_address))
         return STEP_UNREADABLE;
     /* The chain does not say where the other registers were saved. */
-    *cursor = (struct cursor){.registers.pc = return_address, .via = VIA_FRAME_POINTER};
+    *cursor = (struct cursor){.registers.pc = walk_return_address(walk, return_address),
+                              .via = VIA_FRAME_POINTER};
     register_set(&cursor->registers, walk->arch->fp, caller_fp);
     register_set(&cursor->registers, walk->arch->sp, fp + 2 * WORD);
+    if (!walk->arch->call_pushes)
+        settle_sp(walk, cursor);
     return STEP_DONE;
 }
 

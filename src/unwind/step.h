@@ -24,7 +24,7 @@ static inline enum step step_plain(struct walk *walk, const struct site *site,
     if (!walk_read_word(walk, cfa + (uint64_t)rule->return_address_at, &word))
         return STEP_UNREADABLE;
 
-    registers->pc = word;
+    registers->pc = walk_return_address(walk, word);
     registers->valid &= rule->kept;
     for (unsigned i = 0; i < rule->saved_count; i++) {
         if (walk_read_word(walk, cfa + (uint64_t)rule->saved_at[i], &word))

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "unwind/calls.h"
 #include "unwind/infer.h"
 #include "unwind/scan.h"
 #include "unwind/step.h"
@@ -9,10 +10,19 @@
 #define FRAMES_BETWEEN_CLOCKS 4096
 #define MOST_STACK_SWITCHES 256
 
+/* The main stack is at the top of the address space, so the maps tell how wide that is. */
+static uint64_t address_mask(const struct unwind_world *world)
+{
+    if (!world->arch->signs_return_addresses || !world->maps->list.count)
+        return UINT64_MAX;
+    return UINT64_MAX >> __builtin_clzll((vector_last(&world->maps->list)->end - 1) | 1);
+}
+
 struct unwinder *unwinder_new(const struct unwind_world *world)
 {
     struct unwinder *unwinder = xcalloc(1, sizeof(*unwinder));
     unwinder->world = *world;
+    unwinder->address_mask = address_mask(world);
     return unwinder;
 }
 
@@ -79,7 +89,7 @@ static bool may_not_rise(const struct walk *walk, const struct trace_frame *call
     uint64_t sp = cursor_sp(walk, caller);
     if (caller->switched_stack)
         return true;
-    /* vfork holds its return address in a register. */
+    /* vfork holds its return address in a register, as a leaf does on some architectures. */
     if (sp == callee->sp)
         return (callee->exact_pc || is_innermost) && caller->registers.pc != callee->pc;
     /* Segmented stacks, whose CFI leads from one segment to another. */
@@ -153,6 +163,20 @@ static bool is_native_stack(const struct snapshot *snapshot, const struct thread
             thread->thread_pointer < mapping->end);
 }
 
+/* Where clone has CFI throughout, that is the parent's. */
+static bool is_newborn(struct unwinder *unwinder, const struct thread *thread)
+{
+    const struct arch *arch = unwinder->world.arch;
+    const struct registers *registers = &thread->registers;
+    if (thread->syscall.number != NO_SYSCALL ||
+        !register_known(registers, arch->syscall_result_register) ||
+        registers->value[arch->syscall_result_register])
+        return false;
+    uint8_t bytes[2 * CODE_CONTEXT];
+    struct span code = code_around(unwinder, registers->pc, CODE_CONTEXT, CODE_CONTEXT, bytes);
+    return arch->clone_position(code, registers->pc) == CLONE_EITHER_SIDE;
+}
+
 void unwind_thread(struct unwinder *unwinder, struct snapshot *snapshot,
                    const struct thread *thread, struct trace *trace)
 {
@@ -166,6 +190,13 @@ void unwind_thread(struct unwinder *unwinder, struct snapshot *snapshot,
         .stack = &snapshot->bytes.memory,
         .window = thread->stack,
     };
+    if (is_newborn(unwinder, thread)) {
+        request.max_frames = 1;
+        unwind(unwinder, &request, trace);
+        trace->end = END_OUTERMOST;
+        trace->base = trace->frames.items[0].sp;
+        return;
+    }
     unwind(unwinder, &request, trace);
     if (trace->zero_return && !trace->entry_of && is_native_stack(snapshot, thread, trace->base))
         trace->end = END_NO_RULE;

@@ -8,6 +8,7 @@
 
 struct unwinder {
     struct unwind_world world;
+    uint64_t address_mask;    /* takes the signature off a return address */
     struct hash_map sites[2]; /* by whether the pc is exact, then by pc: struct site */
     struct hash_map calls;    /* by return address: struct call_site */
     struct hash_map exits;    /* by a call's target: its function, and where that jumps to */
@@ -33,12 +34,17 @@ static inline bool walk_read_word(const struct walk *walk, uint64_t address, uin
     return walk->request->stack && memory_read_u64(walk->request->stack, address, word);
 }
 
+static inline uint64_t walk_return_address(const struct walk *walk, uint64_t word)
+{
+    return word & walk->unwinder->address_mask;
+}
+
 static inline uint64_t cursor_sp(const struct walk *walk, const struct cursor *cursor)
 {
     return cursor->registers.value[walk->arch->sp];
 }
 
-/* A register's value in this frame. CFI refers to the pc by the return address's number. */
+/* A register's value in this frame.  */
 static inline bool walk_register(struct walk *walk, const struct registers *registers,
                                  unsigned number, uint64_t *value)
 {
@@ -47,7 +53,7 @@ static inline bool walk_register(struct walk *walk, const struct registers *regi
         return true;
     }
     *value = registers->pc;
-    if (number == walk->arch->return_address_column)
+    if (number == walk->arch->pc)
         return true;
     walk->missing_register = number < MAX_REGISTERS ? number : NO_REGISTER;
     return false;

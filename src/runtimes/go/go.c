@@ -25,7 +25,11 @@ static void *detect(struct runtime_context *context)
         struct go_image image;
         if (!go_built(*module))
             continue;
-        if (go_image_find(context, *module, &image))
+        if (context->target->arch->elf_machine != EM_X86_64)
+            warnings_add(context->warnings, effect, "go_layout_unknown",
+                         "goroutines are not read on %s, so only the threads of %s are shown",
+                         context->target->arch->name, (*module)->path);
+        else if (go_image_find(context, *module, &image))
             vector_push(&state->code.images, image);
         else
             warnings_add(context->warnings, effect, "go_layout_unknown",

@@ -14,14 +14,14 @@ static volatile int sink, amount = 3000;
 static inline __attribute__((always_inline)) void sleep_here(void)
 {
     static struct epoll_event event;
-    register long timeout __asm__("r10") = 1000000;
     long result;
-    do
+    do { /* NOLINT(bugprone-infinite-loop): the assembly sets the result */
+        register long timeout __asm__("r10") = 1000000;
         __asm__ volatile("syscall"
                          : "=a"(result)
                          : "0"(SYS_epoll_wait), "D"(epoll), "S"(&event), "d"(1), "r"(timeout)
                          : "rcx", "r11", "memory");
-    while (result <= 0);
+    } while (result <= 0);
 }
 
 static FRAME void use(volatile char *buffer)

@@ -1,0 +1,231 @@
+/* Instructions have one size and simple fields here, so no decoder is loaded. */
+#include "arch/arch.h"
+
+#include <elf.h>
+#include <errno.h>
+#include <seccomp.h>
+#include <string.h>
+
+#define INSTRUCTION 4
+#define SVC 0xd4000001U
+#define BTI_C 0xd503245fU
+#define MOV_X8(number) (0xd2800008U | (number) << 5)
+#define SYSCALL_NUMBER_REGISTER 8
+#define RT_SIGRETURN 139
+#define CLONE 220
+#define CLONE3 435
+#define ERESTARTSYS 512
+#define FPSIMD_MAGIC 0x46508001U
+
+struct user_registers {
+    uint64_t value[32]; /* x0 to x30, and sp */
+    uint64_t pc, pstate;
+};
+
+/* The start of what sp points at when a signal handler has returned. */
+struct signal_frame {
+    uint8_t information[128];
+    uint64_t flags, link;
+    uint64_t alternate_start, alternate_flags, alternate_size;
+    uint8_t mask[136];
+    uint64_t fault_address;
+    struct user_registers registers;
+    uint64_t padding;
+    uint32_t first_record_magic, first_record_size;
+};
+
+static struct registers all_registers(const struct user_registers *user)
+{
+    struct registers registers = {.pc = user->pc, .valid = UINT32_MAX};
+    memcpy(registers.value, user->value, sizeof(user->value));
+    return registers;
+}
+
+static bool decode_cpu_state(const void *regset, size_t size, struct cpu_state *state)
+{
+    struct user_registers user;
+    if (size < sizeof(user))
+        return false;
+    memcpy(&user, regset, sizeof(user));
+    *state = (struct cpu_state){all_registers(&user), .syscall.number = NO_SYSCALL};
+    return true;
+}
+
+/* 0, which is no instruction, outside the code. */
+static uint32_t instruction_at(struct span code, uint64_t address)
+{
+    uint32_t word = 0;
+    uint64_t offset = address - code.start;
+    if (address % INSTRUCTION == 0 && offset < code.size && code.size - offset >= INSTRUCTION)
+        memcpy(&word, code.bytes + offset, sizeof(word));
+    return word;
+}
+
+/* Before a stop the kernel forgets the call, and moves pc back onto it if it is to be restarted. */
+static void recover_syscall(struct span code, struct cpu_state *state)
+{
+    struct registers *registers = &state->registers;
+    if (instruction_at(code, registers->pc) == SVC) {
+        registers->pc += INSTRUCTION;
+        state->syscall_result = -ERESTARTSYS;
+    } else if (instruction_at(code, registers->pc - INSTRUCTION) == SVC &&
+               (int64_t)registers->value[AARCH64_X0] == -EINTR) {
+        state->syscall_result = -EINTR;
+    } else {
+        return;
+    }
+    state->syscall.number = (int)(registers->value[SYSCALL_NUMBER_REGISTER] & INT32_MAX);
+    memcpy(state->syscall.argument, registers->value, sizeof(state->syscall.argument));
+}
+
+/* Nothing in glibc's record of a thread marks where it ends. */
+static uint64_t find_thread_pointer(struct span bytes)
+{
+    (void)bytes;
+    return 0;
+}
+
+static bool on_alternate_stack(const struct signal_frame *frame, uint64_t address)
+{
+    return address - frame->alternate_start < frame->alternate_size;
+}
+
+static uint64_t find_interrupted_sp(struct span stack)
+{
+    struct signal_frame frame;
+    for (size_t at = -stack.start % 16; at + sizeof(frame) <= stack.size; at += 16) {
+        uint64_t address = stack.start + at;
+        if (instruction_at(stack, address + offsetof(struct signal_frame, first_record_magic)) !=
+            FPSIMD_MAGIC)
+            continue;
+        memcpy(&frame, stack.bytes + at, sizeof(frame));
+        uint64_t sp = frame.registers.value[AARCH64_SP];
+        if (!frame.link && on_alternate_stack(&frame, stack.start) &&
+            on_alternate_stack(&frame, address) && !on_alternate_stack(&frame, sp))
+            return sp;
+    }
+    return 0;
+}
+
+static bool is_sigreturn(struct span code)
+{
+    return instruction_at(code, code.start) == MOV_X8(RT_SIGRETURN) &&
+           instruction_at(code, code.start + INSTRUCTION) == SVC;
+}
+
+static bool decode_signal_frame(struct span bytes, struct registers *registers)
+{
+    struct signal_frame frame;
+    if (bytes.size < sizeof(frame))
+        return false;
+    memcpy(&frame, bytes.bytes, sizeof(frame));
+    if (frame.first_record_magic != FPSIMD_MAGIC)
+        return false;
+    *registers = all_registers(&frame.registers);
+    return true;
+}
+
+static uint64_t signed_field(uint32_t word, unsigned lowest, unsigned width)
+{
+    uint64_t sign = UINT64_C(1) << (width - 1);
+    return ((word >> lowest & (2 * sign - 1)) ^ sign) - sign;
+}
+
+/* Only the flow of control: frames are found by their records, not by following sp. */
+static bool decode(struct span code, uint64_t address, struct instruction *instruction)
+{
+    static const struct {
+        uint32_t mask, bits;
+        enum flow flow;
+        unsigned lowest, width; /* of the offset to the target */
+    } forms[] = {
+        {0xfc000000, 0x94000000, FLOW_CALL, 0, 26},   /* bl */
+        {0xfc000000, 0x14000000, FLOW_JUMP, 0, 26},   /* b */
+        {0xff000000, 0x54000000, FLOW_BRANCH, 5, 19}, /* b.cond */
+        {0x7e000000, 0x34000000, FLOW_BRANCH, 5, 19}, /* cbz, cbnz */
+        {0x7e000000, 0x36000000, FLOW_BRANCH, 5, 14}, /* tbz, tbnz */
+        {0xfefff000, 0xd63f0000, FLOW_CALL},          /* blr, also with authentication */
+        {0xfefff000, 0xd61f0000, FLOW_JUMP_INDIRECT}, /* br */
+        {0xfffff000, 0xd65f0000, FLOW_RETURN},        {0xffe0001f, 0xd4200000, FLOW_TRAP}, /* brk */
+    };
+    uint32_t word = instruction_at(code, address);
+    *instruction = (struct instruction){.length = INSTRUCTION, .operand = NO_REGISTER};
+    for (size_t i = 0; i < ARRAY_SIZE(forms); i++) {
+        if ((word & forms[i].mask) != forms[i].bits)
+            continue;
+        instruction->flow = forms[i].flow;
+        if (forms[i].width)
+            instruction->target =
+                address + signed_field(word, forms[i].lowest, forms[i].width) * INSTRUCTION;
+    }
+    return word != 0;
+}
+
+static struct call_site call_before(struct span code)
+{
+    struct instruction call;
+    if (!decode(code, code.start + code.size - INSTRUCTION, &call) || call.flow != FLOW_CALL)
+        return (struct call_site){CALL_NONE};
+    return (struct call_site){call.target ? CALL_DIRECT : CALL_INDIRECT, call.target};
+}
+
+/* adrp x16, page; ldr x17, [x16, offset] */
+static struct call_site stub_jump(struct span code)
+{
+    uint64_t at = code.start + (instruction_at(code, code.start) == BTI_C ? INSTRUCTION : 0);
+    uint32_t page = instruction_at(code, at), load = instruction_at(code, at + INSTRUCTION);
+    if ((page & 0x9f00001f) != 0x90000010 || (load & 0xffc003ff) != 0xf9400211)
+        return (struct call_site){CALL_NONE};
+    uint64_t pages = signed_field(page, 5, 19) << 2 | (page >> 29 & 3);
+    return (struct call_site){CALL_THROUGH_SLOT,
+                              align_down(at, 4096) + (pages << 12) + (load >> 10 & 0xfff) * 8};
+}
+
+/* A stub leaves sp alone, and its return address in the link register. */
+static unsigned stub_depth(struct span code, uint64_t pc)
+{
+    (void)code, (void)pc;
+    return 0;
+}
+
+static enum clone_position clone_position(struct span code, uint64_t pc)
+{
+    /* The call is followed by a comparison, and then by the branch that parts the two sides. */
+    for (uint64_t call = pc - INSTRUCTION; pc - call <= 2 * INSTRUCTION; call -= INSTRUCTION) {
+        uint32_t number = instruction_at(code, call - INSTRUCTION);
+        if (instruction_at(code, call) == SVC &&
+            (number == MOV_X8(CLONE) || number == MOV_X8(CLONE3)))
+            return CLONE_EITHER_SIDE;
+    }
+    return CLONE_ELSEWHERE;
+}
+
+const struct arch arch_aarch64 = {
+    .name = "aarch64",
+    .elf_machine = EM_AARCH64,
+    .register_count = AARCH64_SP + 1,
+    .sp = AARCH64_SP,
+    .fp = AARCH64_FP,
+    .pc = AARCH64_PC,
+    .return_address_column = AARCH64_LR,
+    .callee_saved = (1U << AARCH64_LR) - (1U << AARCH64_X19),
+    .syscall_argument_register = {0, 1, 2, 3, 4, 5},
+    .syscall_result_register = AARCH64_X0,
+    .longest_call = INSTRUCTION,
+    .seccomp_token = SCMP_ARCH_AARCH64,
+    .signs_return_addresses = true,
+    .thread_pointer_regset = NT_ARM_TLS,
+    .thread_record_below = 4096,
+    .decode_cpu_state = decode_cpu_state,
+    .recover_syscall = recover_syscall,
+    .find_thread_pointer = find_thread_pointer,
+    .find_interrupted_sp = find_interrupted_sp,
+    .is_sigreturn = is_sigreturn,
+    .decode_signal_frame = decode_signal_frame,
+    .signal_frame_size = sizeof(struct signal_frame),
+    .call_before = call_before,
+    .stub_jump = stub_jump,
+    .stub_depth = stub_depth,
+    .clone_position = clone_position,
+    .decode = decode,
+};

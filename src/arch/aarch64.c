@@ -15,7 +15,7 @@
 #define CLONE 220
 #define CLONE3 435
 #define ERESTARTSYS 512
-#define FPSIMD_MAGIC 0x46508001U
+#define VECTOR_RECORD_MAGIC 0x46508001U
 
 struct user_registers {
     uint64_t value[32]; /* x0 to x30, and sp */
@@ -96,7 +96,7 @@ static uint64_t find_interrupted_sp(struct span stack)
     for (size_t at = -stack.start % 16; at + sizeof(frame) <= stack.size; at += 16) {
         uint64_t address = stack.start + at;
         if (instruction_at(stack, address + offsetof(struct signal_frame, first_record_magic)) !=
-            FPSIMD_MAGIC)
+            VECTOR_RECORD_MAGIC)
             continue;
         memcpy(&frame, stack.bytes + at, sizeof(frame));
         uint64_t sp = frame.registers.value[AARCH64_SP];
@@ -119,7 +119,7 @@ static bool decode_signal_frame(struct span bytes, struct registers *registers)
     if (bytes.size < sizeof(frame))
         return false;
     memcpy(&frame, bytes.bytes, sizeof(frame));
-    if (frame.first_record_magic != FPSIMD_MAGIC)
+    if (frame.first_record_magic != VECTOR_RECORD_MAGIC)
         return false;
     *registers = all_registers(&frame.registers);
     return true;

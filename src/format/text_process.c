@@ -62,12 +62,14 @@ static void print_totals(struct printer *printer, const struct report_process *p
                        "fibers");
         describe_runtimes(&line, process);
     }
-    if (process->pause.world || process->pause.longest_hold) {
+    if (process->pause.world) {
         text_add(&line, ", world stopped ");
         text_add_duration(&line, process->pause.world);
+    }
+    if (process->pause.longest_hold) {
         text_add(&line, ", longest hold ");
         text_add_duration(&line, process->pause.longest_hold);
-    } else {
+    } else if (!process->pause.world) {
         text_add(&line, process->from_core ? ", from a core file" : ", not stopped");
     }
     if (process->tracer_pid)

@@ -131,7 +131,7 @@ def test_dumps_of_one_process_are_compared_not_added_up(start, show):
     assert "but not in the last dump:\nDEADLOCK" in show([first, second]).stdout
 
 
-def test_frames_are_named_by_build_id(show, tmp_path):
+def test_frames_are_named_by_build_id(show, tmp_path, monkeypatch):
     program = build("report/scenes.c")
     stripped = tmp_path / "scenes"
     subprocess.run([need("strip"), "-o", stripped, program], check=True)
@@ -156,6 +156,14 @@ def test_frames_are_named_by_build_id(show, tmp_path):
     subprocess.run([need("objcopy"), "--only-keep-debug", program, debug_file], check=True)
     assert places(named()) == places(expected)
     assert str(stripped) not in str(named()["processes"][0]["warnings"])
+
+    served = tmp_path / "server" / "buildid" / build_id / "debuginfo"
+    served.parent.mkdir(parents=True)
+    debug_file.rename(served)
+    monkeypatch.setenv("DEBUGINFOD_URLS", (tmp_path / "server").as_uri())
+    monkeypatch.setenv("DEBUGINFOD_CACHE_PATH", str(tmp_path / "cache"))
+    assert places(named()) == places(bare), "the server was asked without --debuginfod"
+    assert places(parse_report(show([bare], "-fjson", "--debuginfod").stdout)) == places(expected)
 
 
 def through_jq(*arguments):

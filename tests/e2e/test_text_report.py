@@ -176,3 +176,10 @@ def test_long_names_fit_the_page():
     text = stackdump("show", "-", input=json.dumps(report)).stdout
     assert "ns::table<…>::insert" in text
     assert max(map(len, text.splitlines())) <= 100
+
+
+def test_the_jq_recipe_of_the_docs(pool):
+    recipe = re.search(r"jq -r '(.*?)'", (ROOT / "docs" / "report.md").read_text(), re.S)[1]
+    report = text_of(pool, "-fjson")
+    lines = subprocess.check_output([need("jq"), "-r", recipe], input=report, text=True)
+    assert len(re.findall(r"^\d+ \w*pause$", lines, re.M)) == 9

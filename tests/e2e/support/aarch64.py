@@ -118,7 +118,8 @@ chmod 755 /
 chmod 1777 /tmp
 stty raw -echo
 echo booted
-cat | sh
+# On a terminal the shell would prompt. cat would splice, and hold the pipe's lock while it waits.
+dd bs=4096 | sh
 """
 
 

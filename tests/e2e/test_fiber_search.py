@@ -12,6 +12,7 @@ from support.processes import thread_states, wait_asleep, wait_until
 from support.programs import build, need
 from support.reports import (
     dump_process,
+    frames,
     functions,
     parse_report,
     stack_of,
@@ -58,6 +59,14 @@ def test_detection_in_a_large_stripped_static_program(start, switch):
     target = start(program, 20, 1, "park")
     wait_asleep(target.pid)
     assert len(dump_process(target.pid)["fibers"]) == 20
+
+
+@pytest.mark.parametrize("flags", [(), ("-s", "-static")], ids=["shared", "stripped static"])
+def test_switching_with_getcontext_and_setcontext(start, flags):
+    target = start(scheduler("ucontext", "-DWITHOUT_SWAPCONTEXT", *flags), 20, 1, "park")
+    wait_asleep(target.pid)
+    process = dump_process(target.pid)
+    assert [len(frames(process, fiber)) for fiber in process["fibers"]] == [6] * 20
 
 
 def test_detection_in_a_large_stripped_program(start):

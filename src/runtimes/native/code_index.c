@@ -77,6 +77,10 @@ void code_index_free(struct code_index *index)
 
 static const struct switch_routine *decode_routine(struct code_index *index, struct span code)
 {
+    for (const struct known_jump *row = index->machine->jumps; row->symbol; row++)
+        if (row->start.size && code_starts_with(index->machine, code, row->start))
+            return add_routine(index,
+                               &(struct switch_routine){code.start, row->family, *row->layout});
     struct switch_routine routine = {.family = FAMILY_OTHER};
     if (!index->machine->decode_switch(code, &routine))
         return NULL;
@@ -265,6 +269,12 @@ const struct code_word *code_index_word(struct code_index *index, uint64_t value
     const struct code_word *word = examine(index, value);
     hash_map_put(&index->words, value, (uintptr_t)word);
     return word;
+}
+
+bool code_index_may_be_word(const struct code_index *index, uint64_t value)
+{
+    const uint64_t *known = hash_map_find(&index->words, value);
+    return known ? *known != 0 : ranges_contain(&index->code, value);
 }
 
 bool code_index_is_thread_root(struct code_index *index, uint64_t pc)

@@ -31,12 +31,8 @@ void code_index_free(struct code_index *index);
 
 /* NULL unless value is a return address or an entry marker. */
 const struct code_word *code_index_word(struct code_index *index, uint64_t value);
-/* The same from the cache alone, for use during the stop. */
-static inline const struct code_word *code_index_known(const struct code_index *index,
-                                                       uint64_t value)
-{
-    return hash_map_pointer(&index->words, value);
-}
+/* Without reading any code, for use during the stop: true unless it is known to be neither. */
+bool code_index_may_be_word(const struct code_index *index, uint64_t value);
 
 /* The entry marker that pc is, or NULL. Needs no code_index_word. */
 const struct known_entry *code_index_entry(struct code_index *index, uint64_t pc);

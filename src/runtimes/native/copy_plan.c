@@ -91,7 +91,7 @@ static bool holds_return_address(const struct chase *chase, struct span span)
 {
     struct word_cursor words;
     for (word_cursor_start(&words, span, &chase->index->filter); word_cursor_next(&words);)
-        if (code_index_known(chase->index, words.value))
+        if (code_index_may_be_word(chase->index, words.value))
             return true;
     return false;
 }

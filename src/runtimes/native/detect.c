@@ -140,14 +140,27 @@ static bool has_switch_without_rules(struct inspection *inspection, struct span 
     return has_switch_in_gap(inspection, text, text.start, next);
 }
 
+/* A static program that calls makecontext has its entry marker, if not swapcontext. */
+static bool has_makecontext(const struct inspection *inspection, struct span text)
+{
+    size_t size = MIN(text.size, LINKED_LAST);
+    for (const struct known_entry *row = inspection->machine->entries; row->family; row++)
+        if (row->unstarted && size &&
+            memmem(text.bytes + text.size - size, size, row->start.bytes, row->start.size))
+            return true;
+    return false;
+}
+
 static bool has_switch(struct inspection *inspection)
 {
     const struct module *module = inspection->module;
     struct span text = elf_file_section(module->file, ".text");
     uint64_t end = text.start + text.size;
+    bool is_static = module->is_executable && elf_file_section(module->file, ".interp").size == 0;
+    if (is_static && has_makecontext(inspection, text))
+        return true;
     if (text.size <= (module->is_executable ? WHOLE_PROGRAM : WHOLE_LIBRARY))
         return has_switch_between(inspection, text, text.start, end);
-    bool is_static = module->is_executable && elf_file_section(module->file, ".interp").size == 0;
     return (is_static && has_switch_between(inspection, text, end - LINKED_LAST, end)) ||
            has_switch_without_rules(inspection, text);
 }

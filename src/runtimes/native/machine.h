@@ -80,6 +80,7 @@ struct known_jump {
     const char *symbol;
     enum switch_family family;
     const struct context_layout *layout;
+    struct code_pattern start; /* for a static program; or none */
 };
 
 /* The code that a fiber's first function would return to. */

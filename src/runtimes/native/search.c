@@ -9,7 +9,7 @@
 
 /* Under --fibers auto. Stacks without their handles are of no use, so those get a share. */
 #define STACKS_BUDGET (1500 * MILLISECOND)
-#define WHOLE_BUDGET (2200 * MILLISECOND)
+#define HANDLES_BUDGET (700 * MILLISECOND)
 #define BLOOM_BITS (1U << 21)
 #define SPARE_NEAR_PAGES 256
 
@@ -113,8 +113,21 @@ static void find_handles(void *argument, struct span pages)
             add_page(&finds->handles, page_of(pages, offset));
 }
 
+bool search_has_budget(const struct runtime_context *context)
+{
+    return context->options->fibers == FIBERS_AUTO && !context->target->core;
+}
+
+static int64_t deadline_for(const struct search *search, const struct runtime_context *context,
+                            int64_t budget)
+{
+    // The stop and the report need some of the dump's time too.
+    int64_t latest = search->started + (context->deadline - search->started) / 4 * 3;
+    return search_has_budget(context) ? MIN(latest, clock_now() + budget) : latest;
+}
+
 /* A second reading, of only the pages that had pointers and are not to be copied anyway. */
-static bool sweep_for_handles(struct finds *finds, struct sweep sweep)
+static bool sweep_for_handles(const struct search *search, struct finds *finds, struct sweep *sweep)
 {
     AUTO_RANGES struct ranges around = {0};
     ranges_add_all(&around, &finds->stacks);
@@ -128,22 +141,10 @@ static bool sweep_for_handles(struct finds *finds, struct sweep sweep)
 
     ranges_tidy(&finds->pointers);
     ranges_subtract(&finds->pointers, &finds->stacks);
-    sweep.doing = "searching for the fibers' owners";
-    sweep.visit = find_handles;
-    return sweep_run(&sweep, &finds->pointers) == ranges_size(&finds->pointers);
-}
-
-bool search_has_budget(const struct runtime_context *context)
-{
-    return context->options->fibers == FIBERS_AUTO && !context->target->core;
-}
-
-static int64_t deadline_for(const struct search *search, const struct runtime_context *context,
-                            int64_t budget)
-{
-    // The stop and the report need some of the dump's time too.
-    int64_t latest = search->started + (context->deadline - search->started) / 4 * 3;
-    return search_has_budget(context) ? MIN(latest, search->started + budget) : latest;
+    sweep->deadline = deadline_for(search, sweep->context, HANDLES_BUDGET);
+    sweep->doing = "searching for the fibers' owners";
+    sweep->visit = find_handles;
+    return sweep_run(sweep, &finds->pointers) == ranges_size(&finds->pointers);
 }
 
 static struct address_range address_space(const struct maps *maps)
@@ -174,8 +175,7 @@ static void search_resident(struct search *search, struct code_index *index)
     if (search->found_slots) {
         ranges_tidy(&finds.stacks);
         ranges_tidy(&finds.slots);
-        sweep.deadline = deadline_for(search, context, WHOLE_BUDGET);
-        search->out_of_time |= !sweep_for_handles(&finds, sweep);
+        search->out_of_time |= !sweep_for_handles(search, &finds, &sweep);
         ranges_add_all(&search->pages, &finds.stacks);
         ranges_add_all(&search->pages, &finds.handles);
         ranges_tidy(&search->pages);

@@ -83,6 +83,14 @@ static bool read_place(struct census *census, const struct context *context,
     return true;
 }
 
+static bool in_one_function(struct census *census, uint64_t save, uint64_t jump)
+{
+    enum { CLOSE_ENOUGH = 128 }; // where nothing tells a function's bounds
+    uint64_t function = code_index_function(census->index, save);
+    return function ? function == code_index_function(census->index, jump)
+                    : jump - save <= CLOSE_ENOUGH;
+}
+
 /* Checks the record against the return address in the slot, and corrects that where it must. */
 static bool record_fits(struct census *census, const struct context *context, uint64_t *pc)
 {
@@ -102,9 +110,7 @@ static bool record_fits(struct census *census, const struct context *context, ui
         return saved_pc == *pc;
     case CONTEXT_JUMPED:
         // An exception handler's jmp_buf was left from another function, or not at all.
-        return code_index_function(census->index, saved_pc) != 0 &&
-               code_index_function(census->index, saved_pc) ==
-                   code_index_function(census->index, *pc - 1);
+        return in_one_function(census, saved_pc, *pc - 1);
     case CONTEXT_UNSTARTED:
         *pc = saved_pc;
         return maps_is_code(&census->context->snapshot->maps, saved_pc) &&

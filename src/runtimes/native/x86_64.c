@@ -54,7 +54,8 @@ static const struct known_jump jumps[] = {
     {"_longjmp", FAMILY_SETJMP, &after_setjmp},
     {"siglongjmp", FAMILY_SETJMP, &after_setjmp},
     {"__longjmp_chk", FAMILY_SETJMP, &after_setjmp},
-    {"setcontext", FAMILY_UCONTEXT, &after_getcontext},
+    {"setcontext", FAMILY_UCONTEXT, &after_getcontext,
+     CODE_PATTERN("\x57\x48\x8d\xb7\x28\x01\x00\x00")},
     {0},
 };
 

@@ -23,7 +23,18 @@ static void context_make(context *made, char *stack, size_t size)
     makecontext(made, fiber_main, 0);
 }
 
+#ifdef WITHOUT_SWAPCONTEXT
+FRAME static void context_switch(context *from, context *to)
+{
+    volatile int resumed = 0;
+    CHECK(getcontext(from) == 0);
+    if (!resumed++)
+        setcontext(to);
+    KEEP_FRAME();
+}
+#else
 #define context_switch swapcontext
+#endif
 
 #elif defined(SWITCH_FCONTEXT)
 typedef void *context;

@@ -75,3 +75,6 @@ import('pkgconfig').generate(
 )
 
 subdir('tests/unit')
+if get_option('fuzzers')
+  subdir('tests/fuzz')
+endif

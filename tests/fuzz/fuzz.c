@@ -1,0 +1,64 @@
+#include "fuzz.h"
+
+#include "base/guard.h"
+
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+static size_t understood;
+
+void fuzz_fail(const char *condition, const char *file, int line)
+{
+    fprintf(stderr, "%s:%d: not true: %s\n", file, line, condition);
+    abort();
+}
+
+void fuzz_understood(void)
+{
+    understood++;
+}
+
+__attribute__((destructor)) static void print_understood(void)
+{
+    fprintf(stderr, "stat::understood: %zu\n", understood);
+}
+
+static size_t read_input(struct memory *self, uint64_t address, void *buffer, size_t size)
+{
+    const struct input_memory *input = CONTAINER_OF(self, struct input_memory, memory);
+    uint64_t offset = address - FUZZ_BASE;
+    if (offset >= input->size)
+        return 0;
+    size = MIN(size, input->size - offset);
+    memcpy(buffer, input->data + offset, size);
+    return size;
+}
+
+struct input_memory fuzz_memory(const uint8_t *data, size_t size)
+{
+    return (struct input_memory){{read_input}, data, size};
+}
+
+const char *fuzz_file(const uint8_t *data, size_t size)
+{
+    static int fd = -1;
+    static char path[32];
+    if (fd < 0) {
+        fd = memfd_create("input", MFD_CLOEXEC);
+        snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
+    }
+    REQUIRE(pwrite(fd, data, size, 0) == (ssize_t)size && ftruncate(fd, (off_t)size) == 0);
+    return path;
+}
+
+/* A guard would hide the crashes and hangs that are sought. */
+enum guard_result run_unguarded(int64_t deadline, void (*work)(void *), void *argument)
+    IN_PLACE_OF(guard_run);
+
+enum guard_result run_unguarded(int64_t deadline, void (*work)(void *), void *argument)
+{
+    (void)deadline;
+    work(argument);
+    return GUARD_DONE;
+}

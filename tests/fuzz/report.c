@@ -8,6 +8,41 @@
 #include "report/filter.h"
 #include "report/redact.h"
 
+/* The first scalar at or after `from` that follows a colon. Size 0 if there is none. */
+static struct span find_value(const uint8_t *data, size_t size, size_t from)
+{
+    const uint8_t *colon = memmem(data + from, size - from, "\":", 2);
+    size_t start = colon ? (size_t)(colon - data) + 2 : size, end = start;
+    for (bool quoted = false; end < size && (quoted || !strchr(",[]{}", data[end])); end++)
+        quoted ^= data[end] == '"';
+    return (struct span){start, end - start, data + start};
+}
+
+/* Most changes to bytes only break the JSON. So, as a rule, one value is swapped for another. */
+size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t max_size, unsigned seed)
+{
+    // clang-format off
+    static const char *const values[] = {
+        "null", "true", "false", "0", "1", "2", "3", "40", "41", "2147483647", "4294967295",
+        "9223372036854775807", "18446744073709551615", "\"\"", "\"0x0\"", "\"0xffffffffffffffff\"",
+        "\"\\u001b[2J\\n\"", "\"a<b<c>(\"", "\"%s/-007\"", "\"\xff\xc3\"", "\"w-99999999999999999999\"",
+        "\"0001-01-01T00:00:00.000Z\"", "\"9999-12-31T23:59:59.999Z\"",
+    };
+    // clang-format on
+    if (!size || rand_r(&seed) % 4 == 0)
+        return LLVMFuzzerMutate(data, size, max_size);
+    struct span old = find_value(data, size, rand_r(&seed) % size);
+    struct span other = find_value(data, size, rand_r(&seed) % size);
+    AUTO_FREE char *value = rand_r(&seed) % 4 ? xstrdup(values[rand_r(&seed) % ARRAY_SIZE(values)])
+                                              : strndup((const char *)other.bytes, other.size);
+    size_t length = strlen(value);
+    if (!old.size || size - old.size + length > max_size)
+        return LLVMFuzzerMutate(data, size, max_size);
+    memmove(data + old.start + length, old.bytes + old.size, size - old.start - old.size);
+    memcpy(data + old.start, value, length);
+    return size - old.size + length;
+}
+
 /* What stackdump writes, it must read. */
 static void require_readable(const struct text *json, const struct report *original)
 {

@@ -48,8 +48,9 @@ static void list_words(struct subject *subject, const struct span *span)
 {
     for (size_t at = sizeof(uint64_t); at + sizeof(uint64_t) <= span->size; at += sizeof(uint64_t))
         if (memcmp(span->bytes + at, span->bytes + at - sizeof(uint64_t), sizeof(uint64_t)) != 0)
-            vector_push(&subject->words, (struct word){span->start + at,
-                                                       (uint8_t *)span->bytes + at, span->size - at});
+            vector_push(
+                &subject->words,
+                (struct word){span->start + at, (uint8_t *)span->bytes + at, span->size - at});
 }
 
 static void load_subject(const char *path)
@@ -126,7 +127,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     if (!subjects.count)
         load_subjects();
-    if (!size)
+    if (!size || !subjects.count)
         return 0;
     struct subject *subject = subjects.items[data[0] / 2 % subjects.count];
     const struct change *changes = (const struct change *)(data + 1);

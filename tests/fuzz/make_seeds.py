@@ -36,7 +36,9 @@ def laid_out(parts):
 def elf(kind, machine, segments):
     """Segments are (type, flags, address, bytes)."""
     ident = b"\x7fELF\2\1\1"
-    head = pack("16sHHIQQQI6H", ident, kind, machine, 1, 0, 64, 0, 0, 64, 56, len(segments), 0, 0, 0)
+    head = pack(
+        "16sHHIQQQI6H", ident, kind, machine, 1, 0, 64, 0, 0, 64, 56, len(segments), 0, 0, 0
+    )
     offset = 64 + 56 * len(segments)
     for segment_type, flags, address, data in segments:
         head += pack("II6Q", segment_type, flags, offset, address, 0, len(data), 0x1000, 4)
@@ -50,7 +52,9 @@ def note(owner, kind, body):
 
 def core():
     for machine, registers in [(62, 27), (183, 34)]:
-        ranges = [word for i in range(3) for word in (BASE + i * 0x1000, BASE + (i + 1) * 0x1000, 0)]
+        ranges = [
+            word for i in range(3) for word in (BASE + i * 0x1000, BASE + (i + 1) * 0x1000, 0)
+        ]
         notes = [
             note(b"CORE", 1, pack("32xi76x", 7) + pack("Q", BASE) * registers + bytes(8)),
             note(b"CORE", 3, pack("24xii8x16s80s", 7, 1, b"server", b"server --flag")),
@@ -108,7 +112,9 @@ def dotnet():
     tables += b"".join(pack("I", len(table)) for table in rows.values())
     tables = padded(tables + b"".join(row for table in rows.values() for row in table))
     strings = b"\0App\0Type\0Inner\0Run\0"
-    root = b"BSJB" + pack("HHII4sHH", 1, 1, 0, 4, b"v4", 0, 2) + pack("II4s", 64, len(tables), b"#~")
+    root = (
+        b"BSJB" + pack("HHII4sHH", 1, 1, 0, 4, b"v4", 0, 2) + pack("II4s", 64, len(tables), b"#~")
+    )
     root += pack("II12s", 64 + len(tables), len(strings), b"#Strings")
     metadata = laid_out({0: root, 64: tables + strings})
     unwind = bytes([1, 9, 4, 0, 9, 0x01, 0x20, 0, 2, 0x30, 1, 0x50]).ljust(48, b"\0")

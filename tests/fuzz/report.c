@@ -39,7 +39,7 @@ size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t max_size, unsi
     if (!old.size || size - old.size + length > max_size)
         return LLVMFuzzerMutate(data, size, max_size);
     memmove(data + old.start + length, old.bytes + old.size, size - old.start - old.size);
-    memcpy(data + old.start, value, length);
+    mempcpy(data + old.start, value, length);
     return size - old.size + length;
 }
 

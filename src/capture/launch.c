@@ -22,14 +22,18 @@ static _Thread_local struct tracer *ticking_tracer;
 static void on_tick(int signal_number)
 {
     static _Thread_local unsigned seizes_at_last_tick;
+    static _Thread_local int64_t next_sweep;
     (void)signal_number;
     struct tracer *tracer = ticking_tracer;
     if (!tracer)
         return;
     int saved_errno = errno;
-    if (tracer->seizes % 2 && tracer->seizes == seizes_at_last_tick)
+    if (tracer->seizes % 2 && tracer->seizes == seizes_at_last_tick && deadline_passed(next_sweep)) {
         EACH_TRACEE (tracee, tracer)
             tracee_reap_if_dead(tracee);
+        // A sweep can outlast a tick, and the tracer must get to run between two.
+        next_sweep = clock_now() + 2 * TICK;
+    }
     seizes_at_last_tick = tracer->seizes;
     errno = saved_errno;
 }

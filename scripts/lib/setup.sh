@@ -27,6 +27,14 @@ install_packages() {
     "${sudo[@]}" apt-get -qq update
     "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=300 \
         install --no-install-recommends "${missing[@]}" >/dev/null
+
+    # Debian starts the servers that it installs, but the tests run private ones.
+    [[ -d /run/systemd/system ]] || return 0
+    local unit
+    for unit in $(dpkg-query -L "${missing[@]}" | sed -En 's|.*/systemd/system/([^/@]+\.(service|socket))$|\1|p'); do
+        echo "Disabling $unit, which came with those packages" >&2
+        "${sudo[@]}" systemctl --quiet disable --now "$unit" || true
+    done
 }
 
 # configure DIRECTORY [MESON OPTION...]

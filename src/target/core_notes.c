@@ -32,7 +32,8 @@ struct note {
 /* As much of [offset, offset + size) as the span has. */
 static struct span slice(struct span whole, uint64_t offset, uint64_t size)
 {
-    offset = MIN(offset, whole.size);
+    if (offset >= whole.size)
+        return (struct span){.bytes = whole.bytes};
     return (struct span){.size = MIN(size, whole.size - offset), .bytes = whole.bytes + offset};
 }
 

@@ -46,11 +46,19 @@ static uint64_t read_total_pages(const struct target *target)
     return strtoull(statm, NULL, 10);
 }
 
+/* From the maps themselves: statm, read at another moment, may count a library that they lack. */
+static uint64_t pages_in(const struct maps *maps)
+{
+    uint64_t bytes = 0;
+    VECTOR_EACH (mapping, &maps->list)
+        if ((int64_t)mapping->start >= 0)
+            bytes += mapping->end - mapping->start;
+    return bytes / (uint64_t)getpagesize();
+}
+
 static void reread(struct live_maps *maps)
 {
     struct workspace *workspace = maps->workspace;
-    if (maps->query_fd < 0)
-        maps->total_pages = read_total_pages(maps->target);
     AUTO_TEXT struct text text = {0};
     AUTO_ERROR struct error *error = target_read_maps_text(maps->target, &text);
     if (error || text.length > workspace->capacity - workspace->used)
@@ -60,6 +68,7 @@ static void reread(struct live_maps *maps)
     workspace->maps_text = (struct span){.size = text.length, .bytes = copy};
     maps_parse(&maps->reread, text.bytes, text.length);
     maps->current = &maps->reread;
+    maps->total_pages = pages_in(maps->current);
 }
 
 void live_maps_init(struct live_maps *maps, struct target *target, struct workspace *workspace,

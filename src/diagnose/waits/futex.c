@@ -4,16 +4,18 @@
 
 #define THREAD_DESCRIPTOR_SIZE 4096
 
-static bool in_descriptor_of(const struct thread *thread, uint64_t address)
+static bool in_descriptor_of(const struct scene *scene, const struct thread *thread,
+                             uint64_t address)
 {
-    return thread->thread_pointer && address - thread->thread_pointer < THREAD_DESCRIPTOR_SIZE;
+    uint64_t start = thread->thread_pointer - scene->snapshot->arch->thread_record_below;
+    return thread->thread_pointer && address - start < THREAD_DESCRIPTOR_SIZE;
 }
 
 /* glibc waits on the thread's ID, which the kernel clears at its exit. musl has a state word. */
 static const struct thread *joined_thread(struct scene *scene, const struct futex_wait *futex)
 {
     const struct thread *joined = scene_thread(scene, (pid_t)futex->expected);
-    if (joined && !futex->is_private && in_descriptor_of(joined, futex->address))
+    if (joined && !futex->is_private && in_descriptor_of(scene, joined, futex->address))
         return joined;
     // A small ID, as in a container, could be a lock's state by chance.
     if (joined && !futex->is_private && !joined->thread_pointer && futex->expected > 3 &&
@@ -22,7 +24,7 @@ static const struct thread *joined_thread(struct scene *scene, const struct fute
     if (futex->call != IN_JOIN)
         return NULL;
     VECTOR_EACH (thread, &scene->snapshot->threads) {
-        if (in_descriptor_of(thread, futex->address))
+        if (in_descriptor_of(scene, thread, futex->address))
             return thread;
     }
     return futex->operation == FUTEX_WAIT_BITSET ? joined : NULL;

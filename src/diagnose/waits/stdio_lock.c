@@ -72,7 +72,8 @@ bool describe_stdio_lock(struct scene *scene, struct waiter *waiter, const struc
     const char *name = hash_map_pointer(&scene->streams, futex->address);
 
     const struct thread *owner = NULL;
-    bool all_known = true;
+    // Elsewhere than on x86-64 the thread pointer is not the descriptor's address.
+    bool all_known = !scene->snapshot->arch->thread_record_below;
     VECTOR_EACH (thread, &scene->snapshot->threads) {
         all_known &= thread->thread_pointer || thread->state == THREAD_ZOMBIE;
         if (lock.owner && thread->thread_pointer == lock.owner)

@@ -6,7 +6,7 @@ import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from support.processes import Target
+from support.processes import Target, thread_files
 from support.programs import build, need
 
 from benchmarks.harness import Bench, Run, run_once
@@ -38,14 +38,19 @@ def compare(bench: Bench, count: int, spinner_cpu: int) -> dict[str, Result]:
         pid = target.pid
         peer_repeats = 1 if count > 1000 else min(3, bench.repeats)
         gdb = [need("gdb"), "-nx", "-batch", "-p", pid, "-ex", "thread apply all bt"]
+        bare_stop = build("capture/bare_stop.c")
+        (spinner,) = (tid for tid, name in thread_files(pid, "comm").items() if name == "spinner\n")
         results = {
+            "50 ms of nothing": measure(target, ["sleep", "0.05"], bench.repeats),
+            "floor, spinner only": measure(target, [bare_stop, pid, spinner], bench.repeats),
+            "floor": measure(target, [bare_stop, pid], bench.repeats),
             "stackdump": measure(target, [bench.stackdump, "-p", pid], bench.repeats),
             "JSON": measure(target, [bench.stackdump, "-p", pid, "-f", "json"], bench.repeats),
             "eu-stack": measure(target, [need("eu-stack"), "-s", "-i", "-p", pid], peer_repeats),
             "gdb": measure(target, gdb, peer_repeats),
         }
     for tool, result in results.items():
-        bench.figure(f"{count:,} threads, {tool}: report", result.seconds * 1000, "ms")
+        bench.figure(f"{count:,} threads, {tool}: time", result.seconds * 1000, "ms")
         bench.figure(f"{count:,} threads, {tool}: spinner's stall", result.stall * 1000, "ms")
     pauses = [json.loads(run.output)["processes"][0]["pause"] for run in results["JSON"].runs]
     for key, what in ("world_us", "world stopped"), ("longest_hold_us", "longest hold"):
@@ -69,7 +74,7 @@ def run(bench: Bench) -> None:
         "1,000 threads: gdb's stall over ours", many["gdb"].stall / ours.stall, 2000, "x"
     )
     speedup = many["eu-stack"].seconds / ours.seconds
-    bench.at_least("1,000 threads: eu-stack's time over ours", speedup, 10, "x")
+    bench.at_least("1,000 threads: eu-stack's time over ours", speedup, 20, "x")
     speedup = few["eu-stack"].seconds / few["stackdump"].seconds
     bench.at_least("10 threads: eu-stack's time over ours", speedup, 1, "x")
     growth = most["stackdump"].seconds / ours.seconds

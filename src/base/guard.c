@@ -38,7 +38,6 @@ static timer_t timer;
 static bool handlers_installed, has_timer;
 static volatile sig_atomic_t ticking;
 static int64_t excused;
-static size_t page_size;
 
 static void on_fault(int number, siginfo_t *info, void *context __attribute__((unused)))
 {
@@ -63,7 +62,12 @@ static size_t private_memory(void)
         else
             pages[field] = pages[field] * 10 + (size_t)(*at - '0');
     }
-    return (pages[1] - pages[2]) * page_size;
+    return (pages[1] - pages[2]) * (size_t)getpagesize();
+}
+
+bool guard_has_room(void)
+{
+    return private_memory() <= LARGE_PROGRAM;
 }
 
 static enum guard_result check_limits(struct guard *guard)
@@ -181,7 +185,6 @@ static void install_handlers(void)
     if (sigaltstack(NULL, &present) == 0 && (present.ss_flags & SS_DISABLE))
         sigaltstack(&(stack_t){.ss_sp = spare_stack, .ss_size = sizeof(spare_stack)}, NULL);
 
-    page_size = (size_t)getpagesize();
     c_library[0].member = (uintptr_t)malloc;
     c_library[1].member = (uintptr_t)getpagesize;
     dl_iterate_phdr(find_c_library, NULL);

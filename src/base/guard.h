@@ -27,3 +27,6 @@ const char *guard_result_text(enum guard_result result);
 void guard_excuse(int64_t duration);
 /* The sum of all such time so far. */
 int64_t guard_excused(void);
+
+/* False once the program is so large that it should inflate or copy no more files. */
+bool guard_has_room(void);

@@ -1,6 +1,7 @@
 #include "modules/inflate.h"
 
 #include "base/alloc.h"
+#include "base/guard.h"
 
 #include <libdeflate.h>
 #include <lzma.h>
@@ -12,6 +13,8 @@
 
 size_t inflate_limit(size_t compressed_size)
 {
+    if (!guard_has_room())
+        return 0;
     return MIN(MAX_INFLATED_SIZE, ALWAYS_ALLOWED + MIN(compressed_size, GIB) * MAX_RATIO);
 }
 

@@ -1,6 +1,6 @@
 #include "modules/loaded_file.h"
 
-#include "base/text.h"
+#include "base/guard.h"
 
 #include <errno.h>
 
@@ -120,7 +120,7 @@ static struct elf_file *copy_segments(struct memory *memory, Elf64_Ehdr header,
             return NULL;
         size = MAX(size, segments[i].p_offset + segments[i].p_filesz);
     }
-    uint8_t *image = size <= MAX_IMAGE_SIZE ? calloc(size, 1) : NULL;
+    uint8_t *image = size <= MAX_IMAGE_SIZE && guard_has_room() ? calloc(size, 1) : NULL;
     if (!image)
         return NULL;
     for (const Elf64_Phdr *segment = segments; segment < segments + header.e_phnum; segment++)
@@ -166,6 +166,7 @@ static void rebuild_from_memory(struct target *target, const struct maps *maps,
         return;
     struct elf_file *file =
         copy_segments(&target->memory, header, segments, loaded->bias, anchor->path);
+    loaded->too_large = !file;
     if (file && is_still_mapped(target, anchor))
         loaded->file = file;
     else

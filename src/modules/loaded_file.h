@@ -10,6 +10,7 @@ struct loaded_file {
     uint64_t start;
     uint64_t end;
     bool not_elf;   /* so no other mapping of this file is worth a look */
+    bool too_large; /* to be copied from memory */
     int open_errno; /* why the file could not be opened, in which case it is an image; or 0 */
 };
 

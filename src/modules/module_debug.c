@@ -153,6 +153,8 @@ bool module_debug_split_unit(struct module *module, struct module_debug *debug, 
                              Dwarf_Die *unit)
 {
     struct join join = {module_debug_file(module, debug), skeleton, unit};
+    if (!join.owner)
+        return false;
     struct debug_request request = request_from(join.owner, split_dwarf_name(skeleton));
     if (!request.link || !module->search)
         return false;

@@ -6,8 +6,8 @@
 #include "modules/loaded_file.h"
 
 #define MAX_TIME_TO_OPEN (5 * SECOND)
-/* Of all images that are rebuilt from one process's memory. */
-#define MAX_COPIED_BYTES GIB
+/* Past the deadline, since a report without names still needs its build IDs. */
+#define GRACE (SECOND / 2)
 /* How far from moved code a mapping of its file is sought. Padding may lie between. */
 #define MAX_NEIGHBOUR_DISTANCE 2
 
@@ -17,8 +17,8 @@ struct update {
     const struct maps *maps;
     const struct debug_search *search;
     struct warnings *warnings;
-    struct hash_map other_files; /* those known not to be ELF */
-    size_t copied_bytes;
+    int64_t deadline;
+    struct hash_map other_files; /* those not worth another look */
 
     /* For the guarded work. */
     const struct mapping *anchor, *code;
@@ -88,7 +88,6 @@ static void drop_unloaded(struct update *update, struct module_set *unloaded)
             module->deleted = mapping->deleted;
             module->search = update->search;
             module->time_spent = 0;
-            update->copied_bytes += module->file->owned_image ? module->file->size : 0;
             set->loaded.items[kept++] = module;
         } else if (unloaded) {
             vector_push(&unloaded->loaded, module);
@@ -143,7 +142,6 @@ static void add_module(struct update *update)
     module->is_executable = entry >= module->start && entry < module->end;
     // For a core, src/target has said why the file is missing.
     if (loaded->file->owned_image && anchor->inode && !update->target->core) {
-        update->copied_bytes += loaded->file->size;
         warnings_add(&module->warnings, WARNING_NOTE, "module_from_memory",
                      "%s%s was read from memory, which holds only its exported names: %s",
                      module->path, module->deleted ? " (deleted)" : "",
@@ -166,21 +164,20 @@ static bool try_anchor(struct update *update, const struct mapping *anchor,
     uint64_t key = hash_mix(hash_mix(0, anchor->device), anchor->inode);
     if ((holder && maps_file_of(anchor, holder)) || hash_map_find(&update->other_files, key))
         return false;
-    if (update->copied_bytes > MAX_COPIED_BYTES && anchor->deleted) {
-        warnings_add(update->warnings, WARNING_NOTE, "module_unreadable",
-                     "%s was not read: too much was copied from memory already", anchor->path);
-        return false;
-    }
 
     update->anchor = anchor;
     update->code = code;
-    enum guard_result result = guard_run(clock_now() + MAX_TIME_TO_OPEN, open_file, update);
+    int64_t deadline = MIN(clock_now() + MAX_TIME_TO_OPEN, update->deadline);
+    enum guard_result result = guard_run(deadline, open_file, update);
     if (result != GUARD_DONE) {
         warnings_add(update->warnings, WARNING_NOTE, "module_damaged", "reading %s %s",
                      anchor->path, guard_result_text(result));
         update->loaded = (struct loaded_file){.not_elf = true};
     }
-    if (update->loaded.not_elf)
+    if (update->loaded.too_large)
+        warnings_add(update->warnings, WARNING_NOTE, "module_unreadable",
+                     "%s cannot be opened, and is too large to copy from memory", anchor->path);
+    if (update->loaded.not_elf || update->loaded.too_large)
         hash_map_put(&update->other_files, key, true);
     if (update->loaded.file)
         add_module(update);
@@ -206,8 +203,7 @@ static void try_neighbours(struct update *update, size_t index)
 
 static bool has_time(struct update *update)
 {
-    // A moment more than the deadline allows, since a report without names still needs build IDs.
-    if (!update->search || clock_now() - SECOND / 2 < update->search->deadline)
+    if (!deadline_passed(update->deadline))
         return true;
     warnings_add(update->warnings, WARNING_NOTE, "names_deadline",
                  "no time was left to open all the modules; raise --timeout");
@@ -218,7 +214,9 @@ void module_set_update(struct module_set *set, struct target *target, const stru
                        const struct debug_search *search, struct module_set *unloaded,
                        struct warnings *warnings)
 {
-    struct update update = {set, target, maps, search, warnings};
+    struct update update = {set, target, maps, search, warnings, NO_DEADLINE};
+    if (search && search->deadline != NO_DEADLINE)
+        update.deadline = search->deadline + GRACE;
     drop_unloaded(&update, unloaded);
     VECTOR_EACH (mapping, &maps->list)
         if (mapping->executable && (mapping->inode || same_string(mapping->path, "[vdso]")) &&

@@ -3,6 +3,7 @@
 #include "base/guard.h"
 #include "unit.h"
 
+#include <dlfcn.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -10,6 +11,7 @@
 #include <sys/wait.h>
 
 static volatile bool forever = true;
+static volatile char sink;
 
 static void count(void *calls)
 {
@@ -18,7 +20,7 @@ static void count(void *calls)
 
 static void read_byte(void *address)
 {
-    forever = *(volatile char *)address | 1;
+    sink = *(volatile char *)address;
 }
 
 static void give_up(void *unused __attribute__((unused)))
@@ -31,7 +33,7 @@ static void recurse(void *outer)
     char frame[512] = {*(char *)outer};
     if (forever)
         recurse(frame);
-    forever = frame[0] | 1;
+    sink = frame[0];
 }
 
 static void spin(void *unused __attribute__((unused)))
@@ -104,6 +106,11 @@ UNIT_TEST(endless_work_ends_at_the_deadline)
 
 UNIT_TEST(the_heap_survives_work_that_is_abandoned)
 {
+    // The guard cannot tell the work from an allocator that is linked into the same file.
+    Dl_info allocator, work;
+    if (!dladdr((void *)malloc, &allocator) || !dladdr((void *)churn_heap, &work) ||
+        allocator.dli_fbase == work.dli_fbase)
+        skip();
     static void *volatile last[5]; // Reachable, so that they are no leaks.
     for (size_t i = 0; i < ARRAY_SIZE(last); i++)
         assert_int_equal(guard_run(clock_now(), churn_heap, (void *)&last[i]), GUARD_TOO_SLOW);
@@ -113,6 +120,7 @@ UNIT_TEST(memory_is_bounded)
 {
     void *region = map(4 * GIB, PROT_READ | PROT_WRITE, -1);
     madvise(region, 4 * GIB, MADV_HUGEPAGE);
+    assert_true(guard_has_room());
     assert_int_equal(guard_run(NO_DEADLINE, fill_memory, region), GUARD_TOO_BIG);
     munmap(region, 4 * GIB);
 }

@@ -29,7 +29,7 @@ static void on_fault(int number)
 /* The only way to stay in the vDSO: a fault in it whose handler does not return. */
 static FRAME void fault_in_vdso(void)
 {
-    signal(SIGSEGV, on_fault);
+    sigaction(SIGSEGV, &(struct sigaction){.sa_handler = on_fault}, NULL);
     keep_going = (int)time((time_t *)8);
 }
 

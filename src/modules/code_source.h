@@ -63,7 +63,8 @@ struct cursor {
     bool switched_stack; /* this frame is on another stack than its callee, so sp may have fallen */
 };
 
-enum step { STEP_DONE, STEP_OUTERMOST, STEP_NO_RULE, STEP_UNREADABLE };
+/* STEP_LOST: there is a caller, but the stack does not say which, so any guess would be wrong. */
+enum step { STEP_DONE, STEP_OUTERMOST, STEP_NO_RULE, STEP_UNREADABLE, STEP_LOST };
 
 struct code_name {
     const char *function; /* NULL if unknown */

@@ -1,5 +1,4 @@
 sources += files(
-  '../report/wait.c',
   'confirm.c',
   'diagnose.c',
   'findings.c',

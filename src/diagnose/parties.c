@@ -66,11 +66,11 @@ static bool is_julia_library(const char *file)
     return file && ends_with(file, ".jl") && (file[0] != '/' || strstr(file, "/share/julia/"));
 }
 
-static bool is_system_frame(const struct report_process *process, const struct report_frame *frame)
+bool is_system_frame(const struct report_process *process, const struct report_frame *frame)
 {
-    static const char *const modules[] = {"libc.so",    "libc-2.",  "libpthread", "libdl",
-                                          "ld-",        "libgcc_s", "libstdc++",  "libc++",
-                                          "linux-vdso", "[vdso]",   "libjulia",   NULL};
+    static const char *const modules[] = {
+        "libc.so", "libc-2.",    "libpthread", "libdl",    "ld-",     "libgcc_s", "libstdc++",
+        "libc++",  "linux-vdso", "[vdso]",     "libjulia", "libm.so", NULL};
     // These are inlined into the program, or linked into it.
     static const char *const functions[] = {
         "__", "_IO_", "_dl_", "_int_", "pthread_", "std::", "core::", "stackdump_fiber_", NULL};

@@ -12,5 +12,6 @@ sources += files(
   'redact.c',
   'rename.c',
   'report.c',
+  'wait.c',
 )
 unit_tests += ['fold', 'groups', 'ranges']

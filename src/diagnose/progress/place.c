@@ -1,28 +1,10 @@
 #include "diagnose/progress/place.h"
 
 #include "base/hash_map.h"
-#include "base/text.h"
-
-static bool is_system_frame(const struct report_process *process, const struct report_frame *frame)
-{
-    static const char *const libraries[] = {
-        "[vdso]",  "linux-vdso", "libc.so", "libc-",     "libpthread",
-        "libm.so", "ld-linux",   "ld-musl", "libstdc++", "libc++",
-    };
-    if (frame->plumbing ||
-        (frame->inlined && frame->file && starts_with(frame->file, "/usr/include/")))
-        return true;
-    if (frame->module == NO_MODULE || !process->modules.items[frame->module].path)
-        return false;
-    const char *name = path_basename(process->modules.items[frame->module].path);
-    for (size_t i = 0; i < ARRAY_SIZE(libraries); i++)
-        if (starts_with(name, libraries[i]))
-            return true;
-    return false;
-}
+#include "diagnose/parties.h"
 
 /* 0 if there is none. */
-static size_t first_own_frame(const struct report_process *process,
+static size_t own_frame_index(const struct report_process *process,
                               const struct report_stack *stack, bool inlined_too)
 {
     VECTOR_EACH (frame, &stack->frames)
@@ -51,7 +33,7 @@ struct place place_of(const struct report_process *process, const struct report_
     enum { NEARBY_CODE = 256 };
     if (!stack->frames.count)
         return (struct place){0};
-    size_t own = first_own_frame(process, stack, false);
+    size_t own = own_frame_index(process, stack, false);
     const struct report_frame *frame = &stack->frames.items[own];
     uint64_t function = frame->function ? hash_string(1, frame->function)
                                         : hash_mix(1, align_down(frame->pc, NEARBY_CODE));
@@ -63,5 +45,5 @@ const char *place_name(const struct report_process *process, const struct report
 {
     if (!stack->frames.count)
         return NULL;
-    return stack->frames.items[first_own_frame(process, stack, inlined_too)].function;
+    return stack->frames.items[own_frame_index(process, stack, inlined_too)].function;
 }

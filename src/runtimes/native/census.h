@@ -23,7 +23,7 @@ struct shape {
 /* A slot and one of its handles. */
 struct context {
     struct shape shape;
-    uint64_t slot;
+    uint64_t slot;   /* or the saved sp, where the slot is in the record */
     uint64_t handle; /* its address; 0 for a register */
     const struct switch_routine *routine;
     bool guessed; /* the slot follows an indirect call, which may have gone elsewhere */

@@ -222,16 +222,6 @@ static const struct switch_routine *routine_called(struct code_index *index, uin
     return NULL;
 }
 
-const struct known_entry *code_index_entry(struct code_index *index, uint64_t pc)
-{
-    uint8_t buffer[32];
-    struct span code = read_code(index, pc, buffer, sizeof(buffer));
-    for (const struct known_entry *row = index->machine->entries; row->family; row++)
-        if (code_starts_with(index->machine, code, row->start))
-            return row;
-    return NULL;
-}
-
 static struct call_site call_before(const struct code_index *index, uint64_t return_address)
 {
     const struct arch *arch = index->context->target->arch;
@@ -243,6 +233,17 @@ static struct call_site call_before(const struct code_index *index, uint64_t ret
     if (call.kind == CALL_DIRECT && !maps_is_code(&index->context->snapshot->maps, call.target))
         call.kind = CALL_INDIRECT;
     return resolve(index, call);
+}
+
+const struct known_entry *code_index_entry(struct code_index *index, uint64_t pc)
+{
+    uint8_t buffer[32];
+    struct span code = read_code(index, pc, buffer, sizeof(buffer));
+    for (const struct known_entry *row = index->machine->entries; row->family; row++)
+        if (code_starts_with(index->machine, code, row->start) &&
+            !(row->is_common && call_before(index, pc).kind != CALL_NONE))
+            return row;
+    return NULL;
 }
 
 static const struct code_word *examine(struct code_index *index, uint64_t value)
@@ -279,11 +280,12 @@ bool code_index_may_be_word(const struct code_index *index, uint64_t value)
 
 bool code_index_is_thread_root(struct code_index *index, uint64_t pc)
 {
-    enum { LONGEST_START = 80, AFTER_CLONE = 40 };
+    enum { LONGEST_START = 80 };
     if (pc - target_auxv(index->context->target, AT_ENTRY) < LONGEST_START)
         return true;
-    uint8_t buffer[AFTER_CLONE];
-    struct span code = read_code(index, pc - sizeof(buffer), buffer, sizeof(buffer));
+    uint8_t buffer[128];
+    size_t size = MIN(index->machine->after_clone, sizeof(buffer));
+    struct span code = read_code(index, pc - size, buffer, size);
     struct code_pattern call = index->machine->system_call;
     return memmem(code.bytes, code.size, call.bytes, call.size) != NULL;
 }

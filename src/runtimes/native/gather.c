@@ -19,6 +19,7 @@ struct gathering {
     struct hash_map slot_at;
     struct ranges around_slots;
     VECTOR(const struct context_layout *) layouts; /* one for each way of pointing to a slot */
+    VECTOR(struct context) records;                /* those that hold their slots */
     size_t tried;
 };
 
@@ -40,6 +41,16 @@ static void add_slot(struct gathering *gathering, uint64_t address, struct slot 
     vector_push(&gathering->layouts, layout);
 }
 
+static void add_record(struct gathering *gathering, uint64_t slot,
+                       const struct switch_routine *routine)
+{
+    struct census *census = gathering->census;
+    struct context context = {.handle = slot - routine->layout.slot_in_record, .routine = routine};
+    if (memory_read_u64(&census->context->snapshot->bytes.memory, context.handle, &context.slot) &&
+        !ranges_contain(&census->freed, context.slot - 2 * sizeof(uint64_t)))
+        vector_push(&gathering->records, context);
+}
+
 static void find_slots(struct gathering *gathering, struct span span)
 {
     struct census *census = gathering->census;
@@ -49,7 +60,9 @@ static void find_slots(struct gathering *gathering, struct span span)
         if (!word)
             continue;
         vector_push(&census->return_addresses, words.address);
-        if (word->parks && !ranges_contain(&census->freed, words.address))
+        if (word->parks && word->parks->layout.slot_in_record)
+            add_record(gathering, words.address, word->parks);
+        else if (word->parks && !ranges_contain(&census->freed, words.address))
             add_slot(gathering, words.address, (struct slot){word->parks, .guessed = false});
         else if (word->call.kind == CALL_INDIRECT && gathering->likeliest &&
                  ranges_contain(&gathering->left_stacks, words.address))
@@ -148,7 +161,7 @@ static void prepare_guesses(struct gathering *gathering)
     }
     ranges_tidy(&gathering->left_stacks);
     VECTOR_EACH (routine, &census->index->routines)
-        if ((*routine)->layout.kind == CONTEXT_SWITCHED)
+        if ((*routine)->layout.kind == CONTEXT_SWITCHED && !(*routine)->layout.slot_in_record)
             gathering->likeliest = *routine;
 }
 
@@ -182,6 +195,8 @@ void census_gather(struct census *census, const struct ranges *within)
     VECTOR_EACH (span, &gathering.spans)
         find_slots(&gathering, *span);
 
+    VECTOR_EACH (record, &gathering.records)
+        try_context(&gathering, *record);
     if (gathering.slots.count) {
         find_handles(&gathering, word_filter_covering(&gathering.around_slots), false);
         find_handles_in_registers(&gathering);
@@ -196,6 +211,7 @@ void census_gather(struct census *census, const struct ranges *within)
     ranges_free(&gathering.around_slots);
     vector_free(&gathering.spans);
     vector_free(&gathering.slots);
+    vector_free(&gathering.records);
     vector_free(&gathering.layouts);
     hash_map_free(&gathering.slot_at);
 }

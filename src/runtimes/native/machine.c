@@ -2,7 +2,8 @@
 
 #include <string.h>
 
-static const struct switch_machine *const machines[] = {&switch_machine_x86_64};
+static const struct switch_machine *const machines[] = {&switch_machine_x86_64,
+                                                        &switch_machine_aarch64};
 
 const struct switch_machine *switch_machine_for(const struct arch *arch)
 {

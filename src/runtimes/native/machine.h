@@ -38,6 +38,9 @@ struct context_layout {
     /* If not 0: the record's word at this offset points to the other. */
     int32_t self_pointer_at;
     int32_t self_pointer_to;
+    int32_t above_slot; /* bytes between the slot's end and the caller's sp */
+    /* If not 0: the slot is at this offset in the record, and nothing on the stack marks it. */
+    int32_t slot_in_record;
 };
 
 #define LONGEST_SWITCH 512
@@ -87,6 +90,7 @@ struct known_jump {
 struct known_entry {
     struct code_pattern start;
     enum switch_family family;
+    bool is_common;                         /* code may also start so where a call returns */
     const struct context_layout *unstarted; /* or NULL */
 };
 
@@ -103,6 +107,8 @@ struct switch_machine {
     const struct known_entry *entries;
     struct code_pattern landing_pad; /* may stand before any of these patterns */
     struct code_pattern system_call;
+    unsigned after_clone; /* a thread's last frame is at most so far beyond its system call */
+    bool has_link_register;
 
     /* Works out the layout, if code starts with a routine that switches stacks. */
     bool (*decode_switch)(struct span code, struct switch_routine *routine);
@@ -115,7 +121,7 @@ struct switch_machine {
     unsigned mangle_rotation;
 };
 
-extern const struct switch_machine switch_machine_x86_64;
+extern const struct switch_machine switch_machine_x86_64, switch_machine_aarch64;
 
 /* NULL if there is no table for it. */
 const struct switch_machine *switch_machine_for(const struct arch *arch);

@@ -1,4 +1,5 @@
 sources += files(
+  'aarch64.c',
   'activity.c',
   'choose.c',
   'code_index.c',

@@ -30,7 +30,11 @@ static bool find_rule(struct code_source *self, uint64_t address, struct arena *
     // those that were popped, since they are in the red zone.
     struct saved_register *saved = arena_alloc(arena, MAX_REGISTERS * sizeof(*saved));
     size_t count = 0;
-    int64_t slot = -(int64_t)sizeof(uint64_t), handle = slot - routine->layout.slot_from_handle;
+    const struct arch *arch = index_of(self)->context->target->arch;
+    int64_t slot = -(int64_t)sizeof(uint64_t) - routine->layout.above_slot;
+    int64_t handle = slot - routine->layout.slot_from_handle;
+    struct location in_link_register = {LOCATION_REGISTER_PLUS, arch->return_address_column};
+    bool is_stored = step->switched || !index_of(self)->machine->has_link_register;
     for (unsigned number = 0; step->switched && number < MAX_REGISTERS; number++) {
         struct saved_place place = routine->layout.saved[number];
         if (place.in == PLACE_STACK)
@@ -39,9 +43,8 @@ static bool find_rule(struct code_source *self, uint64_t address, struct arena *
     *rule = (struct unwind_rule){
         .kind = RULE_LOCATIONS,
         .via = VIA_RUNTIME,
-        .cfa = {LOCATION_REGISTER_PLUS, index_of(self)->context->target->arch->sp,
-                step->cfa_from_sp},
-        .return_address = at_cfa(slot),
+        .cfa = {LOCATION_REGISTER_PLUS, arch->sp, step->cfa_from_sp},
+        .return_address = is_stored ? at_cfa(slot) : in_link_register,
         .saved = saved,
         .saved_count = count,
     };

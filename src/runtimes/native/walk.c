@@ -107,14 +107,17 @@ static bool record_fits(struct census *census, const struct context *context, ui
 
     switch (layout->kind) {
     case CONTEXT_SWITCHED:
-        return saved_pc == *pc;
+        return layout->slot_in_record ? saved_pc - context->routine->start < LONGEST_SWITCH
+                                      : saved_pc == *pc;
     case CONTEXT_JUMPED:
         // An exception handler's jmp_buf was left from another function, or not at all.
         return in_one_function(census, saved_pc, *pc - 1);
     case CONTEXT_UNSTARTED:
+        // A function may start right after another's call that does not return.
         *pc = saved_pc;
         return maps_is_code(&census->context->snapshot->maps, saved_pc) &&
-               !is_return_address(census->context->unwinder, saved_pc);
+               (code_index_function(census->index, saved_pc) == saved_pc ||
+                !is_return_address(census->context->unwinder, saved_pc));
     }
     return false;
 }
@@ -124,7 +127,9 @@ static bool restore(struct census *census, const struct context *context, struct
     const struct context_layout *layout = &context->routine->layout;
     struct snapshot *snapshot = census->context->snapshot;
     struct registers *registers = &cursor->registers;
-    if (!memory_read_u64(&snapshot->bytes.memory, context->slot, &registers->pc) ||
+    uint64_t slot =
+        layout->slot_in_record ? context->handle + layout->slot_in_record : context->slot;
+    if (!memory_read_u64(&snapshot->bytes.memory, slot, &registers->pc) ||
         !record_fits(census, context, &registers->pc))
         return false;
     for (unsigned number = 0; number < snapshot->arch->register_count; number++) {
@@ -135,7 +140,11 @@ static bool restore(struct census *census, const struct context *context, struct
     cursor->via = VIA_RUNTIME;
     cursor->exact_pc = layout->kind == CONTEXT_UNSTARTED;
     register_set(registers, snapshot->arch->sp,
-                 context->slot + (cursor->exact_pc ? 0 : sizeof(uint64_t)));
+                 context->slot + (cursor->exact_pc || layout->slot_in_record
+                                      ? 0
+                                      : sizeof(uint64_t) + layout->above_slot));
+    if (cursor->exact_pc && layout->slot_in_record)
+        register_set(registers, snapshot->arch->return_address_column, context->routine->start);
     return true;
 }
 
@@ -152,9 +161,12 @@ struct shape census_walk(struct census *census, const struct context *context)
     struct copied_bytes *bytes = &census->context->snapshot->bytes;
     const struct span *window = copied_bytes_find(bytes, context->slot);
     struct unwind_request request = {.stack = &bytes->memory};
-    if (!window || !restore(census, context, &request.start))
+    // A stack on which nothing has run yet may have nothing on it to be copied.
+    bool is_blank = context->routine->layout.kind == CONTEXT_UNSTARTED &&
+                    maps_find(&census->context->snapshot->maps, context->slot - 1);
+    if (!(window || is_blank) || !restore(census, context, &request.start))
         return (struct shape){0};
-    request.window = *window;
+    request.window = window ? *window : (struct span){0};
 
     struct trace *trace = &census->trace;
     struct shape shape = walk_once(census, &request, true);

@@ -61,7 +61,8 @@ static const struct known_jump jumps[] = {
 
 static const struct known_entry entries[] = {
     // glibc's __start_context
-    {CODE_PATTERN("\x48\x89\xdc\x48\x8b\x3c\x24"), FAMILY_UCONTEXT, &after_makecontext},
+    {CODE_PATTERN("\x48\x89\xdc\x48\x8b\x3c\x24"), FAMILY_UCONTEXT,
+     .unstarted = &after_makecontext},
     // `finish` in make_fcontext, and the trampoline before it
     {CODE_PATTERN("\x48\x31\xff\xe8"), FAMILY_FCONTEXT},
     {CODE_PATTERN("\x55\xff\xe3\x48\x31\xff\xe8"), FAMILY_FCONTEXT},
@@ -161,6 +162,7 @@ const struct switch_machine switch_machine_x86_64 = {
     .entries = entries,
     .landing_pad = CODE_PATTERN("\xf3\x0f\x1e\xfa"),
     .system_call = CODE_PATTERN("\x0f\x05"),
+    .after_clone = 40,
     .decode_switch = x86_64_decode_switch,
     .contains_switch = contains_switch,
     .next_jump = next_jump,

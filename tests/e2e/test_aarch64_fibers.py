@@ -1,0 +1,60 @@
+"""ucontext and Boost.Context on aarch64, under qemu."""
+
+import shutil
+from collections import Counter
+
+import pytest
+from support.aarch64 import Machine, cross_build, cross_build_stackdump
+from support.reports import functions, parse_report, stack_of, thread_named
+
+pytestmark = pytest.mark.own_build
+
+
+@pytest.fixture(scope="module")
+def machine(tmp_path_factory):
+    root = tmp_path_factory.mktemp("aarch64") / "root"
+    (root / "bin").mkdir(parents=True)
+    shutil.copy(cross_build_stackdump() / "stackdump", root / "bin")
+    cross_build("fibers/ucontext.c", root / "bin/ucontext")
+    cross_build("fibers/boost_context.cc", root / "bin/boost_context", "-lboost_context")
+    with Machine(root) as booted:
+        yield booted
+
+
+def dump_of(machine, command):
+    pid = machine.start(command)
+    patient = "--timeout 100s --max-pause 30s"
+    # The console is a terminal, so a long search would show its progress there.
+    outcome = machine.run(f"stackdump -p {pid} -f json {patient} 2>/tmp/errors")
+    assert outcome.status == 0, (outcome.output[-1500:], machine.run("cat /tmp/errors"))
+    assert machine.states(pid).isdisjoint("tT")
+    machine.run(f"kill {pid}")
+    return parse_report(outcome.output)["processes"][0]
+
+
+def test_ucontext(machine):
+    process = dump_of(machine, "ucontext")
+    alive = [line.split() for line in machine.run("cat /tmp/said").output.splitlines()[1:-1]]
+    found, returned = Counter(), []
+    for fiber in process["fibers"]:
+        sp = int(fiber["sp"], 16)  # the very top of its stack, if it is new
+        lows = [low for _, low, high in alive if int(low, 16) < sp <= int(high, 16)]
+        if lows:
+            found[fiber["state"], lows[0]] += 1
+        else:
+            returned.append(fiber)
+    assert found == Counter((state, low) for state, low, _ in alive)
+    # Returning leaves no mark here. But such a fiber is never certain, and none that was freed is.
+    assert not any(f["certain"] or "wait_for_good" in functions(process, f) for f in returned)
+    thread = thread_named(process, "scheduler")
+    assert functions(process, thread)[-1] == "block_thread"
+    assert "run_scheduler" in functions(process, thread, "own_stack")
+    assert stack_of(process, thread, "own_stack")["end"] == "outermost"
+
+
+def test_boost_context(machine):
+    process = dump_of(machine, "boost_context 100")
+    assert len(process["fibers"]) == 100
+    for fiber in process["fibers"]:
+        assert (fiber["runtime"], fiber["state"], fiber["certain"]) == ("boost", "parked", True)
+        assert "wait_for_good" in functions(process, fiber)

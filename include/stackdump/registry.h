@@ -238,6 +238,14 @@ static inline void stackdump_fiber_wait(struct stackdump_fiber *fiber, const cha
                          : "=m"((fiber)->pc), "=m"((fiber)->fp), "=m"((fiber)->sp)                 \
                          :                                                                         \
                          : "rax", "memory")
+#elif defined(__aarch64__) && !defined(__ILP32__)
+/* Naming x30 makes the function store its return address first. */
+#define STACKDUMP_SAVE_CONTEXT_(fiber)                                                             \
+    __asm__ __volatile__(                                                                          \
+        "adr x30, 1f\n1:\tstr x30, %0\n\tstr x29, %1\n\tmov x30, sp\n\tstr x30, %2"                \
+        : "=Q"((fiber)->pc), "=Q"((fiber)->fp), "=Q"((fiber)->sp)                                  \
+        :                                                                                          \
+        : "x30", "memory")
 #else
 #define STACKDUMP_SAVE_CONTEXT_(fiber) ((void)0)
 #endif

@@ -1,4 +1,4 @@
-"""ucontext and Boost.Context on aarch64, under qemu."""
+"""ucontext, Boost.Context and the registry on aarch64, under qemu."""
 
 import shutil
 from collections import Counter
@@ -17,6 +17,7 @@ def machine(tmp_path_factory):
     shutil.copy(cross_build_stackdump() / "stackdump", root / "bin")
     cross_build("fibers/ucontext.c", root / "bin/ucontext")
     cross_build("fibers/boost_context.cc", root / "bin/boost_context", "-lboost_context")
+    cross_build("../../examples/registry.c", root / "bin/registry", "-O0")
     with Machine(root) as booted:
         yield booted
 
@@ -58,3 +59,12 @@ def test_boost_context(machine):
     for fiber in process["fibers"]:
         assert (fiber["runtime"], fiber["state"], fiber["certain"]) == ("boost", "parked", True)
         assert "wait_for_good" in functions(process, fiber)
+
+
+def test_registry(machine):
+    process = dump_of(machine, "registry")
+    fibers = {fiber["name"]: fiber for fiber in process["fibers"]}
+    assert set(fibers) == {"save", "spend", "console"}
+    expected = ["suspend", "lock", "transfer", "save", "fiber_main"]
+    assert functions(process, fibers["save"]) == expected
+    assert functions(process, process["threads"][0], "own_stack")[:2] == ["run_round", "main"]

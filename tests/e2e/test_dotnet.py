@@ -17,6 +17,7 @@ from support.reports import (
     in_order,
     stack_of,
     stackdump,
+    thread_named,
     warning_codes,
 )
 
@@ -181,3 +182,19 @@ def test_corrupt_metadata_costs_a_warning_and_only_those_names(tmp_path):
             assert "dotnet_metadata_corrupt" in warning_codes(process)
             assert in_order(["System.Console.ReadLine", HOST], found)
             assert not any(name.startswith(PROGRAM) for name in found if name)
+
+
+def test_a_hijacked_return_address_ends_the_walk(start):
+    assembly = build_assembly("managed/Collecting.cs")
+    target = start(dotnet_root() / "dotnet", assembly, env=dotnet_environment())
+
+    def dump_if_hijacked():
+        process = dump_process(target.pid, status=(0, 1))
+        names = functions(process, thread_named(process, "busy"))
+        return names[0] == "Collecting.Inner" and names[1] != "Collecting.Middle" and process
+
+    process = wait_until(dump_if_hijacked, "the thread is caught with its return address swapped")
+    stack = stack_of(process, thread_named(process, "busy"))
+    _, hijack = stack["frames"]
+    assert process["modules"][hijack["module"]]["path"].endswith("/libcoreclr.so")
+    assert stack["end"] == "no_rule" and "stack_incomplete" in warning_codes(process)

@@ -9,6 +9,7 @@
 struct dotnet {
     struct code_source source;
     struct runtime_context *context;
+    struct module *runtime;
     uint64_t descriptor;
     struct clr clr;
     struct clr_assemblies assemblies;
@@ -28,14 +29,37 @@ static struct clr_code find_code(struct dotnet *dotnet, uint64_t address)
     return code;
 }
 
+/*
+ * To stop a thread for a collection, the runtime swaps a return address for the start of a
+ * function of its own, which no call precedes. The contracts do not say where the real one is.
+ */
+static bool is_hijacked(struct dotnet *dotnet, uint64_t return_address)
+{
+    struct symbol_match function;
+    return module_set_find(dotnet->context->modules, return_address) == dotnet->runtime &&
+           module_function_at(dotnet->runtime, return_address, &function) &&
+           function.address == return_address &&
+           unwinder_call_before(dotnet->context->unwinder, return_address).kind == CALL_NONE;
+}
+
+static enum step give_up(struct code_source *self, struct memory *stack, struct cursor *cursor)
+{
+    (void)self, (void)stack, (void)cursor;
+    return STEP_LOST;
+}
+
 static bool rule_at(struct code_source *self, uint64_t address, struct arena *arena,
                     struct unwind_rule *rule)
 {
     struct dotnet *dotnet = CONTAINER_OF(self, struct dotnet, source);
     if (dotnet->context->target->arch->elf_machine != EM_X86_64)
         return false;
-    struct clr_code code = find_code(dotnet, address);
     bool interrupted = hash_map_find(&dotnet->interrupted, address);
+    if (!interrupted && is_hijacked(dotnet, address + 1)) {
+        rule->kind = RULE_CUSTOM;
+        return true;
+    }
+    struct clr_code code = find_code(dotnet, address);
     return clr_unwind_rule(dotnet->clr.memory, &code, address, interrupted, arena, rule);
 }
 
@@ -79,8 +103,9 @@ static void *detect(struct runtime_context *context)
         return NULL;
     struct dotnet *dotnet = xmalloc(sizeof(*dotnet));
     *dotnet = (struct dotnet){
-        .source = {.rule = rule_at, .name = name_at},
+        .source = {.rule = rule_at, .step = give_up, .name = name_at},
         .context = context,
+        .runtime = runtime,
         .descriptor = descriptor.address,
         .clr.memory = &context->target->memory,
     };

@@ -28,7 +28,8 @@ static void on_tick(int signal_number)
     if (!tracer)
         return;
     int saved_errno = errno;
-    if (tracer->seizes % 2 && tracer->seizes == seizes_at_last_tick && deadline_passed(next_sweep)) {
+    if (tracer->seizes % 2 && tracer->seizes == seizes_at_last_tick &&
+        deadline_passed(next_sweep)) {
         EACH_TRACEE (tracee, tracer)
             tracee_reap_if_dead(tracee);
         // A sweep can outlast a tick, and the tracer must get to run between two.

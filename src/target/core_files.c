@@ -124,7 +124,7 @@ void core_find_files(struct core *core, const struct core_request *request, uint
     AUTO_VECTOR VECTOR(struct wanted_file) wanted = {0};
     VECTOR_EACH (mapping, &core->notes.files.list) {
         struct wanted_file here = {mapping, saved_start_of(core, mapping)};
-        if (mapping->inode > wanted.count) {
+        if (!wanted.count || mapping->inode > wanted.count) {
             vector_push(&wanted, here);
             vector_push(&core->files, (struct core_file){.fd = -1});
         } else if (!wanted.items[mapping->inode - 1].saved_start.size && here.saved_start.size) {

@@ -42,7 +42,7 @@ def reload_command():
 
 
 def reload_words(process):
-    """Which of the two libraries the frames of a `reload` process speak of. Two are one too many."""
+    """Which of the two libraries the frames of `reload` speak of. Two are one too many."""
     said = []
     for thread in process["threads"]:
         for frame in frames(process, thread) if thread["stack"] is not None else []:

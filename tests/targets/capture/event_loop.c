@@ -50,10 +50,10 @@ int main(int argc, char **argv)
     start_thread("loop", run_loop, is_busy ? argv[1] : NULL);
     start_thread("answer", answer, NULL);
     say_ready();
-    while (is_busy)
-        pause();
     for (;;) {
-        if (fork() == 0)
+        if (is_busy)
+            pause();
+        else if (fork() == 0)
             _exit(0);
         wait(NULL);
     }

@@ -38,7 +38,8 @@ static void send_forever(pid_t receiver)
 {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     while (getppid() == receiver) {
-        bool hold = shared->holding = shared->hold;
+        bool hold = shared->hold;
+        shared->holding = hold;
         if (hold || shared->sent == MOST || shared->sent - shared->received > IN_FLIGHT)
             usleep(200);
         else if (sigqueue(receiver, SIGRTMIN, (union sigval){.sival_int = shared->sent}) == 0 &&

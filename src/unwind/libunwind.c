@@ -85,12 +85,8 @@ static int access_memory(UNUSED unw_addr_space_t space, unw_word_t address, unw_
     if (is_write)
         return -UNW_EINVAL;
     *value = 0;
-    if (memory_read(&walk->snapshot->bytes.memory, address, value, sizeof(*value))) {
-        /* It does not take the signature off a return address. */
-        if (maps_is_code(unwinder->world.maps, *value & unwinder->address_mask))
-            *value &= unwinder->address_mask;
+    if (memory_read(&walk->snapshot->bytes.memory, address, value, sizeof(*value)))
         return 0;
-    }
     bool is_constant = module_set_find(unwinder->world.modules, address) ||
                        maps_is_code(unwinder->world.maps, address);
     if (is_constant && unwinder_read_code(unwinder, address, value, sizeof(*value)))

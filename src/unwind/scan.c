@@ -166,6 +166,7 @@ enum step step_by_scan(struct walk *walk, struct site *site, unsigned missing,
             return STEP_NO_RULE;
         enum verdict verdict = lacks_link_register(&scan) ? judge_for_leaf(&scan, address, &caller)
                                                           : judge(&scan, &caller);
+        walk->lost_frame |= lacks_link_register(&scan) && verdict == VERDICT_NEAREST;
         if (verdict == VERDICT_STALE || (found && verdict != VERDICT_VERIFIED))
             continue;
         best = caller;

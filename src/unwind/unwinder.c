@@ -148,6 +148,8 @@ void unwind(struct unwinder *unwinder, const struct unwind_request *request, str
     struct cursor cursor = request->start;
     reset(trace);
     trace->end = walk_frames(&walk, &cursor, trace);
+    if (walk.lost_frame && trace->end == END_OUTERMOST)
+        trace->end = END_NO_REGISTERS;
     trace->base = cursor_sp(&walk, &cursor);
 }
 

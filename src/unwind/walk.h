@@ -20,7 +20,8 @@ struct walk {
     const struct arch *arch;
     const struct unwind_request *request;
     unsigned missing_register; /* the one for want of which the last step failed, or NO_REGISTER */
-    size_t scanned;            /* words, against a budget */
+    bool lost_frame; /* a leaf's caller could not be told, and the walk went on beyond it */
+    size_t scanned;  /* words, against a budget */
 };
 
 static inline bool walk_read_word(const struct walk *walk, uint64_t address, uint64_t *word)

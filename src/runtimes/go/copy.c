@@ -55,10 +55,9 @@ static void add_record(struct batch *batch, uint64_t address, size_t size)
 static void copy_batch(const struct go_layout *layout, struct copier *copier,
                        const uint64_t *addresses, size_t count)
 {
-    struct batch records, more;
+    struct batch records = {0}, more = {0};
     struct span copied[BATCH];
     size_t range_of[BATCH];
-    records.count = more.count = 0;
     for (size_t i = 0; i < count; i++) {
         add_record(&records, addresses[i], layout->g.size);
         range_of[i] = records.count - 1;

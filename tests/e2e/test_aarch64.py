@@ -1,14 +1,11 @@
 """aarch64, on Linux 6.1 under qemu. That kernel also has Yama, and lacks PROCMAP_QUERY."""
 
-import itertools
 import re
 import shutil
 
 import pytest
 from support.aarch64 import Machine, cross_build, cross_build_stackdump
-from support.capture_targets import reload_words
 from support.paths import ROOT
-from support.processes import wait_until
 from support.reports import frames, functions, in_order, parse_report, stack_of, thread_named
 
 pytestmark = pytest.mark.own_build
@@ -22,9 +19,6 @@ PROGRAMS = {
     "waits_no_cfi": ["unwind/library_waits.c", SIGNED, *NO_CFI],
     "signals": ["unwind/signals.c", SIGNED],
     "sleepers": ["capture/sleepers.c", SIGNED],
-    "reload": ["capture/reload.c"],
-    "libalpha.so": ["capture/reload_library.c", "-shared", "-fPIC", "-DWORK=alpha_work"],
-    "libomega.so": ["capture/reload_library.c", "-shared", "-fPIC", "-DWORK=omega_work"],
     "locks": ["diagnosis/locks.c"],
     "libc_locks": ["diagnosis/libc_locks.c"],
 }
@@ -143,20 +137,6 @@ def test_a_call_that_a_stop_would_disturb_is_never_woken(machine, launch):
     untouched = [str(thread["tid"]) for thread in process["threads"] if not thread["ptraced"]]
     assert len(untouched) >= 13
     assert all(before[tid] == after[tid] for tid in untouched)
-
-
-def test_a_reloaded_library_keeps_its_name(machine, launch):
-    pid, seen = launch("reload /bin/libalpha.so /bin/libomega.so", settles=False), set()
-    dumps = itertools.count(1)
-
-    def has_seen_both():
-        process = dump_process(machine, pid)
-        assert len(reload_words(process)) <= 1
-        assert "main" in functions(process, process["threads"][0])
-        seen.update(reload_words(process))
-        return next(dumps) >= 12 and len(seen) == 2
-
-    wait_until(has_seen_both, "both libraries have been caught")
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""Cross-building for aarch64, and a machine under qemu-system to run it in (qemu-user has no ptrace)."""
+"""Cross-building for aarch64, and a qemu-system machine to run it in: qemu-user has no ptrace."""
 
 import os
 import re

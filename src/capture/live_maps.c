@@ -1,6 +1,6 @@
 #include "capture/live_maps.h"
 
-#include "base/file.h"
+#include "target/proc.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -39,21 +39,21 @@ static bool query(const struct live_maps *maps, uint64_t address, uint64_t flags
     return true;
 }
 
-static uint64_t read_total_pages(const struct target *target)
+/*
+ * Whether the kernel's totals are still those of the maps. The total of code is needed too, since
+ * the loader first reserves a library's whole range and only then maps its code into that.
+ */
+static bool same_totals(const struct live_maps *maps)
 {
-    char statm[128];
-    file_read_short(target->memory_dir, "statm", statm, sizeof(statm));
-    return strtoull(statm, NULL, 10);
-}
-
-/* From the maps themselves: statm, read at another moment, may count a library that they lack. */
-static uint64_t pages_in(const struct maps *maps)
-{
-    uint64_t bytes = 0;
-    VECTOR_EACH (mapping, &maps->list)
-        if ((int64_t)mapping->start >= 0)
-            bytes += mapping->end - mapping->start;
-    return bytes / (uint64_t)getpagesize();
+    uint64_t mapped = 0, code = 0;
+    VECTOR_EACH (mapping, &maps->current->list) {
+        uint64_t size = (int64_t)mapping->start >= 0 ? mapping->end - mapping->start : 0;
+        mapped += size;
+        code += mapping->executable && !mapping->writable ? size : 0;
+    }
+    struct proc_status status;
+    return proc_read_status(maps->target->task_dir, maps->target->live_tid, &status) &&
+           status.mapped_bytes == mapped && status.code_bytes == code;
 }
 
 static void reread(struct live_maps *maps)
@@ -68,7 +68,6 @@ static void reread(struct live_maps *maps)
     workspace->maps_text = (struct span){.size = text.length, .bytes = copy};
     maps_parse(&maps->reread, text.bytes, text.length);
     maps->current = &maps->reread;
-    maps->total_pages = pages_in(maps->current);
 }
 
 void live_maps_init(struct live_maps *maps, struct target *target, struct workspace *workspace,
@@ -111,10 +110,10 @@ static bool same_by_query(const struct live_maps *maps, bool files_only)
     return !query(maps, next, flags, &now);
 }
 
-/* New code changes the total size, unless it replaces old code, whose link then changes. */
+/* New code changes the totals, unless it replaces old code, whose link then changes. */
 static bool same_by_links(const struct live_maps *maps)
 {
-    if (read_total_pages(maps->target) != maps->total_pages)
+    if (!same_totals(maps))
         return false;
     VECTOR_EACH (known, &maps->current->list)
         if (is_checked_code(known, true) && !target_still_maps(maps->target, known))
@@ -145,7 +144,7 @@ bool live_maps_find_stack(struct live_maps *maps, uint64_t sp, struct mapping *f
         exists = query(maps, sp, QUERY_READABLE, found);
     } else {
         exists = find_readable(maps->current, sp, found);
-        if ((!exists || found->start > sp) && read_total_pages(maps->target) != maps->total_pages) {
+        if ((!exists || found->start > sp) && !same_totals(maps)) {
             reread(maps);
             exists = find_readable(maps->current, sp, found);
         }

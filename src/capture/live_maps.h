@@ -9,8 +9,7 @@ struct live_maps {
     struct maps reread;
     struct target *target;
     struct workspace *workspace;
-    int query_fd;         /* -1 before Linux 6.11, which brought PROCMAP_QUERY */
-    uint64_t total_pages; /* without it: the address space's size when the maps were read */
+    int query_fd; /* -1 before Linux 6.11, which brought PROCMAP_QUERY */
 };
 
 void live_maps_init(struct live_maps *maps, struct target *target, struct workspace *workspace,

@@ -52,6 +52,11 @@ static uint64_t status_number(const char *text, const char *key, int column, int
     return value;
 }
 
+static uint64_t status_kib(const char *text, const char *key)
+{
+    return status_number(text, key, 1, 10) * KIB;
+}
+
 bool proc_parse_status(const char *text, struct proc_status *status)
 {
     *status = (struct proc_status){
@@ -60,6 +65,8 @@ bool proc_parse_status(const char *text, struct proc_status *status)
         .inner_id = (pid_t)status_number(text, "\nNSpid:", INT_MAX, 10),
         .real_uid = (uid_t)status_number(text, "\nUid:", 1, 10),
         .effective_uid = (uid_t)status_number(text, "\nUid:", 2, 10),
+        .mapped_bytes = status_kib(text, "\nVmSize:"),
+        .code_bytes = status_kib(text, "\nVmExe:") + status_kib(text, "\nVmLib:"),
         .caught_signals = status_number(text, "\nSigCgt:", 1, 16),
         .switches = status_number(text, "\nvoluntary_ctxt_switches:", 1, 10) +
                     status_number(text, "\nnonvoluntary_ctxt_switches:", 1, 10),

@@ -20,6 +20,8 @@ struct proc_status {
     uid_t effective_uid;
     uint64_t caught_signals; /* bit n-1 for signal n */
     uint64_t switches;
+    uint64_t mapped_bytes;
+    uint64_t code_bytes; /* executable and not writable */
 };
 
 struct proc_syscall {

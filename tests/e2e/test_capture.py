@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from support.capture_targets import ask, reload_command, reload_words
+from support.paths import STACKDUMP
 from support.processes import thread_files, thread_states, wait_asleep, wait_until
 from support.programs import build, need, need_root
 from support.reports import (
@@ -194,12 +195,15 @@ def test_a_process_that_never_holds_still(start, mode):
     assert "t" not in thread_states(target.pid).values()
 
 
-def test_a_frame_never_has_the_name_of_the_library_that_came_before_or_after(start):
+@pytest.mark.parametrize("kernel", ["this", "without PROCMAP_QUERY"])
+def test_a_frame_never_has_the_name_of_the_library_that_came_before_or_after(start, kernel):
     target = start(*reload_command())
+    program = STACKDUMP if kernel == "this" else build("capture/old_kernel.c")
+    environment = {**os.environ, "PROGRAM": STACKDUMP}
     seen, dumps = set(), itertools.count()
 
     def has_seen_it_all():
-        process = dump_process(target.pid)
+        process = dump_process(target.pid, program=program, env=environment)
         names = functions(process, process["threads"][0])
         assert len(reload_words(process)) <= 1 and "main" in names
         seen.update(names)

@@ -20,11 +20,14 @@ UNIT_TEST(status_of_a_thread_in_nested_namespaces)
 {
     struct proc_status status;
     assert_true(proc_parse_status("Name:\tTgid:\t9\nTgid:\t40\nTracerPid:\t3\nUid:\t1\t2\t3\t4\n"
+                                  "VmSize:\t   12 kB\nVmExe:\t    4 kB\nVmLib:\t 1 kB\n"
                                   "NSpid:\t41\t12\t2\nSigCgt:\t0000000000010000\n"
                                   "voluntary_ctxt_switches:\t5\nnonvoluntary_ctxt_switches:\t6\n",
                                   &status));
     assert_int_equal(status.tgid, 40);
     assert_int_equal(status.tracer, 3);
+    assert_int_equal(status.mapped_bytes, 12 * 1024);
+    assert_int_equal(status.code_bytes, 5 * 1024);
     assert_int_equal(status.effective_uid, 2);
     assert_int_equal(status.inner_id, 2);
     assert_int_equal(status.caught_signals, 0x10000);

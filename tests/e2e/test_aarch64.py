@@ -5,6 +5,7 @@ import shutil
 
 import pytest
 from support.aarch64 import Machine, cross_build, cross_build_stackdump
+from support.capture_targets import reload_words
 from support.paths import ROOT
 from support.reports import frames, functions, in_order, parse_report, stack_of, thread_named
 
@@ -19,6 +20,9 @@ PROGRAMS = {
     "waits_no_cfi": ["unwind/library_waits.c", SIGNED, *NO_CFI],
     "signals": ["unwind/signals.c", SIGNED],
     "sleepers": ["capture/sleepers.c", SIGNED],
+    "reload": ["capture/reload.c"],
+    "libalpha.so": ["capture/reload_library.c", "-shared", "-fPIC", "-DWORK=alpha_work"],
+    "libomega.so": ["capture/reload_library.c", "-shared", "-fPIC", "-DWORK=omega_work"],
     "locks": ["diagnosis/locks.c"],
     "libc_locks": ["diagnosis/libc_locks.c"],
 }
@@ -154,6 +158,14 @@ def test_diagnosis(machine, launch, command, kind, members):
     (finding,) = report["findings"]
     assert (finding["kind"], finding["certain"]) == (kind, True)
     assert sorted(names[task["tid"]] for task in finding["tasks"]) == members
+
+
+def test_a_reloaded_library_keeps_its_name(machine, launch):
+    pid = launch("reload /bin/libalpha.so /bin/libomega.so", settles=False)
+    for _ in range(12):
+        process = dump_process(machine, pid)
+        assert len(reload_words(process)) <= 1
+        assert "main" in functions(process, process["threads"][0])
 
 
 def test_yama_refusal_names_the_remedy(machine):

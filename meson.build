@@ -34,6 +34,11 @@ foreach name : ['dl', 'rt', 'm']
   libraries += cc.find_library(name, required: false, static: static)
 endforeach
 
+# A prefix such as conda's brings GNU libiconv's header along with libdw's.
+if cc.get_define('_LIBICONV_VERSION', prefix: '#include <iconv.h>', dependencies: libraries) != ''
+  libraries += cc.find_library('iconv', dirs: libraries[0].get_variable(pkgconfig: 'libdir'))
+endif
+
 # Each folder of src/ adds to these.
 sources = []
 cli_sources = []

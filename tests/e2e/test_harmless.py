@@ -90,14 +90,14 @@ def is_free(pid):
 
 def catch_in_the_stop(start, target):
     """A stackdump, and a pidfd of its tracer, suspended while it holds threads."""
-    last = max(thread_states(target.pid).keys() - {target.pid})
+    held_first = list(thread_states(target.pid))[-2]  # the last worker
     while True:
         tool = start(STACKDUMP, "-p", target.pid, "-f", "json", ready=None)
         # While stackdump itself is suspended, it cannot come to the target's help.
         while tool.process.poll() is None and not tracer_of(tool.pid):
             continue
         if tool.process.poll() is None and (tracer := open_tracer(tool.pid)) is not None:
-            with suppress(ProcessLookupError), open(f"/proc/{last - 5}/stat", "rb", 0) as stat:
+            with suppress(ProcessLookupError), open(f"/proc/{held_first}/stat", "rb", 0) as stat:
                 while b") t " not in os.pread(stat.fileno(), 200, 0):
                     signal.pidfd_send_signal(tracer, 0)
                     if not tracer_of(tool.pid):

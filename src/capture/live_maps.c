@@ -123,6 +123,9 @@ static bool same_by_links(const struct live_maps *maps)
 
 void live_maps_check_code(struct live_maps *maps, bool files_only)
 {
+    // The query steps over every thread's stack, so in the stop the links are asked first.
+    if (files_only && maps->query_fd >= 0 && same_by_links(maps))
+        return;
     if (!(maps->query_fd >= 0 ? same_by_query(maps, files_only) : same_by_links(maps)))
         reread(maps);
 }

@@ -1,8 +1,6 @@
 /* The parent's side of the stop: it runs the tracer, and makes a snapshot of what that leaves. */
 #include "capture/tracer.h"
 
-#include "base/file.h"
-
 /* After a longer search for fibers, the threads and maps are surveyed again. */
 #define SURVEY_LIFETIME (100 * MILLISECOND)
 

@@ -191,7 +191,7 @@ static void take_instant(struct tracer *tracer)
 
     release_all(tracer, ROLE_BRIEF);
     set_urgent(tracer, false);
-    if (workspace->pause.longest_hold || workspace->hold_start)
+    if (workspace->hold_start)
         workspace->pause.world = MAX(workspace->pause.world, world);
 }
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from .paths import CACHE, ROOT, TARGETS
 from .processes import Target, wait_until
-from .programs import BUILT, made_once, need
+from .programs import BUILT, exclusive, made_once, need
 
 SYSROOT = CACHE / "aarch64"
 TRIPLE = "aarch64-linux-gnu"
@@ -66,23 +66,28 @@ def sysroot():
     return SYSROOT
 
 
+def _configure(directory):
+    directory.mkdir(exist_ok=True)
+    search = [f"{sysroot()}/usr/{place}/pkgconfig" for place in (f"lib/{TRIPLE}", "share")]
+    (directory / "cross.ini").write_text(
+        f"[binaries]\nc = {[need('clang'), *COMPILE]}\nc_ld = 'lld'\nar = 'ar'\n"
+        "pkgconfig = 'pkg-config'\n"
+        f"[properties]\nsys_root = '{SYSROOT}'\npkg_config_libdir = {search}\n"
+        "needs_exe_wrapper = true\n"
+        "[host_machine]\nsystem = 'linux'\ncpu_family = 'aarch64'\ncpu = 'aarch64'\n"
+        "endian = 'little'\n"
+    )
+    options = ["-Dwerror=true", "-Doptimization=1", "-Ddebug=false"]
+    _run("meson", "setup", directory, ROOT, "--cross-file", directory / "cross.ini", *options)
+
+
 def cross_build_stackdump():
     """The build directory, which has stackdump and hung-server."""
     directory = BUILT / "aarch64"
-    if not (directory / "build.ninja").exists():
-        directory.mkdir(parents=True, exist_ok=True)
-        search = [f"{sysroot()}/usr/{place}/pkgconfig" for place in (f"lib/{TRIPLE}", "share")]
-        (directory / "cross.ini").write_text(
-            f"[binaries]\nc = {[need('clang'), *COMPILE]}\nc_ld = 'lld'\nar = 'ar'\n"
-            "pkgconfig = 'pkg-config'\n"
-            f"[properties]\nsys_root = '{SYSROOT}'\npkg_config_libdir = {search}\n"
-            "needs_exe_wrapper = true\n"
-            "[host_machine]\nsystem = 'linux'\ncpu_family = 'aarch64'\ncpu = 'aarch64'\n"
-            "endian = 'little'\n"
-        )
-        options = ["-Dwerror=true", "-Doptimization=1", "-Ddebug=false"]
-        _run("meson", "setup", directory, ROOT, "--cross-file", directory / "cross.ini", *options)
-    _run("ninja", "-C", directory, "stackdump", "hung-server")
+    with exclusive(directory):
+        if not (directory / "build.ninja").exists():
+            _configure(directory)
+        _run("ninja", "-C", directory, "stackdump", "hung-server")
     return directory
 
 

@@ -33,11 +33,18 @@ def need_root():
 
 
 @contextmanager
-def made_once(directory):
-    """Yields whether the caller must fill the directory. Safe between test workers."""
+def exclusive(directory):
+    """Keeps other test workers out of the directory."""
     directory.parent.mkdir(parents=True, exist_ok=True)
     with open(f"{directory}.lock", "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
+
+
+@contextmanager
+def made_once(directory):
+    """Yields whether the caller must fill the directory. Safe between test workers."""
+    with exclusive(directory):
         finished = directory / ".finished"
         if not finished.exists():
             shutil.rmtree(directory, ignore_errors=True)

@@ -25,12 +25,19 @@ def fuzz(work, *arguments):
 @pytest.mark.parametrize("harness", RUNS)
 def test_a_seeded_run_finds_nothing(harness, tmp_path):
     need("clang")
-    result = fuzz(tmp_path, "0", harness, "-seed=1", f"-runs={RUNS[harness]}")
+    result = fuzz(tmp_path, "600", harness, "-seed=1", f"-runs={RUNS[harness]}")
     log = tmp_path / harness / "log"
     assert result.returncode == 0, log.read_text("latin-1") if log.exists() else result
     runs, understood = re.search(r"(\d+) runs, (\d+) understood", result.stdout).groups()
     assert int(runs) >= RUNS[harness]
     assert int(understood) > 0, "no input got through, so the seeds no longer fit the parser"
+
+
+def test_a_run_ends_when_its_cpu_time_is_used(tmp_path):
+    need("clang")
+    result = fuzz(tmp_path, "1", "maps")
+    assert result.returncode == 0, result
+    assert re.search(r"maps: [1-9]\d* runs, [1-9]\d* understood", result.stdout)
 
 
 def test_every_harness_is_run(tmp_path):

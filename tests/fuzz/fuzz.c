@@ -2,6 +2,7 @@
 
 #include "base/guard.h"
 
+#include <signal.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -21,7 +22,21 @@ void fuzz_understood(void)
 
 __attribute__((destructor)) static void print_understood(void)
 {
-    fprintf(stderr, "stat::understood: %zu\n", understood);
+    dprintf(STDERR_FILENO, "stat::understood: %zu\n", understood);
+}
+
+/* libFuzzer ends at SIGUSR1 once the current input is done, and runs no destructors then. */
+static void finish(int number)
+{
+    (void)number;
+    print_understood();
+    raise(SIGUSR1);
+}
+
+/* scripts/fuzz limits the CPU time: libFuzzer's own limit counts time spent waiting for a core. */
+__attribute__((constructor)) static void finish_at_cpu_limit(void)
+{
+    sigaction(SIGXCPU, &(struct sigaction){.sa_handler = finish, .sa_flags = SA_RESTART}, NULL);
 }
 
 static size_t read_input(struct memory *self, uint64_t address, void *buffer, size_t size)

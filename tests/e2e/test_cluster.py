@@ -10,8 +10,9 @@ from types import SimpleNamespace
 
 import pytest
 from support.cluster import Cluster
+from support.commands import NOBODY, wait_at_rest
 from support.paths import BUILD, ROOT, STACKDUMP
-from support.processes import assert_unharmed, thread_files, wait_asleep, wait_until
+from support.processes import assert_unharmed, thread_files, wait_until
 from support.programs import build, need, need_root
 from support.reports import parse_report, stackdump
 
@@ -26,7 +27,7 @@ def start_scene(node, program, scene):
     target = node.start(program, scene)
     target.read_until()
     pid = int(Path(f"/proc/{target.pid}/task/{target.pid}/children").read_text())
-    wait_asleep(pid)
+    wait_at_rest(pid)
     return pid
 
 
@@ -38,7 +39,7 @@ def site(tmp_path_factory):
     directory = tmp_path_factory.mktemp("cluster")
     names = [f"node0{n}" for n in range(1, 6)]
     with ExitStack() as cleanup:
-        cluster = Cluster(directory, cleanup, [*names, "mute"], absent=["node06"])
+        cluster = Cluster(directory, cleanup, [*names, "mute", "guest"], absent=["node06"])
         for name in names:
             ssh_options = cluster.start_sshd(cluster.nodes[name])
         cluster.start_sshd(cluster.nodes["mute"], "ForceCommand=exec sleep 1000")
@@ -123,6 +124,26 @@ def test_selection_by_command_line_and_user(site):
     assert (result.returncode, hosts_of(result)) == (0, ["node03"])
     result = through_clush(site, "node03", "--user=nobody", "solver")
     assert result.returncode == 2 and "node03: no process matches" in result.stderr
+
+
+def test_sudo(site):
+    need("sudo")
+    node, rules = site.cluster.nodes["guest"], site.cluster.directory / "sudoers"
+    rules.touch(0o440)
+    node.run("mount", "--bind", rules, "/etc/sudoers")
+    login = f"setpriv --reuid={NOBODY} --regid={NOBODY} --clear-groups sh -s"
+    site.cluster.start_sshd(node, f"ForceCommand=exec {login}")
+    pid = start_scene(node, site.solver, "stuck")
+
+    def through_sudo(rule):
+        rules.write_text(f"Defaults !syslog, !fqdn\n#{NOBODY} ALL=(root) {rule} {STACKDUMP}\n")
+        return through_clush(site, "guest", "--sudo", "solver", "--", "-fjson", "--check")
+
+    result = through_sudo("NOPASSWD:")
+    assert (result.returncode, hosts_of(result)) == (3, ["guest"]), result.stderr
+    assert_unharmed(pid)
+    result = through_sudo("PASSWD:")
+    assert result.returncode == 2 and "guest: sudo: a password is required" in result.stderr
 
 
 def test_hosts_that_fail_alike_share_a_line(site):

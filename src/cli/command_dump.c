@@ -1,5 +1,3 @@
-#include "base/clock.h"
-#include "cli/backstop.h"
 #include "cli/commands.h"
 #include "cli/dump_settings.h"
 #include "cli/messages.h"
@@ -60,10 +58,7 @@ static int print_core(const struct dump_settings *settings, const struct core_se
                       const struct view *view)
 {
     struct report report = {0};
-    backstop_arm(clock_now() + settings->options.timeout);
-    struct error *error = dump_core(&settings->options, core->path, core->executable, &report);
-    backstop_disarm();
-    show_progress(NULL);
+    struct error *error = dump_core_with_backstop(settings, core->path, core->executable, &report);
     int status = error ? fail(error) : view_print(view, &report);
     report_free(&report);
     return status;

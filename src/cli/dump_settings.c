@@ -176,3 +176,13 @@ struct error *dump_with_backstop(struct dumper *dumper, const struct dump_settin
     show_progress(NULL);
     return error;
 }
+
+struct error *dump_core_with_backstop(const struct dump_settings *settings, const char *path,
+                                      const char *executable, struct report *report)
+{
+    backstop_arm(clock_now() + settings->options.timeout);
+    struct error *error = dump_core(&settings->options, path, executable, report);
+    backstop_disarm();
+    show_progress(NULL);
+    return error;
+}

@@ -26,3 +26,7 @@ void dump_settings_free(struct dump_settings *settings);
 MUST_CHECK struct error *dump_with_backstop(struct dumper *dumper,
                                             const struct dump_settings *settings,
                                             struct report *report);
+/* The same for dump_core. */
+MUST_CHECK struct error *dump_core_with_backstop(const struct dump_settings *settings,
+                                                 const char *path, const char *executable,
+                                                 struct report *report);

@@ -10,6 +10,8 @@ cli_sources += files(
   'output.c',
   'startup.c',
   'view.c',
+  'view_options.c',
+  'view_status.c',
 )
 
 subdir('run')

@@ -3,12 +3,19 @@
 #include "base/alloc.h"
 #include "base/escape.h"
 #include "base/file.h"
+#include "report/gathered_warnings.h"
 
 #include <sys/ioctl.h>
 
 #define CLEAR_LINE "\r\033[K"
 
+static const char *program = "stackdump";
 static bool progress_shown;
+
+void messages_set_program(const char *name)
+{
+    program = name;
+}
 
 void print_message(const char *format, ...)
 {
@@ -20,7 +27,7 @@ void print_message(const char *format, ...)
 
     show_progress(NULL);
     AUTO_TEXT struct text line = {0};
-    text_add(&line, "stackdump: ");
+    text_printf(&line, "%s: ", program);
     text_add_inert(&line, text_string(&message));
     text_add_char(&line, '\n');
     file_write_all(STDERR_FILENO, line.bytes, line.length);
@@ -32,6 +39,16 @@ int fail(struct error *error)
     print_message("%s", error->message);
     error_free(error);
     return status;
+}
+
+void print_gaps(const struct report *report)
+{
+    struct warnings warnings = {0};
+    gather_warnings(report, &warnings);
+    VECTOR_EACH (warning, &warnings.list)
+        if (warning->effect == WARNING_INCOMPLETE)
+            print_message("%s", warning->message);
+    warnings_free(&warnings);
 }
 
 /* A line that wraps could not be replaced. */

@@ -14,6 +14,7 @@ struct format {
     void (*write)(struct text *out, const struct report *report,
                   const struct format_options *options);
     bool shows_counters; /* so they are worth reading */
+    bool only_stacks;    /* other programs parse it, so it has no place for findings or warnings */
 };
 
 /* Ends with a NULL name. The first is the default. */

@@ -1,4 +1,5 @@
 sources += files(
+  'finding_classes.c',
   'format.c',
   'json.c',
   'short_name.c',
@@ -6,7 +7,6 @@ sources += files(
   'text_entry.c',
   'text_findings.c',
   'text_merged.c',
-  'text_merged_findings.c',
   'text_parts.c',
   'text_process.c',
   'text_stack.c',

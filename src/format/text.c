@@ -12,7 +12,7 @@ static void print_single(struct printer *printer, const struct report *report, b
 
 static void print_each(struct printer *printer, const struct report *report, bool group)
 {
-    print_findings(printer, report);
+    print_finding_classes(printer, report, group);
     VECTOR_EACH (process, &report->processes) {
         if (process != report->processes.items)
             text_add(printer->out, "\n\n");

@@ -181,7 +181,7 @@ static void print_heading(struct printer *printer, const struct entry *entry, en
     text_add(&heading, on_threads ? "on " : "");
     describe_tasks(&heading, entry, side);
     if (entry->whereabouts && !on_threads)
-        text_printf(&heading, " %s", entry->whereabouts);
+        text_printf(&heading, " in %s", entry->whereabouts);
     text_add(&heading, ": ");
 
     struct wait_classes classes = {0};
@@ -232,7 +232,7 @@ static void print_task_stack(struct printer *printer, const struct entry_task *t
     int stack = task->thread ? task->thread->stack : task->fiber->stack;
     const char *why = task->thread ? task->thread->why : task->fiber->why;
     if (stack != NO_STACK) {
-        print_stack(printer, task->process, &task->process->stacks.items[stack], indent);
+        print_stack(printer, task->process, report_stack_at(task->process, stack), indent);
         return;
     }
     AUTO_FREE char *line = xasprintf("no stack: %s", why ? why : "the report does not say why");
@@ -259,7 +259,7 @@ void print_entry(struct printer *printer, const struct entry *entry)
         print_fiber_origin(printer, first->fiber, indent);
     if (thread && thread->own_stack != NO_STACK) {
         print_line(printer, STYLE_PLAIN, "switched away from the thread's own stack:", indent);
-        print_stack(printer, first->process, &first->process->stacks.items[thread->own_stack],
+        print_stack(printer, first->process, report_stack_at(first->process, thread->own_stack),
                     indent);
     }
     text_add_char(printer->out, '\n');

@@ -24,16 +24,6 @@ static void print_title(struct printer *printer, const struct report_process *pr
     print_line(printer, STYLE_HEADING, title.bytes, 0);
 }
 
-void describe_shown(struct text *text, size_t shown, size_t filtered_out, const char *singular,
-                    const char *plural)
-{
-    if (filtered_out) {
-        text_add_count(text, shown);
-        text_add(text, " of ");
-    }
-    describe_count(text, shown + filtered_out, singular, plural);
-}
-
 static void describe_runtimes(struct text *text, const struct report_process *process)
 {
     struct name_set runtimes = {0};

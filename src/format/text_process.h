@@ -21,6 +21,3 @@ void tally_stack(struct tally *tally, const struct report_stack *stack);
 /* Says once, if at all, that fibers may have been abandoned. */
 void print_uncertainty(struct printer *printer, const struct tally *tally);
 void print_closing_count(struct printer *printer, const struct tally *tally);
-/* "66 threads", or after a filter "2 of 66 threads". */
-void describe_shown(struct text *text, size_t shown, size_t filtered_out, const char *singular,
-                    const char *plural);

@@ -33,12 +33,6 @@ static const char *frame_mark(const struct report_frame *frame)
     return frame->via == VIA_FRAME_POINTER ? " (by frame pointer)" : "";
 }
 
-/* The innermost frame is where the task is, whatever its kind. */
-static bool is_hidden(const struct report_stack *stack, const struct report_frame *frame)
-{
-    return frame->plumbing && frame != stack->frames.items;
-}
-
 static void describe_frame(struct table *table, const struct report_frame *frame)
 {
     text_truncate(&table->function, 0);
@@ -51,7 +45,7 @@ static void place_columns(struct table *table, const struct report_stack *stack)
 {
     size_t function = USUAL_FUNCTION_WIDTH, line = 0, home = 0;
     VECTOR_EACH (frame, &stack->frames) {
-        if (is_hidden(stack, frame))
+        if (frame_is_hidden(stack, frame))
             continue;
         describe_frame(table, frame);
         size_t named = printed_width(text_string(&table->function)) + strlen(frame_mark(frame));
@@ -144,7 +138,7 @@ void print_stack(struct printer *printer, const struct report_process *process,
     uint64_t number = 0, hidden = 0;
     VECTOR_EACH (frame, &stack->frames) {
         repeat = frame->repeat_frames ? frame : repeat;
-        if (is_hidden(stack, frame))
+        if (frame_is_hidden(stack, frame))
             hidden += repeat ? repeat->repeat_times : 1;
         else
             print_frame(&table, frame, number);

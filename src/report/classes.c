@@ -6,61 +6,30 @@
 
 #include <inttypes.h>
 
-/* With its length, so that no choice of names makes two keys alike. */
-static void add_field(struct text *key, const char *string)
-{
-    if (string)
-        text_printf(key, "%zu:%s", strlen(string), string);
-    else
-        text_add_char(key, '-');
-}
-
-void add_process_identity(struct text *key, const struct report_process *process)
-{
-    add_field(key, process->host);
-    add_field(key, process->boot_id);
-    text_printf(key, "%d %" PRIu64 " ", process->pid, process->start_ticks);
-}
-
-void latest_dumps(const struct report *report, struct process_list *latest)
-{
-    struct intern_table identities = {0};
-    AUTO_TEXT struct text key = {0};
-    VECTOR_EACH (process, &report->processes) {
-        text_truncate(&key, 0);
-        add_process_identity(&key, process);
-        size_t number = intern(&identities, key.bytes);
-        if (number >= latest->list.count)
-            vector_push(&latest->list, process);
-        else if (process->time >= latest->list.items[number]->time)
-            latest->list.items[number] = process;
-    }
-    intern_table_free(&identities);
-}
-
 /* By name where there is one, so that hosts with other builds of a library still agree. */
 static void add_frame_signature(struct text *key, const struct report_process *process,
                                 const struct report_frame *frame)
 {
-    add_field(key, frame_home(process, frame));
-    add_field(key, frame->function);
-    add_field(key, frame->file ? path_basename(frame->file) : NULL);
+    add_key_field(key, frame_home(process, frame));
+    add_key_field(key, frame->function);
+    add_key_field(key, frame->file ? path_basename(frame->file) : NULL);
     text_printf(key, "%u %u %u %" PRIu64 " ", frame->line, frame->repeat_frames,
                 frame->repeat_times, frame->omitted);
     if (!frame->function && frame->module != NO_MODULE) {
-        add_field(key, process->modules.items[frame->module].build_id);
+        add_key_field(key, process->modules.items[frame->module].build_id);
         text_printf(key, "%" PRIx64 " ", frame->offset);
     }
 }
 
-void add_stack_signature(struct text *key, const struct report_process *process, int stack)
+void add_stack_signature(struct text *key, const struct report_process *process,
+                         const struct report_stack *stack)
 {
-    if (stack == NO_STACK) {
+    if (!stack) {
         text_add(key, "[]");
         return;
     }
-    text_printf(key, "[%d ", process->stacks.items[stack].end);
-    VECTOR_EACH (frame, &process->stacks.items[stack].frames)
+    text_printf(key, "[%d ", stack->end);
+    VECTOR_EACH (frame, &stack->frames)
         add_frame_signature(key, process, frame);
     text_add_char(key, ']');
 }
@@ -68,11 +37,11 @@ void add_stack_signature(struct text *key, const struct report_process *process,
 static void add_fiber_signature(struct text *key, const struct report_fiber *fiber)
 {
     text_printf(key, "fiber %d %d %u ", fiber->state, fiber->certain, fiber->created_by.line);
-    add_field(key, fiber->runtime);
-    add_field(key, fiber->why);
-    add_field(key, fiber->entry);
-    add_field(key, fiber->created_by.function);
-    add_field(key, fiber->wait ? fiber->wait->kind : NULL);
+    add_key_field(key, fiber->runtime);
+    add_key_field(key, fiber->why);
+    add_key_field(key, fiber->entry);
+    add_key_field(key, fiber->created_by.function);
+    add_key_field(key, fiber->wait ? fiber->wait->kind : NULL);
 }
 
 static void add_group_signature(struct text *key, const struct report_process *process,
@@ -81,17 +50,17 @@ static void add_group_signature(struct text *key, const struct report_process *p
     if (group->of_fibers) {
         const struct report_fiber *fiber = &process->fibers.items[group->members.items[0]];
         add_fiber_signature(key, fiber);
-        add_stack_signature(key, process, fiber->stack);
+        add_stack_signature(key, process, report_stack_at(process, fiber->stack));
         return;
     }
     const struct report_thread *thread = &process->threads.items[group->members.items[0]];
     text_printf(key, "thread %d %d ", thread->state, thread->consistent);
-    add_field(key, thread->why);
-    add_field(key, thread->kernel_stack);
-    add_field(key, thread->wait ? thread->wait->kind : NULL);
-    add_field(key, thread->wait ? thread->wait->syscall : NULL);
-    add_stack_signature(key, process, thread->stack);
-    add_stack_signature(key, process, thread->own_stack);
+    add_key_field(key, thread->why);
+    add_key_field(key, thread->kernel_stack);
+    add_key_field(key, thread->wait ? thread->wait->kind : NULL);
+    add_key_field(key, thread->wait ? thread->wait->syscall : NULL);
+    add_stack_signature(key, process, report_stack_at(process, thread->stack));
+    add_stack_signature(key, process, report_stack_at(process, thread->own_stack));
     if (thread->fiber != NO_FIBER)
         add_fiber_signature(key, &process->fibers.items[thread->fiber]);
 }

@@ -81,8 +81,29 @@ void describe_count(struct text *text, uint64_t count, const char *singular, con
     text_add(text, count == 1 ? singular : plural);
 }
 
+void describe_shown(struct text *text, size_t shown, size_t filtered_out, const char *singular,
+                    const char *plural)
+{
+    if (filtered_out) {
+        text_add_count(text, shown);
+        text_add(text, " of ");
+    }
+    describe_count(text, shown + filtered_out, singular, plural);
+}
+
+void describe_process(struct text *text, const struct report_process *process)
+{
+    text_printf(text, "%s (pid %d)", process->name ? process->name : "process", process->pid);
+    if (process->host)
+        text_printf(text, " on %s", process->host);
+}
+
 void describe_time(struct text *text, int64_t time)
 {
+    if (!time) {
+        text_add(text, "an unknown time");
+        return;
+    }
     time_t seconds = time / SECOND;
     struct tm parts;
     char words[40];

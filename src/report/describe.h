@@ -7,6 +7,13 @@
 /* Completes "the stack ends early: ...". */
 const char *stack_end_reason(enum stack_end end);
 
+/* Views for people hide dispatch frames, but the innermost frame is where the task is. */
+static inline bool frame_is_hidden(const struct report_stack *stack,
+                                   const struct report_frame *frame)
+{
+    return frame->plumbing && frame != stack->frames.items;
+}
+
 /* The function, or else module+0xoffset, or else the address. */
 void describe_function(struct text *text, const struct report_process *process,
                        const struct report_frame *frame);
@@ -19,5 +26,10 @@ void describe_wait(struct text *text, const struct report_process *process,
                    const struct report_wait *wait);
 /* "1 thread", "1,000 threads". */
 void describe_count(struct text *text, uint64_t count, const char *singular, const char *plural);
-/* "2026-12-25 11:15:35 UTC". */
+/* "66 threads", or after a filter "2 of 66 threads". */
+void describe_shown(struct text *text, size_t shown, size_t filtered_out, const char *singular,
+                    const char *plural);
+/* "server (pid 4242) on web-3". */
+void describe_process(struct text *text, const struct report_process *process);
+/* "2026-12-25 11:15:35 UTC", or for 0 "an unknown time". */
 void describe_time(struct text *text, int64_t time);

@@ -1,7 +1,5 @@
 #include "report/intern.h"
 
-#include "base/text.h"
-
 size_t intern(struct intern_table *table, const char *string)
 {
     uint64_t hash = hash_string(0, string);
@@ -18,4 +16,12 @@ void intern_table_free(struct intern_table *table)
     vector_free(&table->strings);
     hash_map_free(&table->by_hash);
     arena_free(&table->arena);
+}
+
+void add_key_field(struct text *key, const char *string)
+{
+    if (string)
+        text_printf(key, "%zu:%s", strlen(string), string);
+    else
+        text_add_char(key, '-');
 }

@@ -3,6 +3,7 @@
 
 #include "base/arena.h"
 #include "base/hash_map.h"
+#include "base/text.h"
 #include "base/vector.h"
 
 struct intern_table {
@@ -14,3 +15,6 @@ struct intern_table {
 /* The string's number. For a new string that is the count of those before it. */
 size_t intern(struct intern_table *table, const char *string);
 void intern_table_free(struct intern_table *table);
+
+/* Appends a string, which may be NULL, so that no choice of strings makes two keys alike. */
+void add_key_field(struct text *key, const char *string);

@@ -114,6 +114,13 @@ struct report {
     struct arena arena;
 };
 
+/* NULL for NO_STACK. */
+static inline const struct report_stack *report_stack_at(const struct report_process *process,
+                                                         int index)
+{
+    return index == NO_STACK ? NULL : &process->stacks.items[index];
+}
+
 /* Whether no task or part of a stack is missing. */
 bool report_is_complete(const struct report *report);
 /* "stackdump 0.1.0", or whatever wrote a stored report. */

@@ -10,13 +10,11 @@ import subprocess
 from contextlib import suppress
 
 import pytest
-from support.commands import assert_refused, in_own_mounts, start_scenes, start_stackdump
+from support.commands import NOBODY, assert_refused, in_own_mounts, start_scenes, start_stackdump
 from support.paths import STACKDUMP
 from support.processes import PATIENCE, thread_files, wait_until
 from support.programs import need_root
 from support.reports import parse_report, stackdump
-
-NOBODY = 65534
 
 
 @pytest.fixture

@@ -5,7 +5,8 @@ import re
 import shutil
 
 import pytest
-from support.processes import assert_unharmed, wait_asleep
+from support.commands import wait_at_rest
+from support.processes import assert_unharmed
 from support.programs import build
 from support.reports import dump, functions, parse_report, stackdump
 from support.stored import EVERY_FIELD, FORMATS, compact, on_host
@@ -16,7 +17,7 @@ def stuck(start, tmp_path):
     program = shutil.copy(build("report/scenes.c"), tmp_path / "secret-solver")
     with open(tmp_path / "secret-output", "w") as errors:
         target = start(program, "stuck", "--password=secret", stderr=errors)
-    wait_asleep(target.pid)
+    wait_at_rest(target.pid)
     yield target
     assert_unharmed(target.pid)
 

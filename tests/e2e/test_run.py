@@ -13,14 +13,13 @@ import termios
 import time
 
 import pytest
-from support.commands import assert_refused, scenes, start_stackdump
+from support.commands import NOBODY, assert_refused, scenes, start_stackdump
 from support.paths import STACKDUMP
 from support.processes import PATIENCE, thread_states, wait_until
 from support.programs import need_root
 from support.reports import functions, parse_report, stackdump
 
 NEVER = "1h"
-NOBODY = 65534
 BOTH_LIMITS = pytest.mark.parametrize("limit", ["--hang-after", "--silent-for"])
 
 
@@ -158,9 +157,10 @@ def test_unprivileged_user_gets_the_report_on_standard_error(start, public_dir):
 
 
 def test_report_that_cannot_be_stored_is_printed():
-    result = run("exec sleep 1000", "--hang-after", "200ms", "-o", "/dev/full")
+    options = ["--hang-after", "200ms", "-o", "/dev/full", "--redact"]
+    result = run("exec sleep 1000", *options, "--match=^(sleep|sh|stackdump)$")
     assert result.returncode == 124
-    assert "No space left" in result.stderr and "Thread " in result.stderr
+    assert "No space left" in result.stderr and '"thread1"' in result.stderr
 
 
 def test_children_from_before_exec_are_left_alone(start):

@@ -8,8 +8,8 @@ import subprocess
 
 import jsonschema
 import pytest
+from support.commands import resting, wait_at_rest
 from support.paths import ROOT
-from support.processes import Target, wait_asleep
 from support.programs import build, need
 from support.reports import dump, frames, functions, parse_report, stackdump, thread_named
 from support.stored import EVERY_FIELD, FORMATS, compact, on_host
@@ -18,10 +18,8 @@ SCHEMA = json.loads((ROOT / "schema" / "report.schema.json").read_text())
 
 
 def dump_scene(program, *arguments):
-    with Target(program, *arguments) as target:
-        target.read_until()
-        wait_asleep(target.pid)
-        return dump(target.pid)
+    with resting(program, *arguments) as pid:
+        return dump(pid)
 
 
 @pytest.fixture(scope="module")
@@ -73,8 +71,10 @@ def test_json_survives_a_round_trip(show, stuck):
 
 def test_a_stored_report_reads_like_the_live_one(start, show):
     target = start(build("report/scenes.c"), "stuck")
-    wait_asleep(target.pid)
-    live, stored = stackdump(target.pid).stdout, show([dump(target.pid)], "--check")
+    wait_at_rest(target.pid)
+    live = stackdump(target.pid).stdout
+    wait_at_rest(target.pid)
+    stored = show([dump(target.pid)], "--check")
     assert stored.stdout.splitlines()[2:] == live.splitlines()[2:]
     assert stored.returncode == 3
 
@@ -108,10 +108,21 @@ def test_hosts_merge_with_the_odd_one_out_first(show, healthy, stuck):
     assert text.endswith("All 4 distinct stacks are complete.")
 
 
-def test_a_finding_that_hosts_share_is_said_once(show, stuck):
-    text = show([on_host(stuck, f"n{n}") for n in (1, 2, 3, 5)]).stdout
-    assert text.count("DEADLOCK") == 1 and "Found in 4 processes on n[1-3,5], such as" in text
-    assert show([on_host(stuck, "a"), on_host(stuck, "b")], "--no-group").stdout.count("#0 ") == 24
+@pytest.mark.parametrize("name", ["text", "tree", "html"])
+def test_what_hosts_share_is_said_once_with_the_hosts(show, stuck, name):
+    reports = [on_host(stuck, f"n{n}") for n in (1, 2, 3, 5)]
+    for report in reports[1:]:
+        report["processes"][0]["warnings"] = [{"code": "odd", "message": "it is odd"}]
+    text = show(reports, "-f", name).stdout
+    assert text.lower().count("deadlock between") == 1
+    assert "Found in 4 processes on n[1-3,5], such as" in text
+    assert text.count("it is odd") == 1 and "in 3 processes on n[2-3,5]: it is odd" in text
+
+
+def test_no_group_says_where_each_finding_is(show, stuck):
+    text = show([on_host(stuck, "a"), on_host(stuck, "b")], "--no-group").stdout
+    assert text.count("#0 ") == 24
+    assert re.findall(r"Found at .* UTC in scenes .* on (\w):\nDEADLOCK", text) == ["a", "b"]
 
 
 def test_filters_apply_to_merged_reports(show, healthy):
@@ -121,11 +132,26 @@ def test_filters_apply_to_merged_reports(show, healthy):
 
 def test_dumps_of_one_process_are_compared_not_added_up(start, show):
     target = start(build("report/scenes.c"), "stuck")
-    wait_asleep(target.pid)
-    first, second = dump(target.pid), dump(target.pid)
+    wait_at_rest(target.pid)
+    first = dump(target.pid)
+    wait_at_rest(target.pid)
+    second = dump(target.pid)
     text = show([second, first, second]).stdout
     assert "12 threads" in text and "3 dumps within" in text and "8 threads" in text
     assert text.count("DEADLOCK") == 1 and "STUCK" in text
+
+    for name in ("tree", "html"):
+        text = show([first, second], "-f", name).stdout
+        assert "(the last of 2 dumps): 12 threads" in text
+        assert text.lower().count("deadlock between") == 1
+    # Flame graphs and pt-pmp take each dump for a sample.
+    assert re.search(r"worker_main.* 16$", show([first, second], "-ffolded").stdout, re.M)
+
+    first["processes"][0]["warnings"] = [{"code": "cut", "message": "cut", "incomplete": True}]
+    for name in set(FORMATS) - {"json"}:
+        result = show([first, second], "-f", name)
+        assert result.returncode == 1
+        assert "1 earlier dump is incomplete" in result.stdout + result.stderr, name
 
     second["findings"] = []
     assert "but not in the last dump:\nDEADLOCK" in show([first, second]).stdout

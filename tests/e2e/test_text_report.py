@@ -2,13 +2,12 @@
 
 import json
 import os
-import pty
 import re
 import subprocess
 
 import pytest
+from support.commands import resting, wait_at_rest
 from support.paths import ROOT
-from support.processes import Target, assert_unharmed, wait_asleep
 from support.programs import build, need
 from support.reports import dump_process, frames, functions, stack_of, stackdump, thread_named
 from support.stored import EVERY_FIELD, FORMATS
@@ -16,26 +15,22 @@ from support.stored import EVERY_FIELD, FORMATS
 ANSI = re.compile(r"\033\[[\d;]*m")
 
 
-def scene(*arguments):
-    with Target(build("report/scenes.c"), *arguments) as target:
-        target.read_until()
-        wait_asleep(target.pid)
-        yield target
-        assert_unharmed(target.pid)
-
-
 @pytest.fixture(scope="module")
 def pool():
-    yield from scene("pool")
+    with resting(build("report/scenes.c"), "pool") as pid:
+        yield pid
 
 
 @pytest.fixture(scope="module")
 def deep():
-    yield from scene("deep", 50000)
+    with resting(build("report/scenes.c"), "deep", 50000) as pid:
+        yield pid
 
 
-def text_of(target, *arguments, **run):
-    result = stackdump("-p", target.pid, *arguments, **run)
+def text_of(pid, *arguments):
+    # An earlier dump has woken the threads.
+    wait_at_rest(pid)
+    result = stackdump("-p", pid, *arguments)
     assert result.returncode == 0, result.stderr
     return result.stdout
 
@@ -47,7 +42,7 @@ def headings(text):
 def test_layout(pool):
     text = text_of(pool)
     lines = text.splitlines()
-    assert re.fullmatch(rf"scenes \(pid {pool.pid}\) on \S+, [\d-]{{10}} [\d:]{{8}} UTC", lines[0])
+    assert re.fullmatch(rf"scenes \(pid {pool}\) on \S+, [\d-]{{10}} [\d:]{{8}} UTC", lines[0])
     assert re.fullmatch(r"10 threads, world stopped [\d.]+ m?s, longest hold [\d.]+ m?s", lines[1])
     assert re.search(r"^  #\d  inlined_step \(inlined\) +scenes\.c:\d+ +scenes$", text, re.M)
     assert lines[-1] == "All 3 distinct stacks are complete."
@@ -57,12 +52,12 @@ def test_layout(pool):
 def test_equal_stacks_share_an_entry_and_rare_ones_come_first(pool):
     text = text_of(pool)
     main, loner, workers = headings(text)
-    assert main.startswith(f'Thread {pool.pid} "scenes": in read')
+    assert main.startswith(f'Thread {pool} "scenes": in read')
     assert re.fullmatch(r'Thread \d+ "loner": in pause', loner)
     ranges = re.search(r'8 threads "worker-\[0-7\]" \(([^)]*)\):\s+in\s+pause', text)[1]
     bounds = [part.split("-") for part in ranges.split(",")]
     listed = {tid for ends in bounds for tid in range(int(ends[0]), int(ends[-1]) + 1)}
-    threads = dump_process(pool.pid)["threads"]
+    threads = dump_process(pool)["threads"]
     assert listed == {thread["tid"] for thread in threads if "worker" in thread["name"]}
     assert workers.startswith("8 threads") and text.count("worker_main") == 1
 
@@ -73,12 +68,12 @@ def test_no_group(pool):
 
 
 def test_tid_keeps_only_that_thread_and_its_stack(pool):
-    tid = thread_named(dump_process(pool.pid), "worker-3")["tid"]
+    tid = thread_named(dump_process(pool), "worker-3")["tid"]
     text = text_of(pool, "--tid", tid)
     assert headings(text) == [f'Thread {tid} "worker-3": in pause']
     assert "1 of 10 threads" in text
-    process = dump_process(pool.pid, "--tid", f"{tid},{pool.pid}")
-    assert [thread["tid"] for thread in process["threads"]] == [pool.pid, tid]
+    process = dump_process(pool, "--tid", f"{tid},{pool}")
+    assert [thread["tid"] for thread in process["threads"]] == [pool, tid]
     assert len(process["stacks"]) == 2
     assert "worker_main" in functions(process, process["threads"][1])
 
@@ -93,13 +88,13 @@ def test_tid_keeps_only_that_thread_and_its_stack(pool):
     ],
 )
 def test_match(pool, pattern, names):
-    process = dump_process(pool.pid, "--match", pattern)
+    process = dump_process(pool, "--match", pattern)
     assert sorted(thread["name"] for thread in process["threads"]) == names
     assert ("No task matches." in text_of(pool, "--match", pattern)) == (not names)
 
 
 def test_recursion_is_folded(deep):
-    process = dump_process(deep.pid)
+    process = dump_process(deep)
     thread = thread_named(process, "deep")
     assert len(stack_of(process, thread)["frames"]) < 15
     names = functions(process, thread)
@@ -111,9 +106,9 @@ def test_recursion_is_folded(deep):
 
 @pytest.mark.parametrize("limit", [1, 4, 8])
 def test_max_frames_keeps_both_ends(deep, limit):
-    process = dump_process(deep.pid)
+    process = dump_process(deep)
     whole = functions(process, thread_named(process, "deep"))
-    process = dump_process(deep.pid, "-n", limit)
+    process = dump_process(deep, "-n", limit)
     kept = frames(process, thread_named(process, "deep"))
     omitted = sum(frame.get("omitted", 0) for frame in kept)
     assert len(kept) == limit and limit + omitted == len(whole)
@@ -128,19 +123,6 @@ def test_color_adds_nothing_but_color():
     assert ANSI.sub("", colored) == plain
 
 
-@pytest.mark.parametrize(
-    ("arguments", "no_color", "colored"),
-    [([], "", True), ([], "1", False), (["--color=never"], "", False)],
-)
-def test_color_on_a_terminal(pool, arguments, no_color, colored):
-    screen, terminal = pty.openpty()
-    env = {**os.environ, "TERM": "xterm", "NO_COLOR": no_color}
-    text_of(pool, "--tid", pool.pid, "-n2", *arguments, stdout=terminal, env=env)
-    assert (b"\033[" in os.read(screen, 4096)) == colored
-    os.close(screen)
-    os.close(terminal)
-
-
 def test_hostile_names_stay_inert(start, tmp_path):
     program = tmp_path / "hostile"
     symbol = b"await_job=\033]0;owned\a\xff<script>"
@@ -148,12 +130,11 @@ def test_hostile_names_stay_inert(start, tmp_path):
     subprocess.run([*objcopy, build("report/scenes.c"), program], check=True)
     names = [b"\033[2J", b"a\nForged", b"\xff\xc3", '\u202e"\\\x9b'.encode(), "größe".encode()]
     target = start(program, "named", *map(os.fsdecode, names))
-    wait_asleep(target.pid)
 
     for name in FORMATS:
-        output = text_of(target, "-f", name)
+        output = text_of(target.pid, "-f", name)
         assert not re.search("[\0-\x08\x0b-\x1f\x7f-\x9f\u202e]|\nForged", output), name
-    text = text_of(target, "--no-group")
+    text = text_of(target.pid, "--no-group")
     for shown in (r'"\x1b[2J"', r'"a\x0aForged"', r'"\xff\xc3"', r"\u202e", '"größe"'):
         assert shown in text
     assert r"\x1b]0;owned\x07\xff<script>" in text

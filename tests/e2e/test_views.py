@@ -6,22 +6,16 @@ import re
 import subprocess
 
 import pytest
+from support.commands import resting, wait_at_rest
 from support.elf import copy, run
 from support.paths import STACKDUMP
-from support.processes import PATIENCE, Target, assert_unharmed, wait_asleep
+from support.processes import PATIENCE
 from support.programs import build, need
 from support.reports import dump, stackdump
+from support.stored import EVERY_FIELD, FORMATS
 
 MARKUP = "</script><img src=x onerror=document.title='owned'>;<!--<script>&amp;"
 THREADS, FIBERS, DEPTH = 6, 4, 50
-
-
-def asleep(program, threads):
-    with Target(program) as target:
-        target.read_until()
-        wait_asleep(target.pid, threads)
-        yield target.pid
-        assert_unharmed(target.pid)
 
 
 @pytest.fixture(scope="module")
@@ -30,20 +24,25 @@ def garden(tmp_path_factory):
     program = copy(build("views/garden.c", "-g0"), tmp_path_factory.mktemp("garden") / "garden")
     run("objcopy", "--redefine-sym", "marked_up=" + "?" * 80, program)
     program.write_bytes(program.read_bytes().replace(b"?" * 80, MARKUP.encode().ljust(80, b"\0")))
-    yield from asleep(program, THREADS)
+    with resting(program) as pid:
+        yield pid
 
 
 @pytest.fixture(scope="module")
 def server():
-    yield from asleep(build("hung_server.c"), 11)
+    with resting(build("hung_server.c")) as pid:
+        yield pid
 
 
 @pytest.fixture(scope="module")
 def chain():
-    yield from asleep(build("symbols/chain.c"), 1)
+    with resting(build("symbols/chain.c")) as pid:
+        yield pid
 
 
 def show(pid, form, *arguments):
+    # An earlier dump has woken the threads.
+    wait_at_rest(pid)
     result = stackdump("-p", pid, "-f", form, *arguments)
     assert (result.returncode, result.stderr) == (0, "")
     assert "\033" not in result.stdout
@@ -92,6 +91,34 @@ def test_folded_counts_each_task_once(garden):
     assert [n for path, n in counts.items() if "fiber_body" in path] == [FIBERS]
     assert any(MARKUP.replace(";", ":") in path for path in counts)
     assert set(parse_folded(show(garden, "folded", "--no-group")).values()) == {1}
+
+
+def test_a_thread_on_a_fiber_has_both_stacks_in_every_format():
+    with resting(build("views/on_fibers.c")) as pid:
+        for form in FORMATS:
+            text = show(pid, form)
+            assert "run_scheduler" in text and "fiber_body" in text, form
+        counts = parse_folded(show(pid, "folded"))
+        for function in ("run_scheduler", "fiber_body"):
+            assert [count for path, count in counts.items() if function in path] == [2]
+        assert sum(counts.values()) == 5
+        assert len(parse_folded(show(pid, "folded", "--no-group"))) == 5
+        assert ", each on a fiber: in pause" in show(pid, "tree")
+
+
+def test_views_of_a_report_with_every_field():
+    report = json.loads(EVERY_FIELD.read_text())
+    process = report["processes"][0]
+    process["time"] = None
+    process["fibers"][0].update(state="parked", wait={"kind": "channel", "object": "jobs"})
+    for form in ("tree", "html"):
+        text = show_stored(report, form, status=1).stdout
+        assert "on secret-host: 3 of 5 threads, 5 of 6 fibers" in text
+        assert "(exited); the fiber is waiting for channel jobs" in text
+        assert "uninterruptible, in read" in text
+        # The round's other frame is a hidden one, so what follows is no part of the recursion.
+        assert " (5,000 times)" in text and "secret_dispatch" not in text
+    assert "(Fiber secret-id):\n" in show_stored(report, "gdb", status=1).stdout
 
 
 @pytest.mark.parametrize(
@@ -158,7 +185,7 @@ def test_gdb_format_is_gdbs(tmp_path, server):
 
     command = ["-q", "-batch", "-nx", "-p", server, "-ex", "thread apply all bt"]
     theirs = run("gdb", *command, text=True, stderr=subprocess.DEVNULL)
-    wait_asleep(server, 11)
+    wait_at_rest(server)
     ours = show(server, "gdb")
     assert re.findall(r"^Thread (\d+) .*?LWP (\d+)", ours, re.M) == re.findall(
         r"^Thread (\d+) .*?LWP (\d+)", theirs, re.M
@@ -199,7 +226,7 @@ def linked(tmp_path):
 def test_eu_stack_link_agrees_with_eu_stack(linked, chain, flags):
     arguments = [*flags.split(), "-p", chain]
     theirs = stackdump(*arguments, program=need("eu-stack"))
-    wait_asleep(chain)
+    wait_at_rest(chain)
     ours = linked("eu-stack", *arguments)
     assert (ours.stdout, ours.stderr) == (theirs.stdout, theirs.stderr.rpartition("/")[2])
     assert ours.returncode == theirs.returncode
@@ -209,7 +236,7 @@ def test_eu_stack_link_agrees_with_eu_stack(linked, chain, flags):
 def test_eu_stack_link_with_names_from_dwarf(linked, chain, flags):
     # The C library's functions have a source name and a linkage name, and eu-stack takes the other.
     theirs = run("eu-stack", flags, "-p", chain, text=True)
-    wait_asleep(chain)
+    wait_at_rest(chain)
     ours = linked("eu-stack", flags, "-p", chain).stdout
     own = [re.search(r"^#1 .* main\b", text, re.M | re.S)[0] for text in (ours, theirs)]
     assert own[0] == own[1]
@@ -283,14 +310,8 @@ def in_browser(tmp_path, page, script):
     (tmp_path / "page.html").write_text(page + probe)
     offline = ["--host-resolver-rules=MAP * ~NOTFOUND", "--no-proxy-server"]
     quiet = ["--disable-background-networking", "--disable-component-update", "--disable-gpu"]
-    command = [
-        "--headless",
-        "--no-sandbox",
-        f"--user-data-dir={tmp_path}/profile",
-        *offline,
-        *quiet,
-    ]
-    command += ["--dump-dom", (tmp_path / "page.html").as_uri()]
+    command = ["--headless", "--no-sandbox", f"--user-data-dir={tmp_path}/profile"]
+    command += [*offline, *quiet, "--dump-dom", (tmp_path / "page.html").as_uri()]
     document = run("chromium", *command, text=True, stderr=subprocess.DEVNULL, timeout=PATIENCE)
     return json.loads(html.unescape(document.split("RESULT")[1]))
 

@@ -131,8 +131,6 @@ static struct error *parse(struct request *request, int argc, char **argv)
         return error_new(ERROR_USAGE, "One of -p PID or --core COREFILE should be given.");
     if (request->executable && !request->core)
         return error_new(ERROR_USAGE, "-e EXEC needs a core given by --core.");
-    if (request->pid > INT_MAX)
-        return error_new(ERROR_USAGE, "%zu is too large for a process ID", request->pid);
     if (request->format.one_thread && request->core)
         return error_new(ERROR_USAGE, "-1 needs a thread id given by -p.");
     request->format.is_core = request->core;
@@ -181,7 +179,8 @@ static struct error *read_core(const struct request *request, struct report *rep
 {
     struct dump_settings settings = {.options.debuginfo_path = request->debuginfo_path};
     struct error *error = dump_settings_finish(&settings);
-    return error ? error : dump_core(&settings.options, request->core, request->executable, report);
+    return error ? error
+                 : dump_core_with_backstop(&settings, request->core, request->executable, report);
 }
 
 static struct error *write_stacks(struct text *out, const struct request *request,
@@ -211,17 +210,14 @@ int command_eu_stack(int argc, char **argv)
     struct report report = {0};
     AUTO_TEXT struct text out = {0};
     int status = EXIT_COMPLETE;
-    AUTO_ERROR struct error *error = parse(&request, argc, argv);
+    struct error *error = parse(&request, argc, argv);
     if (request.answer)
         text_add(&out, request.answer);
     else if (!error && !(request.list_modules && (error = write_modules(&out, &request))))
         error = write_stacks(&out, &request, &report, &status);
     if (!error)
         error = output_to_fd(STDOUT_FILENO, &out);
-    compat_explain(&report);
+    print_gaps(&report);
     report_free(&report);
-    if (!error)
-        return status;
-    compat_message("%s", error->message);
-    return error->kind == ERROR_USAGE ? EXIT_USAGE : EXIT_NO_REPORT;
+    return error ? fail(error) : status;
 }

@@ -1,5 +1,6 @@
 /* gstack and pstack: one process ID, and a status of 1 for any failure. */
 #include "cli/compat/compat.h"
+#include "cli/messages.h"
 #include "cli/output.h"
 #include "format/views/views.h"
 
@@ -14,7 +15,7 @@ static struct error *print_stacks(pid_t id)
         AUTO_TEXT struct text out = {0};
         write_gstack(&out, &report);
         error = output_to_fd(STDOUT_FILENO, &out);
-        compat_explain(&report);
+        print_gaps(&report);
     }
     report_free(&report);
     return error;
@@ -28,11 +29,11 @@ int command_gstack(int argc, char **argv)
     }
     size_t id = 0;
     AUTO_ERROR struct error *bad_id = parse_count(argv[1], 1, &id);
-    AUTO_ERROR struct error *error = bad_id || id > INT_MAX ? NULL : print_stacks((pid_t)id);
-    if (bad_id || id > INT_MAX || (error && error->kind == ERROR_GONE))
+    AUTO_ERROR struct error *error = bad_id ? NULL : print_stacks((pid_t)id);
+    if (bad_id || (error && error->kind == ERROR_GONE))
         fprintf(stderr, "Process %s not found.\n", argv[1]);
     else if (error)
-        compat_message("%s", error->message);
+        print_message("%s", error->message);
     else
         return EXIT_SUCCESS;
     return EXIT_FAILURE;

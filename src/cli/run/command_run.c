@@ -3,6 +3,7 @@
 #include "cli/commands.h"
 #include "cli/dump_settings.h"
 #include "cli/messages.h"
+#include "cli/output.h"
 #include "cli/run/descendants.h"
 #include "cli/run/signals.h"
 #include "cli/run/supervisor.h"
@@ -85,12 +86,19 @@ static struct error *dump_tree(struct run *run, struct report *report)
 }
 
 /* A report that cannot go to its file is not thrown away: the hang may not come again. */
-static void print_report(struct view *view, struct report *report)
+static void print_report(const struct view *view, struct report *report)
 {
-    if (view_print(view, report) == EXIT_NO_REPORT && view->output) {
-        view->output = NULL;
-        view_print(view, report);
+    AUTO_TEXT struct text out = {0};
+    view_render(view, report, &out);
+    struct error *error = view_write(view, &out);
+    if (error && view->output) {
+        fail(error);
+        error = output_to_fd(STDERR_FILENO, &out);
     }
+    if (error)
+        fail(error);
+    else
+        view_print_gaps(view, report);
 }
 
 /* Nothing is printed until the tree has ended, so that a stalled reader cannot keep it alive. */

@@ -25,7 +25,7 @@ struct supervisor {
 
 enum outcome { OUTCOME_ENDED, OUTCOME_NOT_STARTED, OUTCOME_TOO_LONG, OUTCOME_SILENT };
 
-/* The first three fields are set, and the rest is zeros. Call supervisor_close either way. */
+/* The first three fields are set, and the rest is zeros. */
 MUST_CHECK struct error *supervisor_open(struct supervisor *supervisor);
 /* One run. A command that hangs is left as it is. Time spent suspended does not count. */
 enum outcome supervisor_run(struct supervisor *supervisor);

@@ -1,6 +1,5 @@
 #include "format/read/decode.h"
 
-#include <errno.h>
 #include <iconv.h>
 #include <zlib.h>
 

@@ -2,8 +2,6 @@
 
 #include "format/read/report_reader.h"
 
-#include <ctype.h>
-
 /* A report nests 9 deep. The rest is for keys that a later version adds. */
 #define MAX_DEPTH 32
 #define MAX_PROBLEMS 32

@@ -38,8 +38,7 @@ struct node field_object(const struct node *node, const char *key);
 struct node field_array(const struct node *node, const char *key);
 
 size_t array_length(const struct node *array);
-/* Moves `element`, which starts as zeros, to the next object. False at the end, or after an error.
- */
+/* Moves `element`, which starts as zeros, to the next object. False at the end or on an error. */
 bool array_next(const struct node *array, struct node *element);
 /* Never NULL. */
 const char *array_string(const struct node *array, size_t index);

@@ -43,31 +43,43 @@ static size_t add_remark(struct call_tree *tree, size_t parent, const char *word
     return add_call(tree, (struct call_node){parent, remark, "", .is_remark = true});
 }
 
-/* The innermost frame of the repeat that frames[index] is the outermost of, or NULL. */
-static const struct report_frame **find_repeats(const struct report_stack *stack)
+struct round {
+    uint32_t frames, times;
+};
+
+/* For each frame, the repeat that it is the outermost shown frame of, without its hidden ones. */
+static struct round *find_rounds(const struct report_stack *stack)
 {
-    const struct report_frame **repeats = xcalloc(stack->frames.count, sizeof(*repeats));
-    for (size_t at = 0; at < stack->frames.count; at++) {
-        const struct report_frame *frame = &stack->frames.items[at];
-        if (frame->repeat_frames && frame->repeat_frames <= stack->frames.count - at)
-            repeats[at + frame->repeat_frames - 1] = frame;
+    const struct report_frame *frames = stack->frames.items;
+    struct round *rounds = xcalloc(stack->frames.count, sizeof(*rounds));
+    for (size_t start = 0; start < stack->frames.count; start++) {
+        size_t end = MIN(start + frames[start].repeat_frames, stack->frames.count), outermost = 0;
+        struct round round = {.times = frames[start].repeat_times};
+        for (size_t at = start; at < end; at++) {
+            if (!frame_is_hidden(stack, &frames[at])) {
+                round.frames++;
+                outermost = at;
+            }
+        }
+        if (round.frames)
+            rounds[outermost] = round;
     }
-    return repeats;
+    return rounds;
 }
 
 static size_t add_stack(struct call_tree *tree, const struct report_process *process,
                         const struct report_stack *stack)
 {
-    AUTO_FREE const struct report_frame **repeats = find_repeats(stack);
+    AUTO_FREE struct round *rounds = find_rounds(stack);
     AUTO_TEXT struct text name = {0};
     size_t node = 0;
     if (stack->end != END_OUTERMOST || !stack->frames.count)
         node = add_remark(tree, 0, "callers unknown", stack_end_reason(stack->end));
     for (size_t at = stack->frames.count; at-- > 0;) {
-        const struct report_frame *frame = &stack->frames.items[at], *repeat = repeats[at];
+        const struct report_frame *frame = &stack->frames.items[at];
         if (frame->omitted)
             node = add_remark(tree, node, "frames left out", "-n 0 shows all");
-        if (frame->plumbing && at > 0 && !repeat)
+        if (frame_is_hidden(stack, frame))
             continue;
         text_truncate(&name, 0);
         describe_function(&name, process, frame);
@@ -79,9 +91,9 @@ static size_t add_stack(struct call_tree *tree, const struct report_process *pro
             .line = frame->line,
             .inlined = frame->inlined,
             .guessed = frame->via == VIA_INFERRED || frame->via == VIA_FRAME_POINTER,
-            .repeat_frames = repeat ? repeat->repeat_frames : 0,
-            .least_times = repeat ? repeat->repeat_times : 0,
-            .most_times = repeat ? repeat->repeat_times : 0,
+            .repeat_frames = rounds[at].frames,
+            .least_times = rounds[at].times,
+            .most_times = rounds[at].times,
         };
         node = add_call(tree, call);
     }
@@ -114,12 +126,12 @@ static int compare_children(const void *left, const void *right, void *nodes)
     return order ? order : compare_u64(*(const size_t *)left, *(const size_t *)right);
 }
 
-struct call_tree call_tree_build(const struct report *report)
+struct call_tree call_tree_build(const struct process_list *processes)
 {
     struct call_tree tree = {0};
     vector_push(&tree.nodes, (struct call_node){.function = "", .home = ""});
-    VECTOR_EACH (process, &report->processes)
-        add_process(&tree, process);
+    VECTOR_EACH (process, &processes->list)
+        add_process(&tree, *process);
     for (size_t index = tree.nodes.count; index-- > 0;) {
         struct call_node *node = &tree.nodes.items[index];
         node->task_count += node->tasks.count;

@@ -1,4 +1,5 @@
-/* Parallel stacks: all tasks of a report in one tree, in which they share their common callers. */
+/* Parallel stacks: all tasks of some processes in one tree, in which they share their common
+ * callers. */
 #pragma once
 
 #include "base/hash_map.h"
@@ -28,8 +29,8 @@ struct call_tree {
     struct arena arena;
 };
 
-/* Borrows from the report. */
-struct call_tree call_tree_build(const struct report *report);
+/* Borrows from the processes. */
+struct call_tree call_tree_build(const struct process_list *processes);
 void call_tree_free(struct call_tree *tree);
 /* What follows the function's name, such as " (inlined)"; often nothing. */
 void describe_node_marks(struct text *text, const struct call_node *node);

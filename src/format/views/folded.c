@@ -29,7 +29,7 @@ static void add_step(struct text *path, const char *name)
 
 static void add_stack(struct text *path, const struct report_process *process, int index)
 {
-    const struct report_stack *stack = index == NO_STACK ? NULL : &process->stacks.items[index];
+    const struct report_stack *stack = report_stack_at(process, index);
     if (!stack || !stack->frames.count) {
         add_step(path, "[no stack]");
         return;
@@ -59,7 +59,6 @@ static void add_line(struct lines *lines, const struct report_process *process, 
     vector_push(&lines->list, (struct line){text_take(&path), count});
 }
 
-/* Each task counts once, so the stack that a thread left for a fiber does not. */
 static void add_process(struct lines *lines, const struct report_process *process, bool group)
 {
     struct task_list list = {0};
@@ -67,8 +66,6 @@ static void add_process(struct lines *lines, const struct report_process *proces
     AUTO_FREE size_t *counts = xcalloc(process->stacks.count + 1, sizeof(*counts));
     AUTO_TEXT struct text root = {0};
     VECTOR_EACH (task, &list.tasks) {
-        if (task->is_own_stack)
-            continue;
         if (group) {
             counts[task->stack - NO_STACK]++;
             continue;

@@ -77,8 +77,6 @@ static size_t write_process(struct text *out, const struct report_process *proce
     size_t count = list.tasks.count;
     for (size_t index = count; index-- > 0;) {
         const struct listed_task *task = &list.tasks.items[index];
-        if (!is_real_thread(task) && task->stack == NO_STACK)
-            continue;
         if (!filtered)
             text_add_char(out, '\n');
         if (!filtered || count > 1)

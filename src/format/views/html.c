@@ -3,15 +3,18 @@
  * text from the target is ever parsed as markup.
  */
 #include "base/escape.h"
+#include "format/finding_classes.h"
 #include "format/views/call_tree.h"
 #include "format/views/views.h"
 #include "report/describe.h"
+#include "report/gathered_warnings.h"
 
 /* Made from page/ by the build. The data goes between the two. */
 extern const char html_page_start[], html_page_end[];
 
 struct page {
     struct text *out;
+    struct process_list shown;
     struct text words; /* the string being put together */
     struct text inert, quoted;
 };
@@ -64,18 +67,32 @@ static void put_key(struct page *page, const struct report_process *process, pid
 
 static void put_findings(struct page *page, const struct report *report)
 {
+    struct finding_classes classes = {0};
+    classify_findings(report, true, &classes);
     text_add(page->out, "\"findings\":[");
+    VECTOR_EACH (class, &classes.list) {
+        text_printf(page->out, "[%d,", class->example->certain);
+        put_string(page, class->example->kind, ",");
+        put_string(page, class->example->summary, ",");
+        put_string(page, class->context, "],");
+    }
+    end_list(page, ",\n");
+    finding_classes_free(&classes);
+}
+
+static void put_causes(struct page *page, const struct report *report)
+{
+    AUTO_FREE bool *is_shown = xcalloc(report->processes.count, sizeof(*is_shown));
+    VECTOR_EACH (process, &page->shown.list)
+        is_shown[*process - report->processes.items] = true;
+    text_add(page->out, "\"causes\":[");
     VECTOR_EACH (finding, &report->findings) {
-        text_printf(page->out, "[%d,", finding->certain);
-        put_string(page, finding->kind, ",");
-        put_string(page, finding->summary, ",[");
         for (size_t i = 0; i < finding->task_count; i++) {
             const struct task_ref *task = &finding->tasks[i];
-            if ((size_t)task->process < report->processes.count)
+            if ((size_t)task->process < report->processes.count && is_shown[task->process])
                 put_key(page, &report->processes.items[task->process], task->pid, task->tid,
                         task->fiber);
         }
-        end_list(page, "],");
     }
     end_list(page, ",\n");
 }
@@ -83,9 +100,7 @@ static void put_findings(struct page *page, const struct report *report)
 static void put_warnings(struct page *page, const struct report *report)
 {
     struct warnings all = {0};
-    VECTOR_EACH (process, &report->processes)
-        warnings_add_all(&all, &process->warnings);
-    warnings_add_all(&all, &report->warnings);
+    gather_warnings(report, &all);
     text_add(page->out, "\"warnings\":[");
     VECTOR_EACH (warning, &all.list)
         put_string(page, warning->message, ",");
@@ -99,27 +114,25 @@ static void put_task_key(struct page *page, const struct listed_task *task)
             task->thread ? NULL : task->fiber->id);
 }
 
-static void put_label(struct page *page, const struct report *report,
-                      const struct listed_task *task, const char *after)
+static void put_label(struct page *page, const struct listed_task *task, const char *after)
 {
     describe_task(&page->words, task);
-    if (report->processes.count > 1) {
+    if (page->shown.list.count > 1) {
         text_add(&page->words, " of ");
         describe_process(&page->words, task->process);
     }
     put_words(page, after);
 }
 
-static void put_holder(struct page *page, const struct report *report,
-                       const struct report_process *process, const struct holder *holder,
-                       const struct hash_map *threads)
+static void put_holder(struct page *page, const struct report_process *process,
+                       const struct holder *holder, const struct hash_map *threads)
 {
     text_add_char(page->out, '[');
     put_key(page, process, holder->pid, holder->tid, holder->fiber);
     bool is_ours = holder->pid == process->pid && !holder->fiber && !holder->exited;
     struct listed_task task = {process, is_ours ? hash_map_pointer(threads, holder->tid) : NULL};
     if (task.thread) {
-        put_label(page, report, &task, ",");
+        put_label(page, &task, ",");
         describe_activity(&page->words, &task);
     } else {
         holder_describe(&page->words, holder, process->pid);
@@ -129,7 +142,7 @@ static void put_holder(struct page *page, const struct report *report,
     put_words(page, "],");
 }
 
-static void put_wait(struct page *page, const struct report *report, const struct listed_task *task,
+static void put_wait(struct page *page, const struct listed_task *task,
                      const struct hash_map *threads)
 {
     const struct report_wait *wait = task->thread ? task->thread->wait : task->fiber->wait;
@@ -137,31 +150,31 @@ static void put_wait(struct page *page, const struct report *report, const struc
         return;
     text_printf(page->out, "[%d,", wait->certain);
     put_task_key(page, task);
-    put_label(page, report, task, ",");
+    put_label(page, task, ",");
     put_string(page, wait->description ? wait->description : wait->kind, ",[");
     for (size_t i = 0; i < wait->holder_count; i++)
-        put_holder(page, report, task->process, &wait->holders[i], threads);
+        put_holder(page, task->process, &wait->holders[i], threads);
     end_list(page, "],");
 }
 
-static void put_waits(struct page *page, const struct report *report)
+static void put_waits(struct page *page)
 {
     text_add(page->out, "\"waits\":[");
-    VECTOR_EACH (process, &report->processes) {
+    VECTOR_EACH (shown, &page->shown.list) {
+        const struct report_process *process = *shown;
         struct hash_map threads = {0};
         VECTOR_EACH (thread, &process->threads)
             hash_map_put(&threads, thread->tid, (uintptr_t)thread);
         VECTOR_EACH (thread, &process->threads)
-            put_wait(page, report, &(struct listed_task){process, thread}, &threads);
+            put_wait(page, &(struct listed_task){process, thread}, &threads);
         VECTOR_EACH (fiber, &process->fibers)
-            put_wait(page, report, &(struct listed_task){process, NULL, fiber}, &threads);
+            put_wait(page, &(struct listed_task){process, NULL, fiber}, &threads);
         hash_map_free(&threads);
     }
     end_list(page, ",\n");
 }
 
-static void put_node(struct page *page, const struct report *report, const struct call_tree *tree,
-                     const struct call_node *node)
+static void put_node(struct page *page, const struct call_tree *tree, const struct call_node *node)
 {
     text_printf(page->out, "[%zu,%d,", node->parent, node->is_remark);
     put_string(page, node->function, ",");
@@ -172,7 +185,7 @@ static void put_node(struct page *page, const struct report *report, const struc
     put_string(page, node->home, ",[");
     VECTOR_EACH (index, &node->tasks) {
         const struct listed_task *task = &tree->list.tasks.items[*index];
-        put_label(page, report, task, ",");
+        put_label(page, task, ",");
         describe_activity(&page->words, task);
         put_words(page, ",");
     }
@@ -183,23 +196,26 @@ void format_html(struct text *out, const struct report *report,
                  const struct format_options *options __attribute__((unused)))
 {
     struct page page = {out};
+    latest_dumps(report, &page.shown);
     text_add(out, html_page_start);
     text_add(out, "{\"title\":");
-    describe_report(&page.words, report);
+    describe_report(&page.words, report, &page.shown);
     put_words(&page, ",\n\"tool\":");
     put_string(&page, report_tool(report), ",\n");
     put_findings(&page, report);
+    put_causes(&page, report);
     put_warnings(&page, report);
-    put_waits(&page, report);
+    put_waits(&page);
 
-    struct call_tree tree = call_tree_build(report);
+    struct call_tree tree = call_tree_build(&page.shown);
     text_add(out, "\"nodes\":[");
     VECTOR_EACH (node, &tree.nodes)
-        put_node(&page, report, &tree, node);
+        put_node(&page, &tree, node);
     end_list(&page, "}");
     call_tree_free(&tree);
 
     text_add(out, html_page_end);
+    vector_free(&page.shown.list);
     text_free(&page.words);
     text_free(&page.inert);
     text_free(&page.quoted);

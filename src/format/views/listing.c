@@ -45,51 +45,54 @@ void describe_task(struct text *text, const struct listed_task *task)
     }
 }
 
+/* `state` is left out if it is what a wait implies. */
+static void describe_state(struct text *text, const struct report_process *process,
+                           const char *state, bool implied, const struct report_wait *wait)
+{
+    if (!wait || !implied)
+        text_printf(text, "%s%s", state, wait ? ", " : "");
+    if (wait)
+        describe_wait(text, process, wait);
+}
+
 void describe_activity(struct text *text, const struct listed_task *task)
 {
     const struct report_thread *thread = task->thread;
-    const struct report_wait *wait = thread ? thread->wait : task->fiber->wait;
+    const struct report_fiber *fiber = task->fiber;
     if (task->is_own_stack)
         text_add(text, "switched away to a fiber");
-    else if (wait)
-        describe_wait(text, task->process, wait);
-    else
-        text_add(text, thread ? thread_state_names[thread->state]
-                              : fiber_state_names[task->fiber->state]);
+    else if (thread)
+        describe_state(text, task->process, thread_state_names[thread->state],
+                       thread->state == THREAD_SLEEPING, thread->wait);
     if (thread && !thread->consistent && task->stack != NO_STACK)
         text_add(text, " (moved while being read)");
-    if (!thread && !task->fiber->certain)
+    if (!fiber || (thread && fiber->state == FIBER_RUNNING && !fiber->wait))
+        return;
+    text_add(text, thread ? "; the fiber is " : "");
+    describe_state(text, task->process, fiber_state_names[fiber->state],
+                   fiber->state == FIBER_PARKED, fiber->wait);
+    if (!fiber->certain)
         text_add(text, " (or abandoned)");
 }
 
-void describe_process(struct text *text, const struct report_process *process)
+void describe_report(struct text *text, const struct report *report,
+                     const struct process_list *shown)
 {
-    text_printf(text, "%s (pid %d)", process->name ? process->name : "process", process->pid);
-    if (process->host)
-        text_printf(text, " on %s", process->host);
-}
-
-void describe_report(struct text *text, const struct report *report)
-{
-    size_t threads = 0, fibers = 0;
-    VECTOR_EACH (process, &report->processes) {
-        threads += process->threads.count;
-        fibers += process->fibers.count;
-    }
-    if (report->processes.count == 1)
-        describe_process(text, report->processes.items);
-    else
-        describe_count(text, report->processes.count, "process", "processes");
-    if (report->processes.count) {
+    int64_t time = 0;
+    VECTOR_EACH (process, &shown->list)
+        time = MAX(time, (*process)->time);
+    describe_processes(text, shown);
+    if (time) {
         text_add(text, ", ");
-        describe_time(text, report->processes.items->time);
+        describe_time(text, time);
+    }
+    if (report->processes.count > shown->list.count) {
+        text_add(text, " (the last of ");
+        describe_count(text, report->processes.count, "dump", "dumps");
+        text_add_char(text, ')');
     }
     text_add(text, ": ");
-    describe_count(text, threads, "thread", "threads");
-    if (fibers) {
-        text_add(text, ", ");
-        describe_count(text, fibers, "fiber", "fibers");
-    }
+    describe_task_totals(text, shown);
 }
 
 void unroll_stack(const struct report_stack *stack, size_t limit, struct unrolled_stack *unrolled)

@@ -1,8 +1,7 @@
 /* A report as flat lists, for the formats that know nothing of fibers or of folded recursion. */
 #pragma once
 
-#include "base/text.h"
-#include "report/report.h"
+#include "report/process_list.h"
 
 /* A thread, a fiber that is on no thread, or the stack that a thread left to run a fiber. */
 struct listed_task {
@@ -26,12 +25,11 @@ static inline bool is_real_thread(const struct listed_task *task)
 
 /* These are not escaped. `Thread 4243 "ingest"`, `Fiber 7`. */
 void describe_task(struct text *text, const struct listed_task *task);
-/* What it waits for, or else its state. */
+/* What it waits for, or else its state; for a thread, that of the fiber on it too. */
 void describe_activity(struct text *text, const struct listed_task *task);
-/* `server (pid 4242) on web-3`. */
-void describe_process(struct text *text, const struct report_process *process);
-/* Which processes the report is of, when, and how many tasks they have. */
-void describe_report(struct text *text, const struct report *report);
+/* Which processes are shown, of when, and how many tasks they have. */
+void describe_report(struct text *text, const struct report *report,
+                     const struct process_list *shown);
 
 struct unrolled_frame {
     const struct report_frame *frame;

@@ -1,9 +1,10 @@
 /* Parallel stacks as text. Callers come first, and only a fork adds to the indentation. */
 #include "format/short_name.h"
-#include "format/text_parts.h"
+#include "format/text_merged.h"
 #include "format/views/call_tree.h"
 #include "format/views/views.h"
 #include "report/describe.h"
+#include "report/gathered_warnings.h"
 #include "report/ranges.h"
 
 #define PLACE_COLUMN 56
@@ -84,18 +85,19 @@ struct member {
     const char *activity;
 };
 
-static bool are_alike(const struct member *left, const struct member *right)
+enum sort { SORT_THREAD, SORT_THREAD_ON_FIBER, SORT_FIBER };
+
+static enum sort sort_of(const struct member *member)
 {
-    return !left->task->thread == !right->task->thread &&
-           same_string(left->activity, right->activity);
+    const struct listed_task *task = member->task;
+    return !task->thread ? SORT_FIBER : task->fiber ? SORT_THREAD_ON_FIBER : SORT_THREAD;
 }
 
 static int compare_members(const void *left_item, const void *right_item)
 {
     const struct member *left = left_item, *right = right_item;
-    int order = !left->task->thread - !right->task->thread;
-    if (!order)
-        order = strverscmp(left->activity, right->activity);
+    int order = compare_u64(sort_of(left), sort_of(right));
+    order = order ? order : strverscmp(left->activity, right->activity);
     return order ? order : compare_u64((uintptr_t)left->task, (uintptr_t)right->task);
 }
 
@@ -131,6 +133,8 @@ static void describe_members(struct text *text, const struct member *members, si
     describe_set(text, " ", &names, "\"", "");
     describe_set(text, several_processes ? " (pid " : " (", &ids, "", ")");
     describe_set(text, " on ", &hosts, "", "");
+    if (sort_of(members) == SORT_THREAD_ON_FIBER)
+        text_add(text, ", each on a fiber");
     arena_free(&arena);
 }
 
@@ -171,11 +175,10 @@ static void print_tasks(struct drawing *drawing, const struct call_node *node)
         const struct member *first = &members.items[at];
         bool lumped = false;
         for (count = 1; drawing->group && at + count < members.count; count++) {
-            if (are_alike(first, first + count))
-                continue;
-            if (lines < MAX_ACTIVITIES || !first->task->thread != !first[count].task->thread)
+            bool differs = !same_string(first->activity, first[count].activity);
+            if (sort_of(first) != sort_of(first + count) || (differs && lines < MAX_ACTIVITIES))
                 break;
-            lumped = true;
+            lumped |= differs;
         }
         print_members(drawing, first, count,
                       lumped ? "other waits (--no-group shows all)" : first->activity);
@@ -213,27 +216,27 @@ static void print_tree(struct drawing *drawing)
 void format_tree(struct text *out, const struct report *report,
                  const struct format_options *options)
 {
-    struct call_tree tree = call_tree_build(report);
+    AUTO_VECTOR struct process_list latest = {0};
+    latest_dumps(report, &latest);
+    struct call_tree tree = call_tree_build(&latest);
     AUTO_TEXT struct text text = {0};
     text_add_count(&text, tree.nodes.items->task_count);
     struct drawing drawing = {
         .printer = {out, options->color},
         .tree = &tree,
         .group = options->group,
-        .several_processes = report->processes.count > 1,
+        .several_processes = latest.list.count > 1,
         .count_width = text.length,
     };
     text_truncate(&text, 0);
-    describe_report(&text, report);
+    describe_report(&text, report, &latest);
     print_line(&drawing.printer, STYLE_HEADING, text.bytes, 0);
     text_add_char(out, '\n');
-    print_findings(&drawing.printer, report);
+    print_finding_classes(&drawing.printer, report, options->group);
     print_tree(&drawing);
 
     struct warnings warnings = {0};
-    VECTOR_EACH (process, &report->processes)
-        warnings_add_all(&warnings, &process->warnings);
-    warnings_add_all(&warnings, &report->warnings);
+    gather_warnings(report, &warnings);
     print_warnings(&drawing.printer, &warnings);
     warnings_free(&warnings);
     vector_free(&drawing.forks);

@@ -14,13 +14,6 @@ void format_eu_stack(struct text *out, const struct report *report,
 void format_gdb(struct text *out, const struct report *report,
                 const struct format_options *options);
 
-/* Other programs parse these, so they have no place for findings or warnings. */
-static inline bool format_has_only_stacks(const struct format *format)
-{
-    return format->write == format_folded || format->write == format_eu_stack ||
-           format->write == format_gdb;
-}
-
 /* eu-stack's options. All zeros is its default, except that the frames have no limit. */
 struct eu_stack_options {
     bool is_core;

@@ -1,5 +1,6 @@
 // The report, as html.c writes it:
-//   findings: [certain, kind, summary, [key]]
+//   findings: [certain, kind, summary, context]
+//   causes:   key
 //   waits:    [certain, key, label, activity, [[key, label, activity]]]
 //   nodes:    [parent, isRemark, function, marks, place, home, [label, activity, label, ...]]
 // Only what is open gets elements, so that the size of the report hardly matters.
@@ -105,8 +106,9 @@ function showTree(rows) {
 function showSummary() {
   document.title = byId("title").textContent = report.title;
   byId("tool").textContent = report.tool;
-  for (const [certain, kind, summary] of report.findings) {
+  for (const [certain, kind, summary, context] of report.findings) {
     const finding = element(byId("findings"), "div", certain ? "finding certain" : "finding");
+    if (context) element(finding, "div", "faint", context);
     const words = kind.replaceAll("_", " ");
     element(finding, "b", "", certain ? words : `${words} (not certain)`);
     element(finding, "span", "", summary.startsWith(words) ? summary.slice(words.length) : ` ${summary}`);
@@ -115,8 +117,7 @@ function showSummary() {
   byId("warnings").hidden = !report.warnings.length;
   byId("graph").hidden = !report.waits.length;
   if (!report.waits.length) return;
-  const causes = new Set(report.findings.flatMap((finding) => finding[3]));
-  const leftOut = drawGraph(byId("graph"), report.waits, causes);
+  const leftOut = drawGraph(byId("graph"), report.waits, new Set(report.causes));
   if (leftOut) element(byId("graph"), "p", "faint", `${leftOut.toLocaleString("en")} more are not drawn.`);
 }
 

@@ -1,34 +1,24 @@
-/* A deadlock that 128 hosts share, or that 100 dumps show, is one finding. */
-#include "format/text_merged.h"
+#include "format/finding_classes.h"
+
+#include "diagnose/parties.h"
+#include "report/classes.h"
 #include "report/describe.h"
 #include "report/intern.h"
 
 /* Enough to tell two findings apart; a `stuck` one can have 100,000 tasks. */
 #define MAX_TASKS_COMPARED 8
 
-struct finding_class {
-    const struct finding *example;
-    bool outdated; /* only earlier dumps show it */
-    size_t count;
-    struct process_list processes;
-};
-
 struct sorter {
     const struct report *report;
     struct intern_table signatures; /* numbers the classes */
     struct intern_table seen;       /* a signature with a process's identity */
-    VECTOR(struct finding_class) classes;
+    struct finding_classes *classes;
 };
 
-static int stack_of_task(const struct report_process *process, const struct task_ref *task)
+static const struct report_process *process_of(const struct report *report,
+                                               const struct finding *finding)
 {
-    VECTOR_EACH (thread, &process->threads)
-        if (!task->fiber && thread->tid == task->tid)
-            return thread->stack;
-    VECTOR_EACH (fiber, &process->fibers)
-        if (same_string(fiber->id, task->fiber))
-            return fiber->stack;
-    return NO_STACK;
+    return &report->processes.items[finding->tasks[0].process];
 }
 
 static void add_finding_signature(struct text *key, const struct report *report,
@@ -37,19 +27,17 @@ static void add_finding_signature(struct text *key, const struct report *report,
     text_printf(key, "%s %d %s %zu ", finding->kind, finding->certain,
                 finding->motion ? finding->motion : "", finding->task_count);
     for (size_t i = 0; i < MIN(finding->task_count, MAX_TASKS_COMPARED); i++) {
-        const struct report_process *process = &report->processes.items[finding->tasks[i].process];
-        int stack = stack_of_task(process, &finding->tasks[i]);
-        add_stack_signature(key, process, stack);
-        /* With nothing else to go by, as after a filter. */
-        if (stack == NO_STACK)
-            text_add(key, finding->summary);
+        struct party party = {0};
+        if (party_find(report, &finding->tasks[i], &party) && party.stack)
+            add_stack_signature(key, party.process, party.stack);
+        else // There is nothing else to go by, as after a filter.
+            add_key_field(key, finding->summary);
     }
 }
 
 static void sort_finding(struct sorter *sorter, const struct finding *finding, bool outdated)
 {
-    const struct report_process *process =
-        &sorter->report->processes.items[finding->tasks[0].process];
+    const struct report_process *process = process_of(sorter->report, finding);
     AUTO_TEXT struct text key = {0};
     add_finding_signature(&key, sorter->report, finding);
     size_t signature_length = key.length, seen_before = sorter->seen.strings.count;
@@ -61,9 +49,9 @@ static void sort_finding(struct sorter *sorter, const struct finding *finding, b
     text_truncate(&key, signature_length);
     text_add(&key, outdated ? "outdated" : "");
     size_t number = intern(&sorter->signatures, key.bytes);
-    if (number >= sorter->classes.count)
-        vector_push(&sorter->classes, (struct finding_class){finding, outdated});
-    struct finding_class *class = &sorter->classes.items[number];
+    if (number >= sorter->classes->list.count)
+        vector_push(&sorter->classes->list, (struct finding_class){finding, .outdated = outdated});
+    struct finding_class *class = &sorter->classes->list.items[number];
     class->count++;
     if (new_to_process)
         vector_push(&class->processes.list, process);
@@ -79,18 +67,7 @@ static int compare_classes(const void *left_item, const void *right_item)
     return order ? order : compare_u64((uintptr_t)left->example, (uintptr_t)right->example);
 }
 
-static void print_one(struct printer *printer, const struct report *report,
-                      const struct finding *finding)
-{
-    struct finding copy = *finding;
-    struct report single = *report;
-    single.findings.items = &copy;
-    single.findings.count = 1;
-    print_findings(printer, &single);
-}
-
-static void print_context(struct printer *printer, const struct finding_class *class,
-                          bool several_processes)
+static char *describe_context(const struct finding_class *class, bool several_processes)
 {
     const struct report_process *first = class->processes.list.items[0];
     AUTO_TEXT struct text line = {0};
@@ -102,42 +79,68 @@ static void print_context(struct printer *printer, const struct finding_class *c
     if (class->count > class->processes.list.count)
         text_printf(&line, " %zu times", class->count);
     if (several_processes) {
-        text_add_char(&line, ' ');
-        describe_whereabouts(&line, &class->processes);
+        text_add(&line, " in ");
+        describe_processes(&line, &class->processes);
     }
     if (class->processes.list.count > 1)
         text_printf(&line, ", such as pid %d%s%s", first->pid, first->host ? " on " : "",
                     first->host ? first->host : "");
-    if (!line.length)
-        return;
-    AUTO_FREE char *sentence = xasprintf("Found%s:", line.bytes);
-    print_line(printer, STYLE_PLAIN, sentence, 0);
+    return line.length ? xasprintf("Found%s:", line.bytes) : NULL;
 }
 
-void print_merged_findings(struct printer *printer, const struct report *report,
-                           const struct process_list *latest)
+static void merge_findings(const struct report *report, struct finding_classes *classes)
 {
+    AUTO_VECTOR struct process_list latest = {0};
+    latest_dumps(report, &latest);
     AUTO_FREE bool *is_latest = xcalloc(report->processes.count, sizeof(*is_latest));
-    VECTOR_EACH (process, &latest->list)
+    VECTOR_EACH (process, &latest.list)
         is_latest[*process - report->processes.items] = true;
-    struct sorter sorter = {.report = report};
-    VECTOR_EACH (finding, &report->findings) {
-        if (!finding->task_count)
-            print_one(printer, report, finding);
-        else if (is_latest[finding->tasks[0].process])
+
+    struct sorter sorter = {.report = report, .classes = classes};
+    VECTOR_EACH (finding, &report->findings)
+        if (finding->task_count && is_latest[finding->tasks[0].process])
             sort_finding(&sorter, finding, false);
-    }
     VECTOR_EACH (finding, &report->findings)
         if (finding->task_count && !is_latest[finding->tasks[0].process])
             sort_finding(&sorter, finding, true);
-
-    vector_sort(&sorter.classes, compare_classes);
-    VECTOR_EACH (class, &sorter.classes) {
-        print_context(printer, class, latest->list.count > 1);
-        print_one(printer, report, class->example);
-        vector_free(&class->processes.list);
-    }
-    vector_free(&sorter.classes);
     intern_table_free(&sorter.signatures);
     intern_table_free(&sorter.seen);
+
+    vector_sort(&classes->list, compare_classes);
+    VECTOR_EACH (class, &classes->list)
+        class->context = describe_context(class, latest.list.count > 1);
+}
+
+static char *describe_dump(const struct report_process *process)
+{
+    struct text line = {0};
+    text_add(&line, "Found at ");
+    describe_time(&line, process->time);
+    text_add(&line, " in ");
+    describe_process(&line, process);
+    text_add_char(&line, ':');
+    return text_take(&line);
+}
+
+void classify_findings(const struct report *report, bool merge, struct finding_classes *classes)
+{
+    bool several_dumps = report->merged && report->processes.count > 1;
+    if (several_dumps && merge)
+        merge_findings(report, classes);
+    VECTOR_EACH (finding, &report->findings) {
+        bool has_place = several_dumps && finding->task_count;
+        if (has_place && merge)
+            continue;
+        char *context = has_place ? describe_dump(process_of(report, finding)) : NULL;
+        vector_push(&classes->list, (struct finding_class){finding, context, .count = 1});
+    }
+}
+
+void finding_classes_free(struct finding_classes *classes)
+{
+    VECTOR_EACH (class, &classes->list) {
+        free(class->context);
+        vector_free(&class->processes.list);
+    }
+    vector_free(&classes->list);
 }

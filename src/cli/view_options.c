@@ -1,0 +1,128 @@
+/* The options of view.h. */
+#include "cli/view.h"
+
+#define DEFAULT_MAX_FRAMES 1024
+
+static struct error *apply_format(void *settings, const char *value)
+{
+    struct view *view = settings;
+    AUTO_VECTOR VECTOR(const char *) names = {0};
+    for (const struct format *format = formats; format->name; format++)
+        vector_push(&names, format->name);
+    vector_push(&names, NULL);
+    int index = 0;
+    struct error *error = parse_choice(value, names.items, &index);
+    view->format = &formats[index];
+    return error;
+}
+
+static struct error *apply_output(void *settings, const char *value)
+{
+    struct view *view = settings;
+    if (!same_string(value, "-"))
+        return parse_path(value, &view->output);
+    view->output = NULL;
+    view->default_fd = STDOUT_FILENO;
+    return NULL;
+}
+
+static struct error *apply_max_frames(void *settings, const char *value)
+{
+    struct view *view = settings;
+    return parse_count(value, 0, &view->filter.max_frames);
+}
+
+static struct error *apply_no_group(void *settings, const char *value)
+{
+    (void)value;
+    ((struct view *)settings)->no_group = true;
+    return NULL;
+}
+
+static struct error *apply_tid(void *settings, const char *value)
+{
+    struct view *view = settings;
+    struct id_list list = {0};
+    struct error *error = parse_ids(value, &list);
+    VECTOR_EACH (tid, &list.ids)
+        vector_push(&view->filter.tids, *tid);
+    vector_free(&list.ids);
+    return error;
+}
+
+static struct error *apply_match(void *settings, const char *value)
+{
+    struct view *view = settings;
+    if (view->filter.match)
+        return error_new(ERROR_USAGE, "it is given twice; join the expressions with |");
+    regex_t compiled;
+    int failure = regcomp(&compiled, value, REG_EXTENDED | REG_NOSUB);
+    if (failure) {
+        char why[128];
+        regerror(failure, &compiled, why, sizeof(why));
+        return error_new(ERROR_USAGE,
+                         "\"%s\" is not an extended regular expression: %s; put \\ before a "
+                         "special character to match it",
+                         value, why);
+    }
+    view->filter.match = xmalloc(sizeof(compiled));
+    *view->filter.match = compiled;
+    return NULL;
+}
+
+static struct error *apply_color(void *settings, const char *value)
+{
+    static const char *const names[] = {
+        [COLOR_AUTO] = "auto", [COLOR_ALWAYS] = "always", [COLOR_NEVER] = "never", NULL};
+    int index = 0;
+    struct error *error = parse_choice(value, names, &index);
+    ((struct view *)settings)->color = index;
+    return error;
+}
+
+static struct error *apply_check(void *settings, const char *value)
+{
+    (void)value;
+    ((struct view *)settings)->check = true;
+    return NULL;
+}
+
+static struct error *apply_redact(void *settings, const char *value)
+{
+    (void)value;
+    ((struct view *)settings)->redact = true;
+    return NULL;
+}
+
+const struct option_spec view_option_specs[] = {
+    {"format", 'f', "FORMAT", "text (default), json, tree, folded, html, eu-stack or gdb",
+     apply_format},
+    {"output", 'o', "FILE", "write to FILE, whole or not at all", apply_output},
+    {"max-frames", 'n', "N", "frames shown of each stack, from both ends (default 1024; 0: all)",
+     apply_max_frames},
+    {"no-group", 0, NULL, "one entry for each task, even where stacks are equal", apply_no_group},
+    {"tid", 0, "LIST", "only these threads", apply_tid},
+    {"match", 0, "REGEX", "only tasks with a matching name or frame", apply_match},
+    {"color", 0, "WHEN", "auto (default), always or never", apply_color},
+    {"redact", 0, NULL, "replace hosts, paths and your own names with placeholders", apply_redact},
+    {"check", 0, NULL, "exit 3 on a certain deadlock or abandoned lock", apply_check},
+    {0},
+};
+
+void view_init(struct view *view)
+{
+    *view = (struct view){
+        .format = &formats[0],
+        .default_fd = STDOUT_FILENO,
+        .filter.max_frames = DEFAULT_MAX_FRAMES,
+    };
+}
+
+void view_free(struct view *view)
+{
+    vector_free(&view->filter.tids);
+    if (view->filter.match)
+        regfree(view->filter.match);
+    free(view->filter.match);
+    view->filter.match = NULL;
+}

@@ -34,3 +34,9 @@ static inline uint64_t layout_value(struct layout_member member, struct span rec
     value >>= member.shift;
     return member.bits && member.bits < 64 ? value & ((UINT64_C(1) << member.bits) - 1) : value;
 }
+
+/* The same for the 64-bit word at an offset. */
+static inline uint64_t layout_word(struct span record, size_t offset)
+{
+    return layout_value((struct layout_member){.offset = offset, .size = sizeof(uint64_t)}, record);
+}

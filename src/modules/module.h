@@ -51,6 +51,11 @@ struct module *module_new(const struct arch *arch, struct elf_file *file, const 
                           uint64_t bias, const struct debug_search *search);
 void module_free(struct module *module);
 
+static inline bool module_holds(const struct module *module, uint64_t address)
+{
+    return address >= module->start && address < module->end;
+}
+
 /*
  * Runs work that reads the module's file or DWARF under a guard (base/guard.h). False if it failed
  * or the module was damaged already. The functions below guard themselves, but what they return

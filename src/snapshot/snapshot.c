@@ -21,6 +21,23 @@ void snapshot_sort_threads(struct snapshot *snapshot, pid_t leader)
                 compare_threads, &leader);
 }
 
+bool snapshot_stood_still(const struct snapshot *snapshot)
+{
+    VECTOR_EACH (thread, &snapshot->threads)
+        if (thread->capture != CAPTURE_NO_STACK &&
+            !(thread_has_registers(thread) && thread->consistent))
+            return false;
+    return true;
+}
+
+bool snapshot_has_thread_at(const struct snapshot *snapshot, uint64_t pc)
+{
+    VECTOR_EACH (thread, &snapshot->threads)
+        if (thread_has_registers(thread) && thread->registers.pc == pc)
+            return true;
+    return false;
+}
+
 void snapshot_free(struct snapshot *snapshot)
 {
     vector_free(&snapshot->threads);

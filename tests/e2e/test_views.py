@@ -6,7 +6,7 @@ import re
 import subprocess
 
 import pytest
-from support.commands import resting, wait_at_rest
+from support.commands import resting, start_scenes, tid_named, wait_at_rest
 from support.elf import copy, run
 from support.paths import STACKDUMP
 from support.processes import PATIENCE
@@ -257,6 +257,13 @@ def test_eu_stack_link_on_one_thread_modules_and_a_core(linked, tmp_path, server
     run("gcore", "-o", tmp_path / "core", chain, stderr=subprocess.DEVNULL)
     core = f"--core={tmp_path}/core.{chain}"
     assert linked("eu-stack", "-q", core).stdout == run("eu-stack", "-q", core, text=True)
+
+
+def test_eu_stack_link_judges_only_the_one_thread(linked, start):
+    pid = start_scenes(start, "smashed").pid
+    for arguments, status in ([pid], 1), ([pid, "-1"], 0), ([tid_named(pid, "smashed"), "-1"], 1):
+        result = linked("eu-stack", "-p", *arguments)
+        assert (result.returncode, "ends early" in result.stderr) == (status, bool(status))
 
 
 @pytest.mark.parametrize(

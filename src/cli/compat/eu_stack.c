@@ -4,8 +4,8 @@
 #include "cli/compat/compat.h"
 #include "cli/messages.h"
 #include "cli/output.h"
+#include "cli/view.h"
 #include "format/views/views.h"
-#include "report/filter.h"
 #include "target/core.h"
 
 #include <getopt.h>
@@ -191,14 +191,15 @@ static struct error *write_stacks(struct text *out, const struct request *reques
                               : compat_dump((pid_t)request->pid, request->debuginfo_path, report);
     if (error)
         return error;
-    if (request->format.one_thread) {
-        struct report_filter filter = {0};
-        vector_push(&filter.tids, (pid_t)request->pid);
-        report_apply_filter(report, &filter);
-        vector_free(&filter.tids);
-    }
+    struct view view = {0};
+    if (request->format.one_thread)
+        vector_push(&view.filter.tids, (pid_t)request->pid);
+    *status = view_status(&view, report);
+    report_apply_filter(report, &view.filter);
+    view_free(&view);
     write_eu_stack(out, report, &request->format, &report->warnings);
-    *status = report_is_complete(report) ? EXIT_COMPLETE : EXIT_INCOMPLETE;
+    if (warnings_incomplete(&report->warnings))
+        *status = EXIT_INCOMPLETE;
     if (!report->processes.items->stacks.count)
         *status = EXIT_NO_REPORT;
     return NULL;
@@ -217,7 +218,8 @@ int command_eu_stack(int argc, char **argv)
         error = write_stacks(&out, &request, &report, &status);
     if (!error)
         error = output_to_fd(STDOUT_FILENO, &out);
-    print_gaps(&report);
+    if (status != EXIT_COMPLETE)
+        print_gaps(&report);
     report_free(&report);
     return error ? fail(error) : status;
 }

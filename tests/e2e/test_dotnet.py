@@ -9,7 +9,8 @@ from pathlib import Path
 
 import pytest
 from support.dotnet import build_assembly, dotnet_environment, dotnet_root
-from support.processes import Target, thread_files, thread_states, wait_asleep, wait_until
+from support.managed import overwrite, wait_for_reader, warning_messages
+from support.processes import Target, thread_states, wait_asleep, wait_until
 from support.reports import (
     dump_process,
     frames,
@@ -24,7 +25,6 @@ from support.reports import (
 PROGRAM = "Shop.Orders.Program."
 READING = ["System.Console.ReadLine", *(PROGRAM + name for name in ("Third", "Second", "First"))]
 HOST = "hostfxr_main_startupinfo"  # what the stripped native main calls
-SYS_READ = "0 "
 
 
 def own_names(trace):
@@ -40,10 +40,7 @@ def hung_program(*arguments, assembly=None, **settings):
     with Target(*command, env=dotnet_environment(**settings)) as target:
         lines = [line.split(" ", 3) for line in target.read_until("ready")[:-1]]
         target.threads = {label: (int(tid), own_names(trace)) for _, label, tid, trace in lines}
-        wait_until(
-            lambda: thread_files(target.pid, "syscall")[target.pid].startswith(SYS_READ),
-            "the main thread reads",
-        )
+        wait_for_reader(target.pid)
         try:
             yield target
         finally:
@@ -140,25 +137,12 @@ def test_a_managed_loop_is_walked_from_any_instruction():
             assert "Leaf" not in inner or inner == ["Leaf", "Step"]
 
 
-def overwrite(pid, file_name, old, new):
-    """Changes bytes of a file's first mapping that has them, in that process alone."""
-    with open(f"/proc/{pid}/mem", "r+b", buffering=0) as memory:
-        for line in Path(f"/proc/{pid}/maps").read_text().splitlines():
-            if line.endswith(file_name) and line.split()[1].startswith("r"):
-                start, end = (int(bound, 16) for bound in line.split()[0].split("-"))
-                offset = os.pread(memory.fileno(), end - start, start).find(old)
-                if offset >= 0:
-                    os.pwrite(memory.fileno(), new, start + offset)
-                    return
-    pytest.fail(f"{file_name} has no {old}")
-
-
 def test_an_unknown_contract_falls_back_to_the_perf_map():
     with hung_program(DOTNET_PerfMapEnabled="3") as target:
         overwrite(target.pid, "libcoreclr.so", b'"ExecutionManager":2', b'"ExecutionManager":9')
         process = dump_process(target.pid, status=(0, 1))
         thread = labelled(process, target, "main")
-        messages = {warning["code"]: warning["message"] for warning in process["warnings"]}
+        messages = warning_messages(process)
         assert "version 9" in messages["dotnet_unsupported"]
         assert "DOTNET_PerfMapEnabled=1" in messages["jit_names_missing"]
         assert any("Program::Third" in (name or "") for name in functions(process, thread))
@@ -174,6 +158,7 @@ def test_corrupt_metadata_costs_a_warning_and_only_those_names(tmp_path):
     root, tables = intact.index(b"BSJB"), intact.index(b"#~\0\0") - 8
     row_counts = root + int.from_bytes(intact[tables : tables + 4], "little") + 24
     with hung_program(assembly=assembly) as target, open(assembly, "r+b", buffering=0) as file:
+        wait_asleep(target.pid)
         for offset, size in ((root, 4), (tables, 8), (row_counts, 16), (row_counts + 80, 1200)):
             os.pwrite(file.fileno(), b"\xff" * size, offset)
             process = dump_process(target.pid)

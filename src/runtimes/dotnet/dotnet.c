@@ -1,4 +1,4 @@
-/* Names and unwind rules for .NET's managed code. All is read after the release. */
+/* Names and unwind rules for .NET's managed code. Nothing is read during the stop. */
 #include "base/text.h"
 #include "runtimes/dotnet/method_names.h"
 #include "runtimes/dotnet/unwind_info.h"
@@ -10,10 +10,8 @@ struct dotnet {
     struct code_source source;
     struct runtime_context *context;
     struct module *runtime;
-    uint64_t descriptor;
     struct clr clr;
     struct clr_assemblies assemblies;
-    struct hash_map interrupted; /* the threads' pcs */
 };
 
 static struct clr_code find_code(struct dotnet *dotnet, uint64_t address)
@@ -36,7 +34,7 @@ static struct clr_code find_code(struct dotnet *dotnet, uint64_t address)
 static bool is_hijacked(struct dotnet *dotnet, uint64_t return_address)
 {
     struct symbol_match function;
-    return module_set_find(dotnet->context->modules, return_address) == dotnet->runtime &&
+    return module_holds(dotnet->runtime, return_address) &&
            module_function_at(dotnet->runtime, return_address, &function) &&
            function.address == return_address &&
            unwinder_call_before(dotnet->context->unwinder, return_address).kind == CALL_NONE;
@@ -54,7 +52,7 @@ static bool rule_at(struct code_source *self, uint64_t address, struct arena *ar
     struct dotnet *dotnet = CONTAINER_OF(self, struct dotnet, source);
     if (dotnet->context->target->arch->elf_machine != EM_X86_64)
         return false;
-    bool interrupted = hash_map_find(&dotnet->interrupted, address);
+    bool interrupted = snapshot_has_thread_at(dotnet->context->snapshot, address);
     if (!interrupted && is_hijacked(dotnet, address + 1)) {
         rule->kind = RULE_CUSTOM;
         return true;
@@ -101,13 +99,20 @@ static void *detect(struct runtime_context *context)
     struct symbol_match descriptor;
     if (!runtime || !module_find_export(runtime, "DotNetRuntimeContractDescriptor", &descriptor))
         return NULL;
+    struct clr clr = {.memory = &context->target->memory};
+    AUTO_ERROR struct error *error = clr_layout_read(clr.memory, descriptor.address, &clr.layout);
+    if (error) {
+        warnings_add(context->warnings, WARNING_NOTE, "dotnet_unsupported",
+                     "this .NET runtime's managed frames can be named only from a perf map: %s",
+                     error->message);
+        return NULL;
+    }
     struct dotnet *dotnet = xmalloc(sizeof(*dotnet));
     *dotnet = (struct dotnet){
         .source = {.rule = rule_at, .step = give_up, .name = name_at},
         .context = context,
         .runtime = runtime,
-        .descriptor = descriptor.address,
-        .clr.memory = &context->target->memory,
+        .clr = clr,
     };
     return dotnet;
 }
@@ -115,18 +120,6 @@ static void *detect(struct runtime_context *context)
 static void add_code(void *state, struct runtime_context *context)
 {
     struct dotnet *dotnet = state;
-    AUTO_ERROR struct error *error =
-        clr_layout_read(dotnet->clr.memory, dotnet->descriptor, &dotnet->clr.layout);
-    if (error) {
-        warnings_add(context->warnings, WARNING_NOTE, "dotnet_unsupported",
-                     "this .NET runtime's managed frames can be named only from a perf map: %s",
-                     error->message);
-        return;
-    }
-    VECTOR_EACH (thread, &context->snapshot->threads) {
-        if (thread_has_registers(thread))
-            hash_map_put(&dotnet->interrupted, thread->registers.pc, 0);
-    }
     vector_push(&context->sources->list, &dotnet->source);
 }
 
@@ -134,7 +127,6 @@ static void destroy(void *state)
 {
     struct dotnet *dotnet = state;
     clr_assemblies_free(&dotnet->assemblies);
-    hash_map_free(&dotnet->interrupted);
     free(dotnet);
 }
 

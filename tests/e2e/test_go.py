@@ -2,15 +2,18 @@
 
 import os
 import re
+import shutil
 from dataclasses import dataclass
 
 import pytest
 from support.golang import build_go
 from support.processes import Target, wait_until
-from support.reports import dump_process, frames, functions, in_order, stack_of
+from support.programs import build
+from support.reports import dump_process, frames, functions, in_order, stack_of, warning_codes
 
 STRIPPED_PIE = ("-buildmode=pie", "-ldflags=-s -w")
 ENVIRONMENT = {**os.environ, "GOTRACEBACK": "all", "GOMAXPROCS": "2"}
+WORKERS = {"main.churnEven", "main.churnOdd"}
 BUILDS = {
     "system": ("system", (), False),
     "system-stripped-pie-cgo": ("system", STRIPPED_PIE, True),
@@ -145,9 +148,9 @@ def test_threads_are_named_without_fibers(waiters):
     assert any("main.inSyscall" in functions(process, thread) for thread in process["threads"])
 
 
-@pytest.mark.parametrize("build", ["system-stripped-pie-cgo", "newest-pie-cgo"])
-def test_a_cgo_call_shows_c_frames_over_go_frames(start, build):
-    which, flags, _ = BUILDS[build]
+@pytest.mark.parametrize("name", ["system-stripped-pie-cgo", "newest-pie-cgo"])
+def test_a_cgo_call_shows_c_frames_over_go_frames(start, name):
+    which, flags, _ = BUILDS[name]
     target = start(build_go(which, *flags, cgo=True), env=ENVIRONMENT)
     settled_dump(target, with_c=True)
     process = dump_process(target.pid)
@@ -177,7 +180,7 @@ def test_no_stack_is_put_under_another_goroutine(start, program):
     target = start(program[0], env=ENVIRONMENT)
     target.send("churn")
     target.read_until("done")
-    workers, seen = {"main.churnEven", "main.churnOdd"}, 0
+    seen = 0
     for _ in range(6):
         process = dump_process(target.pid, "--stop", "all", status=(0, 1))
         for fiber in process["fibers"]:
@@ -185,10 +188,53 @@ def test_no_stack_is_put_under_another_goroutine(start, program):
                 assert fiber["why"]
                 continue
             names = functions(process, fiber)
-            assert workers & set(names) <= {fiber.get("entry", "")}
+            assert WORKERS & set(names) <= {fiber.get("entry", "")}
             assert (names[-1], stack_of(process, fiber)["end"]) == ("runtime.goexit", "outermost")
-            seen += fiber.get("entry", "") in workers
+            seen += fiber.get("entry", "") in WORKERS
     assert seen
+
+
+def test_goroutines_that_ran_during_the_copy_are_uncertain(start):
+    target = start(build_go("system"), env=ENVIRONMENT)
+    settled_dump(target, with_c=False)
+    target.send("churn")
+    target.read_until("done")
+
+    def dump_that_saw_one_move():
+        process = dump_process(target.pid, "--stop", "none", status=(0, 1))
+        for fiber in process["fibers"]:
+            if fiber["stack"] is not None and fiber["certain"] and not fiber["tid"]:
+                names = functions(process, fiber)
+                assert WORKERS & set(names) <= {fiber.get("entry")}
+                assert names[-1] == "runtime.goexit"
+        return not all(fiber["certain"] for fiber in process["fibers"]) and process
+
+    process = wait_until(dump_that_saw_one_move, "a goroutine runs during a dump")
+    assert "goroutines_moved" in warning_codes(process)
+    (receiver,) = (fiber for fiber in process["fibers"] if fiber.get("entry") == "main.receiver")
+    assert receiver["certain"]
+
+
+def test_each_of_two_runtimes_has_its_goroutines(start, tmp_path):
+    library = build_go("system", "-buildmode=c-shared", cgo=True)
+    paths = [shutil.copy(library, tmp_path / name) for name in ("libone.so", "libtwo.so")]
+    target = start(build("go/host.c"), *paths, env=ENVIRONMENT)
+
+    def module_of(process, fiber, function):
+        (frame,) = (f for f in frames(process, fiber) if f.get("function") == function)
+        return process["modules"][frame["module"]]["path"]
+
+    def both_have_settled():
+        process = dump_process(target.pid, status=(0, 1))
+        waits = [(f.get("entry"), (f["wait"] or {}).get("kind")) for f in process["fibers"]]
+        wanted = [("main.receiver", "chan receive"), ("main.inC", "syscall")]
+        return all(waits.count(wait) == 2 for wait in wanted) and process
+
+    process = wait_until(both_have_settled, "the goroutines of both libraries wait")
+    assert len({fiber["id"] for fiber in process["fibers"]}) == len(process["fibers"])
+    for entry in ("main.receiver", "main.inC"):
+        fibers = [fiber for fiber in process["fibers"] if fiber.get("entry") == entry]
+        assert {module_of(process, fiber, entry) for fiber in fibers} == set(map(str, paths))
 
 
 def test_ten_thousand_goroutines(start):

@@ -6,7 +6,7 @@
 struct go_code {
     struct code_source source;
     struct runtime_context *context;
-    VECTOR(struct go_image) images; /* the program, and plugins */
+    VECTOR(struct go_image) images; /* the program, its plugins, and libraries */
 };
 
 void go_code_init(struct go_code *code, struct runtime_context *context);

@@ -19,6 +19,8 @@ struct listing {
     struct hash_map entries; /* from a start pc to a name */
     const char *wait_reasons[UINT8_MAX + 1];
     struct trace trace;
+    bool world_stood_still;
+    size_t moved; /* goroutines whose stacks may be torn */
 };
 
 static const struct source_place *place_at(struct listing *listing, uint64_t address)
@@ -87,10 +89,19 @@ static enum fiber_state state_of(const struct goroutine *goroutine)
     }
 }
 
+/* Each runtime counts from 1. */
+static const char *unique_id(struct listing *listing, uint64_t id)
+{
+    struct arena *arena = &listing->tasks->arena;
+    size_t earlier = listing->layout->earlier_runtimes;
+    return earlier ? arena_printf(arena, "%zu:%" PRIu64, earlier + 1, id)
+                   : arena_printf(arena, "%" PRIu64, id);
+}
+
 static struct fiber describe(struct listing *listing, const struct goroutine *goroutine)
 {
     struct fiber fiber = {
-        .id = arena_printf(&listing->tasks->arena, "%" PRIu64, goroutine->id),
+        .id = unique_id(listing, goroutine->id),
         .runtime = "go",
         .state = state_of(goroutine),
         .stack = NO_STACK,
@@ -137,6 +148,9 @@ static void unwind_saved(struct listing *listing, const struct goroutine *gorout
     };
     register_set(&request.start.registers, snapshot->arch->sp, sp);
     unwind(listing->context->unwinder, &request, &listing->trace);
+    /* A whole stack ends in runtime.goexit. */
+    if (listing->trace.zero_return)
+        listing->trace.end = END_NO_RULE;
 }
 
 /* Goes on from a thread's system stack into the goroutine that it left at sp. */
@@ -155,7 +169,7 @@ static void continue_trace(struct listing *listing, const struct goroutine *goro
     trace->base = rest->base;
 }
 
-/* Makes the thread's stack lead to the goroutine's base. False if it does not work for it yet. */
+/* Makes the thread's stack lead to the goroutine's base. False if it is not working for it. */
 static bool join_thread(struct listing *listing, const struct goroutine *goroutine,
                         struct trace *trace)
 {
@@ -172,6 +186,10 @@ static bool join_thread(struct listing *listing, const struct goroutine *gorouti
             trace->end = END_NO_RULE;
         return true;
     }
+    struct go_function function;
+    if (go_code_function_at(listing->code, address, &function) &&
+        function.image->module != listing->layout->module && !go_is_plugin(function.image->module))
+        return false; /* it has called into another runtime */
     if (go_code_is_in(listing->code, address, "runtime.mstart"))
         return false;
     if (goroutine->sp)
@@ -179,6 +197,20 @@ static bool join_thread(struct listing *listing, const struct goroutine *gorouti
     else
         trace->end = END_NO_REGISTERS;
     return true;
+}
+
+/*
+ * A record is copied before its stack. If a thread ran in between, the stack may have changed, or
+ * passed to another goroutine. That is not so if the record is the same even now.
+ */
+static bool has_stayed(struct listing *listing, uint64_t address, const struct goroutine *then)
+{
+    uint8_t record[GO_LARGEST_RECORD];
+    struct goroutine now;
+    return memory_read(&listing->context->target->memory, address, record,
+                       listing->layout->g.size) &&
+           go_decode(listing->layout, record, &now) && now.id == then->id &&
+           now.status == then->status && now.sp == then->sp && now.pc == then->pc;
 }
 
 static void add_goroutine(struct listing *listing, uint64_t address,
@@ -192,9 +224,8 @@ static void add_goroutine(struct listing *listing, uint64_t address,
         index == NO_THREAD ? NULL : &listing->context->snapshot->threads.items[index];
     /* A thread that woke while it was read in place shows where it was before it took this one. */
     bool was_seen = thread && thread_has_registers(thread) && thread->consistent;
-    if (on_machine && was_seen &&
+    if (on_machine && was_seen && tasks->threads.items[index].fiber == NO_FIBER &&
         join_thread(listing, goroutine, &tasks->threads.items[index].trace)) {
-        fiber.base = tasks->threads.items[index].trace.base;
         tasks_add_on_thread(tasks, index, thread->tid, fiber);
         return;
     }
@@ -209,6 +240,9 @@ static void add_goroutine(struct listing *listing, uint64_t address,
         fiber.sp = goroutine->sp;
         fiber.base = listing->trace.base;
         fiber.stack = stack_table_add(&tasks->stacks, &listing->trace);
+        fiber.certain = listing->world_stood_still || (listing->trace.end == END_OUTERMOST &&
+                                                       has_stayed(listing, address, goroutine));
+        listing->moved += !fiber.certain;
     }
     vector_push(&tasks->fibers, fiber);
 }
@@ -238,7 +272,9 @@ void go_list_goroutines(const struct go_layout *layout, struct go_code *code, st
 {
     struct runtime_context *context = code->context;
     struct snapshot *snapshot = context->snapshot;
-    struct listing listing = {layout, code, context, &snapshot->bytes.memory, tasks};
+    struct listing listing = {layout,  code,
+                              context, &snapshot->bytes.memory,
+                              tasks,   .world_stood_still = snapshot_stood_still(snapshot)};
     struct go_slice list;
     if (!go_read_list(layout, listing.copied, &list)) {
         if (snapshot->runtimes_copied)
@@ -254,6 +290,11 @@ void go_list_goroutines(const struct go_layout *layout, struct go_code *code, st
         warnings_add(context->warnings, WARNING_INCOMPLETE, "goroutines_unreadable",
                      "%" PRIu64 " of %" PRIu64 " goroutine records were not read", missed,
                      list.count);
+    if (listing.moved)
+        warnings_add(context->warnings, WARNING_NOTE, "goroutines_moved",
+                     "not every thread was stopped, and the stacks of %zu goroutines that ran "
+                     "meanwhile may be wrong; they are marked uncertain",
+                     listing.moved);
     hash_map_free(&listing.threads);
     hash_map_free(&listing.places);
     hash_map_free(&listing.entries);

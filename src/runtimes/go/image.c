@@ -34,8 +34,10 @@ struct section_query {
 static void find_go_section(void *argument)
 {
     struct section_query *query = argument;
+    /* A plugin may have only the note. */
     query->found = elf_file_section(query->file, ".go.buildinfo").size ||
-                   elf_file_section(query->file, ".gopclntab").size;
+                   elf_file_section(query->file, ".gopclntab").size ||
+                   elf_file_section(query->file, ".note.go.buildid").size;
 }
 
 bool go_built(struct module *module)
@@ -44,9 +46,10 @@ bool go_built(struct module *module)
     return module->file && module_guarded(module, find_go_section, &query) && query.found;
 }
 
-static bool in_module(const struct module *module, uint64_t address)
+bool go_is_plugin(struct module *module)
 {
-    return address >= module->start && address < module->end;
+    struct symbol_match match;
+    return !module->is_executable && module_find_export(module, "runtime.allgs", &match);
 }
 
 static bool read_image(struct memory *live, struct module *module, uint64_t address,
@@ -76,8 +79,8 @@ static bool read_image(struct memory *live, struct module *module, uint64_t addr
         .first_pc = words[FIRST_PC],
         .last_pc = words[LAST_PC],
     };
-    return in_module(module, image->text) && in_module(module, image->first_pc) &&
-           in_module(module, image->last_pc - 1);
+    return module_holds(module, image->text) && module_holds(module, image->first_pc) &&
+           module_holds(module, image->last_pc - 1);
 }
 
 static bool search_mapping(const struct runtime_context *context, struct module *module,
@@ -93,7 +96,7 @@ static bool search_mapping(const struct runtime_context *context, struct module 
         for (size_t i = 0; i + 1 < count; i++) {
             uint64_t gap = words[i + 1] - words[i];
             if (gap >= sizeof(struct table_header) && gap <= LONGEST_HEADER &&
-                in_module(module, words[i]) &&
+                module_holds(module, words[i]) &&
                 read_image(live, module, at + i * sizeof(*words), image))
                 return true;
         }
@@ -105,7 +108,7 @@ bool go_image_find(const struct runtime_context *context, struct module *module,
                    struct go_image *image)
 {
     VECTOR_EACH (mapping, &context->snapshot->maps.list)
-        if (mapping->writable && mapping->inode && in_module(module, mapping->start) &&
+        if (mapping->writable && mapping->inode && module_holds(module, mapping->start) &&
             search_mapping(context, module, mapping, image))
             return true;
     return false;

@@ -26,6 +26,8 @@ struct go_image {
 
 /* Whether Go's linker had a part in it. Cheap. */
 bool go_built(struct module *module);
+/* Whether it uses the program's runtime. Its own copy, which it exports, never runs. */
+bool go_is_plugin(struct module *module);
 /* False if the module has no tables of a version that is known. */
 bool go_image_find(const struct runtime_context *context, struct module *module,
                    struct go_image *image);

@@ -1,6 +1,7 @@
 #include "runtimes/go/layout.h"
 
 #include "base/text.h"
+#include "modules/layout.h"
 #include "runtimes/go/pclntab.h"
 
 #define LONGEST_FUNCTION (16 * KIB)
@@ -203,7 +204,7 @@ const char *go_layout_find(const struct runtime_context *context, const struct g
                            struct go_layout *layout)
 {
     struct memory *live = &context->target->memory;
-    *layout = (struct go_layout){0};
+    *layout = (struct go_layout){.module = image->module};
     if (!find_offsets(live, image, layout))
         return "the layout of a goroutine";
     if (!find_list(live, image, layout))
@@ -220,28 +221,22 @@ const char *go_wait_reason(const struct go_layout *layout, struct memory *live, 
     return known ? arena_strdup(arena, words) : NULL;
 }
 
-static uint64_t word_at(const uint8_t *record, uint32_t offset)
+bool go_decode(const struct go_layout *layout, const uint8_t *bytes, struct goroutine *goroutine)
 {
-    uint64_t word;
-    memcpy(&word, record + offset, sizeof(word));
-    return word;
-}
-
-bool go_decode(const struct go_layout *layout, const uint8_t *record, struct goroutine *goroutine)
-{
-    bool in_syscall = word_at(record, layout->g.syscall_sp);
+    struct span record = {.size = layout->g.size, .bytes = bytes};
+    bool in_syscall = layout_word(record, layout->g.syscall_sp);
     *goroutine = (struct goroutine){
-        .id = word_at(record, layout->g.id),
-        .status = (uint32_t)word_at(record, layout->g.status) & ~STATUS_BEING_SCANNED,
-        .wait_reason = record[layout->g.wait_reason],
-        .stack_low = word_at(record, layout->g.stack),
-        .stack_high = word_at(record, layout->g.stack + sizeof(uint64_t)),
-        .sp = word_at(record, in_syscall ? layout->g.syscall_sp : layout->g.sp),
-        .pc = word_at(record, in_syscall ? layout->g.syscall_pc : layout->g.pc),
-        .machine = word_at(record, layout->g.machine),
-        .locked_machine = word_at(record, layout->g.locked_machine),
-        .created_at = word_at(record, layout->g.created_at),
-        .start_pc = word_at(record, layout->g.start_pc),
+        .id = layout_word(record, layout->g.id),
+        .status = (uint32_t)layout_word(record, layout->g.status) & ~STATUS_BEING_SCANNED,
+        .wait_reason = bytes[layout->g.wait_reason],
+        .stack_low = layout_word(record, layout->g.stack),
+        .stack_high = layout_word(record, layout->g.stack + sizeof(uint64_t)),
+        .sp = layout_word(record, in_syscall ? layout->g.syscall_sp : layout->g.sp),
+        .pc = layout_word(record, in_syscall ? layout->g.syscall_pc : layout->g.pc),
+        .machine = layout_word(record, layout->g.machine),
+        .locked_machine = layout_word(record, layout->g.locked_machine),
+        .created_at = layout_word(record, layout->g.created_at),
+        .start_pc = layout_word(record, layout->g.start_pc),
     };
     if (!go_on_stack(goroutine, goroutine->sp))
         goroutine->sp = 0;

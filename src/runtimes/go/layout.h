@@ -22,8 +22,10 @@ enum go_status {
 };
 
 struct go_layout {
-    uint64_t all_goroutines; /* a slice of pointers */
-    uint64_t wait_reasons;   /* an array of strings, or 0 */
+    const struct module *module; /* that has the runtime */
+    size_t earlier_runtimes;     /* in the process; the caller sets it */
+    uint64_t all_goroutines;     /* a slice of pointers */
+    uint64_t wait_reasons;       /* an array of strings, or 0 */
     /* Offsets in a goroutine's record (a g), and how much of it is needed. */
     struct {
         uint32_t stack, machine, sp, pc, syscall_sp, syscall_pc, status, id, wait_reason;
@@ -58,7 +60,7 @@ const char *go_layout_find(const struct runtime_context *context, const struct g
 /* The list of all goroutines. False if it is unreadable or makes no sense. */
 bool go_read_list(const struct go_layout *layout, struct memory *memory, struct go_slice *list);
 /* From the first layout->g.size bytes of a record. False if the goroutine is dead. */
-bool go_decode(const struct go_layout *layout, const uint8_t *record, struct goroutine *goroutine);
+bool go_decode(const struct go_layout *layout, const uint8_t *bytes, struct goroutine *goroutine);
 /* The runtime's words for a wait reason, in arena; or NULL. */
 const char *go_wait_reason(const struct go_layout *layout, struct memory *live, uint8_t reason,
                            struct arena *arena);

@@ -22,6 +22,11 @@ func throughC() { C.call_back() }
 //export calledBack
 func calledBack() { <-never }
 
+// For a host that loads this as a library.
+//
+//export startInLibrary
+func startInLibrary() { startWaiters() }
+
 func init() {
 	extras = append(extras, func() {
 		go inC()

@@ -8,6 +8,7 @@ from types import SimpleNamespace
 
 import pytest
 from support.julia import VERSIONS, julia, start_julia
+from support.managed import line_marked, warning_messages
 from support.paths import TARGETS
 from support.processes import wait_asleep, wait_until
 from support.programs import need
@@ -45,6 +46,12 @@ def version(request):
     return request.param
 
 
+def start_waiters(program, **arguments):
+    target = start_julia(program, "waiters.jl", 3, **arguments)
+    wait_asleep(target.pid)
+    return target
+
+
 def start_tasks(program, *options, **arguments):
     target = start_julia(program, "tasks.jl", options=("-t", "1,1", *options), **arguments)
     wait_asleep(target.pid)
@@ -65,11 +72,6 @@ def session(version, tmp_path_factory):
         process = dump_process(target.pid)
         tasks = tasks_by_name(target, process)
         yield SimpleNamespace(target=target, process=process, tasks=tasks, errors=errors)
-
-
-def line_marked(name):
-    lines = SCRIPT.read_text().splitlines()
-    return next(n for n, line in enumerate(lines, 1) if line.endswith(f"# line: {name}"))
 
 
 def julia_frames(process, task):
@@ -102,7 +104,9 @@ def test_tasks_have_their_threads_and_stickiness(session):
     tasks, main = session.tasks, session.target.pid
     (worker,) = (t for t in session.process["threads"] if t["fiber"] == tasks["running"]["id"])
     assert worker["tid"] != main and worker["stack"] == tasks["running"]["stack"]
-    assert ("hold_thread", line_marked("hold_thread")) in script_frames(session.process, worker)
+    assert ("hold_thread", line_marked(SCRIPT, "hold_thread")) in script_frames(
+        session.process, worker
+    )
     wanted = {
         "root": (True, main),
         "parked": (True, main),
@@ -129,7 +133,7 @@ def test_the_root_task_waits_in_foo_called_from_the_top_level(session):
     root = session.tasks["root"]
     wanted = ["wait", "foo", "top-level scope", "exec_options", "main"]
     assert in_order(wanted, functions(session.process, root))
-    assert ("top-level scope", line_marked("top")) in script_frames(session.process, root)
+    assert ("top-level scope", line_marked(SCRIPT, "top")) in script_frames(session.process, root)
 
 
 def test_a_macro_in_interpreted_code_has_a_frame(session):
@@ -142,8 +146,8 @@ def test_compiled_code_has_lines_and_inlined_callers(session):
     stack = frames(session.process, session.tasks["parked"])
     at = [frame["function"] for frame in stack].index("inlined_wait")
     assert [(f["function"], f["line"], f["inlined"], f["origin"]) for f in stack[at : at + 2]] == [
-        ("inlined_wait", line_marked("inlined_wait"), True, "julia"),
-        ("leaf", line_marked("leaf"), False, "julia"),
+        ("inlined_wait", line_marked(SCRIPT, "inlined_wait"), True, "julia"),
+        ("leaf", line_marked(SCRIPT, "leaf"), False, "julia"),
     ]
     (image_frame,) = (frame for frame in stack if frame["function"] == "try_yieldto")
     assert image_frame["file"].endswith("task.jl") and image_frame["line"]
@@ -193,6 +197,12 @@ def test_fibers_none_still_names_the_threads_frames(session):
     process = dump_process(session.target.pid, "--fibers", "none")
     assert process["fibers"] == []
     assert any("hold_thread" in functions(process, t) for t in process["threads"] if t["stack"])
+
+
+def test_a_timeout_is_not_blamed_on_the_build(session):
+    messages = warning_messages(dump_process(session.target.pid, "--timeout", "1ms", status=(1,)))
+    assert "--timeout" in messages["julia_tasks_missing"]
+    assert not {"julia_unknown_layout", "julia_names_missing"} & set(messages)
 
 
 def test_waits_have_their_kinds_and_holders(version):
@@ -256,6 +266,11 @@ def test_a_damaged_context_costs_only_that_stack(unusual):
     assert "julia_stacks_missing" in warning_codes(unusual.process)
 
 
+def test_a_listed_task_in_an_unknown_state_is_shown(unusual):
+    task = unusual.tasks["strange"]
+    assert (task["state"], task["stack"]) == ("unknown", None) and "state" in task["why"]
+
+
 def test_31000_waiters_are_all_found(version):
     with start_julia(julia(version), "waiters.jl", 31000) as target:
         process = dump_process(target.pid, "--max-pause", "30s")
@@ -308,13 +323,13 @@ def test_a_build_without_dwarf_is_read_by_table(release, strip, tmp_path):
     assert {name: task["state"] for name, task in tasks.items()} == STATES
     assert tasks["unscheduled"]["entry"] == "never_started"
     assert in_order(["leaf", "dispatched!"], functions(process, tasks["dispatched"]))
-    assert ("top-level scope", line_marked("top")) in script_frames(process, tasks["root"])
+    assert ("top-level scope", line_marked(SCRIPT, "top")) in script_frames(process, tasks["root"])
 
 
 @pytest.mark.parametrize("release", ["1.99.0", "1.12.0"], ids=["unknown", "mistaken"])
 def test_an_unknown_layout_gives_a_warning_and_the_threads(release, tmp_path):
     program = altered_julia("1.10", tmp_path, "--strip-debug", f"libjulia-internal.so.{release}")
-    with start_julia(program, "waiters.jl", 3) as target:
+    with start_waiters(program) as target:
         process = dump_process(target.pid, status=(1,))
     assert "julia_unknown_layout" in warning_codes(process)
     assert process["fibers"] == []
@@ -325,7 +340,7 @@ def test_an_unknown_layout_gives_a_warning_and_the_threads(release, tmp_path):
 def test_without_the_registry_names_come_from_the_gdb_interface(listener, tmp_path):
     program = altered_julia("1.12", tmp_path, "--strip-all", library="libjulia-codegen.so")
     env = {"ENABLE_GDBLISTENER": "1"} if listener else {}
-    with start_julia(program, "waiters.jl", 3, env=env) as target:
+    with start_waiters(program, env=env) as target:
         process = dump_process(target.pid)
     parked = [fiber for fiber in process["fibers"] if fiber["state"] == "parked"]
     named = [f for f in parked if ("waiter", "waiters.jl", 4) in julia_frames(process, f)]

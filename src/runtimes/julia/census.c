@@ -28,8 +28,8 @@ static void states_from_list(struct julia_census *census, struct julia_batch *st
     struct span pointers = julia_copy(census->copier, list, count * WORD);
     census->lists_cut |= pointers.size != count * WORD;
     for (size_t at = 0; at < pointers.size; at += WORD)
-        if (word_at(pointers, at))
-            julia_batch_add(states, word_at(pointers, at), thread_record_size(runtime));
+        if (layout_word(pointers, at))
+            julia_batch_add(states, layout_word(pointers, at), thread_record_size(runtime));
 }
 
 /* For a build without a symbol table. A thread that is in the middle of a switch is missed. */
@@ -127,21 +127,20 @@ uint64_t julia_stored_address(const struct julia_runtime *runtime, const struct 
            julia_get(runtime, TASK_COPY_STACK, task->record) - (task->extent.end - address);
 }
 
-void julia_census_add(struct julia_census *census, struct span cell, bool from_heap)
+bool julia_census_add(struct julia_census *census, struct span cell, bool from_heap)
 {
     const struct julia_runtime *runtime = census->runtime;
     size_t size = runtime->members[TASK_WHOLE].size;
     if (cell.size < JULIA_HEADER_SIZE + size ||
-        (word_at(cell, 0) & JULIA_TAG_MASK) != runtime->task_tag)
-        return;
+        (layout_word(cell, 0) & JULIA_TAG_MASK) != runtime->task_tag)
+        return false;
     struct span record = {cell.start + JULIA_HEADER_SIZE, size, cell.bytes + JULIA_HEADER_SIZE};
-    uint64_t state = julia_get(runtime, TASK_STATE, record);
-    if (state > JULIA_FAILED || julia_census_find(census, record.start))
-        return;
+    if (julia_census_find(census, record.start))
+        return true;
     struct julia_task task = {
         .address = record.start,
         .record = record,
-        .state = state,
+        .state = MIN(julia_get(runtime, TASK_STATE, record), JULIA_STATE_UNKNOWN),
         .started = julia_get(runtime, TASK_STARTED, record),
         .from_heap = from_heap,
         .thread = thread_by_index(census, (int16_t)julia_get(runtime, TASK_TID, record)),
@@ -150,6 +149,7 @@ void julia_census_add(struct julia_census *census, struct span cell, bool from_h
     task.extent = stack_extent(runtime, &task);
     hash_map_put(&census->task_index, task.address, census->tasks.count);
     vector_push(&census->tasks, task);
+    return true;
 }
 
 /* Confirms a task that is known, or else asks for its record. */
@@ -190,16 +190,22 @@ static void mark_thread_tasks(struct julia_census *census, const struct julia_th
         current->is_current = true;
     // The main thread is set up before any other, and its root task never leaves it.
     if (thread->index == 0 && !census->lists_cut)
-        census->implausible |= !root || root->thread != thread;
+        census->implausible |=
+            !root || root->thread != thread || root->state == JULIA_STATE_UNKNOWN;
 }
 
 void julia_census_add_listed(struct julia_census *census)
 {
     AUTO_BATCH struct julia_batch lists = {0}, cells = {0};
+    uint64_t room = MAX_LIVE_TASKS;
     VECTOR_EACH (thread, &census->threads) {
         uint64_t count = julia_get(census->runtime, PTLS_LIVE_COUNT, thread->record);
-        census->implausible |= count > MAX_LIVE_TASKS;
-        if (count && count <= MAX_LIVE_TASKS)
+        if (count > room) {
+            census->implausible = true;
+            return;
+        }
+        room -= count;
+        if (count)
             julia_batch_add(&lists, julia_get(census->runtime, PTLS_LIVE_ITEMS, thread->record),
                             count * WORD);
         want_task(census, thread->root_task, &cells);
@@ -208,13 +214,16 @@ void julia_census_add_listed(struct julia_census *census)
     census->lists_cut |= !julia_batch_run(&lists, census->copier);
     for (size_t i = 0; i < lists.ranges.count; i++)
         for (size_t at = 0; at < lists.spans[i].size; at += WORD)
-            want_task(census, word_at(lists.spans[i], at), &cells);
+            want_task(census, layout_word(lists.spans[i], at), &cells);
 
     census->lists_cut |= !julia_batch_run(&cells, census->copier);
+    bool all_tasks = true;
     for (size_t i = 0; i < cells.ranges.count; i++)
-        julia_census_add(census, cells.spans[i], false);
+        all_tasks &= julia_census_add(census, cells.spans[i], false);
     VECTOR_EACH (thread, &census->threads)
         mark_thread_tasks(census, thread);
+    // Only now, since a cut excuses a missing root task.
+    census->lists_cut |= !all_tasks;
 }
 
 void julia_census_add_code_types(struct julia_census *census)
@@ -229,7 +238,7 @@ void julia_census_add_code_types(struct julia_census *census)
     const struct span *header = headers.spans;
     VECTOR_EACH (task, &census->tasks)
         if (!task->started)
-            task->code_type = word_at(*header++, 0) & JULIA_TAG_MASK;
+            task->code_type = layout_word(*header++, 0) & JULIA_TAG_MASK;
 }
 
 void julia_census_free(struct julia_census *census)

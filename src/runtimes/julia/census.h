@@ -4,7 +4,7 @@
 #include "runtimes/julia/reader.h"
 #include "runtimes/julia/runtime.h"
 
-enum julia_task_state { JULIA_RUNNABLE, JULIA_DONE, JULIA_FAILED };
+enum julia_task_state { JULIA_RUNNABLE, JULIA_DONE, JULIA_FAILED, JULIA_STATE_UNKNOWN };
 
 struct julia_thread {
     struct span record; /* its jl_tls_states_t, as far as we need it */
@@ -32,7 +32,7 @@ struct julia_task {
     bool from_heap;                    /* none of the runtime's lists has it */
     bool in_shared_queue;              /* it is ready to run on any thread */
     const struct julia_thread *thread; /* that it is bound to, or NULL */
-    uint64_t code_type;                /* of what it runs, if it has no stack; or 0 */
+    uint64_t code_type;                /* of what it runs, if it has not started; or 0 */
 
     struct julia_wait wait;
 
@@ -60,8 +60,8 @@ struct julia_census {
 /* Starts a census with its threads. */
 void julia_census_start(struct julia_census *census, const struct julia_runtime *runtime,
                         struct copier *copier);
-/* Adds the task in `cell`, which starts at its header, unless it is none or is there already. */
-void julia_census_add(struct julia_census *census, struct span cell, bool from_heap);
+/* Adds the task in `cell`, which starts at its header, if it is new. False if it is no task. */
+bool julia_census_add(struct julia_census *census, struct span cell, bool from_heap);
 /* Adds or confirms the root, current and live tasks of every thread. */
 void julia_census_add_listed(struct julia_census *census);
 /* NULL if it has no such task. */

@@ -1,12 +1,12 @@
 #include "runtimes/julia/code.h"
 
+#include "base/clock.h"
 #include "base/text.h"
+#include "modules/inflate.h"
 #include "runtimes/julia/runtime.h"
 
 #include <ctype.h>
-#include <libdeflate.h>
 
-#define ORIGIN "julia"
 #define REGISTRY_SYMBOL "_ZL13DebugRegistry"
 #define MAP_ROOT 16
 #define MAX_TREE_DEPTH 64
@@ -90,13 +90,16 @@ static uint64_t find_registry(struct julia_code *code)
         return code->registry;
     code->registry_sought = true;
     struct symbol_match match;
-    if (!module_find_symbol(code->codegen, REGISTRY_SYMBOL, &match))
-        warnings_add(code->objects.context->warnings, WARNING_NOTE, "julia_names_missing",
+    struct runtime_context *context = code->objects.context;
+    if (module_find_symbol(code->codegen, REGISTRY_SYMBOL, &match)) {
+        if (!memory_read_u64(live_memory(code), match.address, &code->registry))
+            code->registry = 0;
+    } else if (!deadline_passed(context->deadline)) {
+        warnings_add(context->warnings, WARNING_NOTE, "julia_names_missing",
                      "%s has no symbol table, so functions compiled at run time have names only "
                      "if Julia is started with ENABLE_GDBLISTENER=1",
                      code->codegen->path);
-    else if (!memory_read_u64(live_memory(code), match.address, &code->registry))
-        code->registry = 0;
+    }
     return code->registry;
 }
 
@@ -130,17 +133,13 @@ static uint8_t *read_compressed(struct memory *memory, uint64_t start, size_t si
                                 size_t full_size)
 {
     AUTO_FREE uint8_t *compressed = jit_object_read(memory, start, size);
-    if (!compressed || full_size > MAX_JIT_OBJECT_SIZE)
+    if (!compressed || full_size > MIN(MAX_JIT_OBJECT_SIZE, inflate_limit(size)))
         return NULL;
     uint8_t *image = xmalloc(full_size);
-    struct libdeflate_decompressor *inflater = libdeflate_alloc_decompressor();
-    if (!inflater || libdeflate_zlib_decompress(inflater, compressed, size, image, full_size,
-                                                NULL) != LIBDEFLATE_SUCCESS) {
-        free(image);
-        image = NULL;
-    }
-    libdeflate_free_decompressor(inflater);
-    return image;
+    if (inflate_exactly(COMPRESSION_ZLIB, (struct span){start, size, compressed}, image, full_size))
+        return image;
+    free(image);
+    return NULL;
 }
 
 static bool starts_elf(struct memory *memory, uint64_t address)
@@ -273,7 +272,7 @@ void julia_code_init(struct julia_code *code, struct module *internal,
     *code = (struct julia_code){
         .objects = {.source = {.rule = find_rule, .name = jit_objects_name, .refine = refine},
                     .context = context,
-                    .origin = ORIGIN,
+                    .origin = "julia",
                     .find = find_object,
                     .read = read_object},
         .internal = internal,

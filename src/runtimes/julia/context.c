@@ -18,11 +18,6 @@ static uint64_t decrypt(uint64_t word, uint64_t guard)
     return (word >> POINTER_ROTATION | word << (64 - POINTER_ROTATION)) ^ guard;
 }
 
-static bool in_runtime(const struct julia_runtime *runtime, uint64_t pc)
-{
-    return pc >= runtime->internal->start && pc < runtime->internal->end;
-}
-
 static struct span span_from(struct span span, uint64_t start)
 {
     uint64_t skipped = start - span.start;
@@ -36,16 +31,16 @@ static bool decode(const struct julia_runtime *runtime, struct span jmp_buf, uin
 {
     if (jmp_buf.size < JMP_BUF_SIZE)
         return false;
-    uint64_t pc = word_at(jmp_buf, JMP_BUF_PC);
-    bool encrypted = !in_runtime(runtime, pc);
+    uint64_t pc = layout_word(jmp_buf, JMP_BUF_PC);
+    bool encrypted = !module_holds(runtime->internal, pc);
     *registers = (struct registers){.pc = encrypted ? decrypt(pc, guard) : pc};
     for (size_t i = 0; i < ARRAY_SIZE(jmp_buf_registers); i++) {
         unsigned number = jmp_buf_registers[i];
-        uint64_t word = word_at(jmp_buf, i * sizeof(word));
+        uint64_t word = layout_word(jmp_buf, i * sizeof(word));
         bool is_pointer = number == X86_64_RBP || number == X86_64_RSP;
         register_set(registers, number, encrypted && is_pointer ? decrypt(word, guard) : word);
     }
-    return in_runtime(runtime, registers->pc);
+    return module_holds(runtime->internal, registers->pc);
 }
 
 static bool context_is_on_stack(const struct julia_runtime *runtime)

@@ -94,10 +94,6 @@ static void match_threads(struct lister *lister)
         if (task)
             hash_map_put(&lister->on_thread, task->address, index);
     }
-    lister->world_stood_still = true;
-    VECTOR_EACH (thread, &lister->context->snapshot->threads)
-        if (thread->capture != CAPTURE_NO_STACK)
-            lister->world_stood_still &= thread_has_registers(thread) && thread->consistent;
 }
 
 /* NULL for NULL, and for a thread that was not found. */
@@ -117,6 +113,8 @@ static bool is_worth_listing(const struct julia_task *task)
 
 static enum fiber_state resting_state(const struct lister *lister, const struct julia_task *task)
 {
+    if (task->state == JULIA_STATE_UNKNOWN)
+        return FIBER_STATE_UNKNOWN;
     if (task->state != JULIA_RUNNABLE)
         return task->state == JULIA_DONE ? FIBER_DONE : FIBER_FAILED;
     if (!task->started)
@@ -158,8 +156,6 @@ static void add_on_thread(struct lister *lister, const struct julia_task *task, 
         !passes_through(trace, lister->census->runtime->scheduler_loop))
         fiber.state = FIBER_RUNNING;
     describe_wait(lister, task, &fiber);
-    fiber.sp = trace->frames.items[0].sp;
-    fiber.base = trace->base;
     julia_add_interpreted_frames(&lister->values, task, &snapshot->bytes.memory,
                                  &lister->tasks->stacks, trace);
     tasks_add_on_thread(lister->tasks, index, snapshot->threads.items[index].tid, fiber);
@@ -196,7 +192,10 @@ static void describe_new_task(struct lister *lister, const struct julia_task *ta
 
 static void add_off_thread(struct lister *lister, const struct julia_task *task, struct fiber fiber)
 {
-    if (task->state != JULIA_RUNNABLE) {
+    if (task->state == JULIA_STATE_UNKNOWN) {
+        fiber.why = "its state is not a known one";
+        lister->lost_stacks++;
+    } else if (task->state != JULIA_RUNNABLE) {
         fiber.why = task->state == JULIA_DONE ? "it has finished" : "it ended with an exception";
     } else if (!task->started) {
         describe_new_task(lister, task, &fiber);
@@ -206,6 +205,9 @@ static void add_off_thread(struct lister *lister, const struct julia_task *task,
         fiber.why = thread && thread_has_registers(thread)
                         ? "its thread is in the middle of a task switch"
                         : "its thread's registers are not known";
+    } else if (task->saved_stack.size && deadline_passed(lister->context->deadline)) {
+        fiber.why = "time ran out before its stack was walked";
+        lister->lost_stacks++;
     } else if (task->saved_stack.size) {
         unwind_saved_stack(lister, task, &fiber);
     } else if (task->from_heap && !julia_get(lister->census->runtime, TASK_STKBUF, task->record)) {
@@ -256,14 +258,19 @@ static void warn_of_gaps(const struct lister *lister)
                      "stacks are copied, some may be dead and some missing");
     if (lister->lost_stacks)
         warnings_add(warnings, WARNING_INCOMPLETE, "julia_stacks_missing",
-                     "the saved stacks of %zu Julia tasks could not be read", lister->lost_stacks);
+                     "the saved stacks of %zu Julia tasks were not read", lister->lost_stacks);
 }
 
 void julia_list_tasks(const struct julia_census *census, const struct julia_scheduler *scheduler,
                       struct runtime_context *context, struct tasks *tasks)
 {
     AUTO_FREE int *os_threads = xcalloc(census->threads.count + 1, sizeof(*os_threads));
-    struct lister lister = {census, scheduler, context, tasks, .os_threads = os_threads};
+    struct lister lister = {census,
+                            scheduler,
+                            context,
+                            tasks,
+                            .os_threads = os_threads,
+                            .world_stood_still = snapshot_stood_still(context->snapshot)};
     julia_values_init(&lister.values, census->runtime, &context->target->memory);
     match_threads(&lister);
     VECTOR_EACH (task, &census->tasks)

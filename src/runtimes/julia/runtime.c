@@ -1,5 +1,6 @@
 #include "runtimes/julia/runtime.h"
 
+#include "base/clock.h"
 #include "base/text.h"
 
 #define TASK "_jl_task_t"
@@ -173,20 +174,30 @@ static const char *find_members(struct julia_runtime *runtime,
     return NULL;
 }
 
+/* Until the runtime has loaded Base, its types are half made and no program has run. */
+static bool is_starting(const struct julia_runtime *runtime, const struct runtime_context *context)
+{
+    uint64_t base, address = public_variable(runtime, context, "jl_base_module");
+    return address && memory_read_u64(&context->target->memory, address, &base) && !base;
+}
+
 bool julia_runtime_read(struct julia_runtime *runtime, struct runtime_context *context)
 {
+    if (is_starting(runtime, context))
+        return false;
     find_task_tag(runtime, context);
     runtime->thread_count = public_variable(runtime, context, "jl_n_threads");
-    if (runtime->thread_count && !public_value(runtime, context, "jl_base_module", 8))
-        return false;
-
     const char *problem = runtime->task_tag && runtime->thread_count
                               ? find_members(runtime, context)
                               : "it does not export jl_task_type and jl_n_threads";
-    if (problem) {
+    // Past the deadline the modules answer nothing, which says nothing about the build.
+    if (problem && deadline_passed(context->deadline))
+        warnings_add(context->warnings, WARNING_INCOMPLETE, "julia_tasks_missing",
+                     "time ran out before Julia's tasks were found; raise --timeout");
+    else if (problem)
         julia_warn_unknown_layout(runtime, context->warnings, problem);
+    if (problem)
         return false;
-    }
     runtime->nothing = public_value(runtime, context, "jl_nothing", 8);
     runtime->base_module = public_value(runtime, context, "jl_base_module", 8);
     runtime->tls_offset = public_value(runtime, context, "jl_tls_offset", 8);

@@ -101,11 +101,6 @@ static inline uint64_t julia_get(const struct julia_runtime *runtime, enum julia
 uint64_t julia_read(const struct julia_runtime *runtime, enum julia_member member,
                     struct memory *memory, uint64_t record);
 
-static inline uint64_t word_at(struct span span, size_t offset)
-{
-    return layout_value((struct layout_member){.offset = offset, .size = sizeof(uint64_t)}, span);
-}
-
 static inline bool symbol_holds(struct symbol_match symbol, uint64_t address)
 {
     return address - symbol.address < symbol.size;

@@ -34,17 +34,19 @@ void julia_scheduler_free(struct julia_scheduler *scheduler)
     vector_free(&scheduler->heaps);
 }
 
+/* `room` is how many more tasks all the heaps together can have. */
 static void mark_heap(const struct julia_scheduler *scheduler, struct julia_census *census,
-                      struct span heap)
+                      struct span heap, uint64_t *room)
 {
     uint64_t count = layout_value(scheduler->heap_count, heap), elements;
-    if (count == 0 || count > MAX_QUEUED_TASKS ||
+    if (count == 0 || count > *room ||
         !memory_read_u64(&census->copier->memory, layout_value(scheduler->heap_tasks, heap),
                          &elements))
         return;
+    *room -= count;
     struct span tasks = julia_copy(census->copier, elements, count * WORD);
     for (size_t at = 0; at < tasks.size; at += WORD) {
-        struct julia_task *task = julia_census_find(census, word_at(tasks, at));
+        struct julia_task *task = julia_census_find(census, layout_word(tasks, at));
         if (task)
             task->in_shared_queue = true;
     }
@@ -60,8 +62,9 @@ void julia_scheduler_mark(const struct julia_scheduler *scheduler, struct julia_
     VECTOR_EACH (heap, &scheduler->heaps)
         julia_batch_add(&heaps, *heap, size);
     julia_batch_run(&heaps, census->copier);
+    uint64_t room = MAX_QUEUED_TASKS;
     for (size_t i = 0; i < heaps.ranges.count; i++)
-        mark_heap(scheduler, census, heaps.spans[i]);
+        mark_heap(scheduler, census, heaps.spans[i], &room);
 }
 
 bool julia_is_scheduled(const struct julia_scheduler *scheduler, const struct julia_census *census,

@@ -153,8 +153,7 @@ uint64_t julia_field(struct julia_values *values, uint64_t value, const char *na
     return place.size ? integer_at(values, value + place.offset, place.size) : 0;
 }
 
-/* An Array starts with a pointer to its elements. Up to 1.10 it has no fields, and a length next.
- */
+/* An Array starts with a pointer to its elements. Up to 1.10 its length follows, as no field. */
 uint64_t julia_length(struct julia_values *values, uint64_t vector)
 {
     if (!julia_is(values, vector, "Array"))

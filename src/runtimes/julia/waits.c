@@ -107,7 +107,7 @@ void julia_waits_free(struct julia_waits *waits)
 static void mark_waiter(struct julia_census *census, struct julia_task *task,
                         const struct julia_waitable *waitable, struct span cell)
 {
-    if (cell.size == 0 || (word_at(cell, 0) & JULIA_TAG_MASK) != waitable->tag)
+    if (cell.size == 0 || (layout_word(cell, 0) & JULIA_TAG_MASK) != waitable->tag)
         return;
     struct span value = {waitable->address, cell.size - JULIA_HEADER_SIZE,
                          cell.bytes + JULIA_HEADER_SIZE};

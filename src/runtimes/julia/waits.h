@@ -28,5 +28,5 @@ void julia_waits_find(struct julia_waits *waits, const struct julia_census *cens
                       struct julia_values *values);
 void julia_waits_free(struct julia_waits *waits);
 
-/* Sets each task's `wait` and `holder`, and confirms the holders, which are no garbage. */
+/* Sets each task's `wait`, and confirms the holders, which are no garbage. */
 void julia_waits_mark(const struct julia_waits *waits, struct julia_census *census);

@@ -1,5 +1,6 @@
-# A task in a package image, one whose context is damaged, two threads that Julia has adopted (one
-# has ended), and a collection that waits for ever for a thread in C.
+# A task in a package image, one whose context is damaged, one in a state that no release has, two
+# threads that Julia has adopted (one has ended), and a collection that waits for ever for a
+# thread in C.
 include("common.jl")
 push!(LOAD_PATH, joinpath(@__DIR__, "packages"))
 using Packaged
@@ -7,9 +8,11 @@ using Packaged
 const never = Condition()
 const packaged = @async Packaged.packaged_outer(never)
 const damaged = @async wait(never)
-until(() -> istaskstarted(packaged) && istaskstarted(damaged))
+const strange = @async wait(never)
+until(() -> all(istaskstarted, (packaged, damaged, strange)))
 announce("packaged", packaged)
 announce("damaged", damaged)
+announce("strange", strange)
 announce("root", current_task())
 
 const adopted = Ref{Task}()
@@ -28,6 +31,8 @@ function start_thread(body)
           thread, C_NULL, body, C_NULL)
     return thread[]
 end
+
+field_offset(type, name) = fieldoffset(type, Base.fieldindex(type, name))
 
 function scribble_on_context(task)
     # The context, or the pointer to it, is 24 bytes after the pointer to the thread's state.
@@ -48,6 +53,7 @@ function main()
     until(() -> holding[])
     announce("adopted", adopted[])
     scribble_on_context(damaged)
+    unsafe_store!(Ptr{UInt8}(pointer_from_objref(strange) + field_offset(Task, :_state)), 9)
     say_ready()
     GC.enable(true)
     collect_for_ever()

@@ -1,6 +1,7 @@
 """Code that a JIT has registered through the GDB JIT interface."""
 
 import pytest
+from support.managed import line_marked
 from support.paths import TARGETS
 from support.processes import wait_asleep, wait_until
 from support.programs import build
@@ -22,11 +23,6 @@ def dump_host(start):
     return dump
 
 
-def line_marked(name):
-    lines = (TARGETS / "jit" / "compiled.c").read_text().splitlines()
-    return next(n for n, line in enumerate(lines, 1) if line.endswith(f"// line: {name}"))
-
-
 @pytest.mark.parametrize(
     ("compiler", "flags"),
     [
@@ -40,7 +36,7 @@ def test_names_lines_inlines_and_unwind_rules(dump_host, compiler, flags):
     stack = frames(process, thread)
     at = functions(process, thread).index("jit_inlined")
     assert [(f["function"], f["line"], f["origin"]) for f in stack[at : at + 3]] == [
-        (name, line_marked(name), "jit") for name in JIT_FUNCTIONS
+        (name, line_marked(TARGETS / "jit" / "compiled.c", name), "jit") for name in JIT_FUNCTIONS
     ]
     assert [frame["inlined"] for frame in stack[at : at + 3]] == [True, False, False]
     assert [(f["function"], f["via"]) for f in stack[at + 2 : at + 4]] == [
@@ -73,7 +69,7 @@ def test_an_impossible_size_costs_a_warning(dump_host):
     assert "block" in functions(process, thread)
 
 
-@pytest.mark.parametrize("mode", ["unregistered", "twice"])
+@pytest.mark.parametrize("mode", ["unregistered", "twice", "covered"])
 def test_code_that_no_one_object_claims_is_not_named(dump_host, mode):
     process, thread = dump_host(mode, status=(0, 1))
     assert "block" in functions(process, thread)

@@ -42,6 +42,7 @@ struct entry_range {
     uint64_t start;
     uint64_t end;
     uint64_t entry;
+    uint64_t earlier_end; /* the furthest that any range before it in the index reaches */
 };
 
 struct gdb_jit {
@@ -162,6 +163,11 @@ static void index_entries(struct gdb_jit *jit)
                         (struct entry_range){range->start, range->end, entry->address});
     }
     vector_sort(&jit->ranges, compare_leading_u64);
+    uint64_t end = 0;
+    VECTOR_EACH (range, &jit->ranges) {
+        range->earlier_end = end;
+        end = MAX(end, range->end);
+    }
 }
 
 static uint64_t find_object(struct jit_objects *objects, uint64_t address)
@@ -170,12 +176,9 @@ static uint64_t find_object(struct jit_objects *objects, uint64_t address)
     if (!jit->indexed)
         index_entries(jit);
     size_t count = vector_upper_bound(&jit->ranges, address);
-    if (count == 0 || address >= jit->ranges.items[count - 1].end)
-        return 0;
+    const struct entry_range *range = count ? &jit->ranges.items[count - 1] : NULL;
     // Of two objects that claim the same code, one is stale, and nothing says which.
-    if (count > 1 && address < jit->ranges.items[count - 2].end)
-        return 0;
-    return jit->ranges.items[count - 1].entry;
+    return range && address < range->end && address >= range->earlier_end ? range->entry : 0;
 }
 
 static uint8_t *read_object(struct jit_objects *objects, uint64_t key, size_t *size)

@@ -1,5 +1,6 @@
 #include "runtimes/jit/objects.h"
 
+#include "base/guard.h"
 #include "runtimes/jit/relocate.h"
 #include "symbolize/symbolize.h"
 
@@ -37,7 +38,7 @@ static struct module *open_object(struct jit_objects *objects, uint64_t key)
     static const struct debug_search nowhere = {.root_dir = -1, .deadline = INT64_MAX};
 
     size_t size = 0;
-    uint8_t *image = objects->read(objects, key, &size);
+    uint8_t *image = guard_has_room() ? objects->read(objects, key, &size) : NULL;
     if (!image || !jit_relocate(image, size)) {
         free(image);
         return NULL;
@@ -65,7 +66,7 @@ static struct module *object_at(struct jit_objects *objects, uint64_t address)
     if (!module || module->damaged)
         warnings_add(objects->context->warnings, WARNING_NOTE, "jit_object_unreadable",
                      "some frames have no name: the object that describes their code (%s) is "
-                     "damaged or has gone",
+                     "damaged, too large or gone",
                      objects->origin);
     return module;
 }

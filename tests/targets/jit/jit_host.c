@@ -1,6 +1,7 @@
 /*
  * Loads an object file as a JIT would, registers it for debuggers, and blocks inside it.
- * Usage: jit_host OBJECT [many | loop | huge | unregistered | twice | changing | scramble SEED]
+ * Usage: jit_host OBJECT [many | loop | huge | unregistered | twice | covered | changing |
+ *                         scramble SEED]
  */
 #include "target.h"
 
@@ -53,16 +54,29 @@ static const Elf64_Sym *find_symbol(char *image, const char *name)
     return symbol;
 }
 
-/* Copies of the object that claim other addresses. */
+/* A copy of the object that claims other addresses. */
+static void register_copy(const char *image, size_t size, unsigned text_index, uint64_t start,
+                          uint64_t length)
+{
+    char *copy = malloc(size);
+    CHECK(copy);
+    memcpy(copy, image, size);
+    sections_of(copy)[text_index].sh_addr = start;
+    sections_of(copy)[text_index].sh_size = length;
+    register_object(copy, size);
+}
+
 static void register_many(const char *image, size_t size, unsigned text_index)
 {
-    for (size_t i = 1; i <= MANY; i++) {
-        char *copy = malloc(size);
-        CHECK(copy);
-        memcpy(copy, image, size);
-        sections_of(copy)[text_index].sh_addr = i * 4096;
-        register_object(copy, size);
-    }
+    for (size_t i = 1; i <= MANY; i++)
+        register_copy(image, size, text_index, i * 4096, 64);
+}
+
+/* A long range over the code, and a short one that starts between the two. */
+static void register_cover(const char *image, size_t size, unsigned text_index, uint64_t code)
+{
+    register_copy(image, size, text_index, code - 64, MAX_SIZE);
+    register_copy(image, size, text_index, code - 32, 16);
 }
 
 static void scramble(char *image, size_t size, unsigned seed)
@@ -116,6 +130,8 @@ int main(int argc, char **argv)
         __jit_debug_descriptor.first = NULL;
     else if (strcmp(mode, "twice") == 0)
         register_object(image, size);
+    else if (strcmp(mode, "covered") == 0)
+        register_cover(image, size, symbol->st_shndx, text->sh_addr);
     else if (strcmp(mode, "changing") == 0)
         start_thread("changer", keep_changing, image);
     else if (strcmp(mode, "scramble") == 0)

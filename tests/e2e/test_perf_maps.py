@@ -5,13 +5,13 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from support.managed import overwrite, wait_for_reader, warning_messages
 from support.paths import TARGETS
-from support.processes import thread_files, wait_until
+from support.processes import thread_files
 from support.programs import build, build_directory, made_once, need, need_root
 from support.reports import dump_process, frames, functions, in_order, stack_of, warning_codes
 
 NOBODY = 65534
-SYS_READ = "0 0x0 "
 
 
 @pytest.fixture
@@ -42,7 +42,7 @@ def generated_frame(pid):
     (thread,) = process["threads"]
     assert in_order(["sleep_forever", "main"], functions(process, thread))
     (frame,) = (frame for frame in frames(process, thread) if frame.get("module") is None)
-    return frame, {warning["code"]: warning["message"] for warning in process["warnings"]}
+    return frame, warning_messages(process)
 
 
 def test_without_a_map_the_frame_says_where_it_is(generated):
@@ -101,15 +101,6 @@ def test_a_containers_map_is_found_by_its_own_root_and_pid(start):
     assert generated_frame(pid)[0]["function"] == "contained"
 
 
-def wait_for_reader(pid):
-    def readers():
-        return [
-            tid for tid, call in thread_files(pid, "syscall").items() if call.startswith(SYS_READ)
-        ]
-
-    return wait_until(readers, "a thread reads its input")[0]
-
-
 def reading_stack(pid, *options, **expectations):
     """The process, and the frames of the thread that reads its input, which must be complete."""
     tid = wait_for_reader(pid)
@@ -141,7 +132,10 @@ def test_node_without_flags_has_complete_stacks(start):
     assert all(frame["origin"] == "node" for frame in stack if frame.get("module") is None)
 
 
-def java_command(*flags):
+def java_command(compiled, *flags):
+    """Only those methods are compiled, each by itself."""
+    commands = ["quiet", "dontinline,Hung::*", *(f"compileonly,{name}" for name in compiled)]
+    flags = ["-Xcomp", *flags, *(f"-XX:CompileCommand={command}" for command in commands)]
     source = TARGETS / "managed/Hung.java"
     classes = build_directory([source], "java")
     with made_once(classes) as needed:
@@ -151,6 +145,18 @@ def java_command(*flags):
 
 
 JAVA_METHODS = ["Hung.third", "Hung.second", "Hung.first", "Hung.main"]
+
+
+def write_jvm_map(target):
+    try:
+        subprocess.run([need("jcmd"), str(target.pid), "Compiler.perfmap"], check=True)
+    finally:
+        Path(f"/tmp/.java_pid{target.pid}").unlink(missing_ok=True)
+
+
+def java_names(stack):
+    """Of the frames in JAVA_METHODS, in full."""
+    return [frame["function"] for frame in stack if mentioned(JAVA_METHODS, [frame])]
 
 
 @pytest.mark.parametrize(
@@ -163,17 +169,27 @@ JAVA_METHODS = ["Hung.third", "Hung.second", "Hung.first", "Hung.main"]
     ids=["frame pointers", "none", "interpreted between compiled"],
 )
 def test_the_jvm_shows_compiled_methods_from_jcmds_map(start_mapped, flags, compiled):
-    commands = ["quiet", "dontinline,Hung::*", *(f"compileonly,{name}" for name in compiled)]
-    commands = [f"-XX:CompileCommand={command}" for command in commands]
-    target = start_mapped(*java_command("-Xcomp", *flags, *commands))
+    target = start_mapped(*java_command(compiled, *flags))
     process, stack = reading_stack(target.pid)
     assert {frame["origin"] for frame in stack if frame.get("module") is None} == {"jvm"}
-    assert any("Compiler.perfmap" in warning["message"] for warning in process["warnings"])
+    assert "Compiler.perfmap" in warning_messages(process)["jit_names_missing"]
+    assert java_names(stack) == compiled
 
-    try:
-        subprocess.run([need("jcmd"), str(target.pid), "Compiler.perfmap"], check=True)
-    finally:
-        Path(f"/tmp/.java_pid{target.pid}").unlink(missing_ok=True)
+    write_jvm_map(target)
     _, stack = reading_stack(target.pid)
-    assert mentioned(JAVA_METHODS, stack) == compiled
+    assert mentioned(JAVA_METHODS, stack) == compiled and "int Hung.third()" in java_names(stack)
     assert "inferred" not in {frame["via"] for frame in stack}
+
+    # As if the method had taken the place of one that was freed since.
+    target.map.write_text(target.map.read_text().replace("Hung.third", "Hung.main"))
+    assert java_names(reading_stack(target.pid)[1])[0] == "Hung.third"
+
+
+def test_an_unknown_jvm_is_read_by_frame_pointers_and_the_map(start_mapped):
+    flags = ("-XX:+PreserveFramePointer", "-XX:TieredStopAtLevel=1")
+    target = start_mapped(*java_command(JAVA_METHODS, *flags))
+    write_jvm_map(target)
+    overwrite(target.pid, "libjvm.so", b"_log2_segment_size\0", b"_gone")
+    process, stack = reading_stack(target.pid)
+    assert "PreserveFramePointer" in warning_messages(process)["jvm_unsupported"]
+    assert mentioned(JAVA_METHODS, stack) == JAVA_METHODS

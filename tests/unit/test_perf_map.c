@@ -1,3 +1,4 @@
+#include "base/text.h"
 #include "runtimes/perf_map/map_index.h"
 #include "unit.h"
 
@@ -46,6 +47,23 @@ UNIT_TEST(malformed_and_unfinished_lines_are_skipped)
                       0x1000, "good"));
 }
 
+UNIT_TEST(only_the_last_lines_of_a_huge_map_are_kept)
+{
+    AUTO_TEXT struct text map = {0};
+    text_add(&map, "1000 10 dropped\n2000 10 kept\n");
+    for (size_t i = 1; i < MAP_INDEX_MAX_LINES; i++)
+        text_add(&map, "10000 10000 wide\n");
+    struct map_index index = {0};
+    struct arena arena = {0};
+    map_index_build(&index, map.bytes, map.length);
+    assert_null(map_index_find(&index, 0x1000, &arena));
+    assert_string_equal(map_index_find(&index, 0x2000, &arena), "kept");
+    assert_string_equal(map_index_find(&index, 0x1ffff, &arena), "wide");
+    assert_in_range(index.links.count, MAP_INDEX_MAX_LINES, 3 * MAP_INDEX_MAX_LINES);
+    arena_free(&arena);
+    map_index_free(&index);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -53,6 +71,7 @@ int main(void)
         cmocka_unit_test(numbers_are_hex_in_any_style),
         cmocka_unit_test(later_entries_win_whatever_their_size),
         cmocka_unit_test(malformed_and_unfinished_lines_are_skipped),
+        cmocka_unit_test(only_the_last_lines_of_a_huge_map_are_kept),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,8 +1,9 @@
 /*
- * Unwind rules for the JVM's generated code on x86-64. By default its compiled methods use the
- * frame pointer as any other register, but the code cache records the size of each one's frame.
+ * The JVM's generated code on x86-64. By default its compiled methods use the frame pointer as any
+ * other register, but the code cache records the size of each one's frame, and its method.
  */
-#include "runtimes/perf_map/hotspot_layout.h"
+#include "base/clock.h"
+#include "runtimes/perf_map/hotspot_names.h"
 #include "runtimes/provider.h"
 
 #define WORD 8
@@ -15,7 +16,6 @@ struct hotspot {
     struct code_source source;
     struct runtime_context *context;
     struct memory *memory;
-    struct module *jvm;
     struct hotspot_layout layout;
     struct address_range interpreter;
 };
@@ -61,15 +61,6 @@ static uint64_t find_blob(const struct hotspot *hotspot, uint64_t address)
     return blob;
 }
 
-static bool is_interrupted(const struct hotspot *hotspot, uint64_t address)
-{
-    VECTOR_EACH (thread, &hotspot->context->snapshot->threads) {
-        if (thread_has_registers(thread) && thread->registers.pc == address)
-            return true;
-    }
-    return false;
-}
-
 /* An epilogue is: add to rsp; pop rbp; cmp rsp with the thread's poll word; ja; ret. */
 static uint32_t words_left_at(struct memory *memory, uint64_t pc, uint32_t frame_words)
 {
@@ -110,7 +101,7 @@ static bool rule_in_blob(const struct hotspot *hotspot, uint64_t blob, uint64_t 
         !memory_read_u32(memory, blob + hotspot->layout.blob_frame_complete, &complete) ||
         !memory_read_u64(memory, blob + hotspot->layout.blob_code, &code))
         return false;
-    bool interrupted = is_interrupted(hotspot, address);
+    bool interrupted = snapshot_has_thread_at(hotspot->context->snapshot, address);
     if (words == 0 || words > MAX_FRAME_WORDS) {
         /* A stub that has made a call has a frame pointer. */
         *rule = (struct unwind_rule){.kind = RULE_FRAME_POINTER, .via = VIA_FRAME_POINTER};
@@ -139,33 +130,61 @@ static bool rule_at(struct code_source *self, uint64_t address, struct arena *ar
     return blob && rule_in_blob(hotspot, blob, address, rule);
 }
 
+/*
+ * The map that jcmd writes is of one moment, and the JVM reuses the room of methods that it frees.
+ * So the map's name, which also has the types, stands only if it is of the method that is there.
+ */
+static void refine(struct code_source *self, uint64_t address, struct code_names *names)
+{
+    struct hotspot *hotspot = CONTAINER_OF(self, struct hotspot, source);
+    if (!names->chain.count || module_set_find(hotspot->context->modules, address))
+        return;
+    uint64_t blob = find_blob(hotspot, address);
+    const char *own =
+        blob ? hotspot_method_name(&hotspot->layout, hotspot->memory, blob, names->arena) : NULL;
+    const char **shown = &vector_last(&names->chain)->function;
+    if (own && !(*shown && strstr(*shown, arena_printf(names->arena, " %s(", own))))
+        *shown = own;
+}
+
+static bool find_interpreter(struct hotspot *hotspot)
+{
+    const struct hotspot_layout *layout = &hotspot->layout;
+    uint64_t queue, start;
+    uint32_t size;
+    if (!memory_read_u64(hotspot->memory, layout->interpreter, &queue) ||
+        !memory_read_u64(hotspot->memory, queue + layout->queue_buffer, &start) ||
+        !memory_read_u32(hotspot->memory, queue + layout->queue_size, &size))
+        return false;
+    hotspot->interpreter = (struct address_range){start, start + size};
+    return true;
+}
+
 static void *detect(struct runtime_context *context)
 {
     struct module *jvm = module_set_named(context->modules, "libjvm.so");
     if (!jvm || context->target->arch->elf_machine != EM_X86_64)
         return NULL;
+    struct hotspot_layout layout;
+    if (!hotspot_layout_read(jvm, &context->target->memory, &layout)) {
+        if (!deadline_passed(context->deadline))
+            warnings_add(context->warnings, WARNING_NOTE, "jvm_unsupported",
+                         "the layout of this JVM's code is unknown: for true stacks, start it with "
+                         "-XX:+PreserveFramePointer");
+        return NULL;
+    }
     struct hotspot *hotspot = xmalloc(sizeof(*hotspot));
-    *hotspot = (struct hotspot){{.rule = rule_at}, context, &context->target->memory, jvm};
+    *hotspot = (struct hotspot){
+        {.rule = rule_at, .refine = refine}, context, &context->target->memory, layout};
     return hotspot;
 }
 
 static void add_code(void *state, struct runtime_context *context)
 {
     struct hotspot *hotspot = state;
-    const struct hotspot_layout *layout = &hotspot->layout;
-    uint64_t queue, start;
-    uint32_t size;
-    if (!hotspot_layout_read(hotspot->jvm, hotspot->memory, &hotspot->layout) ||
-        !memory_read_u64(hotspot->memory, layout->interpreter, &queue) ||
-        !memory_read_u64(hotspot->memory, queue + layout->queue_buffer, &start) ||
-        !memory_read_u32(hotspot->memory, queue + layout->queue_size, &size)) {
-        warnings_add(context->warnings, WARNING_NOTE, "jvm_unsupported",
-                     "the layout of this JVM's code is unknown: for true stacks, start it with "
-                     "-XX:+PreserveFramePointer");
-        return;
-    }
-    hotspot->interpreter = (struct address_range){start, start + size};
-    vector_push(&context->sources->list, &hotspot->source);
+    /* A JVM that has no interpreter yet has run no Java code. */
+    if (find_interpreter(hotspot))
+        vector_push(&context->sources->list, &hotspot->source);
 }
 
 const struct provider hotspot_provider = {

@@ -26,6 +26,15 @@ static const struct wanted_field {
     {"CodeBlob", "_frame_size", INTO(blob_frame_words)},
     {"CodeBlob", "_frame_complete_offset", INTO(blob_frame_complete)},
     {"CodeBlob", "_code_begin", INTO(blob_code)},
+    {"CodeBlob", "_name", INTO(blob_kind)},
+    {"CompiledMethod", "_method", INTO(blob_method)},
+    {"Method", "_constMethod", INTO(method_constant)},
+    {"ConstMethod", "_constants", INTO(constant_pool)},
+    {"ConstMethod", "_name_index", INTO(constant_name_index)},
+    {"ConstantPool", "_pool_holder", INTO(pool_class)},
+    {"Klass", "_name", INTO(class_name)},
+    {"Symbol", "_length", INTO(symbol_length)},
+    {"Symbol", "_body", INTO(symbol_text)},
 };
 
 /* An array of entries, which ends with one that has no type name. Exports give its layout. */
@@ -100,7 +109,8 @@ static bool read_type_size(struct vm_table table, const char *wanted, uint64_t *
 
 bool hotspot_layout_read(struct module *jvm, struct memory *memory, struct hotspot_layout *layout)
 {
+    struct vm_table types = {jvm, memory, "gHotSpotVMType"};
     return read_fields((struct vm_table){jvm, memory, "gHotSpotVMStruct"}, layout) &&
-           read_type_size((struct vm_table){jvm, memory, "gHotSpotVMType"}, "HeapBlock",
-                          &layout->block_header_size);
+           read_type_size(types, "HeapBlock", &layout->block_header_size) &&
+           read_type_size(types, "ConstantPool", &layout->pool_header_size);
 }

@@ -6,6 +6,9 @@
 #define MAX_PAGES 16
 #define LONG_CHAIN PAGE_CHAINS
 #define MAX_NAME 4096
+#define SHORTEST_LINE 6
+/* Past this many, every entry takes the long chain. With MAP_INDEX_MAX_LINES it bounds memory. */
+#define MAX_LINKS (2 * MAP_INDEX_MAX_LINES)
 
 struct map_entry {
     uint64_t start;
@@ -60,7 +63,7 @@ static void add_line(struct map_index *index, const char *line)
         return;
     vector_push(&index->entries, (struct map_entry){start, size, name - index->text});
     uint64_t first = start >> PAGE_BITS, last = (start + size - 1) >> PAGE_BITS;
-    if (last - first >= MAX_PAGES) {
+    if (last - first >= MAX_PAGES || index->links.count >= MAX_LINKS) {
         link_last_entry(index, LONG_CHAIN);
         return;
     }
@@ -68,11 +71,23 @@ static void add_line(struct map_index *index, const char *line)
         link_last_entry(index, page % PAGE_CHAINS);
 }
 
+/* Later lines win, so leaving out the first ones loses names but gives no wrong one. */
+static const char *first_line_to_keep(const char *text, size_t length)
+{
+    if (length <= MAP_INDEX_MAX_LINES * SHORTEST_LINE)
+        return text;
+    const char *at = text + length;
+    for (size_t lines = 0; at && lines <= MAP_INDEX_MAX_LINES; lines++)
+        at = memrchr(text, '\n', at - text);
+    return at ? at + 1 : text;
+}
+
 void map_index_build(struct map_index *index, const char *text, size_t length)
 {
     index->text = text;
     index->chains = xcalloc(PAGE_CHAINS + 1, sizeof(*index->chains));
     const char *end = text + length;
+    text = first_line_to_keep(text, length);
     for (const char *newline; (newline = memchr(text, '\n', end - text)); text = newline + 1)
         add_line(index, text);
 }

@@ -1,6 +1,7 @@
 sources += files(
   'hotspot.c',
   'hotspot_layout.c',
+  'hotspot_names.c',
   'jit_runtimes.c',
   'map_file.c',
   'map_index.c',

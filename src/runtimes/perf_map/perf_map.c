@@ -52,8 +52,9 @@ static bool rule_at(struct code_source *self, uint64_t address, struct arena *ar
 static void suggest_remedy(const struct perf_map *map, const struct jit_runtime *runtime)
 {
     warnings_add(map->context->warnings, WARNING_NOTE, "jit_names_missing",
-                 "some %s frames are in no perf map: for names, %s", runtime->name,
-                 runtime->remedy);
+                 "some %s frames are in no perf map: for names, %s%s", runtime->name,
+                 runtime->remedy,
+                 map->context->target->core ? " (perf maps are not read for a core file)" : "");
 }
 
 static bool name_at(struct code_source *self, uint64_t address, struct code_names *names)

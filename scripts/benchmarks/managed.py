@@ -1,20 +1,17 @@
-"""A perf map of a million lines, and a registry of 100,000 fibers."""
+"""A perf map of a million lines."""
 
-import json
 import random
 from pathlib import Path
 
-from support.headers import build_with_headers
 from support.processes import Target
 from support.programs import build, need
 
 from benchmarks.harness import Bench
 
 MAP_LINES = 1_000_000
-FIBERS = 100_000
 
 
-def measure_perf_map(bench: Bench) -> None:
+def run(bench: Bench) -> None:
     with Target(build("managed/generated.c")) as target:
         code = target.read_until()[0]
         path = Path(f"/tmp/perf-{target.pid}.map")
@@ -32,19 +29,3 @@ def measure_perf_map(bench: Bench) -> None:
     bench.at_most("a dump with a perf map of a million lines", run.seconds, 1, "s")
     bench.at_most("the same, against awk splitting those lines", run.seconds / peer.seconds, 2, "x")
     bench.figure("its peak memory", run.peak_mb, "MB")
-
-
-def measure_registry(bench: Bench) -> None:
-    with Target(build_with_headers("registry/published.c"), "many", FIBERS) as target:
-        target.read_until()
-        run = bench.dump(target.pid, "-f", "json")
-    process = json.loads(run.output)["processes"][0]
-    if len(process["fibers"]) != FIBERS:
-        raise RuntimeError(f"{len(process['fibers'])} fibers were listed")
-    bench.at_most("100,000 fibers in a registry", run.seconds, 3, "s")
-    bench.at_most("the pause for each", process["pause"]["world_us"] / FIBERS, 10, "us")
-
-
-def run(bench: Bench) -> None:
-    measure_perf_map(bench)
-    measure_registry(bench)

@@ -1,7 +1,7 @@
 /* The parent's side of the stop: it runs the tracer, and makes a snapshot of what that leaves. */
 #include "capture/tracer.h"
 
-/* After a longer search for fibers, the threads and maps are surveyed again. */
+/* After a longer search for fibers, the maps are read again. */
 #define SURVEY_LIFETIME (100 * MILLISECOND)
 
 /* "[<0>] name+0x1/0x2" on each line becomes "name". Only root may read it. */
@@ -19,7 +19,7 @@ static const char *read_kernel_stack(const struct target *target, pid_t tid, str
 static void adopt_threads(const struct target *target, const struct workspace *workspace,
                           struct snapshot *snapshot)
 {
-    snapshot->threads.count = 0;
+    vector_reserve(&snapshot->threads, workspace->thread_count);
     for (size_t i = 0; i < workspace->thread_count; i++) {
         struct thread thread = workspace->threads[i];
         if (thread.capture == CAPTURE_ENDED)
@@ -70,7 +70,7 @@ static struct error *run_tracer(struct target *target, const struct capture_requ
                                 enum stop_mode mode, struct snapshot *snapshot,
                                 struct workspace **workspace)
 {
-    struct error *error = workspace_new(snapshot, workspace);
+    struct error *error = workspace_new(proc_count_threads(target->task_dir), workspace);
     if (error)
         return error;
     struct tracer tracer = {

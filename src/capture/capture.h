@@ -32,7 +32,7 @@ struct capture_request {
     size_t more_bytes; /* about how much it will copy */
 };
 
-/* Fills an empty snapshot with the maps and with the threads' names and states. Stops nothing. */
+/* Fills an empty snapshot with the maps. Stops nothing. */
 MUST_CHECK struct error *capture_survey(struct target *target, struct snapshot *snapshot);
 
 /*

@@ -24,6 +24,7 @@ static struct thread thread_from_core(const struct target *target, const struct 
     }
     recover_syscall(target, NULL, &cpu);
     thread.capture = CAPTURE_SAVED;
+    thread.state = THREAD_RUNNING;
     thread.registers = cpu.registers;
     thread.thread_pointer = saved->thread_pointer ? saved->thread_pointer : cpu.thread_pointer;
     if (cpu.syscall.number != NO_SYSCALL && was_interrupted(cpu.syscall_result)) {

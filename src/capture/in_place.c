@@ -40,7 +40,7 @@ bool read_in_place(struct tracee *tracee, struct stack_copier *stacks)
         unsigned round = stacks->recorder->round;
         stacks->recorder->round = EVERY_ROUND;
         recover_thread_pointer(stacks, &thread);
-        copy_stack(stacks, &thread);
+        copy_stacks(stacks, &(struct thread *){&thread}, 1);
         stacks->recorder->round = round;
 
         if (is_still_in_place(tracee, target)) {

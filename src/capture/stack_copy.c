@@ -18,42 +18,78 @@ void stack_copier_init(struct stack_copier *copier, struct recorder *recorder,
 
 size_t stack_size_estimate(const struct stack_copier *copier, uint64_t sp)
 {
+    // The far end of the thread's record is not copied.
     const struct mapping *mapping = maps_find(copier->maps->current, sp);
-    return mapping ? MIN(mapping->end - sp, copier->unbounded_limit) : 0;
+    size_t size = mapping ? mapping->end - sp : 0;
+    return MIN(size - MIN(size, THREAD_RECORD_SIZE), copier->unbounded_limit);
 }
 
-static struct span copy_from(struct stack_copier *copier, struct thread *thread, uint64_t sp)
+/* The leader's thread pointer is not on its stack. */
+static bool has_record_above(const struct stack_copier *copier, const struct thread *thread,
+                             uint64_t sp, const struct mapping *mapping)
 {
-    const struct target *target = copier->recorder->target;
+    return thread->tid != copier->recorder->target->identity.pid && thread->thread_pointer > sp &&
+           thread->thread_pointer < mapping->end;
+}
+
+static bool find_mapping(struct stack_copier *copier, const struct thread *thread, uint64_t sp,
+                         struct mapping *found)
+{
+    // A thread's own stack stays for as long as the thread does, so the kernel need not be asked.
+    const struct mapping *known = maps_find(copier->maps->current, sp);
+    if (!known || !known->readable || !has_record_above(copier, thread, sp, known) ||
+        sp - known->start < copier->recorder->target->arch->red_zone)
+        return live_maps_find_stack(copier->maps, sp, found);
+    *found = *known;
+    return true;
+}
+
+static struct address_range used_part(struct stack_copier *copier, struct thread *thread,
+                                      uint64_t sp)
+{
     struct mapping mapping;
-    if (!live_maps_find_stack(copier->maps, sp, &mapping))
-        return (struct span){0};
-    uint64_t start = align_down(sp - MIN(sp, target->arch->red_zone), sizeof(uint64_t));
-    start = MAX(start, mapping.start);
+    if (!find_mapping(copier, thread, sp, &mapping))
+        return (struct address_range){0};
+    uint64_t red_zone = copier->recorder->target->arch->red_zone;
+    uint64_t start = MAX(align_down(sp - MIN(sp, red_zone), sizeof(uint64_t)), mapping.start);
 
     // Neighbouring mappings merge, and a stack from malloc has none of its own, so a mapping's end
-    // is no sure top. The leader's thread pointer is not on its stack.
-    uint64_t end = mapping.end, limit = LARGEST_STACK, record = thread->thread_pointer;
-    if (thread->tid != target->identity.pid && record > start && record < mapping.end)
-        end = MIN(end, record + THREAD_RECORD_SIZE);
+    // is no sure top.
+    uint64_t end = mapping.end, limit = LARGEST_STACK;
+    if (has_record_above(copier, thread, start, &mapping))
+        end = MIN(end, thread->thread_pointer + THREAD_RECORD_SIZE);
     else if (mapping.end != copier->main_stack_end)
         limit = copier->unbounded_limit;
     thread->stack_truncated |= end - start > limit;
-    return recorder_copy(copier->recorder, start, start + MIN(end - start, limit));
+    return (struct address_range){start, start + MIN(end - start, limit)};
 }
 
-void copy_stack(struct stack_copier *copier, struct thread *thread)
+static void copy_interrupted_stacks(struct stack_copier *copier, struct thread *thread)
 {
-    const struct arch *arch = copier->recorder->target->arch;
-    thread->stack_truncated = false;
-    struct span stack = thread->stack =
-        copy_from(copier, thread, thread->registers.value[arch->sp]);
+    struct span stack = thread->stack;
     for (int depth = 0; depth < MAX_NESTED_STACKS && stack.size; depth++) {
-        uint64_t interrupted_sp = arch->find_interrupted_sp(stack);
+        uint64_t interrupted_sp = copier->recorder->target->arch->find_interrupted_sp(stack);
         bool has_it = interrupted_sp - stack.start < stack.size && !thread->stack_truncated;
         if (!interrupted_sp || has_it)
             return;
-        stack = copy_from(copier, thread, interrupted_sp);
+        struct address_range range = used_part(copier, thread, interrupted_sp);
+        stack = recorder_copy(copier->recorder, range.start, range.end);
+    }
+}
+
+void copy_stacks(struct stack_copier *copier, struct thread **threads, size_t count)
+{
+    struct address_range ranges[STACKS_PER_BATCH] = {0};
+    struct span copied[STACKS_PER_BATCH];
+    unsigned sp = copier->recorder->target->arch->sp;
+    for (size_t i = 0; i < count; i++) {
+        threads[i]->stack_truncated = false;
+        ranges[i] = used_part(copier, threads[i], threads[i]->registers.value[sp]);
+    }
+    copier->recorder->copier.copy(&copier->recorder->copier, ranges, count, copied);
+    for (size_t i = 0; i < count; i++) {
+        threads[i]->stack = copied[i];
+        copy_interrupted_stacks(copier, threads[i]);
     }
 }
 

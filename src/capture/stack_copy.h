@@ -4,6 +4,8 @@
 #include "capture/live_maps.h"
 #include "capture/recorder.h"
 
+#define STACKS_PER_BATCH 64
+
 struct stack_copier {
     struct recorder *recorder;
     struct live_maps *maps;
@@ -13,9 +15,12 @@ struct stack_copier {
 
 void stack_copier_init(struct stack_copier *copier, struct recorder *recorder,
                        struct live_maps *maps, size_t unbounded_limit);
-/* About how much copy_stack would take for this sp. Makes no system call. */
+/* About how much copy_stacks would take for this sp. Makes no system call. */
 size_t stack_size_estimate(const struct stack_copier *copier, uint64_t sp);
-/* Copies the stack that the thread is on, and the one that it left for a signal handler. */
-void copy_stack(struct stack_copier *copier, struct thread *thread);
+/*
+ * Copies the stack that each thread is on, and the one that it left for a signal handler. Takes at
+ * most STACKS_PER_BATCH.
+ */
+void copy_stacks(struct stack_copier *copier, struct thread **threads, size_t count);
 /* Finds the thread pointer of a thread that was not stopped, where its libc allows. */
 void recover_thread_pointer(struct stack_copier *copier, struct thread *thread);

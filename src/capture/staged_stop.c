@@ -45,25 +45,33 @@ static void note_refusal(struct tracer *tracer, struct tracee *tracee, int failu
     leave_in_place(tracer, tracee);
 }
 
-/* Looks once more, since nothing narrows the race with a thread entering a call like a late look.
- */
-static void request_stop(struct tracer *tracer, struct tracee *tracee)
+/* Nothing narrows the race with a thread entering a call like a late look. */
+static bool passes_last_look(struct tracer *tracer, struct tracee *tracee)
 {
-    if (tracer->mode != STOP_NONE)
-        tracer_begin_holding(tracer);
-    if (!tracee_look(tracee, tracer->target))
-        return;
-    if (tracee->role == ROLE_IDLE && tracee->seen.running) {
-        tracee->role = ROLE_ACTIVE;
-        return;
-    }
+    if (tracee->presumed_idle && roster_confirm_presumption(tracer, tracee))
+        return true;
+    roster_drop_presumption(tracer, tracee);
+    if (tracee->role == ROLE_NONE || !tracee_look(tracee, tracer->target))
+        return false;
     if (!roster_may_stop(tracer, tracee)) {
         leave_in_place(tracer, tracee);
         // If it has woken meanwhile, it can be stopped after all.
-        if (tracee->role != ROLE_ACTIVE || !tracee_look(tracee, tracer->target) ||
-            !roster_may_stop(tracer, tracee))
-            return;
+        return tracee->role == ROLE_ACTIVE && tracee_look(tracee, tracer->target) &&
+               roster_may_stop(tracer, tracee);
     }
+    if (tracee->role == ROLE_IDLE && tracee->seen.running)
+        tracee->role = ROLE_ACTIVE;
+    return true;
+}
+
+static void request_stop(struct tracer *tracer, struct tracee *tracee)
+{
+    enum tracee_role role = tracee->role;
+    if (tracer->mode != STOP_NONE)
+        tracer_begin_holding(tracer);
+    // One that has turned out to have another role is taken with those.
+    if (!passes_last_look(tracer, tracee) || tracee->role != role)
+        return;
     tracer->seizes++;
     int failure = tracee_request_stop(tracee, tracer->target);
     tracer->seizes++;
@@ -85,11 +93,19 @@ static void stop_all(struct tracer *tracer, enum tracee_role role, size_t first)
             leave_in_place(tracer, tracee);
 }
 
-static void copy_stacks(struct tracer *tracer, enum tracee_role role)
+static void copy_all(struct tracer *tracer, enum tracee_role role)
 {
-    EACH_TRACEE (tracee, tracer)
+    struct thread *batch[STACKS_PER_BATCH];
+    size_t count = 0;
+    EACH_TRACEE (tracee, tracer) {
         if (tracee->role == role && tracee->hold == HOLD_STOPPED)
-            copy_stack(&tracer->stacks, tracee->thread);
+            batch[count++] = tracee->thread;
+        if (count == STACKS_PER_BATCH) {
+            copy_stacks(&tracer->stacks, batch, count);
+            count = 0;
+        }
+    }
+    copy_stacks(&tracer->stacks, batch, count);
 }
 
 static void release_all(struct tracer *tracer, enum tracee_role role)
@@ -175,12 +191,12 @@ static void take_instant(struct tracer *tracer)
     struct workspace *workspace = tracer->workspace;
     set_urgent(tracer, true);
     stop_all(tracer, ROLE_BRIEF, 0);
-    copy_stacks(tracer, ROLE_BRIEF);
+    copy_all(tracer, ROLE_BRIEF);
 
     workspace->world_start = clock_now();
     stop_active_threads(tracer);
     workspace->time = clock_read(CLOCK_REALTIME);
-    copy_stacks(tracer, ROLE_ACTIVE);
+    copy_all(tracer, ROLE_ACTIVE);
     copy_futex_windows(tracer, true);
     live_maps_check_code(&tracer->maps, true);
     workspace->stage = STAGE_THREADS_COPIED;
@@ -244,12 +260,15 @@ static bool confirm_in_place_threads(struct tracer *tracer)
 
 static size_t bytes_needed(const struct tracer *tracer, bool for_idle)
 {
-    size_t bytes = 0;
+    size_t bytes = 0, estimate = 0;
     EACH_TRACEE (tracee, tracer) {
-        if (tracee->role == ROLE_ACTIVE)
+        if (tracee->role == ROLE_ACTIVE) {
             bytes += MIN(tracer->request->unbounded_stack_limit, 32 * KIB);
-        else if (tracee->role == ROLE_BRIEF || (for_idle && tracee->role == ROLE_IDLE))
-            bytes += stack_size_estimate(&tracer->stacks, tracee->seen.sp);
+        } else if (tracee->role == ROLE_BRIEF || (for_idle && tracee->role == ROLE_IDLE)) {
+            if (!tracee->presumed_idle)
+                estimate = stack_size_estimate(&tracer->stacks, tracee->seen.sp);
+            bytes += estimate;
+        }
     }
     return bytes + tracer->request->more_bytes + 64 * KIB;
 }
@@ -293,7 +312,8 @@ void staged_stop(struct tracer *tracer)
     workspace_make_ready(workspace, bytes_needed(tracer, true));
 
     stop_all(tracer, ROLE_IDLE, 0);
-    copy_stacks(tracer, ROLE_IDLE);
+    copy_all(tracer, ROLE_IDLE);
+    roster_shield_threads_in_place(tracer);
     for (bool again = true; again;) {
         int64_t round_start = clock_now();
         begin_round(tracer);

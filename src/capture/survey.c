@@ -9,7 +9,17 @@
 
 struct thread unsurveyed_thread(pid_t tid)
 {
-    return (struct thread){.tid = tid, .syscall.number = NO_SYSCALL};
+    return (struct thread){.tid = tid, .state = THREAD_STATE_UNKNOWN, .syscall.number = NO_SYSCALL};
+}
+
+static void find_inner_tid(const struct target *target, struct thread *thread)
+{
+    struct proc_status status;
+    if (!thread->inner_tid)
+        thread->inner_tid =
+            target->in_pid_namespace && proc_read_status(target->task_dir, thread->tid, &status)
+                ? status.inner_id
+                : thread->tid;
 }
 
 bool survey_thread(const struct target *target, struct thread *thread)
@@ -28,43 +38,24 @@ bool survey_thread(const struct target *target, struct thread *thread)
         thread->capture = CAPTURE_NO_STACK;
         thread->consistent = true;
     }
-
-    struct proc_status status;
-    if (!thread->inner_tid)
-        thread->inner_tid =
-            target->in_pid_namespace && proc_read_status(target->task_dir, thread->tid, &status)
-                ? status.inner_id
-                : thread->tid;
+    find_inner_tid(target, thread);
     return true;
 }
 
-static struct thread zombie_leader(const struct identity *identity)
+bool survey_thread_name(const struct target *target, struct thread *thread)
 {
-    struct thread leader = unsurveyed_thread(identity->pid);
-    strncpy(leader.name, identity->name, sizeof(leader.name) - 1);
-    leader.inner_tid = identity->inner_pid;
-    leader.state = THREAD_ZOMBIE;
-    leader.capture = CAPTURE_NO_STACK;
-    leader.consistent = true;
-    return leader;
+    char name[sizeof(thread->name)] = {0};
+    if (!proc_read_short(target->task_dir, thread->tid, "comm", name, sizeof(name)) || !name[0])
+        return false;
+    name[strlen(name) - 1] = '\0'; // the kernel's newline
+    memcpy(thread->name, name, sizeof(name));
+    find_inner_tid(target, thread);
+    return true;
 }
 
 struct error *capture_survey(struct target *target, struct snapshot *snapshot)
 {
-    AUTO_VECTOR struct tids tids = {0};
-    if (!proc_list(target->task_dir, &tids) || !tids.list.count)
-        return process_gone(target->identity.pid);
-
     snapshot->time = clock_read(CLOCK_REALTIME);
-    snapshot->threads.count = 0;
-    vector_reserve(&snapshot->threads, tids.list.count);
-    VECTOR_EACH (tid, &tids.list) {
-        struct thread thread = unsurveyed_thread(*tid);
-        if (survey_thread(target, &thread))
-            vector_push(&snapshot->threads, thread);
-        else if (*tid == target->identity.pid)
-            vector_push(&snapshot->threads, zombie_leader(&target->identity));
-    }
     return target_read_maps(target, &snapshot->maps);
 }
 

@@ -14,6 +14,8 @@
 #define ERESTARTNOHAND 514
 /* A thread on another CPU stops within this, sooner than we could be woken. */
 #define SPIN_TIME (30 * MICROSECOND)
+/* One that has not stopped after this may be unable to. */
+#define OVERDUE_TIME (2 * MILLISECOND)
 
 void tracee_mark_ended(struct tracee *tracee)
 {
@@ -149,11 +151,11 @@ bool tracee_await_stop(struct tracee *tracee, const struct target *target, int64
         if (result == 0 && event.si_pid)
             return read_stopped(tracee, target, event.si_status);
 
-        // The tracer's tick has ended a blocking wait. An exiting leader never reports.
-        if (result < 0 &&
+        // The tracer's tick ends a blocking wait. An exiting leader never reports.
+        int64_t now = clock_now();
+        if ((result < 0 || now - tracee->held_since > OVERDUE_TIME) &&
             (!tracee_read_state(tracee, target) || tracee->thread->state == THREAD_UNINTERRUPTIBLE))
             return false;
-        int64_t now = clock_now();
         if (now >= deadline)
             return false;
         flags = now - tracee->held_since < SPIN_TIME ? WNOHANG : 0;

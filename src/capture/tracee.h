@@ -27,6 +27,7 @@ struct tracee {
     int syscall_fd; /* kept open where descriptors allow, since a second read is then cheap */
     struct proc_syscall seen;        /* at the last look */
     struct thread_counters counters; /* when it was read in place */
+    bool presumed_idle;              /* like its neighbours: it has not been looked at yet */
     bool just_moved;                 /* whatever call it sleeps in, it has only now entered */
     bool unstoppable;                /* ptrace refused it */
     int pending_signal;              /* it stopped to take this signal, which it must still get */

@@ -37,8 +37,14 @@ MUST_CHECK struct error *tracer_launch(struct tracer *tracer);
 /* launch.c: starts the clock of --max-pause, unless it runs already. */
 void tracer_begin_holding(struct tracer *tracer);
 
-/* roster.c: a tracee for each surveyed thread, with its role. Holds none. */
+/* roster.c: a tracee for each thread, with its role. Holds none. */
 void roster_build(struct tracer *tracer);
+/* roster.c: looks at a thread that was presumed idle. False if it needs a closer look. */
+bool roster_confirm_presumption(struct tracer *tracer, struct tracee *tracee);
+/* roster.c: that closer look, which chooses its role anew. Does nothing to other threads. */
+void roster_drop_presumption(struct tracer *tracer, struct tracee *tracee);
+/* roster.c: if any thread sleeps in place, even a brief hold of the leader could wake it. */
+void roster_shield_threads_in_place(struct tracer *tracer);
 /* roster.c: adds the threads that have appeared, as active ones. False if there are none. */
 bool roster_add_new_threads(struct tracer *tracer);
 /* roster.c: whether the mode allows a stop, going by the last look. */

@@ -13,10 +13,10 @@ static size_t log_capacity(size_t capacity)
     return capacity / BYTES_PER_LOG_ENTRY;
 }
 
-struct error *workspace_new(const struct snapshot *survey, struct workspace **result)
+struct error *workspace_new(size_t thread_count, struct workspace **result)
 {
     size_t page = (size_t)getpagesize();
-    size_t thread_capacity = survey->threads.count * 2 + SPARE_THREADS;
+    size_t thread_capacity = thread_count * 2 + SPARE_THREADS;
     size_t log_at = align_up(sizeof(**result) + thread_capacity * sizeof(struct thread), page);
 
     // Address-space limits and strict overcommit refuse the largest size.
@@ -32,13 +32,10 @@ struct error *workspace_new(const struct snapshot *survey, struct workspace **re
         struct workspace *workspace = *result = (struct workspace *)base;
         workspace->size = bytes_at + capacity;
         workspace->threads = (struct thread *)(workspace + 1);
-        workspace->thread_count = survey->threads.count;
         workspace->thread_capacity = thread_capacity;
         workspace->log = (struct logged_span *)(base + log_at);
         workspace->bytes = base + bytes_at;
         workspace->capacity = capacity;
-        memcpy(workspace->threads, survey->threads.items,
-               survey->threads.count * sizeof(struct thread));
         return NULL;
     }
     return error_os(errno, "allocate room for the stacks");

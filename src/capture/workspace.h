@@ -47,8 +47,8 @@ struct workspace {
     size_t capacity;
 };
 
-/* With a copy of the surveyed threads. Pages cost memory only once they are used. */
-MUST_CHECK struct error *workspace_new(const struct snapshot *survey, struct workspace **result);
+/* With room for that many threads, and for new ones. Pages cost memory only once they are used. */
+MUST_CHECK struct error *workspace_new(size_t thread_count, struct workspace **result);
 void workspace_free(struct workspace *workspace);
 
 /* Touches the pages for that many more bytes, so that the stop does not wait for them. */

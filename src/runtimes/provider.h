@@ -23,7 +23,7 @@ struct runtime_context {
     /* Modules that a provider has seen stay valid for the dump, even if they are unloaded. */
     const struct module_set *modules;
     const struct debug_search *debug_search;
-    /* Before the stop, the survey: the maps and the threads' IDs and states. Then the instant. */
+    /* Before the stop it has only the maps. Then it is the instant. */
     struct snapshot *snapshot;
     struct warnings *warnings;
     int64_t deadline;

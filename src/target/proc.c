@@ -6,6 +6,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
+#include <sys/stat.h>
 
 #define SHORT_FILE 1024
 
@@ -174,6 +175,13 @@ bool proc_list(int directory, struct tids *tids)
             vector_push(&tids->list, (pid_t)strtol(entry->d_name, NULL, 10));
     closedir(listing);
     return true;
+}
+
+size_t proc_count_threads(int task_dir)
+{
+    // The directory has a link for each thread, which is far cheaper to ask for than a listing.
+    struct stat directory;
+    return fstat(task_dir, &directory) == 0 && directory.st_nlink > 2 ? directory.st_nlink - 2 : 0;
 }
 
 enum thread_state proc_thread_state(char state)

@@ -57,5 +57,7 @@ bool proc_read_syscall(int task_dir, pid_t tid, struct proc_syscall *call);
 bool proc_read_counters(int task_dir, pid_t tid, struct thread_counters *counters);
 /* Replaces tids with the numbered entries of a directory: threads, processes or descriptors. */
 bool proc_list(int directory, struct tids *tids);
+/* With a leader that has exited; 0 if the process is gone. */
+size_t proc_count_threads(int task_dir);
 
 enum thread_state proc_thread_state(char state);

@@ -36,9 +36,9 @@ def parked(start):
     return target
 
 
-def start_states(start, mode, threads=2):
-    target = start(build("capture/states.c"), mode)
-    wait_asleep(target.pid, threads)
+def start_states(start, mode, threads=2, crowd=0):
+    target = start(build("capture/states.c"), mode, crowd)
+    wait_asleep(target.pid, threads + crowd)
     return target
 
 
@@ -115,9 +115,10 @@ def test_zombie_leader(start):
     assert process["command"][1] == "zombie"
 
 
+@pytest.mark.parametrize("crowd", [0, 40])
 @pytest.mark.parametrize("mode", ["safe", "all"])
-def test_uninterruptible_thread_is_read_in_place_and_wakes(start, mode):
-    target = start_states(start, "vfork", 3)
+def test_uninterruptible_thread_is_read_in_place_and_wakes(start, mode, crowd):
+    target = start_states(start, "vfork", 3, crowd)
     wait_until(lambda: "D" in thread_states(target.pid).values(), "a thread waits for its child")
     process = dump_process(target.pid, "--stop", mode)
     thread = thread_named(process, "vforker")
@@ -131,7 +132,7 @@ def test_uninterruptible_thread_is_read_in_place_and_wakes(start, mode):
 
 
 def test_a_stopped_process_stays_stopped(start):
-    target = start_states(start, "plain")
+    target = start_states(start, "plain", crowd=40)
     os.kill(target.pid, signal.SIGSTOP)
 
     def stopped():

@@ -30,8 +30,8 @@ from support.reports import (
 RESUMED = {"pipe_read", "sleep", "raw_sleep", "poll", "futex"}
 
 
-def start_sleepers(start, *flags):
-    target = start(build("capture/sleepers.c", *flags))
+def start_sleepers(start, *flags, crowd=0):
+    target = start(build("capture/sleepers.c", *flags), crowd)
     wait_asleep(target.pid, int(target.greeting[0]))
     return target
 
@@ -51,6 +51,26 @@ def test_a_call_that_a_stop_would_disturb_is_never_woken(start, flag):
     untouched = [thread for thread in process["threads"] if thread["name"] not in RESUMED]
     assert len(untouched) >= 13
     assert all(before[thread["tid"]] == after[thread["tid"]] for thread in untouched)
+    assert ask(target) == []
+
+
+def test_a_thread_among_many_idle_ones_is_not_taken_for_one(start):
+    """Most of a run of idle threads is first looked at just before it is seized."""
+    target = start_sleepers(start, crowd=41)
+    before = thread_files(target.pid, "schedstat")
+    for _ in range(2):
+        process = dump_process(target.pid)
+        wait_asleep(target.pid)
+        assert {t["tid"]: t["name"] + "\n" for t in process["threads"]} == thread_files(
+            target.pid, "comm"
+        )
+        for thread in process["threads"]:
+            assert thread["ptraced"] == (thread["name"] in {"crowd", *RESUMED}), thread["name"]
+            assert thread["state"] == "sleeping" and thread["consistent"]
+            assert thread["wait"]["syscall"] != "restart_syscall"
+            assert stack_of(process, thread)["end"] == "outermost"
+    after = thread_files(target.pid, "schedstat")
+    assert all(before[t["tid"]] == after[t["tid"]] for t in process["threads"] if not t["ptraced"])
     assert ask(target) == []
 
 

@@ -6,6 +6,8 @@
  *   states stacks   deep stacks, from pthreads and from malloc, and handlers on alternate stacks
  *   states plain    one sleeps
  *   states undumpable
+ *
+ * A number after the mode is for that many idle threads, which start first.
  */
 #include "target.h"
 
@@ -99,9 +101,11 @@ static int start_stacks(void)
 
 int main(int argc, char **argv)
 {
-    CHECK(argc == 2);
+    CHECK(argc >= 2);
     int coming = 1;
     sem_init(&arrived, 0, 0);
+    for (long crowd = argc > 2 ? strtol(argv[2], NULL, 10) : 0; crowd > 0; crowd--, coming++)
+        start_thread("crowd", sleep_here, NULL);
     if (strcmp(argv[1], "vfork") == 0)
         start_thread("vforker", wait_for_vfork_child, NULL);
     if (strcmp(argv[1], "stacks") == 0)

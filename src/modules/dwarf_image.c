@@ -255,6 +255,20 @@ struct dwarf_sections dwarf_image_sections(const struct dwarf_image *image)
     return sections;
 }
 
+struct dwarf_image *dwarf_image_of_sections(const struct dwarf_sections *sections, uint16_t machine,
+                                            Dwarf **dwarf)
+{
+    struct dwarf_image *image = xcalloc(1, sizeof(*image));
+    image->suffix = "";
+    for (size_t i = 0; i < SECTION_COUNT; i++)
+        image->sections[i] = (struct section){sections->of[i], .size = sections->of[i].size};
+    AUTO_ERROR struct error *error = begin_dwarf(image, machine);
+    *dwarf = image->dwarf;
+    if (error)
+        dwarf_image_free(image);
+    return error ? NULL : image;
+}
+
 void dwarf_image_substitute(struct dwarf_image *image, enum dwarf_section section,
                             const void *bytes)
 {

@@ -34,6 +34,9 @@ struct dwarf_sections {
 
 /* Inflated, and borrowed from the image. */
 struct dwarf_sections dwarf_image_sections(const struct dwarf_image *image);
+/* Another image, which borrows these sections and owns *dwarf; or NULL. */
+struct dwarf_image *dwarf_image_of_sections(const struct dwarf_sections *sections, uint16_t machine,
+                                            Dwarf **dwarf);
 /* Shows libdw other bytes, at least as many, for a section that the image has. */
 void dwarf_image_substitute(struct dwarf_image *image, enum dwarf_section section,
                             const void *bytes);

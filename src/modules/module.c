@@ -323,6 +323,11 @@ Dwarf *module_dwarf(struct module *module)
     return module->dwarf_damaged ? NULL : module_debug_dwarf(module, &module->tables->debug);
 }
 
+struct elf_file *module_dwarf_file(struct module *module)
+{
+    return module_debug_file(module, &module->tables->debug);
+}
+
 bool module_split_unit(struct module *module, Dwarf_Die *skeleton, Dwarf_Die *unit)
 {
     return module_debug_split_unit(module, &module->tables->debug, skeleton, unit);

@@ -88,5 +88,7 @@ bool module_unwind_rule(struct module *module, uint64_t address, struct arena *a
 
 /* The module's DWARF, from its own file or a debug file; or NULL. Use it in module_guarded. */
 Dwarf *module_dwarf(struct module *module);
+/* The file that it is in, once module_dwarf has given it. */
+struct elf_file *module_dwarf_file(struct module *module);
 /* The full unit behind a skeleton of that DWARF, from a .dwo or .dwp. Ask once for each. */
 bool module_split_unit(struct module *module, Dwarf_Die *skeleton, Dwarf_Die *unit);

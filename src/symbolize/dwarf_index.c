@@ -1,22 +1,11 @@
 #include "symbolize/dwarf_index.h"
 
+#include "symbolize/units.h"
+
 #include <dwarf.h>
 
 #define MAX_NESTING 64
-/* Ranges overlap only where the linker folded equal code, or left discarded code at address 0. */
-#define MAX_OVERLAPS 16
 #define NO_SCOPE SIZE_MAX
-
-struct range {
-    uint64_t start;
-    uint64_t end;
-    uint64_t owner; /* a unit's offset, or a function's index among the entries */
-};
-
-struct ranges {
-    VECTOR(struct range) list;
-    uint64_t discarded_end; /* how far code that the linker discarded seems to reach */
-};
 
 /* A function or a scope. */
 struct entry {
@@ -26,94 +15,16 @@ struct entry {
 
 struct unit {
     Dwarf_CU *handle;
-    struct ranges functions;
+    struct code_ranges functions; /* by their index among the entries */
     VECTOR(struct entry) entries;
 };
 
 struct dwarf_index {
     struct module *module;
-    Dwarf *dwarf;
-    struct ranges listed;   /* the units in .debug_aranges */
-    struct ranges unlisted; /* the others, such as clang's */
-    bool has_unlisted;
-    struct hash_map units; /* by Dwarf_CU; a skeleton leads to its split unit */
+    struct units units;
+    struct hash_map indexed; /* by Dwarf_CU; a skeleton leads to its split unit */
     VECTOR(struct unit *) owned;
 };
-
-void dwarf_index_warn(struct dwarf_index *index)
-{
-    warnings_add(&index->module->warnings, WARNING_NOTE, "debuginfo_unusable",
-                 "part of the DWARF of %s is malformed: %s", index->module->path, dwarf_errmsg(-1));
-}
-
-/* Linkers mark the code that they discarded with an address of 0 or 1, or with an empty range. */
-static void add_range(struct ranges *ranges, uint64_t start, uint64_t end, uint64_t owner)
-{
-    if (start > 1 && start < end)
-        vector_push(&ranges->list, (struct range){start, end, owner});
-    else if (start <= 1)
-        ranges->discarded_end = MAX(ranges->discarded_end, end);
-}
-
-static void add_ranges_of(struct ranges *ranges, Dwarf_Die *die, uint64_t owner)
-{
-    Dwarf_Addr base, start, end;
-    for (ptrdiff_t at = 0; (at = dwarf_ranges(die, at, &base, &start, &end)) > 0;)
-        add_range(ranges, start, end, owner);
-}
-
-static int compare_ranges(const void *left, const void *right)
-{
-    const struct range *first = left, *second = right;
-    int order = compare_u64(first->start, second->start);
-    return order ? order : compare_u64(second->owner, first->owner);
-}
-
-/* Of equal ranges, the first in the DWARF: that is the copy that the linker kept. */
-static const struct range *find_range(const struct ranges *ranges, uint64_t address)
-{
-    size_t index = vector_upper_bound(&ranges->list, address);
-    for (size_t tries = 0; index > 0 && tries < MAX_OVERLAPS; index--, tries++)
-        if (address < ranges->list.items[index - 1].end)
-            return &ranges->list.items[index - 1];
-    return NULL;
-}
-
-static void index_listed_units(struct dwarf_index *index)
-{
-    Dwarf_Aranges *table;
-    size_t count;
-    if (dwarf_getaranges(index->dwarf, &table, &count) != 0)
-        return;
-    for (size_t i = 0; i < count; i++) {
-        Dwarf_Addr start;
-        Dwarf_Word size;
-        Dwarf_Off unit;
-        if (dwarf_getarangeinfo(dwarf_onearange(table, i), &start, &size, &unit) == 0)
-            add_range(&index->listed, start, start + size, unit);
-    }
-    vector_sort(&index->listed.list, compare_ranges);
-}
-
-static void index_unlisted_units(struct dwarf_index *index)
-{
-    struct hash_map listed = {0};
-    VECTOR_EACH (range, &index->listed.list)
-        hash_map_put(&listed, range->owner, true);
-    Dwarf_CU *unit = NULL;
-    Dwarf_Die die;
-    uint8_t type;
-    int status;
-    while ((status = dwarf_get_units(index->dwarf, unit, &unit, NULL, &type, &die, NULL)) == 0)
-        if ((type == DW_UT_compile || type == DW_UT_skeleton) &&
-            !hash_map_find(&listed, dwarf_dieoffset(&die)))
-            add_ranges_of(&index->unlisted, &die, dwarf_dieoffset(&die));
-    if (status < 0)
-        dwarf_index_warn(index);
-    hash_map_free(&listed);
-    vector_sort(&index->unlisted.list, compare_ranges);
-    index->has_unlisted = true;
-}
 
 static bool is_scope(int tag)
 {
@@ -138,7 +49,7 @@ static bool index_children(struct unit *unit, Dwarf_Die *parent, size_t scope, u
         }
         if (tag == DW_TAG_subprogram &&
             (dwarf_hasattr(&die, DW_AT_low_pc) || dwarf_hasattr(&die, DW_AT_ranges)))
-            add_ranges_of(&unit->functions, &die, inner);
+            code_ranges_add_entry(&unit->functions, &die, inner);
         if (dwarf_haschildren(&die) > 0 && !index_children(unit, &die, inner, depth + 1))
             return false;
     }
@@ -147,12 +58,12 @@ static bool index_children(struct unit *unit, Dwarf_Die *parent, size_t scope, u
 
 static struct unit *unit_of(struct dwarf_index *index, Dwarf_CU *handle)
 {
-    struct unit *unit = hash_map_pointer(&index->units, (uintptr_t)handle);
+    struct unit *unit = hash_map_pointer(&index->indexed, (uintptr_t)handle);
     if (unit)
         return unit;
     unit = xcalloc(1, sizeof(*unit));
     vector_push(&index->owned, unit);
-    hash_map_put(&index->units, (uintptr_t)handle, (uintptr_t)unit);
+    hash_map_put(&index->indexed, (uintptr_t)handle, (uintptr_t)unit);
 
     Dwarf_Die root, split;
     uint8_t type;
@@ -162,12 +73,12 @@ static struct unit *unit_of(struct dwarf_index *index, Dwarf_CU *handle)
         if (!module_split_unit(index->module, &root, &split))
             return unit;
         root = split;
-        hash_map_put(&index->units, (uintptr_t)root.cu, (uintptr_t)unit);
+        hash_map_put(&index->indexed, (uintptr_t)root.cu, (uintptr_t)unit);
     }
     unit->handle = root.cu;
     if (!index_children(unit, &root, NO_SCOPE, 0))
-        dwarf_index_warn(index);
-    vector_sort(&unit->functions.list, compare_ranges);
+        warn_malformed_dwarf(index->module);
+    code_ranges_sort(&unit->functions);
     return unit;
 }
 
@@ -179,17 +90,10 @@ static Dwarf_Die entry_die(const struct unit *unit, size_t entry)
 
 bool dwarf_index_find(struct dwarf_index *index, uint64_t address, struct dwarf_place *place)
 {
-    const struct range *range = find_range(&index->listed, address);
-    if (!range && !index->has_unlisted)
-        index_unlisted_units(index);
-    if (!range && !(range = find_range(&index->unlisted, address)))
+    if (!units_find(&index->units, address, &place->unit))
         return false;
-    if (!dwarf_offdie(index->dwarf, range->owner, &place->unit)) {
-        dwarf_index_warn(index);
-        return false;
-    }
     const struct unit *unit = unit_of(index, place->unit.cu);
-    range = find_range(&unit->functions, address);
+    const struct code_range *range = code_ranges_find(&unit->functions, address);
     place->has_function = range;
     place->has_lines = address >= unit->functions.discarded_end;
     if (range)
@@ -217,9 +121,8 @@ static void free_index(void *argument)
         free(*unit);
     }
     vector_free(&index->owned);
-    vector_free(&index->listed.list);
-    vector_free(&index->unlisted.list);
-    hash_map_free(&index->units);
+    hash_map_free(&index->indexed);
+    units_free(&index->units);
     free(index);
 }
 
@@ -229,10 +132,9 @@ struct dwarf_index *dwarf_index_of(struct module *module)
     if (dwarf && !module->name_index) {
         struct dwarf_index *index = xcalloc(1, sizeof(*index));
         index->module = module;
-        index->dwarf = dwarf;
         module->name_index = index;
         module->free_name_index = free_index;
-        index_listed_units(index);
+        units_init(&index->units, module);
     }
     return dwarf ? module->name_index : NULL;
 }

@@ -21,5 +21,3 @@ struct dwarf_index *dwarf_index_of(struct module *module);
 bool dwarf_index_find(struct dwarf_index *index, uint64_t address, struct dwarf_place *place);
 /* The namespace, type or function in which a function or one of those is declared, if any. */
 bool dwarf_index_scope(struct dwarf_index *index, Dwarf_Die *entry, Dwarf_Die *scope);
-/* Warns that libdw found the module's DWARF malformed. */
-void dwarf_index_warn(struct dwarf_index *index);

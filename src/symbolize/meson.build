@@ -1,6 +1,8 @@
 sources += files(
+  'code_ranges.c',
   'demangle.c',
   'dwarf_index.c',
   'qualified_name.c',
   'symbolize.c',
+  'units.c',
 )

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "symbolize/demangle.h"
 #include "symbolize/qualified_name.h"
+#include "symbolize/units.h"
 
 #include <dwarf.h>
 
@@ -51,12 +52,12 @@ static const char *copy_path(struct arena *arena, const char *path)
     return path ? arena_strndup(arena, path, PATH_MAX) : NULL;
 }
 
-static struct code_name line_at(struct lookup *lookup, struct dwarf_index *index, Dwarf_Die *unit)
+static struct code_name line_at(struct lookup *lookup, Dwarf_Die *unit)
 {
     Dwarf_Lines *lines;
     size_t count;
     if (dwarf_hasattr(unit, DW_AT_stmt_list) && dwarf_getsrclines(unit, &lines, &count) != 0)
-        dwarf_index_warn(index);
+        warn_malformed_dwarf(lookup->module);
     Dwarf_Line *row = dwarf_getsrc_die(unit, lookup->address);
     int line, column;
     if (!row || dwarf_lineno(row, &line) != 0 || dwarf_linecol(row, &column) != 0)
@@ -99,8 +100,7 @@ static void name_from_dwarf(void *argument)
     if (!index || !dwarf_index_find(index, lookup->address, &place))
         return;
 
-    struct code_name name =
-        place.has_lines ? line_at(lookup, index, &place.unit) : (struct code_name){0};
+    struct code_name name = place.has_lines ? line_at(lookup, &place.unit) : (struct code_name){0};
     if (!place.has_function) {
         if (name.file)
             vector_push(&names->chain, name);

@@ -146,7 +146,8 @@ static bool decode(struct span code, uint64_t address, struct instruction *instr
         {0x7e000000, 0x36000000, FLOW_BRANCH, 5, 14}, /* tbz, tbnz */
         {0xfefff000, 0xd63f0000, FLOW_CALL},          /* blr, also with authentication */
         {0xfefff000, 0xd61f0000, FLOW_JUMP_INDIRECT}, /* br */
-        {0xfffff000, 0xd65f0000, FLOW_RETURN},        {0xffe0001f, 0xd4200000, FLOW_TRAP}, /* brk */
+        {0xfffff000, 0xd65f0000, FLOW_RETURN},        /* ret */
+        {0xffe0001f, 0xd4200000, FLOW_TRAP},          /* brk */
     };
     uint32_t word = instruction_at(code, address);
     *instruction = (struct instruction){.length = INSTRUCTION, .operand = NO_REGISTER};

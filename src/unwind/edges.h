@@ -17,6 +17,5 @@ enum edge edge_judge_caller(const struct walk *walk, const struct cursor *caller
 
 /* The bounds of the function around address, where a module knows them. */
 bool function_at(struct unwinder *unwinder, uint64_t address, struct symbol_match *function);
-/* The code of the function around address, in *buffer, which the caller frees. Size 0 if unknown.
- */
+/* That function's code, in *buffer, which the caller frees. Size 0 if it is not known. */
 struct span function_code(struct unwinder *unwinder, uint64_t address, uint8_t **buffer);

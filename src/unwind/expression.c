@@ -49,7 +49,7 @@ static uint64_t pop(struct machine *machine)
 static void push_register(struct machine *machine, uint64_t number, uint64_t offset)
 {
     uint64_t value;
-    if (walk_register(machine->walk, machine->registers, MIN(number, MAX_REGISTERS), &value))
+    if (walk_register(machine->walk, machine->registers, MIN(number, NO_REGISTER), &value))
         push(machine, value + offset);
     else
         fail(machine, STEP_NO_RULE);

@@ -96,7 +96,7 @@ static enum verdict try_unwinding(const struct scan *scan, struct cursor cursor)
             status = step_by_inference(walk, site, walk->missing_register, &cursor);
         if (status == STEP_OUTERMOST)
             break;
-        if (status == STEP_NO_RULE)
+        if (status == STEP_NO_RULE || status == STEP_LOST)
             return recurses ? VERDICT_NEAREST : VERDICT_OPEN;
         if (status == STEP_UNREADABLE)
             return VERDICT_STALE;

@@ -28,7 +28,7 @@ struct unwind_request {
 struct unwinder *unwinder_new(const struct unwind_world *world);
 void unwinder_free(struct unwinder *unwinder);
 
-/* Replaces trace. It always has the first frame. About 20 ns a frame once the pcs are cached. */
+/* Replaces trace. It always has the first frame. */
 void unwind(struct unwinder *unwinder, const struct unwind_request *request, struct trace *trace);
 /* The same for a thread of a snapshot. It has no frames if the thread has no registers. */
 void unwind_thread(struct unwinder *unwinder, struct snapshot *snapshot,

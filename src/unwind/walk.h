@@ -45,7 +45,7 @@ static inline uint64_t cursor_sp(const struct walk *walk, const struct cursor *c
     return cursor->registers.value[walk->arch->sp];
 }
 
-/* A register's value in this frame.  */
+/* A register's value in this frame. If it is not known, it becomes the missing register. */
 static inline bool walk_register(struct walk *walk, const struct registers *registers,
                                  unsigned number, uint64_t *value)
 {

@@ -3,6 +3,7 @@
 import subprocess
 
 import pytest
+from support.hangs import wait_quiet
 from support.paths import TARGETS
 from support.processes import thread_files, thread_states, wait_asleep, wait_until
 from support.programs import build, build_directory, made_once, need
@@ -24,6 +25,8 @@ def asleep(start):
     def start_asleep(source, threads, *flags, compiler=None):
         target = start(build(f"unwind/{source}", *flags, compiler=compiler))
         wait_asleep(target.pid, threads)
+        # A thread also sleeps for a moment on its way there, as in a page fault.
+        wait_quiet(target.pid)
         return target.pid
 
     return start_asleep

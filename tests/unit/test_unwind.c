@@ -57,6 +57,18 @@ UNIT_TEST(bad_expressions_fail)
     assert_int_equal(EVALUATE(&value, {DW_OP_breg7, 1}, {DW_OP_deref}), STEP_UNREADABLE);
 }
 
+UNIT_TEST(the_vector_length_of_aarch64_is_an_unknown_register)
+{
+    enum { VECTOR_GRANULES = 46 };
+    struct walk walk = {.arch = &arch_aarch64};
+    struct registers registers = {.pc = BASE, .valid = UINT32_MAX};
+    struct location location = {LOCATION_VALUE_EXPRESSION,
+                                .ops = &(Dwarf_Op){DW_OP_bregx, VECTOR_GRANULES}, .op_count = 1};
+    uint64_t value;
+    assert_int_equal(expression_evaluate(&walk, &location, &registers, NULL, &value), STEP_NO_RULE);
+    assert_int_equal(walk.missing_register, NO_REGISTER);
+}
+
 UNIT_TEST(calls_are_read_backwards)
 {
     const struct arch *arch = &arch_x86_64;
@@ -132,6 +144,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(expressions_compute),
         cmocka_unit_test(bad_expressions_fail),
+        cmocka_unit_test(the_vector_length_of_aarch64_is_an_unknown_register),
         cmocka_unit_test(calls_are_read_backwards),
         cmocka_unit_test(an_alloca_on_one_path_makes_the_size_a_bound),
         cmocka_unit_test(a_call_that_never_returns_is_not_followed_into_the_next_function),

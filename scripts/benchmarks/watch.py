@@ -1,4 +1,4 @@
-"""stackdump watch: a later dump against the first, and memory over 10,000 dumps."""
+"""stackdump watch: what a later dump costs, and memory over 10,000 dumps."""
 
 import tempfile
 
@@ -25,7 +25,8 @@ def compare_dumps(bench: Bench, name: str, pid: int) -> None:
     ) / LATER_DUMPS
     bench.figure(f"{name}: first dump", first * 1000, "ms")
     bench.figure(f"{name}: later dump", later * 1000, "ms")
-    bench.at_least(f"{name}: first dump over a later one", first / later, 5, "x")
+    peer = bench.measure(need("eu-stack"), "-s", "-i", "-p", pid, statuses=(0, 1)).seconds
+    bench.at_least(f"{name}: later dump faster than eu-stack -s -i", peer / later, 10, "times")
 
 
 def run(bench: Bench) -> None:

@@ -9,8 +9,8 @@
 
 /* A proof needs next to no time. What may be a passing state has to last to be worth a word. */
 #define PROOF_TIME (10 * MILLISECOND)
-#define PATIENCE (250 * MILLISECOND)
-#define LOOKS 10
+#define PATIENT_LOOKS 10
+#define TIME_BETWEEN_LOOKS (25 * MILLISECOND)
 /* A signal makes a thread run without ending its wait. */
 #define ATTEMPTS 3
 
@@ -19,6 +19,7 @@ enum verdict { VERDICT_OPEN, VERDICT_HOLDS, VERDICT_MOVED };
 struct trial {
     struct finding *finding;
     enum verdict verdict;
+    bool needs_patience;
     VECTOR(struct witness) waiters;
     struct witness holder; /* the suspended one; its tid is 0 if there is none */
 };
@@ -33,6 +34,21 @@ struct court {
 static bool is_proof(const struct finding *finding)
 {
     return finding->certain && !same_string(finding->kind, "suspended_holder");
+}
+
+/*
+ * A mutex that serves as a semaphore is waited for by the thread that locked it last, or has
+ * outlived that thread. It takes some other thread to unlock it.
+ */
+static bool may_be_handover(const struct waiters *waiters, const struct trial *trial)
+{
+    const struct finding *finding = trial->finding;
+    if (!trial->waiters.count ||
+        (same_string(finding->kind, "deadlock") && finding->task_count > 1))
+        return false;
+    const struct waiter *waiter = trial->waiters.items->waiter;
+    return waiter->unchecked_unlock &&
+           (waiter->need_count || hash_map_find(&waiters->going_on, (uint64_t)finding->tasks->pid));
 }
 
 static struct trial open_trial(const struct report *report, const struct waiters *waiters,
@@ -54,6 +70,7 @@ static struct trial open_trial(const struct report *report, const struct waiters
     } else if (same_string(finding->kind, "suspended_holder") && trial.waiters.count) {
         trial.holder.tid = trial.waiters.items->waiter->wait->holders->tid;
     }
+    trial.needs_patience = !is_proof(finding) || may_be_handover(waiters, &trial);
     return trial;
 }
 
@@ -132,7 +149,7 @@ static void begin_trial(struct court *court, struct trial *trial)
     trial->verdict = still_stands(trial) ? VERDICT_OPEN : VERDICT_MOVED;
 }
 
-static enum verdict judge(int proc, struct trial *trial, int64_t elapsed)
+static enum verdict judge(int proc, struct trial *trial, int earlier_looks)
 {
     struct witness *holder = &trial->holder;
     VECTOR_EACH (witness, &trial->waiters)
@@ -141,18 +158,18 @@ static enum verdict judge(int proc, struct trial *trial, int64_t elapsed)
         holder->moved = witness_has_run(proc, holder);
     if (!still_stands(trial) || (holder->moved && !witness_may_be_in_handler(proc, holder)))
         return VERDICT_MOVED;
-    if (!is_proof(trial->finding) && elapsed < PATIENCE)
+    if (trial->needs_patience && earlier_looks < PATIENT_LOOKS)
         return VERDICT_OPEN;
     return !holder->moved || witness_had_its_chance(proc, holder) ? VERDICT_HOLDS : VERDICT_MOVED;
 }
 
 /* Returns whether any trial is still open. */
-static bool look(struct court *court, int64_t elapsed)
+static bool look(struct court *court, int earlier_looks)
 {
     bool any_open = false;
     VECTOR_EACH (trial, &court->trials) {
         if (trial->verdict == VERDICT_OPEN)
-            trial->verdict = judge(court->proc, trial, elapsed);
+            trial->verdict = judge(court->proc, trial, earlier_looks);
         any_open |= trial->verdict == VERDICT_OPEN;
     }
     return any_open;
@@ -173,11 +190,10 @@ static bool attempt(struct court *court, bool is_first)
     if (!any_open)
         return false;
     search_holders_again(court);
-    int64_t start = clock_now();
-    for (int64_t pause = PROOF_TIME; any_open && !deadline_passed(court->deadline);) {
-        clock_sleep(pause);
-        any_open = look(court, clock_now() - start);
-        pause = PATIENCE / LOOKS;
+    // Looks are counted, not timed: on a loaded machine a few late ones could agree by chance.
+    for (int looks = 0; any_open && !deadline_passed(court->deadline); looks++) {
+        clock_sleep(looks ? TIME_BETWEEN_LOOKS : PROOF_TIME);
+        any_open = look(court, looks);
     }
     return !any_open;
 }

@@ -1,9 +1,13 @@
 #include "diagnose/diagnose.h"
 
+#include "base/clock.h"
 #include "diagnose/confirm.h"
 #include "diagnose/holders/holders.h"
 #include "diagnose/parties.h"
 #include "diagnose/waits/calls.h"
+
+/* Each costs a search through its process's tasks. */
+#define MAX_FINDINGS ((size_t)1000)
 
 struct diagnosis {
     int64_t deadline;
@@ -16,6 +20,11 @@ struct diagnosis *diagnosis_new(int64_t deadline)
     struct diagnosis *diagnosis = xcalloc(1, sizeof(*diagnosis));
     diagnosis->deadline = deadline;
     return diagnosis;
+}
+
+void diagnosis_share_hints(struct diagnosis *diagnosis, struct holder_hints *hints)
+{
+    diagnosis->waiters.hints = hints;
 }
 
 /*
@@ -45,8 +54,10 @@ void diagnosis_add_process(struct diagnosis *diagnosis, struct report *report,
         .snapshot = snapshot,
         .modules = modules,
         .deadline = diagnosis->deadline,
+        .patience = SECOND,
     };
     diagnosis->of_core = target->core != NULL;
+    bool any_free = false, any_stopped = false;
     for (size_t i = 0; i < snapshot->threads.count; i++) {
         const struct thread *thread = &snapshot->threads.items[i];
         struct waiter waiter = {
@@ -62,11 +73,16 @@ void diagnosis_add_process(struct diagnosis *diagnosis, struct report *report,
             describe_stopped(&scene, &waiter);
         if (waiter.wait && (waiter.wait->holder_count || waiter.need_count))
             vector_push(&diagnosis->waiters.list, waiter);
+        else
+            any_free |= thread->state != THREAD_ZOMBIE;
+        any_stopped |= thread->state == THREAD_STOPPED;
         VECTOR_EACH (frame, &tasks->threads.items[i].trace.frames) {
             if (frame->signal_frame)
                 hash_map_put(&diagnosis->waiters.in_handler, (uint64_t)thread->tid, waiter.sp);
         }
     }
+    if (any_free && !any_stopped)
+        hash_map_put(&diagnosis->waiters.going_on, (uint64_t)scene.process->pid, 1);
     scene_free(&scene);
 }
 
@@ -95,6 +111,12 @@ void diagnosis_finish(struct diagnosis *diagnosis, struct report *report)
     VECTOR_EACH (finding, &findings.list)
         finding->certain &= !diagnosis->of_core || !same_string(finding->kind, "suspended_holder");
     vector_sort(&findings.list, compare_findings);
+    if (findings.list.count > MAX_FINDINGS) {
+        warnings_add(&report->warnings, WARNING_NOTE, "more_findings",
+                     "%zu more findings are left out; their tasks still name their holders",
+                     findings.list.count - MAX_FINDINGS);
+        findings.list.count = MAX_FINDINGS;
+    }
     VECTOR_EACH (finding, &findings.list) {
         finding->summary = summarize_finding(report, finding);
         vector_push(&report->findings, *finding);
@@ -107,5 +129,6 @@ void diagnosis_free(struct diagnosis *diagnosis)
         return;
     vector_free(&diagnosis->waiters.list);
     hash_map_free(&diagnosis->waiters.in_handler);
+    hash_map_free(&diagnosis->waiters.going_on);
     free(diagnosis);
 }

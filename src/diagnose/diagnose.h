@@ -1,6 +1,7 @@
 /* Says what each blocked task waits for, who can end the wait, and which waits can never end. */
 #pragma once
 
+#include "diagnose/holders/hints.h"
 #include "modules/module_set.h"
 #include "report/report.h"
 #include "target/target.h"
@@ -10,6 +11,8 @@ struct diagnosis;
 
 /* Past the deadline no other process is searched, and what is not confirmed is not certain. */
 struct diagnosis *diagnosis_new(int64_t deadline);
+/* For a series of dumps: diagnosis_finish uses the hints, and replaces them. */
+void diagnosis_share_hints(struct diagnosis *diagnosis, struct holder_hints *hints);
 
 /*
  * Call once for each process, just after report_add_process. The process is the report's last, with

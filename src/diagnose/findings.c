@@ -1,6 +1,6 @@
 #include "diagnose/findings.h"
 
-#include "diagnose/parties.h"
+#include "diagnose/frames.h"
 #include "diagnose/wait_graph.h"
 
 struct derivation {
@@ -104,12 +104,6 @@ static void find_deadlocks(struct derivation *work)
     }
 }
 
-static bool same_holders(const struct report_wait *left, const struct report_wait *right)
-{
-    return left->holders->pid == right->holders->pid && left->holders->tid == right->holders->tid &&
-           same_string(left->holders->fiber, right->holders->fiber);
-}
-
 /* The node of the one thread that stands for a holder, or NULL. */
 static const struct wait_node *holding_thread(const struct derivation *work,
                                               const struct holder *holder)
@@ -154,39 +148,53 @@ static bool waits_for_suspended(const struct derivation *work, const struct wait
 }
 
 static void add_suspended_holder(const struct derivation *work, struct finding *finding,
-                                 const struct report_wait *wait)
+                                 const struct holder *suspended)
 {
-    const struct wait_node *holder = holding_thread(work, wait->holders);
+    const struct wait_node *holder = holding_thread(work, suspended);
     if (!holder)
         return;
     finding->tasks[finding->task_count++] = ref_to(work, holder);
     finding->certain &= holder->thread->consistent || holder->thread->state != THREAD_SLEEPING;
 }
 
-/* One finding for each holder that the chosen nodes wait for. Clears `chosen`. */
-static void add_findings_by_holder(struct derivation *work, const char *kind, bool *chosen)
+struct held_node {
+    const struct holder *holder; /* its first */
+    size_t index;
+};
+
+static int compare_holders(const struct holder *left, const struct holder *right)
 {
-    AUTO_VECTOR struct node_list all = {0};
+    if (left->pid != right->pid || left->tid != right->tid)
+        return left->pid != right->pid ? left->pid - right->pid : left->tid - right->tid;
+    return strcmp(left->fiber ? left->fiber : "", right->fiber ? right->fiber : "");
+}
+
+static int compare_held_nodes(const void *left_pointer, const void *right_pointer)
+{
+    const struct held_node *left = left_pointer, *right = right_pointer;
+    int order = compare_holders(left->holder, right->holder);
+    return order ? order : compare_u64(left->index, right->index);
+}
+
+/* One finding for each holder that the chosen nodes wait for. */
+static void add_findings_by_holder(struct derivation *work, const char *kind, const bool *chosen)
+{
+    AUTO_VECTOR VECTOR(struct held_node) all = {0};
     AUTO_VECTOR struct node_list nodes = {0};
     for (size_t i = 0; i < work->graph.nodes.count; i++) {
         work->accounted[i] |= chosen[i];
         if (chosen[i])
-            vector_push(&all.list, i);
+            vector_push(&all, (struct held_node){work->graph.nodes.items[i].wait->holders, i});
     }
-    VECTOR_EACH (first, &all.list) {
-        if (!chosen[*first])
+    vector_sort(&all, compare_held_nodes);
+    VECTOR_EACH (held, &all) {
+        vector_push(&nodes.list, held->index);
+        if (held != vector_last(&all) && compare_holders(held->holder, held[1].holder) == 0)
             continue;
-        const struct report_wait *wait = work->graph.nodes.items[*first].wait;
-        nodes.list.count = 0;
-        VECTOR_EACH (index, &all.list) {
-            if (chosen[*index] && same_holders(wait, work->graph.nodes.items[*index].wait)) {
-                chosen[*index] = false;
-                vector_push(&nodes.list, *index);
-            }
-        }
         struct finding *finding = add_finding(work, kind, &nodes, false);
         if (same_string(kind, "suspended_holder"))
-            add_suspended_holder(work, finding, wait);
+            add_suspended_holder(work, finding, held->holder);
+        nodes.list.count = 0;
     }
 }
 

@@ -17,14 +17,6 @@ bool party_find(const struct report *report, const struct task_ref *ref, struct 
 /* Whether the finding's last task is a suspended holder rather than a waiter. */
 bool finding_lists_holder(const struct report *report, const struct finding *finding);
 
-/* The trampoline under the innermost signal handler, or NULL. */
-const struct report_frame *first_signal_frame(const struct report_stack *stack);
-/* Whether the frame is a system library's or a runtime's, and so not the place to show. */
-bool is_system_frame(const struct report_process *process, const struct report_frame *frame);
-/* The innermost frame, from `from` on, that is in no system library; or NULL. */
-const struct report_frame *first_own_frame(const struct party *party,
-                                           const struct report_frame *from);
-
 /* `4243 "ingest"`, or `fiber 7 "reader"`. */
 void describe_party(struct text *text, const struct party *party, bool with_process);
 /* "is waiting for mutex index_lock, held by 4244". */

@@ -1,6 +1,7 @@
 /* A blocked thread, with all that is needed to find its holders and to check on it later. */
 #pragma once
 
+#include "diagnose/holders/hints.h"
 #include "report/report.h"
 
 /* A kernel flag in proc_stat. */
@@ -51,10 +52,13 @@ struct waiter {
     struct evidence evidence;
     const struct need *needs; /* meeting any one ends the wait. In the report's arena. */
     size_t need_count;
-    bool doubtful; /* something that cannot be seen may end the wait */
+    bool doubtful;         /* something that cannot be seen may end the wait */
+    bool unchecked_unlock; /* the C library lets any thread unlock what it waits for */
 };
 
 struct waiters {
     VECTOR(struct waiter) list; /* by process, then by thread */
     struct hash_map in_handler; /* thread ID -> sp, for any thread in a signal handler */
+    struct hash_map going_on;   /* the IDs of processes with a live thread that nobody holds up */
+    struct holder_hints *hints; /* or NULL */
 };

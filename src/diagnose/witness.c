@@ -36,23 +36,42 @@ static bool read_call(int proc, const struct witness *witness, struct proc_sysca
     return true;
 }
 
-bool witness_settle(int proc, struct witness *witness, int64_t deadline)
+static bool await_sleep(int proc, const struct witness *witness, int64_t deadline,
+                        struct proc_syscall *call)
 {
-    deadline = MIN(deadline, clock_now() + MAX_SETTLE_TIME);
     uint64_t first_cpu = UINT64_MAX;
     for (int64_t pause = 100 * MICROSECOND;; pause = MIN(2 * pause, 10 * MILLISECOND)) {
-        struct proc_syscall call;
-        if (!read_call(proc, witness, &call) ||
-            !proc_read_counters(proc, witness->tid, &witness->counters))
+        struct thread_counters counters;
+        if (!read_call(proc, witness, call))
             return false;
-        if (!call.running)
-            return is_in_place(proc, witness, &call);
-        first_cpu = MIN(first_cpu, witness->counters.cpu_ns);
-        if (witness->counters.cpu_ns - first_cpu > MAX_SETTLE_CPU || deadline_passed(deadline) ||
+        if (!call->running)
+            return true;
+        if (!proc_read_counters(proc, witness->tid, &counters))
+            return false;
+        first_cpu = MIN(first_cpu, counters.cpu_ns);
+        if (counters.cpu_ns - first_cpu > MAX_SETTLE_CPU || deadline_passed(deadline) ||
             (witness->waiter && !witness_evidence_holds(proc, witness)))
             return false;
         clock_sleep(pause);
     }
+}
+
+bool witness_settle(int proc, struct witness *witness, int64_t deadline)
+{
+    struct proc_syscall call;
+    bool sleeps = await_sleep(proc, witness, MIN(deadline, clock_now() + MAX_SETTLE_TIME), &call);
+    return proc_read_counters(proc, witness->tid, &witness->counters) && sleeps &&
+           is_in_place(proc, witness, &call);
+}
+
+/* The other arguments are no test, since a write that a stop has cut short goes on with the rest.
+ */
+bool witness_finds_in_call(int proc, pid_t tid, const struct waiter *waiter, int64_t deadline)
+{
+    struct proc_syscall call;
+    return await_sleep(proc, &(struct witness){tid, waiter}, deadline, &call) &&
+           call.syscall.number != NO_SYSCALL && call.sp == waiter->sp &&
+           call.syscall.argument[0] == waiter->syscall.argument[0];
 }
 
 bool witness_has_run(int proc, const struct witness *witness)

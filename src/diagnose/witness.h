@@ -6,14 +6,15 @@
 struct witness {
     pid_t tid;
     const struct waiter *waiter; /* the call that it must be in; NULL for a holder */
-    uint64_t
-        handler_sp; /* where a holder sleeps in its handler; 0 if it is stopped or in D state */
+    uint64_t handler_sp; /* where a holder sleeps in its handler; 0 if stopped or in D state */
     struct thread_counters counters;
     bool moved;
 };
 
 /* Waits for it to be asleep again after our stop, and takes its counters. False if it went on. */
 bool witness_settle(int proc, struct witness *witness, int64_t deadline);
+/* Whether the waiter sleeps, now or before the deadline, in its call on the same first argument. */
+bool witness_finds_in_call(int proc, pid_t tid, const struct waiter *waiter, int64_t deadline);
 /* Since it settled. */
 bool witness_has_run(int proc, const struct witness *witness);
 /* Whether it blocks a signal that it catches, as a handler does its own. */

@@ -1,5 +1,6 @@
 #include "format/text_parts.h"
 
+#include "diagnose/frames.h"
 #include "diagnose/parties.h"
 #include "format/short_name.h"
 #include "report/describe.h"
@@ -47,11 +48,13 @@ static void print_places(struct printer *printer, const struct party *party)
 {
     if (!party->stack || !party->stack->frames.count)
         return;
-    const struct report_frame *own = first_own_frame(party, party->stack->frames.items);
+    const struct report_frame *own =
+        first_own_frame(party->process, party->stack, party->stack->frames.items);
     const struct report_frame *signal = first_signal_frame(party->stack);
     if (own && (!signal || own < signal))
         print_frame(printer, "in ", party, own);
-    const struct report_frame *caller = signal ? first_own_frame(party, signal) : NULL;
+    const struct report_frame *caller =
+        signal ? first_own_frame(party->process, party->stack, signal) : NULL;
     if (!caller)
         return;
     if (caller - 1 != signal)
@@ -94,6 +97,15 @@ static void print_others(struct printer *printer, const struct task_ref *refs, s
     print_line(printer, STYLE_PLAIN, line.bytes, INDENT);
 }
 
+/* A mutex that another thread is meant to unlock looks just like one that was locked twice. */
+static bool may_be_semaphore(const struct finding *finding, const struct party *waiter)
+{
+    return same_string(finding->kind, "deadlock") && finding->task_count == 1 && waiter->thread &&
+           waiter->wait && same_string(waiter->wait->kind, "mutex") &&
+           waiter->process->threads.count + waiter->process->threads_filtered_out >
+               1 + finding->blocked_count;
+}
+
 /* False, with nothing printed, if the kind is not one of ours or a task has been filtered out. */
 static bool print_explained(struct printer *printer, const struct report *report,
                             const struct finding *finding)
@@ -131,6 +143,9 @@ static bool print_explained(struct printer *printer, const struct report *report
     print_others(printer, finding->tasks + shown, waiter_count - shown,
                  is_cycle ? "more task is part of it" : "more task waits for the same holder",
                  is_cycle ? "more tasks are part of it" : "more tasks wait for the same holder");
+    if (shown && may_be_semaphore(finding, waiters))
+        print_line(printer, STYLE_PLAIN,
+                   "unless another thread unlocks it, which POSIX does not allow", INDENT);
     return true;
 }
 

@@ -48,12 +48,15 @@ struct finding {
     const char *motion; /* for "stuck": "still" or "spinning". Else NULL. */
 };
 
-/* Whether the wait is for something that its holder must give up, rather than for an event. */
+/*
+ * Whether the wait is for something that its holder must give up, rather than for an event. Each
+ * runtime has its own words for the kinds.
+ */
 static inline bool wait_is_for_lock(const struct report_wait *wait)
 {
-    return wait->kind &&
-           (ends_with(wait->kind, "lock") || ends_with(wait->kind, "Lock") ||
-            ends_with(wait->kind, "mutex") || same_string(wait->kind, "malloc_arena"));
+    return wait->kind && (ends_with(wait->kind, "lock") || ends_with(wait->kind, "Lock") ||
+                          ends_with(wait->kind, "mutex") || ends_with(wait->kind, "Mutex") ||
+                          same_string(wait->kind, "malloc_arena"));
 }
 
 /* "4244", "fiber 7" or "process 4250 (cat)", as a task of the process `pid` would put it. */

@@ -52,6 +52,12 @@ def test_a_holder_that_only_passes_through_a_handler(start, tmp_path):
     assert held_waits(reports)
 
 
+def test_a_mutex_that_another_thread_unlocks(start, tmp_path):
+    reports = watch(start(healthy(), "handover").pid, 5, tmp_path)
+    assert alarms(reports) == []
+    assert held_waits(reports)
+
+
 def test_an_idle_pool_shares_one_entry(start):
     pid = start(healthy(), "pool", 20).pid
     wait_quiet(pid)

@@ -4,6 +4,7 @@ import os
 import signal
 
 import pytest
+from support.commands import tid_named
 from support.hangs import family, holder_ids, verdicts, wait_quiet
 from support.paths import ROOT, TARGETS
 from support.processes import thread_files, thread_states, wait_until
@@ -70,7 +71,7 @@ def test_other_refusals_of_a_priority_inheriting_mutex(hang, scene, expected):
 
 def test_the_text_report_starts_with_the_cause(hang):
     pid = hang(locks(), "opposite_order")
-    tids = {name.strip(): tid for tid, name in thread_files(pid, "comm").items()}
+    tids = {name: tid_named(pid, name) for name in ("ingest", "flush", "query")}
     source = (TARGETS / "diagnosis/locks.c").read_text().splitlines()
     (line,) = (n for n, text in enumerate(source, 1) if "add_row blocks" in text)
     result = stackdump("-p", pid, "--check")
@@ -83,6 +84,21 @@ def test_the_text_report_starts_with_the_cause(hang):
     ]
     assert finding[-1] == f"  1 task queues behind it: {tids['query']}"
     assert "index_lock" in stackdump("-p", pid, "--tid", tids["query"]).stdout
+
+
+def test_a_relocked_mutex_is_a_deadlock_by_the_rules_of_posix(hang):
+    caveat = "  unless another thread unlocks it, which POSIX does not allow"
+    result = stackdump("-p", hang(locks(), "relock"), "--check")
+    finding = result.stdout.split("\n\n")[1].splitlines()
+    assert result.returncode == 3
+    assert (finding[0], finding[-1]) == ("DEADLOCK of a thread with itself", caveat)
+
+
+def test_findings_are_limited_to_a_thousand(hang):
+    report = dump(hang(locks(), "many_cycles"))
+    assert len(report["findings"]) == 1000
+    (note,) = report["warnings"]
+    assert note["code"] == "more_findings" and note["message"].startswith("10 more findings")
 
 
 @pytest.mark.parametrize("mode", ["all", "none"])
@@ -136,7 +152,6 @@ def test_musl_default_mutex_has_no_owner(hang):
         ("owner_exited", [("abandoned_lock", True, ["waiter"], ["locks"])]),
         ("main_exited", [("abandoned_lock", True, ["waiter"], [])]),
         ("held", []),
-        ("read_held", []),
         ("lookalike", []),
     ],
 )
@@ -168,6 +183,13 @@ def test_events_are_named_and_have_no_holder(hang, libc_options):
     ]:
         wait = thread(report, name)["wait"]
         assert (wait["kind"], wait["object"], wait.get("holders", [])) == (kind, symbol, [])
+
+
+def test_an_rwlock_that_readers_hold_has_no_holder(hang, libc_options):
+    report = dump(hang(locks(), "read_held"), *libc_options)
+    wait = thread(report, "writer")["wait"]
+    assert wait["description"] == "waiting for rwlock config_lock, held for reading"
+    assert (wait.get("holders", []), report["findings"]) == ([], [])
 
 
 def test_a_lock_inherited_through_fork(hang):

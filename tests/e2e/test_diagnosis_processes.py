@@ -6,11 +6,12 @@ import shutil
 import signal
 
 import pytest
-from support.hangs import family, holder_ids, process_named, verdicts, wait_quiet
+from support.commands import start_stackdump
+from support.hangs import family, holder_ids, name_of, process_named, verdicts, wait_quiet
 from support.paths import STACKDUMP
 from support.processes import thread_states, wait_until
 from support.programs import build, need, need_root
-from support.reports import dump, stackdump, thread_named
+from support.reports import dump, parse_report, stackdump, thread_named
 
 NOBODY = {"user": 65534, "group": 65534, "extra_groups": []}
 
@@ -57,7 +58,6 @@ def test_a_holder_outside_the_report_is_named(hang):
 @pytest.mark.parametrize(
     ("variant", "expected"),
     [
-        ("poll", cycle("parent", "helper")),
         ("alarm", cycle("parent", "helper", certain=False)),
         ("fifo", cycle("parent", "helper", certain=False)),
         ("second_writer", []),
@@ -66,6 +66,42 @@ def test_a_holder_outside_the_report_is_named(hang):
 )
 def test_what_else_could_end_the_wait(hang, variant, expected):
     assert verdicts(dump(hang("short_reply", variant), "--children")) == expected
+
+
+def test_a_poll_that_an_earlier_dump_has_restarted(hang):
+    parent = hang("short_reply", "poll")
+    for _ in range(2):
+        assert verdicts(dump(parent, "--children")) == cycle("parent", "helper")
+        wait_quiet(parent)
+
+
+def test_a_descriptor_that_was_reused_after_the_stop_is_not_misnamed(start):
+    target = start(build("diagnosis/processes.c"), "reused_descriptor")
+    wait_quiet(target.pid)
+    target.send()
+    target.read_until()
+    wait = main_thread(dump(target.pid))["wait"]
+    # The second, if the target was slower than the dump.
+    assert wait["description"] in ("in read(fd 3, 1 byte)", "in read(fd 3 = pipe, 1 byte)")
+
+
+def test_a_watch_never_names_a_former_holder(start, tmp_path):
+    target = start(build("diagnosis/processes.c"), "relay")
+    wait_quiet(target.pid)
+    start_stackdump(start, "watch", target.pid, "--interval", "20ms", "--output-dir", tmp_path)
+
+    def holders_in_a_later_dump():
+        # The next one may have begun already.
+        index = len(list(tmp_path.glob("*.json"))) + 1
+        (path,) = wait_until(lambda: sorted(tmp_path.glob("*.json"))[index:][:1], "it is dumped")
+        wait = main_thread(parse_report(path.read_text()))["wait"]
+        return [holder["command"] for holder in wait["holders"]]
+
+    assert holders_in_a_later_dump() == ["first"]
+    target.send()
+    target.read_until()
+    wait_until(lambda: "second" in map(name_of, family(target.pid)), "the child has its name")
+    assert holders_in_a_later_dump() == ["second"]
 
 
 def test_a_second_writer_outside_the_report(hang):

@@ -5,6 +5,7 @@
 
 static struct report_wait on_condition = {.kind = "condvar", .syscall = "futex"};
 static struct report_wait on_mutex = {.kind = "mutex", .syscall = "futex"};
+static struct report_wait on_trace = {.kind = "trace reader (blocked)"};
 static struct report_wait on_timer = {.kind = "sleep", .timed = true};
 static struct report_wait on_events = {.kind = "syscall", .syscall = "epoll_wait"};
 static struct report_wait on_socket_3 = {.syscall = "recvfrom", .description = "fd 3"};
@@ -136,7 +137,7 @@ UNIT_TEST(fibers_are_never_certain)
         add_fiber(process, "alone", 0x1000, &on_condition);
         add_fiber(process, "moving", 0x2000 + seconds, &on_condition);
         add_fiber(process, "ticker", 0x3000, &on_timer);
-        add_fiber(process, "worker1", 0x4000, &on_condition);
+        add_fiber(process, "worker1", 0x4000, &on_trace);
         add_fiber(process, "worker2", 0x4000, &on_condition);
         add_fiber(process, "locker", 0x5000, &on_mutex);
     }

@@ -11,10 +11,11 @@
 #include <sys/stat.h>
 
 /*
- * A pipe with a live holder outside the report is part of no finding, so further holders are only
- * nice to have. Once that is so of all waits, the search ends after about this many system calls.
+ * A pipe with a holder that can go on is part of no finding, so further holders are only nice to
+ * have. Once that is so of all waits, the search ends after about this many more system calls.
  */
-#define CALLS_FOR_COMPLETENESS 1000
+#define CALLS_FOR_COMPLETENESS 150
+#define MAX_HINTS 4096
 #define CALLS_PER_PROCESS 6
 #define MAX_ANCESTORS 64
 
@@ -23,18 +24,20 @@ struct demand {
     const struct need *need;
     pid_t waiting_pid;
     struct tids holders;
-    bool has_outside_holder;
+    bool is_met;                   /* it has a holder that can go on */
     const struct waiter *answered; /* one with this need alone, whose holders are set */
     struct demand *same_inode;
 };
 
 struct search {
     struct census *census;
+    const struct waiters *waiters;
     VECTOR(struct demand *) demands;
     struct hash_map by_inode;
-    size_t unmet; /* demands with no holder outside the report */
+    size_t unmet; /* demands */
     bool wants_paths;
-    size_t calls;
+    size_t calls; /* since the last demand was met */
+    struct holder_hints found;
     struct hash_map searched;
     struct tids fds;
     struct tids refused; /* processes whose descriptors we may not read */
@@ -74,7 +77,7 @@ struct candidate {
     pid_t live_tid;
     int directory;
     int fd;
-    char name[16];
+    char name[32]; /* of its link, in `directory` */
     struct open_file file;
 };
 
@@ -97,22 +100,43 @@ static bool meets(const struct search *search, const struct demand *demand,
 
 static bool rules_out_findings(struct search *search, const struct demand *demand, pid_t holder)
 {
-    return demand->need->kind != NEED_FILE_UNLOCK && !census_is_reported(search->census, holder) &&
-           !census_holder(search->census, holder, 0).stopped;
+    if (demand->need->kind == NEED_FILE_UNLOCK)
+        return false;
+    if (census_is_reported(search->census, holder))
+        return hash_map_find(&search->waiters->going_on, (uint64_t)holder);
+    return !census_holder(search->census, holder, 0).stopped;
 }
 
 static void offer(struct search *search, const struct candidate *candidate)
 {
     struct demand *demand = hash_map_pointer(&search->by_inode, candidate->file.inode);
+    bool is_holder = false;
     for (; demand; demand = demand->same_inode) {
         if (!meets(search, demand, candidate))
             continue;
+        is_holder = true;
         vector_push(&demand->holders.list, candidate->pid);
-        if (!demand->has_outside_holder && rules_out_findings(search, demand, candidate->pid)) {
-            demand->has_outside_holder = true;
+        if (!demand->is_met && rules_out_findings(search, demand, candidate->pid)) {
+            demand->is_met = true;
             search->unmet--;
+            search->calls = 0;
         }
     }
+    if (is_holder && search->found.list.count < MAX_HINTS)
+        vector_push(&search->found.list, (struct holder_hint){candidate->pid, candidate->fd});
+}
+
+/* False, with errno, if the link cannot be read. */
+static bool examine(struct search *search, struct candidate *candidate)
+{
+    search->calls++;
+    if (!open_file_read(candidate->directory, candidate->name, &candidate->file))
+        return false;
+    if (search->wants_paths)
+        open_file_identify(candidate->directory, candidate->name, &candidate->file);
+    if (candidate->file.inode)
+        offer(search, candidate);
+    return true;
 }
 
 static bool must_end(struct search *search)
@@ -154,17 +178,10 @@ static size_t search_thread(struct search *search, pid_t pid, pid_t tid)
             break;
         candidate.fd = *fd;
         snprintf(candidate.name, sizeof(candidate.name), "%d", *fd);
-        search->calls++;
-        if (!open_file_read(directory, candidate.name, &candidate.file)) {
-            if (errno != EACCES)
-                continue;
+        if (!examine(search, &candidate) && errno == EACCES) {
             vector_push(&search->refused.list, pid);
             break;
         }
-        if (search->wants_paths)
-            open_file_identify(directory, candidate.name, &candidate.file);
-        if (candidate.file.inode)
-            offer(search, &candidate);
     }
     return search->fds.list.count;
 }
@@ -180,6 +197,25 @@ static void search_process(struct search *search, pid_t pid)
         search_thread(search, pid, tid);
 }
 
+/* Returns whether the hints make a search needless. */
+static bool follow_hints(struct search *search, const struct holder_hints *hints)
+{
+    struct candidate candidate = {.directory = search->census->proc};
+    struct proc_status status = {0};
+    VECTOR_EACH (hint, &hints->list) {
+        // The ID may have passed to a thread of another process.
+        if (status.tgid != hint->pid &&
+            (!proc_read_status(candidate.directory, hint->pid, &status) ||
+             status.tgid != hint->pid))
+            continue;
+        candidate.pid = candidate.live_tid = hint->pid;
+        candidate.fd = hint->fd;
+        snprintf(candidate.name, sizeof(candidate.name), "%d/fd/%d", hint->pid, hint->fd);
+        examine(search, &candidate);
+    }
+    return !search->unmet;
+}
+
 /* The other end of a pipe is with a relative, as a rule, and relatives have nearby IDs. */
 static void search_all(struct search *search)
 {
@@ -187,6 +223,8 @@ static void search_all(struct search *search)
     VECTOR_EACH (process, &report->processes)
         search_process(search, process->pid);
     search_process(search, report->processes.items->ppid);
+    if (search->cut_short)
+        return;
 
     const struct tids *pids = census_pids(search->census);
     pid_t centre = report->processes.items->pid;
@@ -224,9 +262,7 @@ static void answer(struct search *search, struct waiter *waiter, bool saw_all)
     struct demand *demand = demand_for(search, waiter, waiter->needs);
     const struct waiter *twin = waiter->need_count == 1 ? demand->answered : NULL;
     if (twin && twin->doubtful == waiter->doubtful) {
-        waiter->wait->holders = twin->wait->holders;
-        waiter->wait->holder_count = twin->wait->holder_count;
-        waiter->wait->certain = twin->wait->certain;
+        share_holders(waiter, twin);
         return;
     }
     if (waiter->need_count == 1)
@@ -248,9 +284,23 @@ static void answer(struct search *search, struct waiter *waiter, bool saw_all)
     census_set_holders(search->census, waiter, &holders, saw_all);
 }
 
+/* The search finds a hinted descriptor a second time. */
+static void replace_hints(struct holder_hints *hints, const struct holder_hints *found)
+{
+    struct hash_map seen = {0};
+    hints->list.count = 0;
+    VECTOR_EACH (hint, &found->list) {
+        uint64_t key = (uint64_t)hint->pid << 32 | (uint32_t)hint->fd;
+        if (!hash_map_find(&seen, key))
+            vector_push(&hints->list, *hint);
+        hash_map_put(&seen, key, 1);
+    }
+    hash_map_free(&seen);
+}
+
 void find_descriptor_holders(struct census *census, struct waiters *waiters)
 {
-    struct search search = {.census = census};
+    struct search search = {census, waiters};
     VECTOR_EACH (waiter, &waiters->list) {
         for (size_t i = 0; i < waiter->need_count && waiter->needs->fd >= 0; i++)
             demand_for(&search, waiter, &waiter->needs[i]);
@@ -258,6 +308,7 @@ void find_descriptor_holders(struct census *census, struct waiters *waiters)
     if (!search.demands.count)
         return;
 
+    search.cut_short = waiters->hints && follow_hints(&search, waiters->hints);
     search_all(&search);
     bool saw_all = !search.cut_short && !hidden_process_may_hold(&search);
     VECTOR_EACH (waiter, &waiters->list) {
@@ -265,11 +316,15 @@ void find_descriptor_holders(struct census *census, struct waiters *waiters)
             answer(&search, waiter, saw_all);
     }
 
+    if (waiters->hints)
+        replace_hints(waiters->hints, &search.found);
+
     VECTOR_EACH (demand, &search.demands) {
         vector_free(&(*demand)->holders.list);
         free(*demand);
     }
     vector_free(&search.demands);
+    vector_free(&search.found.list);
     vector_free(&search.fds.list);
     vector_free(&search.refused.list);
     hash_map_free(&search.by_inode);

@@ -56,9 +56,7 @@ static bool copy_from_twin(struct hash_map *seen, struct waiter *waiter)
         hash_map_put(seen, key, (uintptr_t)waiter);
         return false;
     }
-    waiter->wait->holders = twin->wait->holders;
-    waiter->wait->holder_count = twin->wait->holder_count;
-    waiter->wait->certain = twin->wait->certain;
+    share_holders(waiter, twin);
     return true;
 }
 

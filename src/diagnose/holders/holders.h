@@ -6,6 +6,13 @@
 /* Sets the holders of each waiter that has needs. Reads nothing if none has. */
 void find_holders(struct report *report, struct waiters *waiters, int64_t deadline);
 
+static inline void share_holders(struct waiter *waiter, const struct waiter *twin)
+{
+    waiter->wait->holders = twin->wait->holders;
+    waiter->wait->holder_count = twin->wait->holder_count;
+    waiter->wait->certain = twin->wait->certain;
+}
+
 /* Pipes, sockets and file locks, in one pass over the processes' descriptors. */
 void find_descriptor_holders(struct census *census, struct waiters *waiters);
 /* For NEED_CHILD and NEED_VFORK_CHILD. */

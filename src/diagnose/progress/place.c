@@ -1,7 +1,7 @@
 #include "diagnose/progress/place.h"
 
 #include "base/hash_map.h"
-#include "diagnose/parties.h"
+#include "diagnose/frames.h"
 
 /* 0 if there is none. */
 static size_t own_frame_index(const struct report_process *process,

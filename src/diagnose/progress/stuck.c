@@ -65,13 +65,6 @@ static void gather(struct groups *groups, const struct report_process *process, 
     }
 }
 
-/* Each runtime has its own words for the kinds of wait. */
-static bool is_lock(const char *kind)
-{
-    return kind && (strcasestr(kind, "mutex") || strcasestr(kind, "lock") ||
-                    same_string(kind, "malloc_arena"));
-}
-
 static bool is_blocked(const struct member *member)
 {
     static const char *const writes[] = {"write",    "writev",   "sendto",  "sendmsg",
@@ -79,7 +72,7 @@ static bool is_blocked(const struct member *member)
     const struct report_wait *wait = member->wait;
     if (member->held_up || !wait)
         return member->held_up;
-    return is_lock(wait->kind) || string_in(wait->syscall, writes);
+    return wait_is_for_lock(wait) || string_in(wait->syscall, writes);
 }
 
 /* Such a task is idle even when it is the only one. */

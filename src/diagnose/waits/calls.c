@@ -147,7 +147,11 @@ static void describe_sleep(struct scene *scene, struct waiter *waiter, const str
 static void describe_path(struct scene *scene, struct waiter *waiter, uint64_t address)
 {
     char path[PATH_MAX];
-    if (!memory_read_string(&scene->target->memory, address, path, sizeof(path)) || !path[0])
+    bool is_known =
+        memory_read_string(&scene->snapshot->bytes.memory, address, path, sizeof(path)) ||
+        (memory_read_string(&scene->target->memory, address, path, sizeof(path)) &&
+         scene_still_waits(scene, waiter));
+    if (!is_known || !path[0])
         return;
     struct report_wait *wait = waiter->wait;
     wait->object = arena_strdup(scene->arena, path);

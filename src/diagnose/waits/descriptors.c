@@ -52,20 +52,24 @@ static const char *plain_name(struct scene *scene, const struct open_file *file)
     return arena_strndup(scene->arena, name, strcspn(name, "]"));
 }
 
-static const struct descriptor *look_up(struct scene *scene, int fd)
+static const struct descriptor *look_up(struct scene *scene, const struct waiter *waiter, int fd)
 {
+    static const struct descriptor unknown;
     struct descriptor *descriptor = hash_map_pointer(&scene->descriptors, (uint64_t)fd);
     if (descriptor)
         return descriptor;
-    descriptor = arena_alloc(scene->arena, sizeof(*descriptor));
-    hash_map_put(&scene->descriptors, (uint64_t)fd, (uintptr_t)descriptor);
 
     char link[32];
     snprintf(link, sizeof(link), "fd/%d", fd);
     struct open_file file;
     if (deadline_passed(scene->deadline) || !open_file_read(scene->target->memory_dir, link, &file))
-        return descriptor;
+        return &unknown;
     open_file_identify(scene->target->memory_dir, link, &file);
+    if (!scene_still_waits(scene, waiter))
+        return &unknown;
+
+    descriptor = arena_alloc(scene->arena, sizeof(*descriptor));
+    hash_map_put(&scene->descriptors, (uint64_t)fd, (uintptr_t)descriptor);
     *descriptor = (struct descriptor){file.kind, file.device, file.inode, file.size,
                                       .open_to_all = file.kind == OPEN_FIFO && !file.unlinked};
     if (file.kind == OPEN_SOCKET)
@@ -103,7 +107,7 @@ void describe_transfer(struct scene *scene, struct waiter *waiter, enum directio
 {
     struct report_wait *wait = waiter->wait;
     int fd = (int)waiter->syscall.argument[0];
-    const struct descriptor *descriptor = look_up(scene, fd);
+    const struct descriptor *descriptor = look_up(scene, waiter, fd);
     wait->object = descriptor->name;
     if (descriptor->kind == OPEN_PIPE || descriptor->kind == OPEN_FIFO)
         wait->kind = "pipe";
@@ -111,7 +115,7 @@ void describe_transfer(struct scene *scene, struct waiter *waiter, enum directio
         wait->kind = "socket";
         bool sends = direction == FOR_WRITING || same_string(wait->syscall, "connect");
         enum socket_timeout timeout =
-            socket_table_timeout(scene->sockets, fd, sends ? SO_SNDTIMEO : SO_RCVTIMEO);
+            socket_timeout_of(&scene->lender, scene->target, fd, sends ? SO_SNDTIMEO : SO_RCVTIMEO);
         wait->timed = timeout == SOCKET_TIMED;
         waiter->doubtful |= timeout == SOCKET_TIMEOUT_UNKNOWN;
     }
@@ -144,7 +148,7 @@ static void describe_polled(struct scene *scene, struct waiter *waiter, const st
     for (const struct pollfd *entry = polled; entry < polled + count; entry++) {
         if (entry->fd < 0)
             continue;
-        const struct descriptor *descriptor = look_up(scene, entry->fd);
+        const struct descriptor *descriptor = look_up(scene, waiter, entry->fd);
         add_descriptor(arguments, entry->fd, descriptor);
         all_known &= !!(entry->events & (POLLIN | POLLOUT));
         if (entry->events & POLLIN)
@@ -196,7 +200,7 @@ static void describe_file_lock(struct scene *scene, struct waiter *waiter, struc
 {
     static const char *const families[] = {"flock", "POSIX lock", "OFD lock"};
     int fd = (int)waiter->syscall.argument[0];
-    const struct descriptor *file = look_up(scene, fd);
+    const struct descriptor *file = look_up(scene, waiter, fd);
     AUTO_TEXT struct text text = {0};
     text_printf(&text, "waiting for %s %s on ", lock.exclusive ? "an exclusive" : "a shared",
                 families[lock.family]);
@@ -214,19 +218,22 @@ static void describe_file_lock(struct scene *scene, struct waiter *waiter, struc
         scene_set_needs(scene, waiter, &need, 1);
 }
 
-bool describe_flock(struct scene *scene, struct waiter *waiter)
+void describe_flock(struct scene *scene, struct waiter *waiter)
 {
     int operation = (int)waiter->syscall.argument[1];
-    if (operation != LOCK_SH && operation != LOCK_EX)
-        return false;
-    describe_file_lock(scene, waiter,
-                       (struct file_lock){LOCK_FLOCK, operation == LOCK_EX, 0, INT64_MAX});
-    return true;
+    if (operation == LOCK_SH || operation == LOCK_EX)
+        describe_file_lock(scene, waiter,
+                           (struct file_lock){LOCK_FLOCK, operation == LOCK_EX, 0, INT64_MAX});
 }
 
-static bool find_origin(struct scene *scene, int fd, int whence, int64_t *origin)
+static bool find_origin(struct scene *scene, const struct waiter *waiter, int whence,
+                        int64_t *origin)
 {
-    *origin = whence == SEEK_END ? (int64_t)look_up(scene, fd)->size : 0;
+    int fd = (int)waiter->syscall.argument[0];
+    const struct descriptor *file = look_up(scene, waiter, fd);
+    *origin = whence == SEEK_END ? (int64_t)file->size : 0;
+    if (whence != SEEK_SET && !file->device)
+        return false;
     if (whence != SEEK_CUR)
         return true;
     char path[32], info[64];
@@ -238,7 +245,7 @@ static bool find_origin(struct scene *scene, int fd, int whence, int64_t *origin
     return true;
 }
 
-bool describe_fcntl(struct scene *scene, struct waiter *waiter)
+void describe_fcntl(struct scene *scene, struct waiter *waiter)
 {
     const uint64_t *argument = waiter->syscall.argument;
     int command = (int)argument[1];
@@ -246,10 +253,10 @@ bool describe_fcntl(struct scene *scene, struct waiter *waiter)
     int64_t start, end;
     if ((command != F_SETLKW && command != F_OFD_SETLKW) ||
         !scene_read(scene, argument[2], &request, sizeof(request)) ||
-        !find_origin(scene, (int)argument[0], request.l_whence, &start) ||
+        !find_origin(scene, waiter, request.l_whence, &start) ||
         __builtin_add_overflow(start, request.l_start, &start) ||
         __builtin_add_overflow(start, request.l_len, &end) || MIN(start, end) < 0)
-        return false;
+        return;
     describe_file_lock(scene, waiter,
                        (struct file_lock){
                            .family = command == F_SETLKW ? LOCK_POSIX : LOCK_OFD,
@@ -257,5 +264,4 @@ bool describe_fcntl(struct scene *scene, struct waiter *waiter)
                            .first = MIN(start, end),
                            .last = request.l_len ? MAX(start, end) - 1 : INT64_MAX,
                        });
-    return true;
 }

@@ -12,6 +12,6 @@ void describe_transfer(struct scene *scene, struct waiter *waiter, enum directio
 void describe_poll(struct scene *scene, struct waiter *waiter, struct text *arguments);
 void describe_select(struct scene *scene, struct waiter *waiter, struct text *arguments);
 
-/* False if the call asks for no lock. */
-bool describe_flock(struct scene *scene, struct waiter *waiter);
-bool describe_fcntl(struct scene *scene, struct waiter *waiter);
+/* These leave the wait alone if the call asks for no lock. */
+void describe_flock(struct scene *scene, struct waiter *waiter);
+void describe_fcntl(struct scene *scene, struct waiter *waiter);

@@ -151,6 +151,9 @@ void describe_glibc_mutex(struct scene *scene, struct waiter *waiter,
     }
     if (!mutex->users)
         return;
+    uint32_t type = mutex->kind & MUTEX_TYPE;
+    waiter->unchecked_unlock =
+        !owner_is_in_word(mutex) && type != MUTEX_RECURSIVE && type != MUTEX_CHECKS_ERRORS;
     uint64_t owner_field = address + offsetof(struct glibc_mutex, owner);
     if (owner_is_in_word(mutex) && !(mutex->word & FUTEX_OWNER_DIED))
         set_owner(scene, waiter, futex, (struct evidence){address, mutex->word, 4});

@@ -16,6 +16,7 @@ struct glibc_mutex {
 enum {
     MUTEX_TYPE = 3,
     MUTEX_RECURSIVE = 1,
+    MUTEX_CHECKS_ERRORS = 2,
     MUTEX_ROBUST = 16,
     MUTEX_INHERITS_PRIORITY = 32,
     MUTEX_HAS_CEILING = 64,

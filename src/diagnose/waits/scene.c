@@ -1,6 +1,8 @@
 #include "diagnose/waits/scene.h"
 
+#include "base/clock.h"
 #include "diagnose/waits/sockets.h"
+#include "diagnose/witness.h"
 #include "symbolize/demangle.h"
 
 #include <inttypes.h>
@@ -24,6 +26,18 @@ bool scene_read(struct scene *scene, uint64_t address, void *buffer, size_t size
 {
     return memory_read(&scene->snapshot->bytes.memory, address, buffer, size) ||
            memory_read(&scene->target->memory, address, buffer, size);
+}
+
+bool scene_still_waits(struct scene *scene, const struct waiter *waiter)
+{
+    if (scene->target->core)
+        return true;
+    int64_t start = clock_now();
+    pid_t tid = scene->snapshot->threads.items[waiter->thread].tid;
+    bool waits = witness_finds_in_call(scene->target->task_dir, tid, waiter,
+                                       MIN(scene->deadline, start + scene->patience));
+    scene->patience -= clock_now() - start;
+    return waits;
 }
 
 const char *scene_name_at(struct scene *scene, uint64_t address)
@@ -56,6 +70,7 @@ void scene_free(struct scene *scene)
     hash_map_free(&scene->streams);
     vector_free(&scene->inheriting_mutexes);
     socket_table_free(scene->sockets);
+    socket_lender_close(&scene->lender);
 }
 
 static void set_only_holder(struct scene *scene, struct waiter *waiter, pid_t tid, bool exited)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "diagnose/waiter.h"
+#include "diagnose/waits/socket_timeout.h"
 #include "modules/module_set.h"
 
 struct scene {
@@ -11,6 +12,7 @@ struct scene {
     struct snapshot *snapshot;
     const struct module_set *modules;
     int64_t deadline;
+    int64_t patience; /* the time left for awaiting threads that the stop has woken */
 
     struct hash_map threads;     /* inner thread ID -> struct thread */
     struct hash_map descriptors; /* fd -> struct descriptor */
@@ -22,6 +24,7 @@ struct scene {
     VECTOR(uint64_t) inheriting_mutexes;
     bool mutexes_searched;
     struct socket_table *sockets;
+    struct socket_lender lender;
 };
 
 /* The thread that the process itself knows by this ID, or NULL. */
@@ -30,6 +33,11 @@ const struct thread *scene_thread(struct scene *scene, pid_t inner_tid);
 const struct report_stack *scene_stack(const struct scene *scene, size_t thread);
 /* Reads from the snapshot if it has the bytes, and otherwise from the live process. */
 bool scene_read(struct scene *scene, uint64_t address, void *buffer, size_t size);
+/*
+ * What is read from the live process belongs to a wait only if the wait outlasts the reading: a
+ * thread that has gone on may have closed its descriptor, and the number names another file.
+ */
+bool scene_still_waits(struct scene *scene, const struct waiter *waiter);
 /* "name" or "name+0x28" if a symbol covers the address, or else NULL. */
 const char *scene_name_at(struct scene *scene, uint64_t address);
 void scene_free(struct scene *scene);

@@ -1,7 +1,6 @@
 #include "diagnose/waits/sockets.h"
 
 #include "base/clock.h"
-#include "base/file.h"
 #include "base/hash_map.h"
 
 #include <arpa/inet.h>
@@ -16,7 +15,6 @@
 #include <sched.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 
 #define MAX_DUMP_TIME (500 * MILLISECOND)
 #define REPLY_SIZE (32 * KIB)
@@ -43,11 +41,8 @@ struct inet_sockets {
 };
 
 struct socket_table {
-    const struct target *target;
     int64_t deadline;
     int netlink;
-    int pidfd;
-    bool pidfd_tried;
     struct inet_sockets tcp;
     struct inet_sockets udp;
     uint64_t reply[REPLY_SIZE / 8];
@@ -82,10 +77,8 @@ static int open_netlink_for(const struct target *target)
 struct socket_table *socket_table_new(const struct target *target, int64_t deadline)
 {
     struct socket_table *table = xcalloc(1, sizeof(*table));
-    table->target = target;
     table->deadline = deadline;
     table->netlink = open_netlink_for(target);
-    table->pidfd = -1;
     return table;
 }
 
@@ -101,7 +94,6 @@ void socket_table_free(struct socket_table *table)
     if (!table)
         return;
     cleanup_close(&table->netlink);
-    cleanup_close(&table->pidfd);
     inet_sockets_free(&table->tcp);
     inet_sockets_free(&table->udp);
     free(table);
@@ -278,37 +270,4 @@ struct socket_ends socket_table_ends(struct socket_table *table, const char *pro
         return inet_ends(table, protocol[0] == 'T', inode, arena);
     return (struct socket_ends){
         .text = arena_printf(arena, "%s%ssocket", protocol, protocol[0] ? " " : "")};
-}
-
-/* Whoever receives a socket stamps it with their own traffic class, under cgroup v1. */
-static bool borrowing_is_harmless(const struct target *target)
-{
-    static const char *const controllers[] = {"net_cls", "net_prio"};
-    AUTO_TEXT struct text theirs = {0};
-    AUTO_TEXT struct text ours = {0};
-    if (!file_read(target->memory_dir, "cgroup", MIB, &theirs) ||
-        !file_read(AT_FDCWD, "/proc/self/cgroup", MIB, &ours))
-        return false;
-    for (size_t i = 0; i < ARRAY_SIZE(controllers); i++) {
-        const char *their_line = strstr(text_string(&theirs), controllers[i]);
-        const char *our_line = strstr(text_string(&ours), controllers[i]);
-        if (their_line &&
-            (!our_line || strncmp(their_line, our_line, strcspn(their_line, "\n") + 1) != 0))
-            return false;
-    }
-    return true;
-}
-
-/* No file in /proc has a socket's options, so this borrows a copy of the descriptor. */
-enum socket_timeout socket_table_timeout(struct socket_table *table, int fd, int option)
-{
-    if (!table->pidfd_tried && borrowing_is_harmless(table->target))
-        table->pidfd = (int)syscall(SYS_pidfd_open, table->target->identity.pid, 0);
-    table->pidfd_tried = true;
-    AUTO_CLOSE int copy = (int)syscall(SYS_pidfd_getfd, table->pidfd, fd, 0);
-    struct timeval timeout;
-    socklen_t size = sizeof(timeout);
-    if (copy < 0 || getsockopt(copy, SOL_SOCKET, option, &timeout, &size))
-        return SOCKET_TIMEOUT_UNKNOWN;
-    return timeout.tv_sec || timeout.tv_usec ? SOCKET_TIMED : SOCKET_UNTIMED;
 }

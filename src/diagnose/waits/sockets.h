@@ -20,8 +20,3 @@ void socket_table_free(struct socket_table *table);
 /* `protocol` is the kernel's name for it: "TCPv6", "UNIX-STREAM". The text goes in arena. */
 struct socket_ends socket_table_ends(struct socket_table *table, const char *protocol,
                                      uint64_t inode, struct arena *arena);
-
-enum socket_timeout { SOCKET_UNTIMED, SOCKET_TIMED, SOCKET_TIMEOUT_UNKNOWN };
-
-/* Whether a socket of the target has SO_RCVTIMEO or SO_SNDTIMEO, as `option` says. */
-enum socket_timeout socket_table_timeout(struct socket_table *table, int fd, int option);

@@ -17,8 +17,12 @@ def family(pid):
     return sorted(found, key=lambda other: (other != pid, other))
 
 
+def name_of(pid):
+    return Path(f"/proc/{pid}/comm").read_text().rstrip("\n")
+
+
 def process_named(pid, name):
-    (found,) = (p for p in family(pid) if Path(f"/proc/{p}/comm").read_text() == f"{name}\n")
+    (found,) = (p for p in family(pid) if name_of(p) == name)
     return found
 
 

@@ -103,6 +103,23 @@ static void profiled(void)
     }
 }
 
+static void *hand_over(void *unused)
+{
+    while (usleep(40000) == 0)
+        pthread_mutex_unlock(&locks[0]);
+    return unused;
+}
+
+/* A mutex that serves as a semaphore, and so names its waiter as its owner. */
+static void handover(void)
+{
+    pthread_mutex_lock(&locks[0]);
+    start_thread("producer", hand_over, NULL);
+    say_ready();
+    for (;;)
+        pthread_mutex_lock(&locks[0]);
+}
+
 /* Each of the two is nearly always seen reading from the other. */
 static void ping_pong(void)
 {
@@ -144,10 +161,8 @@ static void pool(void)
 
 int main(int argc, char **argv)
 {
-    static const struct scene scenes[] = {{"contention", contention},
-                                          {"ping_pong", ping_pong},
-                                          {"profiled", profiled},
-                                          {"pool", pool},
-                                          {NULL}};
+    static const struct scene scenes[] = {
+        {"contention", contention}, {"ping_pong", ping_pong}, {"profiled", profiled},
+        {"handover", handover},     {"pool", pool},           {NULL}};
     return play_scene(scenes, argc, argv);
 }

@@ -102,6 +102,19 @@ static void relock(void)
     start_thread("twice", take_twice, &table_lock);
 }
 
+static void many_cycles(void)
+{
+    static pthread_mutex_t locks[1010];
+    pthread_attr_t small;
+    pthread_attr_init(&small);
+    pthread_attr_setstacksize(&small, 256 << 10);
+    pthread_setattr_default_np(&small);
+    for (size_t i = 1; i < sizeof(locks) / sizeof(*locks); i++)
+        start_thread("twice", take_twice, &locks[i]);
+    say_ready();
+    take_twice(locks);
+}
+
 static void two_cycles(void)
 {
     opposite_order();
@@ -300,6 +313,7 @@ int main(int argc, char **argv)
         {"ring", ring},
         {"relock", relock},
         {"two_cycles", two_cycles},
+        {"many_cycles", many_cycles},
         {"rwlock_and_join", rwlock_and_join},
         {"read_held", read_held},
         {"owner_exited", owner_exited},

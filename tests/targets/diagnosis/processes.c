@@ -102,6 +102,55 @@ static void own_pipe(void)
     receive(ends[0], 1);
 }
 
+static long sleeps_of_main_thread(void)
+{
+    static const char key[] = "\nvoluntary_ctxt_switches:";
+    char status[8192] = "";
+    int fd = open("/proc/self/status", O_RDONLY);
+    CHECK(read(fd, status, sizeof(status) - 1) > 0 && close(fd) == 0);
+    return strtol(strstr(status, key) + strlen(key), NULL, 10);
+}
+
+/* A thread sleeps once in a stop, and once more when it is back in its call. */
+static void *end_read_after_stop(void *ends)
+{
+    receive(STDIN_FILENO, 1);
+    long before = sleeps_of_main_thread();
+    say_ready();
+    while (sleeps_of_main_thread() < before + 2)
+        usleep(200);
+    CHECK(write(((int *)ends)[1], "", 1) == 1);
+    rest();
+}
+
+/* Soon after a stop, the descriptor that was being read is another file. */
+static void reused_descriptor(void)
+{
+    int ends[2];
+    CHECK(pipe(ends) == 0);
+    start_thread("writer", end_read_after_stop, ends);
+    say_ready();
+    receive(ends[0], 1);
+    CHECK(dup2(open("/dev/null", O_RDONLY), ends[0]) == ends[0]);
+    rest();
+}
+
+/* On a line of input the pipe's writer leaves it to a child, and gives the number to another. */
+static void relay(void)
+{
+    int ends[2], other[2];
+    CHECK(pipe(ends) == 0);
+    if (start_child("first")) {
+        close(ends[1]);
+        say_ready();
+        receive(ends[0], 1);
+    }
+    receive(STDIN_FILENO, 1);
+    if (!start_child("second"))
+        rest();
+    CHECK(pipe(other) == 0 && dup2(other[1], ends[1]) == ends[1]);
+}
+
 static void connect_pair(int ends[2])
 {
     struct sockaddr_in inet = {AF_INET, 0, {htonl(INADDR_LOOPBACK)}};
@@ -214,6 +263,8 @@ int main(int argc, char **argv)
         {"short_reply", short_reply},
         {"unread_output", unread_output},
         {"own_pipe", own_pipe},
+        {"reused_descriptor", reused_descriptor},
+        {"relay", relay},
         {"both_listen", both_listen},
         {"file_locks", file_locks},
         {"lock_file", lock_file},

@@ -19,12 +19,6 @@ static struct span bytes_at_offset(const struct elf_file *file, uint64_t offset,
     return (struct span){address, size, file->bytes + offset};
 }
 
-bool elf_header_is_supported(const Elf64_Ehdr *header)
-{
-    return memcmp(header->e_ident, ELFMAG, SELFMAG) == 0 &&
-           header->e_ident[EI_CLASS] == ELFCLASS64 && header->e_ident[EI_DATA] == ELFDATA2LSB;
-}
-
 static struct error *read_headers(struct elf_file *file)
 {
     const Elf64_Ehdr *header = file->header = (const Elf64_Ehdr *)file->bytes;
@@ -148,10 +142,7 @@ struct span elf_file_section(const struct elf_file *file, const char *name)
 
 static struct span rest_from(struct span whole, uint64_t address)
 {
-    uint64_t skipped = address - whole.start;
-    if (skipped >= whole.size)
-        return (struct span){0};
-    return (struct span){address, whole.size - skipped, whole.bytes + skipped};
+    return span_slice(whole, address - whole.start, UINT64_MAX);
 }
 
 struct span elf_file_at(const struct elf_file *file, uint64_t virtual_address)
@@ -204,33 +195,12 @@ char *build_id_text(const uint8_t *bytes, size_t size)
     return text;
 }
 
-static char *build_id_in_notes(struct span notes, uint64_t alignment)
-{
-    Elf64_Nhdr note;
-    alignment = alignment == 8 ? 8 : 4;
-    for (size_t at = 0; at + sizeof(note) <= MIN(notes.size, MIB);) {
-        memcpy(&note, notes.bytes + at, sizeof(note));
-        size_t name = at + sizeof(note), value = align_up(name + note.n_namesz, alignment);
-        if (value + note.n_descsz > notes.size)
-            break;
-        if (note.n_type == NT_GNU_BUILD_ID && note.n_namesz == sizeof(ELF_NOTE_GNU) &&
-            memcmp(notes.bytes + name, ELF_NOTE_GNU, sizeof(ELF_NOTE_GNU)) == 0)
-            return build_id_text(notes.bytes + value, note.n_descsz);
-        at = align_up(value + note.n_descsz, alignment);
-    }
-    return NULL;
-}
-
 char *elf_file_build_id(const struct elf_file *file)
 {
-    char *id = NULL;
-    for (size_t i = 0; i < file->segment_count && !id; i++) {
-        const Elf64_Phdr *segment = &file->segments[i];
-        if (segment->p_type == PT_NOTE)
-            id = build_id_in_notes(bytes_at_offset(file, segment->p_offset, segment->p_filesz, 0),
-                                   segment->p_align);
-    }
-    return id ? id : build_id_in_notes(elf_file_section(file, ".note.gnu.build-id"), 4);
+    struct span id = elf_image_build_id((struct span){.size = file->size, .bytes = file->bytes});
+    if (!id.size)
+        id = elf_notes_build_id(elf_file_section(file, ".note.gnu.build-id"), 4);
+    return build_id_text(id.bytes, id.size);
 }
 
 bool elf_file_has_dwarf(const struct elf_file *file)

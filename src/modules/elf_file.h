@@ -1,8 +1,8 @@
 /* An untrusted ELF file or image, through libelf and libdw. Use it under a guard (module.h). */
 #pragma once
 
-#include "arch/arch.h"
 #include "base/error.h"
+#include "target/elf_image.h"
 
 #include <elfutils/libdw.h>
 #include <gelf.h>
@@ -33,8 +33,6 @@ MUST_CHECK struct error *elf_file_from_image(void *image, size_t size, const cha
 /* Accepts NULL. */
 void elf_file_close(struct elf_file *file);
 
-/* Whether this starts an ELF file of the kind that we read. */
-bool elf_header_is_supported(const Elf64_Ehdr *header);
 /* Whether the file ends before its section headers do. */
 bool elf_file_is_truncated(const struct elf_file *file);
 /* The first segment of a type, or NULL. */

@@ -12,8 +12,7 @@ void warn_malformed_dwarf(struct module *module)
 static uint64_t take_number(struct span bytes, size_t *at, size_t size)
 {
     uint64_t number = 0;
-    if (*at + size <= bytes.size)
-        memcpy(&number, bytes.bytes + *at, size);
+    span_copy(bytes, *at, &number, size);
     *at += size;
     return number;
 }
@@ -89,9 +88,9 @@ static bool open_alone(struct units *units, uint64_t offset, Dwarf_Die *root)
 {
     struct dwarf_sections sections = dwarf_image_sections(units->file->dwarf_image);
     struct span *info = &sections.of[SECTION_INFO];
-    if (offset >= info->size)
+    *info = span_slice(*info, offset, UINT64_MAX);
+    if (!info->size)
         return false;
-    *info = (struct span){.size = info->size - offset, .bytes = info->bytes + offset};
 
     Dwarf *dwarf;
     struct dwarf_image *image =

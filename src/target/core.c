@@ -35,10 +35,8 @@ static bool is_code_in_file(struct core *core, const struct mapping *mapping)
         first--;
     struct span image = core->files.items[mapping->inode - 1].bytes;
     const struct span *saved = copied_bytes_find(&core->saved, first->start);
-    if (!image.size && saved) {
-        size_t skipped = first->start - saved->start;
-        image = (struct span){0, saved->size - skipped, saved->bytes + skipped};
-    }
+    if (!image.size && saved)
+        image = span_slice(*saved, first->start - saved->start, UINT64_MAX);
 
     Elf64_Ehdr header;
     Elf64_Phdr segment;

@@ -114,9 +114,7 @@ static struct span saved_start_of(struct core *core, const struct mapping *mappi
     const struct span *span = copied_bytes_find(&core->saved, mapping->start);
     if (!span || mapping->offset)
         return (struct span){0};
-    size_t skipped = mapping->start - span->start;
-    return (struct span){0, MIN(span->size - skipped, mapping->end - mapping->start),
-                         span->bytes + skipped};
+    return span_slice(*span, mapping->start - span->start, mapping->end - mapping->start);
 }
 
 void core_find_files(struct core *core, const struct core_request *request, uint64_t entry_point)

@@ -23,78 +23,10 @@ struct file_entry {
     uint64_t start, end, offset_in_pages;
 };
 
-struct note {
-    uint32_t type;
-    struct span owner;
-    struct span body;
-};
-
-/* As much of [offset, offset + size) as the span has. */
-static struct span slice(struct span whole, uint64_t offset, uint64_t size)
-{
-    if (offset >= whole.size)
-        return (struct span){.bytes = whole.bytes};
-    return (struct span){.size = MIN(size, whole.size - offset), .bytes = whole.bytes + offset};
-}
-
-static bool copy_out(struct span from, uint64_t offset, void *to, size_t size)
-{
-    struct span part = slice(from, offset, size);
-    return part.size == size && memcpy(to, part.bytes, size);
-}
-
-static bool next_note(struct span *rest, struct note *note)
-{
-    Elf64_Nhdr header;
-    if (!copy_out(*rest, 0, &header, sizeof(header)))
-        return false;
-    uint64_t body_at = sizeof(header) + align_up(header.n_namesz, 4);
-    *note = (struct note){header.n_type, slice(*rest, sizeof(header), header.n_namesz),
-                          slice(*rest, body_at, header.n_descsz)};
-    *rest = slice(*rest, body_at + align_up(header.n_descsz, 4), UINT64_MAX);
-    return note->body.size == header.n_descsz;
-}
-
-static bool is_note(const struct note *note, const char *owner, uint32_t type)
-{
-    return note->type == type && note->owner.size == strlen(owner) + 1 &&
-           memcmp(note->owner.bytes, owner, note->owner.size) == 0;
-}
-
-bool elf_image_header(struct span image, Elf64_Ehdr *header)
-{
-    return copy_out(image, 0, header, sizeof(*header)) &&
-           memcmp(header->e_ident, ELFMAG, SELFMAG) == 0 &&
-           header->e_ident[EI_CLASS] == ELFCLASS64 && header->e_ident[EI_DATA] == ELFDATA2LSB;
-}
-
-bool elf_image_segment(struct span image, const Elf64_Ehdr *header, size_t index,
-                       Elf64_Phdr *segment)
-{
-    struct span table = slice(image, header->e_phoff, UINT64_MAX);
-    return copy_out(table, index * sizeof(*segment), segment, sizeof(*segment));
-}
-
-struct span elf_image_build_id(struct span image)
-{
-    Elf64_Ehdr header;
-    Elf64_Phdr segment;
-    struct note note;
-    if (!elf_image_header(image, &header))
-        return (struct span){0};
-    for (size_t i = 0; i < header.e_phnum && elf_image_segment(image, &header, i, &segment); i++) {
-        struct span rest = slice(image, segment.p_offset, MIN(segment.p_filesz, 4 * KIB));
-        while (segment.p_type == PT_NOTE && next_note(&rest, &note))
-            if (is_note(&note, "GNU", NT_GNU_BUILD_ID))
-                return note.body;
-    }
-    return (struct span){0};
-}
-
 static void read_process(struct core_notes *notes, struct span body)
 {
     struct process_info info;
-    if (!copy_out(body, 0, &info, sizeof(info)))
+    if (!span_copy(body, 0, &info, sizeof(info)))
         return;
     notes->pid = MAX(info.pid, 0);
     notes->ppid = MAX(info.ppid, 0);
@@ -106,9 +38,9 @@ static void read_process(struct core_notes *notes, struct span body)
 static void read_thread(struct core_notes *notes, struct span body)
 {
     struct thread_status status;
-    if (copy_out(body, 0, &status, sizeof(status)) && status.tid > 0)
+    if (span_copy(body, 0, &status, sizeof(status)) && status.tid > 0)
         vector_push(&notes->threads,
-                    (struct core_thread){status.tid, slice(body, sizeof(status), UINT64_MAX)});
+                    (struct core_thread){status.tid, span_slice(body, sizeof(status), UINT64_MAX)});
 }
 
 static void read_files(struct maps *files, struct span body)
@@ -116,18 +48,18 @@ static void read_files(struct maps *files, struct span body)
     struct {
         uint64_t count, page_size;
     } head;
-    if (!copy_out(body, 0, &head, sizeof(head)) ||
+    if (!span_copy(body, 0, &head, sizeof(head)) ||
         head.count > body.size / sizeof(struct file_entry))
         return;
     struct span paths =
-        slice(body, sizeof(head) + head.count * sizeof(struct file_entry), UINT64_MAX);
+        span_slice(body, sizeof(head) + head.count * sizeof(struct file_entry), UINT64_MAX);
     struct hash_map numbers = {0};
     struct file_entry entry;
     for (size_t i = 0; i < head.count && paths.size &&
-                       copy_out(body, sizeof(head) + i * sizeof(entry), &entry, sizeof(entry));
+                       span_copy(body, sizeof(head) + i * sizeof(entry), &entry, sizeof(entry));
          i++) {
         char *path = arena_strndup(&files->paths, (const char *)paths.bytes, paths.size);
-        paths = slice(paths, strlen(path) + 1, UINT64_MAX);
+        paths = span_slice(paths, strlen(path) + 1, UINT64_MAX);
         if (entry.start >= entry.end ||
             (files->list.count && entry.start < vector_last(&files->list)->end))
             continue;
@@ -144,17 +76,18 @@ static void read_files(struct maps *files, struct span body)
 
 static void read_notes(struct core_notes *notes, struct span rest)
 {
-    for (struct note note; next_note(&rest, &note);) {
-        if (is_note(&note, "CORE", NT_PRSTATUS))
+    for (struct elf_note note; elf_next_note(&rest, 4, &note);) {
+        if (elf_note_is(&note, "CORE", NT_PRSTATUS))
             read_thread(notes, note.body);
-        else if (is_note(&note, "CORE", NT_PRPSINFO))
+        else if (elf_note_is(&note, "CORE", NT_PRPSINFO))
             read_process(notes, note.body);
-        else if (is_note(&note, "CORE", NT_AUXV))
+        else if (elf_note_is(&note, "CORE", NT_AUXV))
             notes->auxv = note.body;
-        else if (is_note(&note, "CORE", NT_FILE) && !notes->files.list.count)
+        else if (elf_note_is(&note, "CORE", NT_FILE) && !notes->files.list.count)
             read_files(&notes->files, note.body);
-        else if (is_note(&note, "LINUX", NT_ARM_TLS) && notes->threads.count)
-            copy_out(note.body, 0, &vector_last(&notes->threads)->thread_pointer, sizeof(uint64_t));
+        else if (elf_note_is(&note, "LINUX", NT_ARM_TLS) && notes->threads.count)
+            span_copy(note.body, 0, &vector_last(&notes->threads)->thread_pointer,
+                      sizeof(uint64_t));
     }
 }
 
@@ -186,7 +119,7 @@ struct error *core_notes_parse(struct core_notes *notes, struct span file)
     // Too large a count stands in the first section header. Without that, read what there is.
     Elf64_Shdr first_section = {.sh_info = header.e_phnum};
     if (header.e_phnum == PN_XNUM)
-        copy_out(file, header.e_shoff, &first_section, sizeof(first_section));
+        span_copy(file, header.e_shoff, &first_section, sizeof(first_section));
     uint64_t note_bytes_left = file.size;
     Elf64_Phdr segment;
     for (size_t i = 0; i < first_section.sh_info; i++) {
@@ -194,7 +127,7 @@ struct error *core_notes_parse(struct core_notes *notes, struct span file)
             notes->truncated = true;
             break;
         }
-        struct span bytes = slice(file, segment.p_offset, segment.p_filesz);
+        struct span bytes = span_slice(file, segment.p_offset, segment.p_filesz);
         notes->truncated |= bytes.size < segment.p_filesz;
         if (segment.p_type == PT_NOTE && bytes.size <= note_bytes_left) {
             note_bytes_left -= bytes.size;

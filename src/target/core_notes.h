@@ -3,8 +3,7 @@
 
 #include "base/error.h"
 #include "snapshot/snapshot.h"
-
-#include <elf.h>
+#include "target/elf_image.h"
 
 struct core_thread {
     pid_t tid;
@@ -31,11 +30,3 @@ struct core_notes {
 /* The error completes "FILE ...". Free the notes either way. */
 MUST_CHECK struct error *core_notes_parse(struct core_notes *notes, struct span file);
 void core_notes_free(struct core_notes *notes);
-
-/* Whether these bytes start like a 64-bit little-endian ELF file, and if so its header. */
-bool elf_image_header(struct span image, Elf64_Ehdr *header);
-/* False if that program header is not within the bytes. */
-bool elf_image_segment(struct span image, const Elf64_Ehdr *header, size_t index,
-                       Elf64_Phdr *segment);
-/* The build ID in the first bytes of an ELF file. Size 0 if they hold none. */
-struct span elf_image_build_id(struct span image);

@@ -3,6 +3,7 @@ sources += files(
   'core_files.c',
   'core_notes.c',
   'descendants.c',
+  'elf_image.c',
   'mapped_file.c',
   'proc.c',
   'refusal.c',

@@ -1,11 +1,22 @@
 #include "base/alloc.h"
 
+#include "base/guard.h"
+
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 
+static void (*give_up)(void);
+
+void alloc_on_failure(void (*handler)(void))
+{
+    give_up = handler;
+}
+
 static void *checked(void *allocation)
 {
+    if (!allocation && give_up && !guard_is_open())
+        give_up();
     if (!allocation)
         abort();
     return allocation;

@@ -6,6 +6,9 @@
 
 #include "base/macros.h"
 
+/* Called instead of aborting outside a guard. It must neither allocate nor return. */
+void alloc_on_failure(void (*handler)(void));
+
 void *xmalloc(size_t size) __attribute__((returns_nonnull));
 void *xcalloc(size_t count, size_t size) __attribute__((returns_nonnull));
 /* libiberty calls this too. Were it missing, that library's own xmalloc would be linked in. */

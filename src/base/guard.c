@@ -235,6 +235,11 @@ enum guard_result guard_run(int64_t deadline, void (*work)(void *), void *argume
     return (enum guard_result)result;
 }
 
+bool guard_is_open(void)
+{
+    return innermost != NULL;
+}
+
 const char *guard_result_text(enum guard_result result)
 {
     switch (result) {

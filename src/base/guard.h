@@ -20,6 +20,9 @@ enum guard_result {
  */
 enum guard_result guard_run(int64_t deadline, void (*work)(void *), void *argument);
 
+/* Whether the caller is such work. */
+bool guard_is_open(void);
+
 /* Completes "reading it ...". */
 const char *guard_result_text(enum guard_result result);
 

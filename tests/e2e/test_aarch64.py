@@ -7,6 +7,7 @@ import pytest
 from support.aarch64 import Machine, cross_build, cross_build_stackdump
 from support.capture_targets import reload_words
 from support.paths import ROOT
+from support.processes import wait_until
 from support.reports import frames, functions, in_order, parse_report, stack_of, thread_named
 
 pytestmark = pytest.mark.own_build
@@ -158,6 +159,26 @@ def test_diagnosis(machine, launch, command, kind, members):
     (finding,) = report["findings"]
     assert (finding["kind"], finding["certain"]) == (kind, True)
     assert sorted(names[task["tid"]] for task in finding["tasks"]) == members
+
+
+def test_a_core_gives_what_the_live_process_gave(machine, launch):
+    machine.run("ulimit -c unlimited; echo /tmp/core > /proc/sys/kernel/core_pattern")
+    pid = launch("locks opposite_order")
+    live = dump(machine, pid)
+    machine.wait_asleep(pid)
+    machine.run(f"kill -XCPU {pid}; ulimit -S -c 0")
+    wait_until(lambda: machine.states(pid) <= {"Z"}, "the core is written")
+    outcome = machine.run("stackdump --core /tmp/core -f json --timeout 100 --check")
+    machine.run("rm /tmp/core")
+    assert outcome.status == 3, outcome.output[-2000:]
+    saved = parse_report(outcome.output)
+
+    def stacks(report):
+        (process,) = report["processes"]
+        return {thread["tid"]: addresses(process, thread) for thread in process["threads"]}
+
+    assert stacks(saved) == stacks(live)
+    assert saved["findings"][0]["tasks"] == live["findings"][0]["tasks"]
 
 
 def test_a_reloaded_library_keeps_its_name(machine, launch):

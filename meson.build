@@ -66,10 +66,11 @@ executable(
   build_by_default: false,
 )
 
-install_man('man/stackdump.1', 'man/stackdump-run.1', 'man/stackdump-watch.1')
+foreach page : ['', '-cluster', '-run', '-show', '-watch']
+  install_man('man/stackdump@0@.1'.format(page))
+endforeach
 subdir('completions')
 subdir('systemd')
-install_man('man/stackdump-cluster.1', 'man/stackdump-show.1')
 install_data('cluster/stackdump-cluster', install_dir: get_option('bindir'))
 install_data('schema/report.schema.json', install_dir: get_option('datadir') / 'stackdump')
 import('pkgconfig').generate(

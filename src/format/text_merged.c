@@ -129,15 +129,15 @@ void print_merged(struct printer *printer, const struct report *report)
 {
     AUTO_VECTOR struct process_list latest = {0};
     latest_dumps(report, &latest);
-    const struct report_process *only = latest.list.count == 1 ? latest.list.items[0] : NULL;
-    if (only)
-        print_process_head(printer, only, false);
+    bool one_process = latest.list.count == 1;
+    if (one_process)
+        print_process_head(printer, latest.list.items[0], false);
     else
         print_head(printer, &latest);
     print_period(printer, report, latest.list.count);
     print_finding_classes(printer, report, true);
-    if (only)
-        print_process_body(printer, only, true);
+    if (one_process)
+        print_process_body(printer, latest.list.items[0], true);
     else
         print_classes(printer, &latest);
 

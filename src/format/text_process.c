@@ -124,8 +124,8 @@ void print_uncertainty(struct printer *printer, const struct tally *tally)
         return;
     size_t column = print_styled(printer, STYLE_HEADING, "Note: ");
     AUTO_FREE char *note = xasprintf(
-        "%s may have been abandoned: memory cannot tell a parked fiber from one that will never be "
-        "resumed",
+        "%s may have been abandoned, which memory cannot tell from parked, or have moved while "
+        "being read",
         tally->uncertain_fibers < tally->fibers ? "fibers marked uncertain"
                                                 : "any of these fibers");
     print_wrapped(printer, STYLE_PLAIN, note, column, column);

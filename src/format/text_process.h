@@ -18,6 +18,6 @@ struct tally {
 
 void tally_tasks(struct tally *tally, const struct report_process *process);
 void tally_stack(struct tally *tally, const struct report_stack *stack);
-/* Says once, if at all, that fibers may have been abandoned. */
+/* Says once, if at all, that fibers may have been abandoned or have moved. */
 void print_uncertainty(struct printer *printer, const struct tally *tally);
 void print_closing_count(struct printer *printer, const struct tally *tally);

@@ -72,7 +72,7 @@ void describe_activity(struct text *text, const struct listed_task *task)
     describe_state(text, task->process, fiber_state_names[fiber->state],
                    fiber->state == FIBER_PARKED, fiber->wait);
     if (!fiber->certain)
-        text_add(text, " (or abandoned)");
+        text_add(text, " (may be abandoned, or have moved)");
 }
 
 void describe_report(struct text *text, const struct report *report,

@@ -130,15 +130,15 @@ struct unix_socket {
     char name[112];
     uint32_t peer;
     bool is_stream;
-    bool listens;
 };
 
 static void visit_unix(const struct nlmsghdr *answer, void *argument)
 {
     struct unix_socket *found = argument;
     const struct unix_diag_msg *entry = NLMSG_DATA(answer);
+    if (answer->nlmsg_len < NLMSG_LENGTH(sizeof(*entry)))
+        return;
     found->is_stream = entry->udiag_type != SOCK_DGRAM;
-    found->listens = entry->udiag_state == TCP_LISTEN;
     int left = (int)(answer->nlmsg_len - NLMSG_LENGTH(sizeof(*entry)));
     for (const struct rtattr *field = (const void *)(entry + 1); RTA_OK(field, left);
          field = RTA_NEXT(field, left)) {
@@ -195,6 +195,8 @@ static void visit_inet(const struct nlmsghdr *answer, void *argument)
 {
     struct inet_sockets *sockets = argument;
     const struct inet_diag_msg *entry = NLMSG_DATA(answer);
+    if (answer->nlmsg_len < NLMSG_LENGTH(sizeof(*entry)))
+        return;
     struct inet_socket found = {
         .local = endpoint_of(entry->idiag_family, entry->id.idiag_src, entry->id.idiag_sport),
         .remote = endpoint_of(entry->idiag_family, entry->id.idiag_dst, entry->id.idiag_dport),

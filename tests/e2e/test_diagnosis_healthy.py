@@ -1,6 +1,7 @@
 """No false alarm."""
 
 import json
+import os
 import sys
 
 import pytest
@@ -10,6 +11,10 @@ from support.programs import build, need
 from support.reports import dump, stackdump
 
 
+# Each dump forks, which costs more the more freed memory ASan holds back. This is a dozen dumps'.
+SHORT_QUARANTINE = os.environ.get("ASAN_OPTIONS", "") + ":quarantine_size_mb=8"
+
+
 def healthy():
     return build("diagnosis/healthy.c")
 
@@ -17,7 +22,8 @@ def healthy():
 def watch(pid, count, directory, *options):
     """That many reports from one run, which reads the symbols only once."""
     schedule = ["--count", count, "--interval", "1ms", "--output-dir", directory, "--keep", count]
-    result = stackdump("watch", "-p", pid, *schedule, *options, timeout=1200)
+    environment = {**os.environ, "ASAN_OPTIONS": SHORT_QUARANTINE}
+    result = stackdump("watch", "-p", pid, *schedule, *options, timeout=1200, env=environment)
     assert result.returncode in (0, 1), result.stderr
     assert_unharmed(pid)
     reports = [json.loads(path.read_text()) for path in directory.glob("*.json")]

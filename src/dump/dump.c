@@ -21,6 +21,7 @@ struct cached_process {
 struct dumper {
     const struct dump_options *options;
     VECTOR(struct cached_process *) cached;
+    struct holder_hints hints;
 };
 
 struct dumper *dumper_new(const struct dump_options *options)
@@ -50,6 +51,7 @@ void dumper_free(struct dumper *dumper)
 {
     forget_unwanted(dumper);
     vector_free(&dumper->cached);
+    vector_free(&dumper->hints.list);
     free(dumper);
 }
 
@@ -127,6 +129,7 @@ struct error *dumper_dump(struct dumper *dumper, const pid_t *ids, size_t id_cou
                               .deadline = deadline,
                               .diagnosis = diagnosis_new(deadline),
                               .report = report};
+    diagnosis_share_hints(job.diagnosis, &dumper->hints);
     struct error *first_error = NULL;
     for (size_t i = 0; i < pids.list.count; i++) {
         if (report->processes.count && deadline_passed(deadline)) {

@@ -76,10 +76,12 @@ static const char *first_line_to_keep(const char *text, size_t length)
 {
     if (length <= MAP_INDEX_MAX_LINES * SHORTEST_LINE)
         return text;
-    const char *at = text + length;
-    for (size_t lines = 0; at && lines <= MAP_INDEX_MAX_LINES; lines++)
-        at = memrchr(text, '\n', at - text);
-    return at ? at + 1 : text;
+    /* Not memrchr, at each call of which AddressSanitizer checks all the text. */
+    size_t newlines = 0;
+    for (const char *at = text + length; at > text; at--)
+        if (at[-1] == '\n' && ++newlines > MAP_INDEX_MAX_LINES)
+            return at;
+    return text;
 }
 
 void map_index_build(struct map_index *index, const char *text, size_t length)

@@ -2,7 +2,7 @@
  * A small fiber runtime that publishes its fibers through <stackdump/registry.h>, and a program on
  * it that deadlocks.
  *
- *     cc -g -O2 registry.c -o bank && ./bank &
+ *     cc -g registry.c -o bank && ./bank &
  *     stackdump $!
  */
 #include <stackdump/registry.h>

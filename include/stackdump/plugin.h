@@ -50,7 +50,7 @@ struct stackdump_frame {
 struct stackdump_task {
     uint32_t size;  /* sizeof(struct stackdump_task) */
     uint32_t state; /* enum stackdump_task_state */
-    uint64_t id;    /* not 0, and unique among the process's tasks */
+    uint64_t id;    /* not 0, and unique among the plug-in's tasks */
     const char *name;
     uint32_t flags; /* enum stackdump_task_flags */
     int32_t thread; /* that it runs on or is bound to, by the ID that gettid gives in the target */
@@ -103,8 +103,7 @@ struct stackdump_plugin {
     uint32_t version;
     const char *name; /* labels its tasks in reports */
 
-    /* Called once a dump, while the target runs. Returns any state, or NULL for "not my runtime".
-     */
+    /* Called once a dump, while the target runs. Returns any state, or NULL: not my runtime. */
     void *(*detect)(struct stackdump_host *host);
 
     /*

@@ -2,15 +2,15 @@
  * Publishes a program's fibers to stackdump. Header only, for C and C++, with GCC or Clang. It
  * links nothing, allocates nothing, makes no system call, and survives stripping.
  *
- *     stackdump_registry_open(&registry, "myruntime");               once for each scheduler
+ *     stackdump_registry_open(&registry, "myruntime");              once for each scheduler
  *     stackdump_fiber_add(&registry, &f->record, id, name, stack, size);
+ *     stackdump_fiber_resume(&f->record);                           as a new fiber's first act
  *
- *     STACKDUMP_FIBER_SUSPEND(&f->record, STACKDUMP_FIBER_PARKED);   around every switch
+ *     STACKDUMP_FIBER_SUSPEND(&f->record, STACKDUMP_FIBER_PARKED);  around every switch
  *     swapcontext(&f->context, &scheduler);
- *     stackdump_fiber_resume(&f->record);                            also as a new fiber's first
- * act
+ *     stackdump_fiber_resume(&f->record);
  *
- *     stackdump_fiber_remove(&registry, &f->record);                 before the stack is freed
+ *     stackdump_fiber_remove(&registry, &f->record);                before the stack is freed
  *
  * The stores are ordered so that the records are valid at whichever instruction the program is
  * stopped. Strings are borrowed, and must last while they are published. Use the functions rather
@@ -156,7 +156,7 @@ static inline void stackdump_link_(struct stackdump_registry *registry,
 }
 
 /*
- * Publishes a fiber that has not started. `id` is not 0, and is unique among the process's fibers.
+ * Publishes a fiber that has not started. `id` is not 0, and is unique among its runtime's fibers.
  * `name` may be NULL. `stack` is the lowest address of its stack.
  */
 static inline void stackdump_fiber_add(struct stackdump_registry *registry,

@@ -49,6 +49,14 @@ def test_a_plugin_built_against_later_headers_works(interpreter):
     assert [functions(process, fiber) for fiber in process["fibers"]] == [["inner", "outer"]]
 
 
+def test_a_running_task_shares_its_threads_stack(interpreter):
+    environment = {**os.environ, "ODD_THREAD": str(interpreter)}
+    process = dump_process(interpreter, "--plugin", odd_plugin("running"), env=environment)
+    (thread,), (task, _) = process["threads"], process["fibers"]
+    assert (task["state"], task["tid"], task["certain"]) == ("running", interpreter, False)
+    assert (thread["fiber"], thread["stack"]) == (task["id"], task["stack"])
+
+
 def make_unloadable(kind, directory):
     path = directory / "plugin.so"
     if kind == "text":
@@ -90,6 +98,7 @@ def test_a_bad_file_is_refused_before_anything_is_stopped(interpreter, tmp_path,
         ("crash-in-detect", "plugin_failed", "crashed"),
         ("crash", "plugin_failed", "crashed"),
         ("crash-in-stop", "plugin_failed", "crashed"),
+        ("wild-name", "plugin_failed", "crashed"),
         ("spin", "plugin_failed", "in time"),
         ("warn", "plugin_warning", "upside down"),
         ("cycle", "plugin_warning", "twice"),
@@ -101,6 +110,7 @@ def test_a_failing_plugin_costs_only_its_tasks(interpreter, oddity, code, words)
     process = dump_process(interpreter, *options, status=(1,))
     assert any(w["code"] == code and words in w["message"] for w in process["warnings"])
     assert "main" in functions(process, process["threads"][0])
+    assert bool(process["fibers"]) == (code == "plugin_warning")
 
 
 def test_a_plugin_that_finds_nothing_says_so(interpreter):

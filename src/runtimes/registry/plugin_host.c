@@ -15,6 +15,10 @@ struct host {
     VECTOR(struct stackdump_frame) frames;
     struct hash_map ids;
     bool ended;
+
+    /* In the last run, for after the call: see keep_task. */
+    VECTOR(struct walked_task) kept;
+    struct arena arena;
 };
 
 static struct host *host_of(struct stackdump_host *public)
@@ -86,6 +90,27 @@ static void host_warn(struct stackdump_host *public, const char *message)
                      host->session->plugin->name, message);
 }
 
+/*
+ * The last run's tasks are visited only once the plug-in has returned. Were they visited inside the
+ * guard, a wild string or the deadline would abandon the report's own tables half-way.
+ */
+static bool keep_task(struct host *host, struct walked_task walked)
+{
+    struct stackdump_task *task = &walked.task;
+    struct arena *arena = &host->arena;
+    task->name = arena_strdup(arena, task->name);
+    task->wait_kind = arena_strdup(arena, task->wait_kind);
+    task->wait_name = arena_strdup(arena, task->wait_name);
+    VECTOR_EACH (frame, &host->frames) {
+        frame->function = arena_strdup(arena, frame->function);
+        frame->file = arena_strdup(arena, frame->file);
+    }
+    if (task->frame_count)
+        task->frames = arena_copy(arena, task->frames, task->frame_count * sizeof(*task->frames));
+    vector_push(&host->kept, walked);
+    return host->kept.count <= MAX_TASKS;
+}
+
 static int host_add_task(struct stackdump_host *public, const struct stackdump_task *task)
 {
     struct host *host = host_of(public);
@@ -102,7 +127,9 @@ static int host_add_task(struct stackdump_host *public, const struct stackdump_t
     }
     hash_map_put(&host->ids, walked.task.id, 0);
     copy_frames(host, &walked.task);
-    host->ended = !host->visitor->visit(host->visitor, &walked);
+    bool is_last_run = host->visitor->warnings != NULL;
+    host->ended =
+        !(is_last_run ? keep_task(host, walked) : host->visitor->visit(host->visitor, &walked));
     return !host->ended;
 }
 
@@ -171,6 +198,11 @@ static void run_list(const struct task_walk *self, struct task_visitor *visitor)
         call_guarded(session, call_list, &host);
     else
         call_list(&host);
+    for (size_t i = 0; *session->outcome == GUARD_DONE && i < host.kept.count; i++)
+        if (!visitor->visit(visitor, &host.kept.items[i]))
+            break;
+    vector_free(&host.kept);
+    arena_free(&host.arena);
     vector_free(&host.frames);
     hash_map_free(&host.ids);
 }

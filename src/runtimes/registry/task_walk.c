@@ -3,7 +3,6 @@
 #include "base/clock.h"
 #include "runtimes/registry/task_builder.h"
 
-#define MAX_TASKS 4000000
 #define TASKS_BETWEEN_CLOCK_READS 256
 #define MAX_STACK_COPY (64 * MIB)
 /* A thread's stack is known only by its mapping, which may have merged with its neighbours. */
@@ -55,6 +54,8 @@ static bool collect_stack(struct task_visitor *self, const struct walked_task *w
 
 size_t task_walk_rehearse(struct task_walk *walk, struct runtime_context *context)
 {
+    if (context->target->core)
+        return 0;
     read_plan_init(&walk->plan, &context->target->memory);
     int64_t now = clock_now();
     struct stack_collector collector = {

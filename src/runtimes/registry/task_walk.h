@@ -10,6 +10,8 @@
 
 #include <stackdump/plugin.h>
 
+#define MAX_TASKS 4000000
+
 /* The strings last only for the call that it is passed to. */
 struct walked_task {
     struct stackdump_task task;

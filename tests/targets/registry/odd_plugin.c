@@ -2,6 +2,7 @@
 #include <stackdump/plugin.h>
 
 #include <signal.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -24,7 +25,11 @@ static void *detect(struct stackdump_host *host)
     stackdump_pid = getpid();
     if (is("crash-in-detect"))
         raise(SIGSEGV);
-    return is("absent") ? NULL : host;
+    static int32_t thread;
+    const char *given = getenv("ODD_THREAD");
+    thread = given ? (int32_t)strtol(given, NULL, 10) : 0;
+    (void)host;
+    return is("absent") ? NULL : &thread;
 }
 
 /* As if built against headers that have one more field in each struct. */
@@ -44,7 +49,6 @@ static void add_newer_task(struct stackdump_host *host)
 
 static void list(const void *state, struct stackdump_host *host)
 {
-    (void)state;
     if (is("crash") || (is("crash-in-stop") && getpid() != stackdump_pid))
         raise(SIGSEGV);
     for (volatile int spinning = is("spin"); spinning;) {
@@ -53,6 +57,20 @@ static void list(const void *state, struct stackdump_host *host)
         host->warn(host, "the heap is upside down");
     struct stackdump_task task = {.size = sizeof(task), .id = 2, .name = "again"};
     while (is("cycle") && host->add_task(host, &task)) {
+    }
+    if (is("wild-name")) {
+        struct stackdump_task waiter = {.size = sizeof(waiter), .id = 3, .wait_holder = 2};
+        waiter.state = STACKDUMP_TASK_PARKED;
+        waiter.wait_kind = "await";
+        host->add_task(host, &waiter);
+        task.name = (const char *)8; // as if it were the target's pointer
+        host->add_task(host, &task);
+    }
+    if (is("running")) {
+        task.state = STACKDUMP_TASK_RUNNING;
+        task.thread = *(const int32_t *)state;
+        task.flags = STACKDUMP_TASK_UNCERTAIN;
+        host->add_task(host, &task);
     }
     add_newer_task(host);
 }

@@ -1,9 +1,10 @@
-"""Native fibers: many of them, a large heap around a few, and a process that has none."""
+"""Fibers: many, searched for or in a registry; a large heap around a few; a process with none."""
 
 import json
 import re
 from pathlib import Path
 
+from support.headers import build_with_headers
 from support.processes import Target, wait_asleep
 from support.programs import build, need
 
@@ -32,15 +33,14 @@ def largest_mapping(pid: int) -> int:
     return max((int(end, 16) - int(start, 16), int(start, 16)) for start, end in spans)[1]
 
 
-def many_fibers(bench: Bench) -> None:
-    with boost(MANY) as target:
-        result = bench.measure(bench.stackdump, "-p", target.pid, "-f", "json", statuses=(0, 1))
+def many_fibers(bench: Bench, kind: str, pid: int) -> None:
+    what = f"{MANY:,} {kind}"
+    result = bench.measure(bench.stackdump, "-p", pid, "-f", "json", statuses=(0, 1))
     process = json.loads(result.output)["processes"][0]
-    bench.at_least(f"{MANY:,} Boost fibers: found", len(process["fibers"]), MANY)
-    bench.at_most(f"{MANY:,} Boost fibers: report", result.seconds, 3, "s")
-    pause = process["pause"]["longest_hold_us"] / MANY
-    bench.at_most(f"{MANY:,} Boost fibers: pause for each", pause, 10, "µs")
-    bench.figure(f"{MANY:,} Boost fibers: our memory", result.peak_mb, "MB")
+    bench.at_least(f"{what}: found", len(process["fibers"]), MANY)
+    bench.at_most(f"{what}: report", result.seconds, 3, "s")
+    bench.at_most(f"{what}: pause for each", process["pause"]["longest_hold_us"] / MANY, 10, "µs")
+    bench.figure(f"{what}: our memory", result.peak_mb, "MB")
 
 
 def large_heap(bench: Bench) -> None:
@@ -78,7 +78,11 @@ def detection(bench: Bench, name: str, *command: str) -> None:
 
 
 def run(bench: Bench) -> None:
-    many_fibers(bench)
+    with boost(MANY) as target:
+        many_fibers(bench, "Boost fibers", target.pid)
+    with Target(build_with_headers("registry/published.c"), "many", MANY) as target:
+        target.read_until()
+        many_fibers(bench, "fibers in a registry", target.pid)
     large_heap(bench)
     detection(bench, "python", "/usr/bin/python3", "-uc", "import ssl; print('ready'); input()")
     detection(bench, "node", need("node"), "-e", "console.log('ready'); process.stdin.resume()")

@@ -4,18 +4,11 @@ import subprocess
 from collections import Counter
 
 import pytest
+from support.cores import gcore, read_core
 from support.paths import TARGETS
 from support.processes import wait_asleep
 from support.programs import build, missing, need
-from support.reports import (
-    dump_process,
-    functions,
-    parse_report,
-    stack_of,
-    stackdump,
-    thread_named,
-    warning_codes,
-)
+from support.reports import dump_process, functions, stack_of, thread_named, warning_codes
 
 SCRIPTS = TARGETS / "fibers"
 
@@ -63,10 +56,7 @@ def test_ucontext_stacks_of_every_source_and_fate(start, flags):
 def test_ucontext_frames(start):
     process = dump_at_rest(start(build("fibers/ucontext.c")))
     stacks = {(f["state"], *functions(process, f)[-3:]) for f in process["fibers"]}
-    assert stacks - {("running", "__libc_pause", "block_thread")} >= {
-        ("parked", "yield", "wait_for_good", "fiber_main"),
-        ("new", "fiber_main"),
-    }
+    assert stacks > {("parked", "yield", "wait_for_good", "fiber_main"), ("new", "fiber_main")}
     assert len(stacks) == 3
     thread = thread_named(process, "scheduler")
     assert functions(process, thread)[-1] == "block_thread"
@@ -76,10 +66,7 @@ def test_ucontext_frames(start):
 def test_a_core_file_gives_the_same_fibers(start, tmp_path):
     target = start(build("fibers/ucontext.c"))
     live = dump_at_rest(target)
-    gcore = [need("gcore"), "-o", tmp_path / "core", str(target.pid)]
-    subprocess.run(gcore, check=True, capture_output=True)
-    result = stackdump("--core", tmp_path / f"core.{target.pid}", "-f", "json")
-    (dead,) = parse_report(result.stdout)["processes"]
+    (dead,) = read_core(gcore(target, tmp_path))["processes"]
 
     def summary(process):
         return [(f["id"], f["state"], functions(process, f)) for f in process["fibers"]]
@@ -102,18 +89,29 @@ def test_a_thread_on_a_fiber_shows_that_detection_has_missed_a_runtime(start):
     assert len(dump_at_rest(target, "--fibers", "all")["fibers"]) == len(target.greeting) - 2
 
 
-def test_boost_context(start):
-    process = dump_at_rest(start(build("fibers/boost_context.cc", "-lboost_context"), 300))
-    assert states(process, "boost") == {"parked": 300}
+# Of many fibers' pages, the blank parts are not copied.
+@pytest.mark.parametrize("count", [300, 2000])
+def test_boost_context(start, count):
+    process = dump_at_rest(start(build("fibers/boost_context.cc", "-lboost_context"), count))
+    assert states(process, "boost") == {"parked": count}
     assert all(fiber["certain"] for fiber in process["fibers"])
-    assert count_in(process, "wait_for_good") == 300
-    assert count_in(process, "wait_below_a_hole") == 150
+    assert count_in(process, "wait_for_good") == count
+    assert count_in(process, "wait_below_a_hole") == count / 2
+
+
+def boost_fiber(*flags):
+    return build("fibers/boost_fiber.cc", "-O1", "-lboost_fiber", "-lboost_context", *flags)
+
+
+def test_boost_fibers_that_wait_for_their_blocked_thread(start):
+    process = dump_at_rest(start(boost_fiber(), "blocked"))
+    assert states(process, "boost") == {"runnable": 6}
+    assert Counter(fiber["name"] for fiber in process["fibers"]) == {None: 5, "dispatcher": 1}
 
 
 @pytest.mark.parametrize("flags", [(), ("-s", "-static")], ids=["shared", "stripped static"])
 def test_boost_fiber(start, flags):
-    program = build("fibers/boost_fiber.cc", "-O1", "-lboost_fiber", "-lboost_context", *flags)
-    process = dump_at_rest(start(program))
+    process = dump_at_rest(start(boost_fiber(*flags)))
     assert states(process, "boost") == {"parked": 100, "running": 2}
     for name in ("first", "second"):
         running_on(process, thread_named(process, name))

@@ -1,14 +1,15 @@
 """The search itself: unknown switch routines, moving targets, and what it costs the target."""
 
-import ctypes
 import os
 import re
 import signal
+from collections import Counter
 from pathlib import Path
 
 import pytest
+from support.headers import build_with_headers
 from support.paths import STACKDUMP
-from support.processes import thread_states, wait_asleep, wait_until
+from support.processes import Target, assert_unharmed, wait_asleep, wait_until
 from support.programs import build, need
 from support.reports import (
     dump_process,
@@ -19,6 +20,7 @@ from support.reports import (
     stackdump,
     warning_codes,
 )
+from support.stepping import step_stopped, step_to_another_stack, wait_stopped
 
 SWITCHES = {
     "ucontext": ("-DSWITCH_UCONTEXT",),
@@ -26,7 +28,6 @@ SWITCHES = {
     "on_stack": (),
     "in_record": ("-DSWITCH_IN_RECORD",),
 }
-PTRACE_SINGLESTEP, PTRACE_ATTACH, PTRACE_DETACH = 9, 16, 17
 
 
 def scheduler(switch, *flags):
@@ -75,37 +76,74 @@ def test_detection_in_a_large_stripped_program(start):
     assert len(dump_process(target.pid)["fibers"]) == 20
 
 
+def test_boost_is_detected_behind_a_program_that_uses_up_the_budget(start):
+    target = start(scheduler("fcontext", "-s", "-g0", "-DMANY_FUNCTIONS"), 20, 1, "park")
+    wait_asleep(target.pid)
+    assert len(dump_process(target.pid)["fibers"]) == 20
+
+
+def dump_with_a_whole_search(pid):
+    """The search has seconds and not CPU time to spend, so a crowded machine can cut it short."""
+
+    def attempt():
+        process = dump_process(pid, "--max-pause", "30s", "--timeout", "100s", status=(0, 1))
+        return "fiber_search_incomplete" not in warning_codes(process) and process
+
+    return wait_until(attempt, "a search ends in time")
+
+
 @pytest.mark.parametrize("switch", SWITCHES)
 def test_fibers_that_migrate_and_are_replaced(start, switch):
     count, threads = 1000, 2
     target = start(scheduler(switch), count, threads, "churn")
     for _ in range(3):
-        process = dump_process(target.pid, "--max-pause", "30s", "--timeout", "100s")
+        process = dump_with_a_whole_search(target.pid)
         fibers = process["fibers"]
         assert count * 0.999 <= len(fibers) <= count + threads
         assert len({fiber["id"] for fiber in fibers}) == len(fibers)
         on_threads = {thread["fiber"] for thread in process["threads"]} - {None}
         assert on_threads == {fiber["id"] for fiber in fibers if fiber["state"] == "running"}
+        assert {stack["end"] for stack in process["stacks"]} == {"outermost"}
+        assert "fibers_cut_short" not in warning_codes(process)
         assert "fibers_changing" in warning_codes(process)
 
 
-def step_stopped(pid):
-    """Runs one instruction of a stopped child, and leaves it stopped."""
-    ptrace = ctypes.CDLL(None).ptrace
-    ptrace.argtypes = [ctypes.c_long] * 4
-    assert ptrace(PTRACE_ATTACH, pid, 0, 0) == 0
-    while os.WSTOPSIG(os.waitpid(pid, 0)[1]) != signal.SIGTRAP:
-        assert ptrace(PTRACE_SINGLESTEP, pid, 0, 0) == 0
-    assert ptrace(PTRACE_DETACH, pid, 0, signal.SIGSTOP) == 0
-    wait_until(lambda: thread_states(pid)[pid] == "T", "it stops again")
+def dump_with_a_change_after_the_search(target, settle):
+    plugin = build_with_headers("fibers/suspend_before_stop.c", "-shared", "-fPIC")
+    patiently = ("--max-pause", "30s", "--timeout", "100s")
+    with Target(STACKDUMP, "-p", target.pid, "-f", "json", "--plugin", plugin, *patiently) as run:
+        wait_stopped(run.pid)
+        target.send()
+        target.read_until()
+        settle()
+        os.kill(run.pid, signal.SIGCONT)
+        report = run.read_line()
+        assert run.process.wait() == 0
+    assert_unharmed(target.pid)
+    return parse_report(report)["processes"][0]
+
+
+def test_a_fiber_that_starts_after_the_search_is_reached_through_the_heap(start):
+    target = start(build("fibers/latecomer.c", "-Wl,-z,now"), "new")
+    wait_asleep(target.pid)
+    process = dump_with_a_change_after_the_search(target, settle=lambda: None)
+    assert len(process["fibers"]) == 501
+    assert "fibers_changing" in warning_codes(process)
+
+
+def test_a_fiber_that_moves_into_blank_stack_after_the_search_is_kept(start):
+    target = start(build("fibers/latecomer.c", "-Wl,-z,now"), "deeper")
+    wait_asleep(target.pid)
+    process = dump_with_a_change_after_the_search(target, settle=lambda: wait_asleep(target.pid))
+    depths = Counter(functions(process, fiber).count("descend") for fiber in process["fibers"])
+    assert depths == {1: 499, 21: 1}
 
 
 def telling_instructions(pid):
     """Steps once around the process's loop. Yields just after sp moves, and at times between."""
     seen, last_sp, steps_since = set(), None, 0
     while True:
-        step_stopped(pid)
-        sp, pc = Path(f"/proc/{pid}/syscall").read_text().split()[-2:]
+        sp, pc = step_stopped(pid)
         if (sp, pc) in seen:
             return
         seen.add((sp, pc))
@@ -119,7 +157,7 @@ def test_a_thread_stopped_in_the_middle_of_a_switch(start, switch):
     target = start(scheduler(switch, "-static", "-g0"), 1, 1, "switch")
     wait_until(lambda: "work" in stackdump("-p", target.pid).stdout.split(), "it is in its loop")
     os.kill(target.pid, signal.SIGSTOP)
-    wait_until(lambda: thread_states(target.pid)[target.pid] == "T", "it stops")
+    wait_stopped(target.pid)
     states = set()
     for _ in telling_instructions(target.pid):
         process = dump_process(target.pid, check_target=False)
@@ -130,6 +168,23 @@ def test_a_thread_stopped_in_the_middle_of_a_switch(start, switch):
         assert stack_of(process, thread, own)["end"] == "outermost"
         states.add(fiber["state"])
     assert states == {"running", "parked"}
+
+
+def test_a_thread_stopped_on_its_way_into_a_new_fiber(start):
+    target = start(scheduler("fcontext", "-static", "-g0"), 1, 1, "birth")
+    wait_stopped(target.pid)
+    step_to_another_stack(target.pid)
+    places, ids = [], set()
+    while "enter" not in places:
+        step_stopped(target.pid)
+        process = dump_process(target.pid, check_target=False)
+        (thread,) = process["threads"]
+        assert len(process["fibers"]) == 2 and "main" in functions(process, thread, "own_stack")
+        places += functions(process, thread)
+        if places[-1] != "jump_fcontext":
+            ids.add(thread["fiber"])
+    assert places[-3:] == ["make_fcontext", "make_fcontext", "enter"]
+    assert len(ids) == 1
 
 
 def test_the_search_adds_nothing_to_the_targets_memory(start):

@@ -1,9 +1,11 @@
 """Fibers that a program publishes through <stackdump/registry.h>."""
 
 import pytest
+from support.cores import gcore, read_core
 from support.headers import EXAMPLES, STRICT, build_with_headers
 from support.processes import wait_asleep
-from support.reports import dump, dump_process, functions, stack_of, warning_codes
+from support.reports import dump, dump_process, functions, stack_of
+from support.stepping import step_stopped, step_to_another_stack, wait_stopped
 
 
 @pytest.fixture
@@ -99,12 +101,37 @@ def test_thousands_are_listed_once_each(publish, options):
     assert len({fiber["stack"] for fiber in process["fibers"]}) == 1
 
 
+def test_a_core_file_gives_the_same_fibers(start, tmp_path):
+    target = start(build_with_headers("registry/published.c"), "states")
+    wait_asleep(target.pid)
+    live = dump_process(target.pid)
+    (dead,) = read_core(gcore(target, tmp_path))["processes"]
+
+    def summary(process):
+        return [(f["id"], f["name"], f["state"], f["sp"], f["wait"]) for f in process["fibers"]]
+
+    assert summary(dead) == summary(live) != []
+    assert functions(dead, by_name(dead)["woken"]) == ["park", "idle", "fiber_main"]
+
+
+@pytest.mark.parametrize("flags", [(), ("-fno-omit-frame-pointer",)], ids=["plain", "with fp"])
+def test_a_thread_stopped_in_the_middle_of_a_switch(start, flags):
+    target = start(build_with_headers("registry/published.c", "-static", *flags), "stop")
+    wait_stopped(target.pid)
+    step_to_another_stack(target.pid)
+    for _ in range(4):
+        process = dump_process(target.pid, check_target=False)
+        (thread,), (fiber,) = process["threads"], process["fibers"]
+        assert thread["fiber"] == fiber["id"]
+        assert functions(process, thread)[1:] == ["park", "idle", "fiber_main"]
+        assert functions(process, thread, "own_stack")[:2] == ["enter", "main"]
+        step_stopped(target.pid)
+
+
 def test_the_records_are_valid_at_any_instant(publish):
     pid = publish("churn")
     for _ in range(25):
-        # A thread in the middle of swapcontext has no complete stack.
-        process = dump_process(pid, "--max-pause", "30s", status=(0, 1))
-        assert not {"registry_corrupt", "fiber_context_corrupt"} & set(warning_codes(process))
+        process = dump_process(pid, "--max-pause", "30s")
         lasting = [fiber for fiber in process["fibers"] if fiber["name"] == "lasting"]
         assert len(lasting) == 8 and 14 <= len(process["fibers"]) <= 16
         for fiber in process["fibers"]:

@@ -51,6 +51,7 @@ static const struct known_switch switches[] = {
 };
 
 static const struct known_jump jumps[] = {{0}};
+static const struct known_trampoline trampolines[] = {{{0}}};
 
 static const struct known_entry entries[] = {
     // glibc's __startcontext
@@ -137,6 +138,7 @@ const struct switch_machine switch_machine_aarch64 = {
     .switches = switches,
     .jumps = jumps,
     .entries = entries,
+    .trampolines = trampolines,
     .landing_pad = CODE_PATTERN("\x5f\x24\x03\xd5"),
     .system_call = CODE_PATTERN("\x01\x00\x00\xd4"),
     .after_clone = 64,

@@ -34,9 +34,12 @@ struct activity activity_read(const struct target *target)
 bool activity_between(struct activity before, struct activity after, const struct thread *threads,
                       size_t thread_count)
 {
-    for (size_t i = 0; i < thread_count; i++)
+    int64_t our_cost = 0;
+    for (size_t i = 0; i < thread_count; i++) {
         if (threads[i].state == THREAD_RUNNING)
             return true;
+        our_cost += threads[i].capture == CAPTURE_STOPPED ? COST_OF_A_STOP : 0;
+    }
     return before.cpu < 0 || after.cpu < 0 || before.faults != after.faults ||
-           after.cpu - before.cpu > (int64_t)thread_count * COST_OF_A_STOP;
+           after.cpu - before.cpu > our_cost;
 }

@@ -54,7 +54,8 @@ struct census {
     VECTOR(uint64_t) return_addresses; /* where they are, ascending */
     VECTOR(struct context) contexts;
     VECTOR(struct stack) stacks; /* by base */
-    struct hash_map edges;
+    struct hash_map edges;       /* walk.c's caches */
+    struct hash_map thread_roots;
     struct trace trace; /* scratch */
 };
 

@@ -144,6 +144,13 @@ uint64_t code_index_function(struct code_index *index, uint64_t address)
     return bounds_at(index, address, &function) ? function.address : 0;
 }
 
+void code_index_learn_routine(struct code_index *index, uint64_t address)
+{
+    uint64_t function = code_index_function(index, address);
+    if (function)
+        routine_at(index, function);
+}
+
 static void find_exits(struct code_index *index, struct span code, struct exits *exits)
 {
     for (struct jump jump = {0}; (jump = index->machine->next_jump(code, jump.next)).to.kind;) {
@@ -242,6 +249,16 @@ const struct known_entry *code_index_entry(struct code_index *index, uint64_t pc
     for (const struct known_entry *row = index->machine->entries; row->family; row++)
         if (code_starts_with(index->machine, code, row->start) &&
             !(row->is_common && call_before(index, pc).kind != CALL_NONE))
+            return row;
+    return NULL;
+}
+
+const struct known_trampoline *code_index_trampoline(struct code_index *index, uint64_t pc)
+{
+    uint8_t buffer[32];
+    struct span code = read_code(index, pc, buffer, sizeof(buffer));
+    for (const struct known_trampoline *row = index->machine->trampolines; row->start.size; row++)
+        if (code_starts_with(index->machine, code, row->start))
             return row;
     return NULL;
 }

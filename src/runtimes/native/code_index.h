@@ -36,7 +36,11 @@ bool code_index_may_be_word(const struct code_index *index, uint64_t value);
 
 /* The entry marker that pc is, or NULL. Needs no code_index_word. */
 const struct known_entry *code_index_entry(struct code_index *index, uint64_t pc);
-/* The switch routine that address is in, or NULL. */
+/* The trampoline's instruction that pc is, or NULL. */
+const struct known_trampoline *code_index_trampoline(struct code_index *index, uint64_t pc);
+/* Adds the function around address to `routines`, if it is one. */
+void code_index_learn_routine(struct code_index *index, uint64_t address);
+/* The one of `routines` that address is in, or NULL. */
 const struct switch_routine *code_index_routine_around(struct code_index *index, uint64_t address);
 /* Whether a stack whose last frame is at pc is one that the kernel started. */
 bool code_index_is_thread_root(struct code_index *index, uint64_t pc);

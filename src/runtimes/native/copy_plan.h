@@ -5,6 +5,7 @@
 
 struct copy_plan {
     struct ranges if_still;
+    struct ranges blank_margins; /* the zeros in if_still beyond which more were left out */
     struct ranges if_moved;
     /* The resident pages that if_moved leaves out, where pointers are followed. */
     struct ranges rest;

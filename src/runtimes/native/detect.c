@@ -22,6 +22,16 @@ static const char *const plain_libraries[] = {
     "libunwind", "linux-vdso", "[vdso]",    "libjvm.so",    "libicu",      "libnode.so",
 };
 
+static const struct unsupported {
+    const char *tasks;
+    const char *marker;
+} unsupported[] = {
+    {"greenlets (gevent, eventlet)", "PyInit__greenlet"},
+    {"greenlets (gevent, eventlet)", "PyInit_greenlet"},
+    {"Erlang processes", "enif_alloc_env"},
+    {"Haskell threads", "hs_init_ghc"},
+};
+
 struct inspection {
     const struct switch_machine *machine;
     struct module *module;
@@ -199,6 +209,10 @@ static int rank(const struct module *module)
 bool modules_can_switch_stacks(const struct switch_machine *machine,
                                const struct module_set *modules)
 {
+    // A large program can use up the budget before Boost.Context's library has its turn.
+    struct symbol_match match;
+    if (module_set_find_export(modules, "jump_fcontext", &match))
+        return true;
     struct inspection inspection = {.machine = machine, .budget = BUDGET};
     for (int turn = 0; turn <= 2; turn++) {
         VECTOR_EACH (module, &modules->loaded) {
@@ -210,4 +224,18 @@ bool modules_can_switch_stacks(const struct switch_machine *machine,
         }
     }
     return false;
+}
+
+void warn_of_unsupported_runtimes(const struct runtime_context *context)
+{
+    for (size_t i = 0; i < ARRAY_SIZE(unsupported); i++) {
+        struct symbol_match match;
+        const struct module *module =
+            module_set_find_export(context->modules, unsupported[i].marker, &match);
+        if (module)
+            warnings_add(context->warnings, WARNING_INCOMPLETE, "runtime_unsupported",
+                         "the process has loaded %s, but %s cannot be listed: those that are not "
+                         "running are missing",
+                         path_basename(module->path), unsupported[i].tasks);
+    }
 }

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "runtimes/native/sweep.h"
 
 #include <elf.h>
 
@@ -26,7 +27,7 @@ struct heap_info {
 
 struct reader {
     const struct heap_walk *walk;
-    uint64_t page;
+    struct address_range held; /* what is in `bytes` */
     uint8_t bytes[SMALL_PAGE];
 };
 
@@ -35,26 +36,22 @@ static uint64_t size_of(struct chunk_header header)
     return header.size_and_flags & ~(uint64_t)FLAG_BITS;
 }
 
-static bool read_page(struct target *target, uint64_t page, uint8_t *bytes)
-{
-    // As in sweep.c, `mem` leaves the pages that are shared with a forked process shared.
-    return target->core ? memory_read(&target->memory, page, bytes, SMALL_PAGE)
-                        : pread(target->mem_fd, bytes, SMALL_PAGE, (off_t)page) == SMALL_PAGE;
-}
-
 /* What is read must not cross a page. */
 static bool read_resident(struct reader *reader, uint64_t address, void *buffer, size_t size)
 {
-    uint64_t page = align_down(address, SMALL_PAGE);
-    if (page != reader->page) {
+    struct address_range *held = &reader->held;
+    if (address < held->start || address + size > held->end) {
+        // After a long step, such as over a stack, the next is likely to be long too.
+        bool reads_ahead = address - held->end < SMALL_PAGE;
+        size_t wanted = reads_ahead ? SMALL_PAGE - address % SMALL_PAGE : size;
         const struct heap_walk *walk = reader->walk;
-        reader->page = 0;
-        if (!ranges_contain(walk->resident, page) || deadline_passed(walk->deadline) ||
-            !read_page(walk->target, page, reader->bytes))
+        *held = (struct address_range){0};
+        if (!ranges_contain(walk->resident, address) || deadline_passed(walk->deadline) ||
+            read_without_unsharing(walk->target, address, reader->bytes, wanted) < wanted)
             return false;
-        reader->page = page;
+        *held = (struct address_range){address, address + wanted};
     }
-    memcpy(buffer, reader->bytes + (address - page), size);
+    memcpy(buffer, reader->bytes + (address - held->start), size);
     return true;
 }
 
@@ -154,12 +151,15 @@ void free_chunks_find(struct free_chunks *chunks, const struct heap_walk *walk)
 
 void free_chunks_add_marks(const struct free_chunks *chunks, struct ranges *wanted)
 {
+    AUTO_RANGES struct ranges marks = {0};
     VECTOR_EACH (chunk, &chunks->list) {
         uint64_t end = chunk->start + chunk->size;
-        ranges_add(wanted, chunk->start, chunk->start + sizeof(struct chunk_header));
+        ranges_add(&marks, chunk->start, chunk->start + sizeof(struct chunk_header));
         if (!chunk->is_top)
-            ranges_add(wanted, end, end + sizeof(struct chunk_header));
+            ranges_add(&marks, end, end + sizeof(struct chunk_header));
     }
+    ranges_tidy(&marks);
+    ranges_unite(wanted, &marks);
 }
 
 static bool is_still_free(const struct free_chunk *chunk, struct memory *snapshot)

@@ -24,7 +24,7 @@ struct heap_walk {
 
 /* While the target runs, so the result is only a hint. */
 void free_chunks_find(struct free_chunks *chunks, const struct heap_walk *walk);
-/* Adds what free_chunks_confirm will read. */
+/* Adds what free_chunks_confirm will read to a tidy set. */
 void free_chunks_add_marks(const struct free_chunks *chunks, struct ranges *wanted);
 /* Adds the chunks that are still free in the snapshot to an empty set. */
 void free_chunks_confirm(const struct free_chunks *chunks, struct memory *snapshot,

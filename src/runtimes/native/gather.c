@@ -4,8 +4,11 @@
 #include "base/clock.h"
 
 #define CONTEXTS_BETWEEN_CLOCKS 256
+/* Most pointers into a stack are on that stack, so this many slots around are looked at first. */
+#define NEAR_SLOTS 8
 
 struct slot {
+    uint64_t address;
     const struct switch_routine *routine;
     bool guessed;
 };
@@ -15,8 +18,8 @@ struct gathering {
     VECTOR(struct span) spans;
     struct ranges left_stacks; /* the own stacks of threads that are elsewhere */
     const struct switch_routine *likeliest;
-    VECTOR(struct slot) slots;
-    struct hash_map slot_at;
+    VECTOR(struct slot) slots; /* ascending */
+    size_t near;               /* the slot next to the word that is being looked at */
     struct ranges around_slots;
     VECTOR(const struct context_layout *) layouts; /* one for each way of pointing to a slot */
     VECTOR(struct context) records;                /* those that hold their slots */
@@ -29,12 +32,11 @@ static bool point_alike(const struct context_layout *left, const struct context_
            left->handle_mangled == right->handle_mangled;
 }
 
-static void add_slot(struct gathering *gathering, uint64_t address, struct slot slot)
+static void add_slot(struct gathering *gathering, struct slot slot)
 {
     const struct context_layout *layout = &slot.routine->layout;
-    hash_map_put(&gathering->slot_at, address, gathering->slots.count);
     vector_push(&gathering->slots, slot);
-    ranges_add(&gathering->around_slots, address - SMALL_PAGE, address + SMALL_PAGE);
+    ranges_add(&gathering->around_slots, slot.address - SMALL_PAGE, slot.address + SMALL_PAGE);
     VECTOR_EACH (known, &gathering->layouts)
         if (point_alike(*known, layout))
             return;
@@ -63,10 +65,11 @@ static void find_slots(struct gathering *gathering, struct span span)
         if (word->parks && word->parks->layout.slot_in_record)
             add_record(gathering, words.address, word->parks);
         else if (word->parks && !ranges_contain(&census->freed, words.address))
-            add_slot(gathering, words.address, (struct slot){word->parks, .guessed = false});
+            add_slot(gathering, (struct slot){words.address, word->parks, .guessed = false});
         else if (word->call.kind == CALL_INDIRECT && gathering->likeliest &&
                  ranges_contain(&gathering->left_stacks, words.address))
-            add_slot(gathering, words.address, (struct slot){gathering->likeliest, true});
+            add_slot(gathering,
+                     (struct slot){words.address, gathering->likeliest, .guessed = true});
     }
 }
 
@@ -76,7 +79,8 @@ static void judge(struct census *census, struct context *context)
     bool unstarted = context->routine->layout.kind == CONTEXT_UNSTARTED;
     context->verdict = (struct verdict){VERDICT_ALIVE, kind->certain && context->shape.complete,
                                         unstarted ? FIBER_NEW : FIBER_PARKED};
-    if (!kind->judge || context->shape.is_thread)
+    // The runtimes' rules count frames from the entry.
+    if (!kind->judge || context->shape.is_thread || !context->shape.complete)
         return;
     struct evidence evidence = {
         .modules = census->context->modules,
@@ -89,9 +93,7 @@ static void judge(struct census *census, struct context *context)
         .landmark_size = context->runtime->landmark.size,
         .arena = &census->tasks->arena,
     };
-    // The runtimes' rules count frames from the entry.
-    if (context->shape.complete)
-        kind->judge(&evidence, &context->verdict);
+    kind->judge(&evidence, &context->verdict);
 }
 
 static void try_context(struct gathering *gathering, struct context context)
@@ -112,14 +114,26 @@ static void try_context(struct gathering *gathering, struct context context)
         vector_push(&census->contexts, context);
 }
 
+static const struct slot *slot_at(const struct gathering *gathering, uint64_t address)
+{
+    size_t first = gathering->near - MIN(gathering->near, NEAR_SLOTS);
+    size_t count = MIN(gathering->slots.count - first, 2 * NEAR_SLOTS);
+    const struct slot *slots = gathering->slots.items + first;
+    if (address < slots[0].address || address > slots[count - 1].address) {
+        slots = gathering->slots.items;
+        count = gathering->slots.count;
+    }
+    size_t above = sorted_upper_bound(slots, count, sizeof(*slots), address);
+    return above && slots[above - 1].address == address ? &slots[above - 1] : NULL;
+}
+
 static void try_handle(struct gathering *gathering, uint64_t handle, uint64_t pointer, bool mangled)
 {
     VECTOR_EACH (layout, &gathering->layouts) {
         if ((*layout)->handle_mangled != mangled)
             continue;
         uint64_t address = pointer + (*layout)->slot_from_handle;
-        const uint64_t *index = hash_map_find(&gathering->slot_at, address);
-        const struct slot *slot = index ? &gathering->slots.items[*index] : NULL;
+        const struct slot *slot = slot_at(gathering, address);
         if (slot && point_alike(&slot->routine->layout, *layout))
             try_context(gathering, (struct context){.slot = address,
                                                     .handle = handle,
@@ -131,12 +145,17 @@ static void try_handle(struct gathering *gathering, uint64_t handle, uint64_t po
 static void find_handles(struct gathering *gathering, struct word_filter filter, bool mangled)
 {
     struct census *census = gathering->census;
+    gathering->near = 0;
     VECTOR_EACH (span, &gathering->spans) {
         struct word_cursor words;
-        for (word_cursor_start(&words, *span, &filter); word_cursor_next(&words);)
+        for (word_cursor_start(&words, *span, &filter); word_cursor_next(&words);) {
+            while (gathering->near + 1 < gathering->slots.count &&
+                   gathering->slots.items[gathering->near].address < words.address)
+                gathering->near++;
             try_handle(gathering, words.address,
                        mangled ? code_index_demangle(census->index, words.value) : words.value,
                        mangled);
+        }
     }
 }
 
@@ -213,5 +232,4 @@ void census_gather(struct census *census, const struct ranges *within)
     vector_free(&gathering.slots);
     vector_free(&gathering.records);
     vector_free(&gathering.layouts);
-    hash_map_free(&gathering.slot_at);
 }

@@ -58,7 +58,8 @@ struct switch_routine {
     struct switch_step {
         uint16_t offset;
         int16_t cfa_from_sp;
-        bool switched; /* sp is on the new stack already */
+        bool switched;    /* sp is on the new stack already */
+        uint32_t foreign; /* a bit for each saved register that holds the other stack's value */
     } steps[MAX_SWITCH_STEPS];
 };
 
@@ -94,6 +95,13 @@ struct known_entry {
     const struct context_layout *unstarted; /* or NULL */
 };
 
+/* An instruction on the way into a fiber's first function, which has no unwind rule. */
+struct known_trampoline {
+    struct code_pattern start;
+    int cfa_from_sp;
+    unsigned marker_register; /* holds the entry marker */
+};
+
 struct jump {
     struct call_site to; /* CALL_NONE at the end of the code */
     size_t next;         /* where to look for the next */
@@ -105,6 +113,7 @@ struct switch_machine {
     const struct known_switch *switches;
     const struct known_jump *jumps;
     const struct known_entry *entries;
+    const struct known_trampoline *trampolines;
     struct code_pattern landing_pad; /* may stand before any of these patterns */
     struct code_pattern system_call;
     unsigned after_clone; /* a thread's last frame is at most so far beyond its system call */

@@ -1,6 +1,7 @@
 sources += files(
   'aarch64.c',
   'activity.c',
+  'chase.c',
   'choose.c',
   'code_index.c',
   'copy_plan.c',

@@ -134,6 +134,18 @@ static void warn_of_new_fibers(const struct native *native, struct runtime_conte
                      "meanwhile may be missing");
 }
 
+static void census_free(struct census *census)
+{
+    ranges_free(&census->freed);
+    vector_free(&census->threads);
+    vector_free(&census->return_addresses);
+    vector_free(&census->contexts);
+    vector_free(&census->stacks);
+    vector_free(&census->trace.frames);
+    hash_map_free(&census->edges);
+    hash_map_free(&census->thread_roots);
+}
+
 static void list(void *state, struct runtime_context *context, struct tasks *tasks)
 {
     struct native *native = state;
@@ -156,13 +168,7 @@ static void list(void *state, struct runtime_context *context, struct tasks *tas
         warnings_add(context->warnings, WARNING_INCOMPLETE, "fiber_search_incomplete",
                      "time ran out while the fibers were unwound, so some are missing; "
                      "raise --timeout");
-    ranges_free(&census.freed);
-    vector_free(&census.threads);
-    vector_free(&census.return_addresses);
-    vector_free(&census.contexts);
-    vector_free(&census.stacks);
-    vector_free(&census.trace.frames);
-    hash_map_free(&census.edges);
+    census_free(&census);
 }
 
 static void destroy(void *state)

@@ -11,10 +11,13 @@ void ranges_add(struct ranges *set, uint64_t start, uint64_t end)
         vector_push(&set->list, (struct address_range){start, end});
 }
 
-void ranges_add_all(struct ranges *set, const struct ranges *more)
+struct ranges ranges_copy(const struct ranges *set)
 {
-    VECTOR_EACH (range, &more->list)
-        ranges_add(set, range->start, range->end);
+    struct ranges copy = {0};
+    vector_reserve(&copy.list, set->list.count);
+    VECTOR_EACH (range, &set->list)
+        ranges_add(&copy, range->start, range->end);
+    return copy;
 }
 
 static void replace(struct ranges *set, struct ranges with)
@@ -23,12 +26,34 @@ static void replace(struct ranges *set, struct ranges with)
     *set = with;
 }
 
+static bool is_tidy(const struct ranges *set)
+{
+    for (size_t i = 1; i < set->list.count; i++)
+        if (set->list.items[i].start <= set->list.items[i - 1].end)
+            return false;
+    return true;
+}
+
 void ranges_tidy(struct ranges *set)
 {
-    struct ranges tidy = {0};
+    if (is_tidy(set))
+        return;
     vector_sort(&set->list, compare_leading_u64);
-    ranges_add_all(&tidy, set);
-    replace(set, tidy);
+    replace(set, ranges_copy(set));
+}
+
+void ranges_unite(struct ranges *set, const struct ranges *other)
+{
+    struct ranges both = {0};
+    size_t next = 0;
+    VECTOR_EACH (range, &set->list) {
+        for (; next < other->list.count && other->list.items[next].start < range->start; next++)
+            ranges_add(&both, other->list.items[next].start, other->list.items[next].end);
+        ranges_add(&both, range->start, range->end);
+    }
+    for (; next < other->list.count; next++)
+        ranges_add(&both, other->list.items[next].start, other->list.items[next].end);
+    replace(set, both);
 }
 
 bool ranges_overlap(const struct ranges *set, uint64_t start, uint64_t end)
@@ -70,8 +95,7 @@ void ranges_subtract(struct ranges *set, const struct ranges *other)
 
 void ranges_intersect(struct ranges *set, const struct ranges *other)
 {
-    AUTO_RANGES struct ranges outside = {0};
-    ranges_add_all(&outside, set);
+    AUTO_RANGES struct ranges outside = ranges_copy(set);
     ranges_subtract(&outside, other);
     ranges_subtract(set, &outside);
 }

@@ -156,12 +156,13 @@ void residency_free(struct residency *residency)
 
 bool pages_are_exclusive(int pagemap, uint64_t start, size_t size)
 {
-    uint64_t entries[2 * MIB / SMALL_PAGE + 1];
+    uint64_t entries[WIDEST_EXCLUSIVE_CHECK / SMALL_PAGE + 1];
     size_t count = (start + size - 1) / page_size() - start / page_size() + 1;
     if (count > ARRAY_SIZE(entries) || !read_entries(pagemap, start, entries, count))
         return false;
     for (size_t i = 0; i < count; i++)
-        if (!(entries[i] & ENTRY_EXCLUSIVE))
+        if ((entries[i] & (ENTRY_PRESENT | ENTRY_SWAPPED)) &&
+            !(entries[i] & (ENTRY_EXCLUSIVE | ENTRY_GUARD)))
             return false;
     return true;
 }

@@ -23,5 +23,7 @@ bool residency_read(int pagemap, const struct maps *maps, int64_t deadline,
                     struct residency *residency);
 void residency_free(struct residency *residency);
 
-/* Whether no other process shares a page of the range, as a forked one may. At most 2 MiB. */
+#define WIDEST_EXCLUSIVE_CHECK (2 * MIB)
+
+/* Whether no other process shares a page of the range, as a forked one may. */
 bool pages_are_exclusive(int pagemap, uint64_t start, size_t size);

@@ -1,7 +1,5 @@
 #include "runtimes/native/runtime.h"
 
-#include "base/text.h"
-
 extern const struct native_runtime boost_runtime, php_runtime, qemu_runtime, ruby_runtime,
     tarantool_runtime;
 
@@ -13,16 +11,6 @@ static const struct native_runtime unknown_runtime = {"native", .families = ~0U}
 static const struct native_runtime *const known[] = {
     &php_runtime,   &ruby_runtime,     &tarantool_runtime, &qemu_runtime,
     &boost_runtime, &ucontext_runtime, &unknown_runtime,
-};
-
-static const struct unsupported {
-    const char *tasks;
-    const char *marker;
-} unsupported[] = {
-    {"greenlets (gevent, eventlet)", "PyInit__greenlet"},
-    {"greenlets (gevent, eventlet)", "PyInit_greenlet"},
-    {"Erlang processes", "enif_alloc_env"},
-    {"Haskell threads", "hs_init_ghc"},
 };
 
 void loaded_runtimes_find(struct loaded_runtimes *runtimes, const struct module_set *modules)
@@ -53,18 +41,4 @@ const struct loaded_runtime *loaded_runtime_for(const struct loaded_runtimes *ru
             return runtime;
     }
     return vector_last(&runtimes->list);
-}
-
-void warn_of_unsupported_runtimes(const struct runtime_context *context)
-{
-    for (size_t i = 0; i < ARRAY_SIZE(unsupported); i++) {
-        struct symbol_match match;
-        const struct module *module =
-            module_set_find_export(context->modules, unsupported[i].marker, &match);
-        if (module)
-            warnings_add(context->warnings, WARNING_INCOMPLETE, "runtime_unsupported",
-                         "the process has loaded %s, but %s cannot be listed: those that are not "
-                         "running are missing",
-                         path_basename(module->path), unsupported[i].tasks);
-    }
 }

@@ -60,6 +60,3 @@ void loaded_runtimes_find(struct loaded_runtimes *runtimes, const struct module_
 /* Whose routine or entry marker the code at address is. There always is one. */
 const struct loaded_runtime *loaded_runtime_for(const struct loaded_runtimes *runtimes,
                                                 enum switch_family family, uint64_t address);
-
-/* Warns of each runtime in the process whose tasks no provider can list. */
-void warn_of_unsupported_runtimes(const struct runtime_context *context);

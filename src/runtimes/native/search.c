@@ -19,7 +19,8 @@ struct finds {
     struct ranges pointers; /* pages that may hold one */
     struct ranges stacks;   /* pages that hold a return address */
     struct ranges slots;    /* pages that hold a slot */
-    struct hash_map handle_values;
+    struct ranges blank;    /* as in struct search */
+    VECTOR(uint64_t) handle_values;
     bool some_mangled;
 
     struct word_filter into_stacks;
@@ -38,21 +39,39 @@ static void add_page(struct ranges *set, struct span page)
     ranges_add(set, page.start, page.start + page.size);
 }
 
+static struct span without_blank_ends(struct span page)
+{
+    static const uint8_t zeros[64];
+    const size_t step = sizeof(zeros);
+    while (page.size && memcmp(page.bytes, zeros, step) == 0)
+        page = (struct span){page.start + step, page.size - step, page.bytes + step};
+    while (page.size && memcmp(page.bytes + page.size - step, zeros, step) == 0)
+        page.size -= step;
+    return page;
+}
+
 static void find_stacks_in_page(struct finds *finds, struct span page)
 {
+    struct span filled = without_blank_ends(page);
+    const struct code_word *highest = NULL;
     struct word_cursor words;
-    for (word_cursor_start(&words, page, &finds->index->filter); word_cursor_next(&words);) {
+    for (word_cursor_start(&words, filled, &finds->index->filter); word_cursor_next(&words);) {
         const struct code_word *word = code_index_word(finds->index, words.value);
-        if (!word)
-            continue;
-        add_page(&finds->stacks, page);
-        if (word->parks) {
+        highest = word ? word : highest;
+        if (word && word->parks) {
             const struct context_layout *layout = &word->parks->layout;
             add_page(&finds->slots, page);
-            hash_map_put(&finds->handle_values, words.address - layout->slot_from_handle, true);
+            vector_push(&finds->handle_values, words.address - layout->slot_from_handle);
             finds->some_mangled |= layout->handle_mangled;
         }
     }
+    if (!highest)
+        return;
+    add_page(&finds->stacks, page);
+    ranges_add(&finds->blank, page.start, filled.start);
+    // Without an entry marker, the stack may end in one of the zeros.
+    if (highest->entry)
+        ranges_add(&finds->blank, filled.start + filled.size, page.start + page.size);
 }
 
 static void find_stacks(void *argument, struct span pages)
@@ -82,7 +101,8 @@ static bool may_be_handle(struct finds *finds, uint64_t pointer)
     size_t bit = bloom_bit(pointer);
     if (!(finds->stack_bloom[bit / 64] >> bit % 64 & 1))
         return false;
-    if (hash_map_find(&finds->handle_values, pointer))
+    size_t above = vector_upper_bound(&finds->handle_values, pointer);
+    if (above && finds->handle_values.items[above - 1] == pointer)
         return true;
     if (finds->near_pages_left == 0 || !ranges_contain(&finds->stacks, pointer))
         return false;
@@ -129,8 +149,7 @@ static int64_t deadline_for(const struct search *search, const struct runtime_co
 /* A second reading, of only the pages that had pointers and are not to be copied anyway. */
 static bool sweep_for_handles(const struct search *search, struct finds *finds, struct sweep *sweep)
 {
-    AUTO_RANGES struct ranges around = {0};
-    ranges_add_all(&around, &finds->stacks);
+    AUTO_RANGES struct ranges around = ranges_copy(&finds->stacks);
     ranges_widen(&around, SMALL_PAGE);
     finds->into_stacks = word_filter_covering(&around);
     AUTO_FREE uint64_t *bloom = finds->stack_bloom = xcalloc(BLOOM_BITS / 64, sizeof(uint64_t));
@@ -139,6 +158,7 @@ static bool sweep_for_handles(const struct search *search, struct finds *finds, 
             bloom[bloom_bit(page) / 64] |= UINT64_C(1) << bloom_bit(page) % 64;
     finds->near_pages_left = 2 * ranges_size(&finds->slots) / SMALL_PAGE + SPARE_NEAR_PAGES;
 
+    vector_sort(&finds->handle_values, compare_leading_u64);
     ranges_tidy(&finds->pointers);
     ranges_subtract(&finds->pointers, &finds->stacks);
     sweep->deadline = deadline_for(search, sweep->context, HANDLES_BUDGET);
@@ -176,9 +196,11 @@ static void search_resident(struct search *search, struct code_index *index)
         ranges_tidy(&finds.stacks);
         ranges_tidy(&finds.slots);
         search->out_of_time |= !sweep_for_handles(search, &finds, &sweep);
-        ranges_add_all(&search->pages, &finds.stacks);
-        ranges_add_all(&search->pages, &finds.handles);
-        ranges_tidy(&search->pages);
+        ranges_tidy(&finds.handles);
+        search->pages = ranges_copy(&finds.stacks);
+        ranges_unite(&search->pages, &finds.handles);
+        ranges_tidy(&finds.blank);
+        search->blank = ranges_copy(&finds.blank);
         struct heap_walk walk = {context->target, &context->snapshot->maps, resident,
                                  &finds.slots,    &search->pages,           sweep.deadline};
         free_chunks_find(&search->free_chunks, &walk);
@@ -187,7 +209,8 @@ static void search_resident(struct search *search, struct code_index *index)
     ranges_free(&finds.stacks);
     ranges_free(&finds.slots);
     ranges_free(&finds.handles);
-    hash_map_free(&finds.handle_values);
+    ranges_free(&finds.blank);
+    vector_free(&finds.handle_values);
 }
 
 static bool list_resident(int pagemap, const struct runtime_context *context, int64_t deadline,
@@ -202,8 +225,7 @@ static bool list_resident(int pagemap, const struct runtime_context *context, in
             return false;
     }
     if (context->options->fibers == FIBERS_ALL) {
-        ranges_add_all(&residency->present, &residency->swapped);
-        ranges_tidy(&residency->present);
+        ranges_unite(&residency->present, &residency->swapped);
         ranges_free(&residency->swapped);
     }
     return true;
@@ -241,15 +263,17 @@ bool search_run(struct search *search, struct code_index *index)
     return true;
 }
 
-void search_new_pages(const struct search *search, const struct runtime_context *context,
-                      int64_t deadline, struct ranges *fresh)
+struct ranges search_new_pages(const struct search *search, const struct runtime_context *context,
+                               int64_t deadline)
 {
+    struct ranges fresh = {0};
     struct residency now = {0};
     if (!search->residency.cut_short && list_resident(search->pagemap, context, deadline, &now)) {
-        ranges_add_all(fresh, &now.present);
-        ranges_subtract(fresh, &search->residency.present);
+        fresh = ranges_copy(&now.present);
+        ranges_subtract(&fresh, &search->residency.present);
     }
     residency_free(&now);
+    return fresh;
 }
 
 void search_free(struct search *search)
@@ -257,5 +281,6 @@ void search_free(struct search *search)
     cleanup_close(&search->pagemap);
     residency_free(&search->residency);
     ranges_free(&search->pages);
+    ranges_free(&search->blank);
     vector_free(&search->free_chunks.list);
 }

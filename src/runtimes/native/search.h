@@ -24,6 +24,7 @@ struct search {
 
     bool found_slots;
     struct ranges pages; /* with stacks or handles; empty unless slots were found */
+    struct ranges blank; /* the zeros in those pages that lie outside their stacks */
     struct free_chunks free_chunks;
 };
 
@@ -31,7 +32,7 @@ struct search {
 bool search_has_budget(const struct runtime_context *context);
 /* Fills all of search. False, with errno, if the process's pages cannot be listed. */
 bool search_run(struct search *search, struct code_index *index);
-/* The pages that are resident now, and were not at the search. Adds to an empty set. */
-void search_new_pages(const struct search *search, const struct runtime_context *context,
-                      int64_t deadline, struct ranges *fresh);
+/* The pages that are resident now, and were not at the search. */
+struct ranges search_new_pages(const struct search *search, const struct runtime_context *context,
+                               int64_t deadline);
 void search_free(struct search *search);

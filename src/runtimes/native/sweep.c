@@ -5,11 +5,12 @@
 
 #include <inttypes.h>
 #include <stdio.h>
-#include <sys/uio.h>
 
 /* It stays in the second-level cache between the copy and the scan. */
 #define BUFFER_SIZE (256 * KIB)
-#define SHORT_RANGE (32 * KIB)
+#define MOST_PIECES (BUFFER_SIZE / SMALL_PAGE)
+/* Up to this, reading is cheaper than finding out how one may read faster. */
+#define SMALL_BATCH (2 * SMALL_PAGE)
 #define PROGRESS_INTERVAL (250 * MILLISECOND)
 
 struct sweeping {
@@ -18,25 +19,55 @@ struct sweeping {
     uint64_t done;
     uint64_t total;
     int64_t next_progress;
+
+    /* What is to be read with one call: ascending, and close together. */
+    struct iovec pieces[MOST_PIECES];
+    size_t piece_count;
+    size_t batch_size;
 };
 
-/*
- * process_vm_readv is the faster way, but it pins pages, and the kernel gives the target its own
- * copy of a pinned page that it shares with a forked process. Reading `mem` does not.
- */
-static size_t read_pages(const struct sweeping *sweeping, uint64_t start, size_t size)
+static uint64_t start_of(const struct iovec *piece)
+{
+    return (uintptr_t)piece->iov_base;
+}
+
+size_t read_without_unsharing(struct target *target, uint64_t address, void *buffer, size_t size)
+{
+    if (target->core)
+        return target->memory.read(&target->memory, address, buffer, size);
+    ssize_t got = pread(target->mem_fd, buffer, size, (off_t)address);
+    return got > 0 ? (size_t)got : 0;
+}
+
+/* Reads nothing unless the faster way is harmless. */
+static size_t read_batch_at_once(const struct sweeping *sweeping)
 {
     struct target *target = sweeping->sweep->context->target;
-    if (target->core)
-        return target->memory.read(&target->memory, start, sweeping->buffer, size);
-    ssize_t got = -1;
-    if (size > SHORT_RANGE && pages_are_exclusive(sweeping->sweep->pagemap, start, size)) {
-        struct iovec ours = {sweeping->buffer, size}, theirs = {(void *)(uintptr_t)start, size};
-        got = process_vm_readv(target->live_tid, &ours, 1, &theirs, 1, 0);
-    }
-    if (got <= 0)
-        got = pread(target->mem_fd, sweeping->buffer, size, (off_t)start);
+    const struct iovec *first = sweeping->pieces, *last = first + sweeping->piece_count - 1;
+    if (target->core || sweeping->batch_size <= SMALL_BATCH ||
+        !pages_are_exclusive(sweeping->sweep->pagemap, start_of(first),
+                             start_of(last) + last->iov_len - start_of(first)))
+        return 0;
+    ssize_t got = target_read_vector(target, sweeping->buffer, sweeping->batch_size, first,
+                                     sweeping->piece_count);
     return got > 0 ? (size_t)got : 0;
+}
+
+static void visit(const struct sweeping *sweeping, struct span pages)
+{
+    if (pages.size)
+        sweeping->sweep->visit(sweeping->sweep->argument, pages);
+}
+
+static void visit_what_is_readable(const struct sweeping *sweeping, uint64_t start, uint64_t end)
+{
+    struct target *target = sweeping->sweep->context->target;
+    while (start < end) {
+        size_t got = read_without_unsharing(target, start, sweeping->buffer, end - start);
+        got = align_down(got, SMALL_PAGE);
+        visit(sweeping, (struct span){start, got, sweeping->buffer});
+        start += MAX(got, SMALL_PAGE);
+    }
 }
 
 static bool may_go_on(struct sweeping *sweeping)
@@ -52,17 +83,48 @@ static bool may_go_on(struct sweeping *sweeping)
     return now < sweeping->sweep->deadline;
 }
 
-static void sweep_range(struct sweeping *sweeping, struct address_range range)
+/* False if the time is up. */
+static bool finish_batch(struct sweeping *sweeping)
 {
-    while (range.start < range.end && may_go_on(sweeping)) {
-        size_t got = read_pages(sweeping, range.start, MIN(range.end - range.start, BUFFER_SIZE));
-        got = align_down(got, SMALL_PAGE);
-        if (got)
-            sweeping->sweep->visit(sweeping->sweep->argument,
-                                   (struct span){range.start, got, sweeping->buffer});
-        range.start += MAX(got, SMALL_PAGE);
-        sweeping->done += MAX(got, SMALL_PAGE);
+    if (sweeping->piece_count == 0)
+        return true;
+    if (!may_go_on(sweeping))
+        return false;
+    size_t got = align_down(read_batch_at_once(sweeping), SMALL_PAGE), offset = 0;
+    for (size_t i = 0; i < sweeping->piece_count; i++) {
+        uint64_t start = start_of(&sweeping->pieces[i]), size = sweeping->pieces[i].iov_len;
+        size_t part = MIN(size, got - offset);
+        visit(sweeping, (struct span){start, part, sweeping->buffer + offset});
+        offset += part;
+        visit_what_is_readable(sweeping, start + part, start + size);
     }
+    sweeping->done += sweeping->batch_size;
+    sweeping->piece_count = sweeping->batch_size = 0;
+    return true;
+}
+
+static bool sweep_range(struct sweeping *sweeping, struct address_range range)
+{
+    for (size_t size; range.start < range.end; range.start += size) {
+        size = MIN(range.end - range.start, BUFFER_SIZE);
+        bool fits = sweeping->batch_size + size <= BUFFER_SIZE &&
+                    range.start + size - start_of(sweeping->pieces) <= WIDEST_EXCLUSIVE_CHECK;
+        if (!fits && !finish_batch(sweeping))
+            return false;
+        sweeping->pieces[sweeping->piece_count++] =
+            (struct iovec){(void *)(uintptr_t)range.start, size};
+        sweeping->batch_size += size;
+    }
+    return true;
+}
+
+static bool sweep_ranges(struct sweeping *sweeping, const struct ranges *ranges, bool long_ones)
+{
+    VECTOR_EACH (range, &ranges->list)
+        if ((range->end - range->start > BUFFER_SIZE) == long_ones &&
+            !sweep_range(sweeping, *range))
+            return false;
+    return finish_batch(sweeping);
 }
 
 uint64_t sweep_run(const struct sweep *sweep, const struct ranges *ranges)
@@ -71,10 +133,8 @@ uint64_t sweep_run(const struct sweep *sweep, const struct ranges *ranges)
     uint8_t *buffer = storage + (-(uintptr_t)storage & (SMALL_PAGE - 1));
     int64_t first_progress = clock_now() + PROGRESS_INTERVAL;
     struct sweeping sweeping = {sweep, buffer, 0, ranges_size(ranges), first_progress};
-    for (int is_long = 0; is_long <= 1; is_long++)
-        VECTOR_EACH (range, &ranges->list)
-            if ((range->end - range->start > BUFFER_SIZE) == is_long)
-                sweep_range(&sweeping, *range);
+    if (sweep_ranges(&sweeping, ranges, false))
+        sweep_ranges(&sweeping, ranges, true);
     if (sweeping.next_progress != first_progress)
         sweep->context->progress(NULL);
     return sweeping.done;

@@ -15,32 +15,32 @@ static struct location at_cfa(int64_t offset)
     return (struct location){LOCATION_AT_CFA, .offset = offset};
 }
 
-static bool find_rule(struct code_source *self, uint64_t address, struct arena *arena,
-                      struct unwind_rule *rule)
+static struct unwind_rule rule_in_routine(const struct code_index *index,
+                                          const struct switch_routine *routine, uint64_t address,
+                                          struct arena *arena)
 {
-    const struct switch_routine *routine = code_index_routine_around(index_of(self), address);
-    if (!routine)
-        return false;
     const struct switch_step *step = routine->steps;
     while (step + 1 < routine->steps + routine->step_count &&
            step[1].offset <= address - routine->start)
         step++;
 
-    // Until the switch the registers are the caller's. After it, the new stack has them all, even
-    // those that were popped, since they are in the red zone.
     struct saved_register *saved = arena_alloc(arena, MAX_REGISTERS * sizeof(*saved));
     size_t count = 0;
-    const struct arch *arch = index_of(self)->context->target->arch;
+    const struct arch *arch = index->context->target->arch;
     int64_t slot = -(int64_t)sizeof(uint64_t) - routine->layout.above_slot;
     int64_t handle = slot - routine->layout.slot_from_handle;
     struct location in_link_register = {LOCATION_REGISTER_PLUS, arch->return_address_column};
-    bool is_stored = step->switched || !index_of(self)->machine->has_link_register;
-    for (unsigned number = 0; step->switched && number < MAX_REGISTERS; number++) {
+    bool is_stored = step->switched || !index->machine->has_link_register;
+    for (unsigned number = 0; number < MAX_REGISTERS; number++) {
         struct saved_place place = routine->layout.saved[number];
-        if (place.in == PLACE_STACK)
+        bool is_foreign = (uint64_t)step->foreign >> number & 1;
+        // The new stack has even the registers that were popped, since they are in the red zone.
+        if (place.in == PLACE_STACK && (step->switched || is_foreign))
             saved[count++] = (struct saved_register){number, at_cfa(handle + place.offset)};
+        else if (is_foreign)
+            saved[count++] = (struct saved_register){number, {LOCATION_UNDEFINED}};
     }
-    *rule = (struct unwind_rule){
+    return (struct unwind_rule){
         .kind = RULE_LOCATIONS,
         .via = VIA_RUNTIME,
         .cfa = {LOCATION_REGISTER_PLUS, arch->sp, step->cfa_from_sp},
@@ -48,10 +48,34 @@ static bool find_rule(struct code_source *self, uint64_t address, struct arena *
         .saved = saved,
         .saved_count = count,
     };
+}
+
+static bool find_rule(struct code_source *self, uint64_t address, struct arena *arena,
+                      struct unwind_rule *rule)
+{
+    struct code_index *index = index_of(self);
+    const struct switch_routine *routine = code_index_routine_around(index, address);
+    if (routine) {
+        *rule = rule_in_routine(index, routine, address, arena);
+        return true;
+    }
+    const struct known_trampoline *trampoline = code_index_trampoline(index, address);
+    if (!trampoline)
+        return false;
+    *rule = (struct unwind_rule){
+        .kind = RULE_LOCATIONS,
+        .via = VIA_RUNTIME,
+        .cfa = {LOCATION_REGISTER_PLUS, index->context->target->arch->sp, trampoline->cfa_from_sp},
+        .return_address = {LOCATION_REGISTER_PLUS, trampoline->marker_register},
+    };
     return true;
 }
 
 void switch_source_init(struct switch_source *source, struct code_index *index)
 {
     *source = (struct switch_source){{.is_entry = is_entry, .rule = find_rule}, index};
+    // No search may have met the routine that a thread is in, and its own rules miss the switch.
+    VECTOR_EACH (thread, &index->context->snapshot->threads)
+        if (thread_has_registers(thread) && thread->syscall.number == NO_SYSCALL)
+            code_index_learn_routine(index, thread->registers.pc);
 }

@@ -8,4 +8,5 @@ struct switch_source {
     struct code_index *index;
 };
 
+/* After the stop. */
 void switch_source_init(struct switch_source *source, struct code_index *index);

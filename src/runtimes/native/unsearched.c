@@ -39,5 +39,17 @@ static void list(void *state, struct runtime_context *context, struct tasks *tas
                          "others; use --fibers all");
 }
 
+static void destroy(void *state)
+{
+    struct unsearched *unsearched = state;
+    code_index_free(&unsearched->index);
+    free(unsearched);
+}
+
 const struct provider unsearched_provider = {
-    .name = "unsearched", .detect = detect, .add_code = add_code, .list = list, .destroy = free};
+    .name = "unsearched",
+    .detect = detect,
+    .add_code = add_code,
+    .list = list,
+    .destroy = destroy,
+};

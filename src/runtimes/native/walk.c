@@ -24,10 +24,9 @@ static unsigned judge_call(struct census *census, uint64_t return_address, uint6
 
 static bool is_thread_root(struct census *census, uint64_t pc)
 {
-    uint64_t key = hash_mix(1, pc);
-    if (!hash_map_find(&census->edges, key))
-        hash_map_put(&census->edges, key, code_index_is_thread_root(census->index, pc));
-    return hash_map_pointer(&census->edges, key) != NULL;
+    if (!hash_map_find(&census->thread_roots, pc))
+        hash_map_put(&census->thread_roots, pc, code_index_is_thread_root(census->index, pc));
+    return *hash_map_find(&census->thread_roots, pc);
 }
 
 struct shape census_measure(struct census *census, const struct trace *trace)

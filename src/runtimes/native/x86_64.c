@@ -69,6 +69,13 @@ static const struct known_entry entries[] = {
     {{0}},
 };
 
+/* make_fcontext's: push %rbp; jmp *%rbx. */
+static const struct known_trampoline trampolines[] = {
+    {CODE_PATTERN("\x55\xff\xe3\x48\x31\xff\xe8"), 0, X86_64_RBP},
+    {CODE_PATTERN("\xff\xe3\x48\x31\xff\xe8"), 8, X86_64_RBP},
+    {{0}},
+};
+
 /* Whether three bytes are a mov to rsp, other than an epilogue's from rbp. */
 static bool loads_sp(const uint8_t *code)
 {
@@ -160,6 +167,7 @@ const struct switch_machine switch_machine_x86_64 = {
     .switches = switches,
     .jumps = jumps,
     .entries = entries,
+    .trampolines = trampolines,
     .landing_pad = CODE_PATTERN("\xf3\x0f\x1e\xfa"),
     .system_call = CODE_PATTERN("\x0f\x05"),
     .after_clone = 40,

@@ -19,6 +19,8 @@ struct value {
 };
 
 static const struct value unknown = {ORIGIN_UNKNOWN, 0};
+static const unsigned callee_saved[] = {X86_64_RBX, X86_64_RBP, X86_64_R12,
+                                        X86_64_R13, X86_64_R14, X86_64_R15};
 
 struct operation {
     unsigned opcode; /* 0x0fNN for two bytes */
@@ -272,8 +274,6 @@ static struct saved_place place_of(const struct run *run, unsigned origin)
 
 static bool describe(const struct run *run, struct context_layout *layout)
 {
-    static const unsigned callee_saved[] = {X86_64_RBX, X86_64_RBP, X86_64_R12,
-                                            X86_64_R13, X86_64_R14, X86_64_R15};
     if (!run->switched || llabs(run->handle_from_entry_sp) > 256)
         return false;
     *layout = (struct context_layout){.slot_from_handle = (int32_t)-run->handle_from_entry_sp};
@@ -285,6 +285,17 @@ static bool describe(const struct run *run, struct context_layout *layout)
             return false;
     }
     return true;
+}
+
+static struct switch_step step_at(const struct run *run, int64_t cfa_from_sp)
+{
+    struct switch_step step = {(uint16_t)run->at, (int16_t)cfa_from_sp, run->switched};
+    for (size_t i = 0; i < ARRAY_SIZE(callee_saved); i++) {
+        bool as_on_entry = run->in[callee_saved[i]].origin == callee_saved[i];
+        if (as_on_entry == run->switched)
+            step.foreign |= 1U << callee_saved[i];
+    }
+    return step;
 }
 
 bool x86_64_decode_switch(struct span code, struct switch_routine *routine)
@@ -301,8 +312,7 @@ bool x86_64_decode_switch(struct span code, struct switch_routine *routine)
         int64_t cfa_from_sp = 8 - run.in[X86_64_RSP].offset;
         if (routine->step_count == MAX_SWITCH_STEPS || llabs(cfa_from_sp) > 1024)
             return false;
-        routine->steps[routine->step_count++] =
-            (struct switch_step){(uint16_t)run.at, (int16_t)cfa_from_sp, run.switched};
+        routine->steps[routine->step_count++] = step_at(&run, cfa_from_sp);
         struct operation op;
         outcome = take_operation(&run, &op) ? execute(&run, &op) : REFUSED;
     }

@@ -1,4 +1,5 @@
-// Two threads, each with 50 fibers that wait and 30 that have ended.
+// Two threads, each with 50 fibers that wait and 30 that have ended. Or, given an argument, one
+// thread that blocks while 5 fibers could run.
 #include "target.h"
 
 #include <boost/fiber/fiber.hpp>
@@ -34,13 +35,31 @@ extern "C" FRAME void *run_fibers(void *)
     abort();
 }
 
-int main()
+static void start_threads()
 {
     CHECK(sem_init(&started, 0, 0) == 0);
     for (const char *name : {"first", "second"}) {
         start_thread(name, run_fibers, nullptr);
         CHECK(sem_wait(&started) == 0);
     }
+}
+
+static void leave_fibers_runnable()
+{
+    for (int i = 0; i < 5; i++)
+        boost::fibers::fiber([] {
+            for (;;)
+                boost::this_fiber::yield();
+        }).detach();
+    boost::this_fiber::yield();
+}
+
+int main(int argc, char **)
+{
+    if (argc > 1)
+        leave_fibers_runnable();
+    else
+        start_threads();
     say_ready();
     for (;;)
         pause();

@@ -1,17 +1,24 @@
 /*
  * scheduler FIBERS THREADS MODE: fibers that move between threads.
  *   park    each runs for a while, and then all threads rest
+ *   birth   then it stops itself, and when continued starts one more
  *   switch  they run for ever
  *   churn   besides, each is soon replaced by a new one, in memory that was in use for other things
  */
 #include "switches.h"
 
+#include <signal.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 
 enum { STACK_SIZE = 16 * 1024, SPARE_STACKS = 3000, ROUNDS = 3, SWITCHES_PER_BIRTH = 20 };
 enum { OTHER_DATA = 20 << 20 }; /* too much to be copied just in case */
 
+#ifdef MANY_FUNCTIONS
+/* More unwind rules than detection will read. */
+__asm__(".pushsection .text\n.rept 110000\n.cfi_startproc\n.fill 12, 1, 0xcc\n.cfi_endproc\n.endr\n"
+        ".popsection");
+#endif
 #ifdef PADDED
 /* Too much code to read it all, between the switch routine and the libraries. */
 __asm__(".pushsection .text\n.cfi_startproc\n.fill 8 << 20, 1, 0xcc\n.cfi_endproc\n.popsection");
@@ -118,7 +125,7 @@ int main(int argc, char **argv)
     CHECK(argc == 4);
     fiber_count = strtoul(argv[1], NULL, 10);
     churning = strcmp(argv[3], "churn") == 0;
-    stack_count = fiber_count + (churning ? SPARE_STACKS : 0);
+    stack_count = fiber_count + (churning ? SPARE_STACKS : 1);
     size_t size = stack_count * STACK_SIZE + (churning ? OTHER_DATA : 0);
     stacks = malloc(size);
     stack_taken = calloc(stack_count, sizeof(*stack_taken));
@@ -134,6 +141,8 @@ int main(int argc, char **argv)
     for (long i = strtol(argv[2], NULL, 10); !rests && i > 1; i--)
         start_thread("worker", work, NULL);
     say_ready();
+    if (strcmp(argv[3], "birth") == 0 && raise(SIGSTOP) == 0)
+        spawn();
     if (!rests)
         work(NULL);
     for (;;)

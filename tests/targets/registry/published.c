@@ -6,6 +6,7 @@
 
 #include <stackdump/registry.h>
 
+#include <signal.h>
 #include <string.h>
 #include <ucontext.h>
 
@@ -173,6 +174,11 @@ int main(int argc, char **argv)
         for (uintptr_t i = 1; i <= SCHEDULERS; i++)
             start_thread("scheduler", churn, (void *)i);
         pthread_barrier_wait(&started);
+    } else if (!strcmp(argv[1], "stop")) {
+        struct fiber *fiber = spawn_parked(new_scheduler("test"), 1, "worker");
+        say_ready();
+        raise(SIGSTOP);
+        enter(fiber);
     } else {
         make_damage(new_scheduler("test"), argv[1]);
     }

@@ -107,8 +107,10 @@ static void read_identity(struct target *target, const struct proc_stat *stat,
     identity->uid = status->effective_uid;
     identity->name = arena_strdup(&target->arena, stat->name);
     identity->start_ticks = stat->start_ticks;
-    identity->start_time = clock_read(CLOCK_REALTIME) - clock_read(CLOCK_BOOTTIME) +
-                           (int64_t)stat->start_ticks * (SECOND / sysconf(_SC_CLK_TCK));
+    // Unsigned, since the ticks can be any number.
+    uint64_t since_boot = stat->start_ticks * (uint64_t)(SECOND / sysconf(_SC_CLK_TCK));
+    uint64_t boot = (uint64_t)(clock_read(CLOCK_REALTIME) - clock_read(CLOCK_BOOTTIME));
+    identity->start_time = (int64_t)(boot + since_boot);
 
     struct utsname system;
     identity->host = uname(&system) == 0 ? arena_strdup(&target->arena, system.nodename) : NULL;

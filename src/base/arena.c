@@ -1,10 +1,7 @@
 #include "base/arena.h"
 
 #include "base/alloc.h"
-
-#include <stdarg.h>
-#include <stdio.h>
-#include <string.h>
+#include "base/text.h"
 
 #define BLOCK_SIZE (32 * KIB)
 
@@ -55,19 +52,12 @@ char *arena_strndup(struct arena *arena, const char *string, size_t length)
 
 char *arena_printf(struct arena *arena, const char *format, ...)
 {
-    char short_string[256];
+    AUTO_TEXT struct text text = {0};
     va_list arguments;
     va_start(arguments, format);
-    int length = vsnprintf(short_string, sizeof(short_string), format, arguments);
+    text_vprintf(&text, format, arguments);
     va_end(arguments);
-    if (length < (int)sizeof(short_string))
-        return arena_strdup(arena, length < 0 ? "" : short_string);
-
-    char *string = arena_alloc(arena, (size_t)length + 1);
-    va_start(arguments, format);
-    vsnprintf(string, (size_t)length + 1, format, arguments);
-    va_end(arguments);
-    return string;
+    return arena_strdup(arena, text_string(&text));
 }
 
 void arena_free(struct arena *arena)

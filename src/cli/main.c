@@ -1,6 +1,7 @@
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/compat/compat.h"
+#include "cli/messages.h"
 #include "cli/startup.h"
 
 static const struct {
@@ -16,6 +17,7 @@ static const struct {
 int main(int argc, char **argv)
 {
     startup_prepare();
+    exit_when_out_of_memory(EXIT_NO_REPORT);
     int status;
     if (compat_run(argc, argv, &status))
         return status;

@@ -5,6 +5,7 @@
 #include "base/file.h"
 #include "report/gathered_warnings.h"
 
+#include <stdio.h>
 #include <sys/ioctl.h>
 
 #define CLEAR_LINE "\r\033[K"
@@ -39,6 +40,29 @@ int fail(struct error *error)
     print_message("%s", error->message);
     error_free(error);
     return status;
+}
+
+static struct {
+    pid_t pid;
+    int status;
+} out_of_memory;
+
+static void exit_for_lack_of_memory(void)
+{
+    char line[160];
+    snprintf(line, sizeof(line),
+             "%s: out of memory; raise its limit (ulimit -v, ulimit -d), or free some\n", program);
+    // The tracer is a fork, whose end costs no report.
+    if (getpid() == out_of_memory.pid)
+        file_write_all(STDERR_FILENO, line, strlen(line));
+    _exit(out_of_memory.status);
+}
+
+void exit_when_out_of_memory(int status)
+{
+    out_of_memory.pid = getpid();
+    out_of_memory.status = status;
+    alloc_on_failure(exit_for_lack_of_memory);
 }
 
 void print_gaps(const struct report *report)

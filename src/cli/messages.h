@@ -18,6 +18,8 @@ void messages_set_program(const char *name);
 void print_message(const char *format, ...) PRINTF_LIKE(1, 2);
 /* Prints and frees the error, and returns its exit status. */
 int fail(struct error *error);
+/* From now on, running out of memory prints one line and exits with this status. */
+void exit_when_out_of_memory(int status);
 /* Says why the report is incomplete, if it is. */
 void print_gaps(const struct report *report);
 /* Replaces the progress line, or clears it given NULL. Shown only on a terminal. */

@@ -148,6 +148,36 @@ def test_inherited_state(start, inherit):
     assert thread_named(process, "blocked")["before"]["switches"] > 0
 
 
+def with_memory(megabytes, *arguments):
+    """AddressSanitizer needs a huge address space, so there each allocation is limited instead."""
+    command, environment = [STACKDUMP, *map(str, arguments)], dict(os.environ)
+    if b"__asan_init" in STACKDUMP.read_bytes():
+        limit = f"allocator_may_return_null=1:max_allocation_size_mb={megabytes}"
+        environment["ASAN_OPTIONS"] = f"{environment.get('ASAN_OPTIONS', '')}:{limit}"
+    else:
+        command = ["prlimit", f"--as={megabytes << 20}", *command]
+    return subprocess.run(command, env=environment, capture_output=True, timeout=PATIENCE)
+
+
+def test_out_of_memory_is_said(tmp_path):
+    with open(tmp_path / "large", "wb") as large:
+        large.truncate(512 << 20)
+    result = with_memory(64, "show", tmp_path / "large")
+    assert result.returncode == 2 and b"stackdump: out of memory; raise" in result.stderr
+
+
+def test_no_limit_on_memory_ends_in_a_signal_or_blames_the_file(start, tmp_path):
+    pid = start_scenes(start, *["pool"] * 50).pid
+    assert stackdump(pid, "-fjson", "-o", tmp_path / "report").returncode == 0
+    for megabytes in (8, 12, 14, 45):
+        for arguments in ([pid], ["show", tmp_path / "report"]):
+            result = with_memory(megabytes, *arguments)
+            # 127 is the loader's, which may have no room for the libraries.
+            assert result.returncode in (0, 1, 2, 127), (megabytes, result.stderr)
+            assert (result.stdout or result.stderr) and b"malformed" not in result.stderr
+    assert_unharmed(pid)
+
+
 def test_closed_standard_descriptors(start, tmp_path):
     pid = start_scenes(start).pid
     assert_refused(stackdump(pid, preexec_fn=lambda: os.close(1)), 2, "standard output", "-o")

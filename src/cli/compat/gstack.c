@@ -27,6 +27,7 @@ int command_gstack(int argc, char **argv)
         fprintf(stderr, "Usage: %s <process-id>\n", program_invocation_short_name);
         return EXIT_FAILURE;
     }
+    exit_when_out_of_memory(EXIT_FAILURE);
     size_t id = 0;
     AUTO_ERROR struct error *bad_id = parse_count(argv[1], 1, &id);
     AUTO_ERROR struct error *error = bad_id ? NULL : print_stacks((pid_t)id);

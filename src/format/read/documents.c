@@ -2,6 +2,8 @@
 
 #include "format/read/report_reader.h"
 
+#include <errno.h>
+
 /* A report nests 9 deep. The rest is for keys that a later version adds. */
 #define MAX_DEPTH 32
 #define MAX_PROBLEMS 32
@@ -109,9 +111,13 @@ static const char *read_document(struct scanner *scanner, const char *start)
         add_fault(scanner, start, fault);
         return find_next_start(scanner, start);
     }
+    errno = 0;
     struct json_tokener *parser = json_tokener_new_ex(MAX_DEPTH + 1);
-    struct json_object *value = json_tokener_parse_ex(parser, start, (int)(end - start));
-    if (!value) {
+    struct json_object *value =
+        parser ? json_tokener_parse_ex(parser, start, (int)(end - start)) : NULL;
+    if (!parser || (!value && errno == ENOMEM)) {
+        add_fault(scanner, start, "out of memory; raise its limit (ulimit -v), or free some");
+    } else if (!value) {
         AUTO_FREE char *what = xasprintf("the JSON is malformed: %s",
                                          json_tokener_error_desc(json_tokener_get_error(parser)));
         add_fault(scanner, start + json_tokener_get_parse_end(parser), what);
@@ -124,7 +130,8 @@ static const char *read_document(struct scanner *scanner, const char *start)
         read_value(scanner, start, value);
     }
     json_object_put(value);
-    json_tokener_free(parser);
+    if (parser)
+        json_tokener_free(parser);
     return end;
 }
 

@@ -40,7 +40,7 @@ static uint64_t size_of(struct chunk_header header)
 static bool read_resident(struct reader *reader, uint64_t address, void *buffer, size_t size)
 {
     struct address_range *held = &reader->held;
-    if (address < held->start || address + size > held->end) {
+    if (address < held->start || address >= held->end || size > held->end - address) {
         // After a long step, such as over a stack, the next is likely to be long too.
         bool reads_ahead = address - held->end < SMALL_PAGE;
         size_t wanted = reads_ahead ? SMALL_PAGE - address % SMALL_PAGE : size;

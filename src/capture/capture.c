@@ -120,6 +120,11 @@ struct error *capture(struct target *target, const struct capture_request *reque
     }
     if (error)
         return error;
+    if (!workspace && !deadline_passed(request->deadline))
+        return error_new(ERROR_FAILED,
+                         "the tracer of process %d ran out of memory or was killed, twice; see "
+                         "ulimit -v, the cgroup's limits and dmesg",
+                         target->identity.pid);
     if (!workspace)
         return error_new(ERROR_FAILED,
                          "process %d could not be read within --timeout; its memory may be locked "

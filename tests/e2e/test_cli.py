@@ -178,6 +178,14 @@ def test_no_limit_on_memory_ends_in_a_signal_or_blames_the_file(start, tmp_path)
     assert_unharmed(pid)
 
 
+def test_a_tracer_without_memory_is_not_taken_for_a_timeout(start):
+    pid = start(build("capture/states.c"), "plain", 1000).pid
+    errors = (with_memory(megabytes, pid).stderr for megabytes in range(1, 100))
+    first = next(text for text in errors if b"tracer" in text or b"--timeout" in text)
+    assert b"ran out of memory" in first
+    assert_unharmed(pid)
+
+
 def test_closed_standard_descriptors(start, tmp_path):
     pid = start_scenes(start).pid
     assert_refused(stackdump(pid, preexec_fn=lambda: os.close(1)), 2, "standard output", "-o")

@@ -37,13 +37,16 @@ def thread_states(pid):
 
 
 def wait_asleep(pid, threads=1):
-    """Waits until the process has at least that many threads, and none of them runs."""
+    """Waits until the process has at least that many threads, and none of them runs.
+
+    It looks twice, since a thread that was seen asleep at a barrier may be woken by the next.
+    """
 
     def asleep():
         states = thread_states(pid).values()
         return len(states) >= threads and all(state in "SDZ" for state in states)
 
-    wait_until(asleep, f"{threads} threads of {pid} sleep")
+    wait_until(lambda: asleep() and asleep(), f"{threads} threads of {pid} sleep")
 
 
 def assert_unharmed(pid):

@@ -10,7 +10,6 @@ from support.processes import assert_unharmed
 from support.programs import build, need
 from support.reports import dump, stackdump
 
-
 # Each dump forks, which costs more the more freed memory ASan holds back. This is a dozen dumps'.
 SHORT_QUARANTINE = os.environ.get("ASAN_OPTIONS", "") + ":quarantine_size_mb=8"
 

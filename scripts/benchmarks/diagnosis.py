@@ -16,10 +16,16 @@ PRINT_CPU_TIME = (
 def cpu_seconds_of_diagnosis(bench: Bench, pid: int) -> float:
     """Read at breakpoints, since a profile loses the callers of many system calls."""
     around_call = [PRINT_CPU_TIME, "finish", PRINT_CPU_TIME]
-    script = ["break diagnosis_add_process", "break diagnosis_finish"]
+    script = [
+        "handle all nostop noprint pass",
+        "break diagnosis_add_process",
+        "break diagnosis_finish",
+    ]
     script += [f"run -p {pid} >/dev/null", *around_call, "continue", *around_call, "continue"]
     command = [need("gdb"), "-nx", "-batch", *(f"-ex={line}" for line in script), bench.stackdump]
     output = subprocess.run(command, check=True, capture_output=True, text=True).stdout
+    if "exited normally" not in output:
+        raise RuntimeError(f"gdb stopped at other places than the breakpoints:\n{output}")
     began, described, resumed, finished = map(int, re.findall(r"^cpu (\d+)", output, re.M))
     return (described - began + finished - resumed) / 1e9
 

@@ -86,13 +86,13 @@ struct code_names {
 
 /*
  * Any operation may be NULL. `address` is inside the instruction in question: a return address has
- * had 1 taken off. Answers are cached for the dump, so they must depend on the address alone.
+ * had 1 taken off. Answers are cached for the dump, so they must depend on the arguments alone.
  */
 struct code_source {
     /* Whether a return to pc (not adjusted) marks the base of a fiber. Asked before any rule. */
     bool (*is_entry)(struct code_source *self, uint64_t pc);
     /* False leaves the address to the next source. What the rule points to goes in arena. */
-    bool (*rule)(struct code_source *self, uint64_t address, struct arena *arena,
+    bool (*rule)(struct code_source *self, uint64_t address, bool exact_pc, struct arena *arena,
                  struct unwind_rule *rule);
     /* For RULE_CUSTOM: moves the cursor to the caller, reading stacks through `stack`. */
     enum step (*step)(struct code_source *self, struct memory *stack, struct cursor *cursor);

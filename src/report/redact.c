@@ -156,8 +156,8 @@ static void redact_fiber(struct redactor *redactor, struct report_fiber *fiber)
 
 static void redact_warnings(struct warnings *warnings)
 {
-    static const char *const harmless[] = {"stack_incomplete", "no_registers", "idle_tasks",
-                                           "more_stuck_tasks", NULL};
+    static const char *const harmless[] = {"stack_incomplete", "no_registers",  "idle_tasks",
+                                           "more_stuck_tasks", "more_findings", NULL};
     struct warnings redacted = {0};
     VECTOR_EACH (warning, &warnings->list) {
         bool keep = string_in(warning->code, harmless);

@@ -8,6 +8,7 @@ subdir('julia')
 subdir('native')
 subdir('dotnet')
 subdir('jit')
+subdir('jvm')
 subdir('perf_map')
 
 provider_rows = ''

@@ -30,14 +30,6 @@ bool snapshot_stood_still(const struct snapshot *snapshot)
     return true;
 }
 
-bool snapshot_has_thread_at(const struct snapshot *snapshot, uint64_t pc)
-{
-    VECTOR_EACH (thread, &snapshot->threads)
-        if (thread_has_registers(thread) && thread->registers.pc == pc)
-            return true;
-    return false;
-}
-
 void snapshot_free(struct snapshot *snapshot)
 {
     vector_free(&snapshot->threads);

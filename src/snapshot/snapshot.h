@@ -83,6 +83,4 @@ void snapshot_init(struct snapshot *snapshot, const struct arch *arch);
 void snapshot_sort_threads(struct snapshot *snapshot, pid_t leader);
 /* Whether no thread can have changed memory while it was copied. */
 bool snapshot_stood_still(const struct snapshot *snapshot);
-/* Whether a thread stands at exactly this instruction, which is then no part of a call. O(n). */
-bool snapshot_has_thread_at(const struct snapshot *snapshot, uint64_t pc);
 void snapshot_free(struct snapshot *snapshot);

@@ -50,13 +50,14 @@ static bool find_entry(const struct unwinder *unwinder, struct site *site)
     return false;
 }
 
-static bool find_rule(struct unwinder *unwinder, uint64_t address, struct site *site)
+static bool find_rule(struct unwinder *unwinder, uint64_t address, bool exact_pc, struct site *site)
 {
     const struct code_sources *sources = unwinder->world.sources;
     for (size_t i = 0; sources && i < sources->list.count; i++) {
         struct code_source *source = sources->list.items[i];
         site->rule = (struct unwind_rule){.via = VIA_RUNTIME};
-        if (source->rule && source->rule(source, address, &unwinder->arena, &site->rule)) {
+        if (source->rule &&
+            source->rule(source, address, exact_pc, &unwinder->arena, &site->rule)) {
             site->source = source;
             return true;
         }
@@ -82,7 +83,7 @@ static enum site_kind classify(struct unwinder *unwinder, bool exact_pc, struct 
         return SITE_ENTRY;
     if (maps_is_code(unwinder->world.maps, site->pc) && is_sigreturn(unwinder, site->pc))
         return SITE_SIGRETURN;
-    if (!find_rule(unwinder, address, site))
+    if (!find_rule(unwinder, address, exact_pc, site))
         return is_code ? SITE_NO_RULE : SITE_NOT_CODE;
     return make_plain(unwinder->world.arch, &site->rule, &site->plain) ? SITE_PLAIN : SITE_RULE;
 }

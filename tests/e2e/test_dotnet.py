@@ -1,5 +1,6 @@
 """Managed frames of .NET, which is started with no settings and asked nothing."""
 
+import ctypes
 import os
 import re
 import shutil
@@ -10,7 +11,8 @@ from pathlib import Path
 import pytest
 from support.dotnet import build_assembly, dotnet_environment, dotnet_root
 from support.managed import overwrite, wait_for_reader, warning_messages
-from support.processes import Target, thread_states, wait_asleep, wait_until
+from support.processes import Target, thread_files, thread_states, wait_asleep, wait_until
+from support.programs import build
 from support.reports import (
     dump_process,
     frames,
@@ -135,6 +137,23 @@ def test_a_managed_loop_is_walked_from_any_instruction():
             ]
             assert in_order(callers, found)
             assert "Leaf" not in inner or inner == ["Leaf", "Step"]
+
+
+def test_a_signal_in_an_epilogue_skips_no_caller():
+    library = build("managed/park_in_epilogue.c", "-shared", "-fPIC")
+    with hung_program("spin", LD_PRELOAD=str(library)) as target:
+        tid, callers = target.threads["loop"]
+
+        def is_parked():
+            ctypes.CDLL(None).tgkill(target.pid, tid, signal.SIGURG)
+            return thread_files(target.pid, "syscall")[tid].startswith("34 ")
+
+        wait_until(is_parked, "a signal has found it in an epilogue")
+        process = dump_process(target.pid)
+        found = functions(process, labelled(process, target, "loop"))
+        inner = found[found.index("park_in_epilogue") + 1 : found.index(callers[0])]
+        names = [name.removeprefix(PROGRAM) for name in inner if name and PROGRAM in name]
+        assert in_order(callers, found) and names in (["Leaf", "Step"], ["Step"])
 
 
 def test_an_unknown_contract_falls_back_to_the_perf_map():

@@ -46,19 +46,18 @@ static enum step give_up(struct code_source *self, struct memory *stack, struct 
     return STEP_LOST;
 }
 
-static bool rule_at(struct code_source *self, uint64_t address, struct arena *arena,
+static bool rule_at(struct code_source *self, uint64_t address, bool exact_pc, struct arena *arena,
                     struct unwind_rule *rule)
 {
     struct dotnet *dotnet = CONTAINER_OF(self, struct dotnet, source);
     if (dotnet->context->target->arch->elf_machine != EM_X86_64)
         return false;
-    bool interrupted = snapshot_has_thread_at(dotnet->context->snapshot, address);
-    if (!interrupted && is_hijacked(dotnet, address + 1)) {
+    if (!exact_pc && is_hijacked(dotnet, address + 1)) {
         rule->kind = RULE_CUSTOM;
         return true;
     }
     struct clr_code code = find_code(dotnet, address);
-    return clr_unwind_rule(dotnet->clr.memory, &code, address, interrupted, arena, rule);
+    return clr_unwind_rule(dotnet->clr.memory, &code, address, exact_pc, arena, rule);
 }
 
 static void warn_of_damage(struct dotnet *dotnet, uint64_t image)

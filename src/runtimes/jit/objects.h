@@ -18,8 +18,8 @@ struct jit_objects {
 };
 
 /* For source.rule and source.name. */
-bool jit_objects_rule(struct code_source *source, uint64_t address, struct arena *arena,
-                      struct unwind_rule *rule);
+bool jit_objects_rule(struct code_source *source, uint64_t address, bool exact_pc,
+                      struct arena *arena, struct unwind_rule *rule);
 bool jit_objects_name(struct code_source *source, uint64_t address, struct code_names *names);
 void jit_objects_free(struct jit_objects *objects);
 

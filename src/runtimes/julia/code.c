@@ -181,15 +181,15 @@ static uint8_t *read_object(struct jit_objects *objects, uint64_t key, size_t *s
     return NULL;
 }
 
-static bool find_rule(struct code_source *source, uint64_t address, struct arena *arena,
-                      struct unwind_rule *rule)
+static bool find_rule(struct code_source *source, uint64_t address, bool exact_pc,
+                      struct arena *arena, struct unwind_rule *rule)
 {
     struct julia_code *code = code_of(source);
     if (symbol_holds(code->task_entry, address)) {
         *rule = (struct unwind_rule){.kind = RULE_OUTERMOST};
         return true;
     }
-    return jit_objects_rule(source, address, arena, rule);
+    return jit_objects_rule(source, address, exact_pc, arena, rule);
 }
 
 static const char *after_prefix(const char *string, const char *const *prefixes)

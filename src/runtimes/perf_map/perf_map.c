@@ -37,10 +37,10 @@ static const struct map_index *index_of(struct perf_map *map)
     return &map->index;
 }
 
-static bool rule_at(struct code_source *self, uint64_t address, struct arena *arena,
+static bool rule_at(struct code_source *self, uint64_t address, bool exact_pc, struct arena *arena,
                     struct unwind_rule *rule)
 {
-    (void)arena;
+    (void)exact_pc, (void)arena;
     struct perf_map *map = CONTAINER_OF(self, struct perf_map, source);
     const struct jit_runtime *runtime = is_generated_code(map, address) ? runtime_of(map) : NULL;
     if (!runtime || !runtime->keeps_frame_pointers)

@@ -1,4 +1,4 @@
-#include "runtimes/perf_map/hotspot_layout.h"
+#include "runtimes/jvm/hotspot_layout.h"
 
 #include <stdio.h>
 

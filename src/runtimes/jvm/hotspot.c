@@ -3,7 +3,7 @@
  * other register, but the code cache records the size of each one's frame, and its method.
  */
 #include "base/clock.h"
-#include "runtimes/perf_map/hotspot_names.h"
+#include "runtimes/jvm/hotspot_names.h"
 #include "runtimes/provider.h"
 
 #define WORD 8
@@ -92,7 +92,7 @@ static struct unwind_rule rule_with_cfa(unsigned base, int64_t offset, size_t sa
 }
 
 static bool rule_in_blob(const struct hotspot *hotspot, uint64_t blob, uint64_t address,
-                         struct unwind_rule *rule)
+                         bool interrupted, struct unwind_rule *rule)
 {
     struct memory *memory = hotspot->memory;
     uint32_t words, complete;
@@ -101,7 +101,6 @@ static bool rule_in_blob(const struct hotspot *hotspot, uint64_t blob, uint64_t 
         !memory_read_u32(memory, blob + hotspot->layout.blob_frame_complete, &complete) ||
         !memory_read_u64(memory, blob + hotspot->layout.blob_code, &code))
         return false;
-    bool interrupted = snapshot_has_thread_at(hotspot->context->snapshot, address);
     if (words == 0 || words > MAX_FRAME_WORDS) {
         /* A stub that has made a call has a frame pointer. */
         *rule = (struct unwind_rule){.kind = RULE_FRAME_POINTER, .via = VIA_FRAME_POINTER};
@@ -115,7 +114,7 @@ static bool rule_in_blob(const struct hotspot *hotspot, uint64_t blob, uint64_t 
     return true;
 }
 
-static bool rule_at(struct code_source *self, uint64_t address, struct arena *arena,
+static bool rule_at(struct code_source *self, uint64_t address, bool exact_pc, struct arena *arena,
                     struct unwind_rule *rule)
 {
     (void)arena;
@@ -127,7 +126,7 @@ static bool rule_at(struct code_source *self, uint64_t address, struct arena *ar
         return true;
     }
     uint64_t blob = find_blob(hotspot, address);
-    return blob && rule_in_blob(hotspot, blob, address, rule);
+    return blob && rule_in_blob(hotspot, blob, address, exact_pc, rule);
 }
 
 /*

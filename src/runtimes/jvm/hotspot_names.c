@@ -1,4 +1,4 @@
-#include "runtimes/perf_map/hotspot_names.h"
+#include "runtimes/jvm/hotspot_names.h"
 
 #include "base/text.h"
 

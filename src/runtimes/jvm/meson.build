@@ -1,0 +1,2 @@
+sources += files('hotspot.c', 'hotspot_layout.c', 'hotspot_names.c')
+providers += 'hotspot'

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import subprocess
 
 import pytest
@@ -12,7 +13,9 @@ pytestmark = pytest.mark.own_build
 
 RUNS = {
     **dict.fromkeys(["maps", "proc", "core", "expression", "perf_map", "pclntab", "dotnet"], 2000),
-    **dict.fromkeys(["report", "fibers", "registry"], 150),
+    **dict.fromkeys(["elf", "code"], 1000),
+    **dict.fromkeys(["report", "fibers", "registry", "managed", "locks"], 150),
+    "julia": 30,
 }
 
 
@@ -31,6 +34,7 @@ def test_a_seeded_run_finds_nothing(harness, tmp_path):
     runs, understood = re.search(r"(\d+) runs, (\d+) understood", result.stdout).groups()
     assert int(runs) >= RUNS[harness]
     assert int(understood) > 0, "no input got through, so the seeds no longer fit the parser"
+    shutil.rmtree(tmp_path / harness)  # Cores are large.
 
 
 def test_a_run_ends_when_its_cpu_time_is_used(tmp_path):
@@ -44,4 +48,4 @@ def test_every_harness_is_run(tmp_path):
     result = fuzz(tmp_path, "no-such-harness")
     assert result.returncode == 64
     assert set(result.stderr.partition("Choose from:")[2].split()) == set(RUNS)
-    assert {path.stem for path in ROOT.glob("tests/fuzz/*.c")} - {"fuzz"} <= set(RUNS)
+    assert {path.stem for path in ROOT.glob("tests/fuzz/*.c")} - {"structures"} <= set(RUNS)

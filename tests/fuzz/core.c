@@ -1,6 +1,7 @@
 /* The input is a core file, taken as far as its snapshot. */
-#include "fuzz.h"
+#include "support/fuzz.h"
 
+#include "base/file.h"
 #include "capture/capture.h"
 #include "target/core.h"
 
@@ -10,7 +11,7 @@
 static const char *core_path;
 
 /* A core may name any file. Only the core itself is opened, and also serves as "/self". */
-int open_only_the_input(int directory, const char *path) IN_PLACE_OF(file_open_regular);
+REPLACE(file_open_regular, open_only_the_input);
 
 int open_only_the_input(int directory, const char *path)
 {

@@ -1,5 +1,5 @@
 /* The input is a .NET assembly. Its end is also read as a method's unwind data. */
-#include "fuzz.h"
+#include "support/fuzz.h"
 
 #include "runtimes/dotnet/metadata.h"
 #include "runtimes/dotnet/pe_image.h"

@@ -1,5 +1,5 @@
 /* The input is a DWARF expression as libdw hands it over, and also the stack that it reads. */
-#include "fuzz.h"
+#include "support/fuzz.h"
 
 #include "base/alloc.h"
 #include "unwind/expression.h"

@@ -2,13 +2,22 @@
 
 import gzip
 import json
+import lzma
 import random
+import shutil
 import struct
-import subprocess
 import sys
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
-from support.paths import ROOT
+from support.cores import gcore, kernel_core
+from support.dotnet import build_assembly, dotnet_environment, dotnet_root
+from support.elf import run, section, split_debug
+from support.golang import build_go
+from support.hangs import wait_quiet
+from support.julia import VERSIONS
+from support.julia import julia as find_julia
+from support.paths import ROOT, TARGETS
 from support.processes import Target, wait_asleep
 from support.programs import build, need
 from support.stored import EVERY_FIELD, compact, on_host
@@ -33,7 +42,7 @@ def laid_out(parts):
     return block
 
 
-def elf(kind, machine, segments):
+def elf_file(kind, machine, segments):
     """Segments are (type, flags, address, bytes)."""
     ident = b"\x7fELF\2\1\1"
     head = pack(
@@ -62,9 +71,9 @@ def core():
             note(b"CORE", 0x46494C45, pack("11Q", 3, 0x1000, *ranges) + b"/gone\0/gone\0/self\0"),
             note(b"LINUX", 0x401, pack("Q", BASE)),
         ]
-        program = elf(3, machine, [(1, 5, 0, b""), (4, 4, 0, note(b"GNU", 3, b"build-id"))])
+        program = elf_file(3, machine, [(1, 5, 0, b""), (4, 4, 0, note(b"GNU", 3, b"build-id"))])
         memory = [(1, 5, BASE, program), (1, 6, 0x7000, bytes(32))]
-        yield elf(4, machine, [(4, 0, 0, b"".join(notes)), *memory])
+        yield elf_file(4, machine, [(4, 0, 0, b"".join(notes)), *memory])
 
 
 def expression():
@@ -141,15 +150,102 @@ def report():
     yield one.decode().encode("utf-16")
 
 
+def proc():
+    """Netlink's replies: a Unix socket, and both ends of a TCP connection in each family."""
+
+    def message(body):
+        return pack("IHHII", 16 + len(body), 20, 0, 0, 0) + body
+
+    def tcp(family, ports, inode):
+        loopback = b"\x7f\0\0\1"
+        ends = pack("2H16s16s12x", *ports, loopback, loopback)
+        return message(pack("4B", family, 1, 0, 0) + ends + pack("5I", 0, 0, 1, 0, inode))
+
+    attributes = pack("2HI", 8, 2, 99) + pack("2H8s", 12, 0, b"\0server")
+    yield message(pack("4BI8x", 1, 1, 1, 0, 1234) + attributes)
+    for family in (2, 10):
+        yield tcp(family, (80, 5000), 1234) + tcp(family, (5000, 80), 99)
+
+
+def compile_sample(output, *flags, compiler="g++"):
+    small = ["-O1", "-g", "-fPIC", "-nostdlib", "-fno-stack-protector", "-fno-ident"]
+    run(compiler, *small, TARGETS / "fuzz/sample.cc", "-o", output, *flags)
+    return Path(output)
+
+
+def elf():
+    tight = ["-shared", "-Wl,-e,entry,-z,noseparate-code,-z,norelro,-z,max-page-size=16"]
+
+    def library(*flags):
+        return compile_sample("sample.so", *tight, *flags)
+
+    def together(*files):
+        return b"--next file--".join(Path(file).read_bytes() for file in files)
+
+    for flags in [
+        [
+            "-Wl,--hash-style=sysv",
+            "-gdwarf-4",
+            "-fno-exceptions",
+            "-fno-asynchronous-unwind-tables",
+        ],
+        ["-Wl,--compress-debug-sections=zlib"],
+        ["-Wl,--compress-debug-sections=zlib-gnu"],
+        ["-Wl,--compress-debug-sections=zstd"],
+    ]:
+        yield together(library(*flags))
+    plain = together(library("-include", ROOT / "include/stackdump/registry.h"))
+    only_in_memory = plain[:9] + b"\1" + plain[10:]
+    yield from (plain, only_in_memory)
+    shutil.copy("sample.so", "twin.so")
+    run("dwz", "-m", "shared.debug", "sample.so", "twin.so")
+    yield together("sample.so", "shared.debug")
+    for build_id in ("sha1", "none"):
+        program = library(f"-Wl,--build-id={build_id}")
+        yield together(program, split_debug(program, Path("sample.debug")))
+    run("objcopy", "--strip-debug", "sample.debug")
+    Path("sample.xz").write_bytes(lzma.compress(together("sample.debug"), preset=0))
+    run("objcopy", "--add-section=.gnu_debugdata=sample.xz", program)
+    yield together(program)
+
+    compile_sample("split.o", "-c", "-gsplit-dwarf", compiler="clang++")
+    run("g++", "-nostdlib", *tight, "split.o", "-o", "split.so")
+    run("llvm-dwp", "-o", "split.dwp", "split.dwo")
+    yield from (together("split.so", "split.dwo"), together("split.so", "split.dwp"))
+    for compiler in ("g++", "clang++"):
+        compile_sample("jit.o", "-c", compiler=compiler)
+        run("objcopy", "--change-section-address=.text=0x10000", "jit.o")
+        yield together("jit.o")
+
+
+def code():
+    """Functions and switch routines, after the two bytes that choose the architecture and pc."""
+    for flags in ["-O0"], ["-O2"], ["-O2", "-fcf-protection"], ["--target=aarch64-linux-gnu"]:
+        text = section(compile_sample("code.o", "-c", *flags, compiler="clang++"), ".text")
+        machine = 8 * ("aarch64" in flags[0])
+        yield from (bytes([machine + choices, 4 * choices]) + text for choices in range(8))
+    for flags in [], ["-DSWITCH_IN_RECORD"]:
+        # The routine is at the start, since it is written in assembly.
+        text = section(build("fibers/scheduler.c", "-c", *flags), ".text")
+        yield bytes(2) + text[:128]
+    fcontext = [0xD102C3FF, 0x6D0027E8, 0x6D012FEA, 0x9100001F, 0x9102C3FF, 0xD65F0080]
+    yield bytes([8, 0]) + pack("6I", *fcontext)
+
+
+def save_core(number, command, env, make=kernel_core, settle=wait_asleep):
+    """Returns the seed that chooses this core in structures.c, and changes nothing."""
+    with TemporaryDirectory(dir=".") as home, Target(*command, env=env, cwd=home) as target:
+        target.read_until()
+        settle(target.pid)
+        make(target, Path(home)).rename(f"{number}.core")
+    return bytes([number])
+
+
 def changes_to(commands):
     """Saves a core of each command, and yields changes for fibers.c to make to them."""
     chance = random.Random(1)
     for number, command in enumerate(commands):
-        with Target(*command, env={}) as target:
-            target.read_until()
-            wait_asleep(target.pid)
-            gdb = [need("gdb"), "-nx", "-batch", "-readnever", "-p", str(target.pid)]
-            subprocess.run([*gdb, "-ex", f"gcore {number}.core"], check=True, capture_output=True)
+        save_core(number, command, {}, gcore)
         for mode in (0, 1):
             for count in (0, 20, 200):
                 yield bytes([2 * number + mode]) + chance.randbytes(12 * count)
@@ -167,9 +263,47 @@ def registry():
     return changes_to([[example], [build("registry/published.c", include), "states"]])
 
 
+def julia():
+    for number, version in enumerate(VERSIONS):
+        command = [find_julia(version), "--startup-file=no", "-O0", TARGETS / "julia/waits.jl"]
+        yield save_core(number, command, {"OPENBLAS_NUM_THREADS": "1", "HOME": "."})
+
+
+def managed():
+    java = [need("java"), "-XX:-UsePerfData", "-Xmx16m", "-XX:+UseSerialGC"]
+    run("javac", "-d", ".", TARGETS / "managed/Hung.java")
+    compiled = ["-Xcomp", "-XX:CompileCommand=quiet", "-XX:CompileCommand=compileonly,Hung::third"]
+    jit_object = build("jit/compiled.c", "-c", "-fomit-frame-pointer", "-fno-stack-protector")
+    commands = [
+        [build_go("system")],
+        [dotnet_root() / "dotnet", build_assembly("managed/Hung.cs")],
+        [*java, *compiled, "-cp", Path.cwd(), "Hung"],
+        [build("jit/jit_host.c"), jit_object],
+    ]
+    for number, command in enumerate(commands):
+        # Go ignores the signal that makes the kernel write a core.
+        yield save_core(number, command, dotnet_environment(), kernel_core if number else gcore)
+
+
+def locks():
+    plain, libc = build("diagnosis/locks.c"), build("diagnosis/libc_locks.c")
+    commands = [
+        *([plain, scene] for scene in ["two_cycles", "rwlock_and_join", "events", "suspended"]),
+        [plain, "opposite_order", "inheriting"],
+        [build("diagnosis/locks.c", compiler="musl-gcc"), "opposite_order", "checked"],
+        [libc, "loader", build("diagnosis/plugin.c", "-shared", "-fPIC")],
+        [libc, "malloc"],
+        [libc, "stdio"],
+        [build("diagnosis/processes.c"), "calls"],
+    ]
+    for number, command in enumerate(commands):
+        yield save_core(number, command, {"MALLOC_ARENA_MAX": "1"}, settle=wait_quiet)
+
+
 def main(harness):
-    makers = [core, expression, pclntab, dotnet, report, fibers, registry]
-    make = {maker.__name__: maker for maker in makers}.get(harness, list)
+    of_bytes = [code, core, dotnet, elf, expression, pclntab, proc, report]
+    of_cores = [fibers, registry, julia, managed, locks]
+    make = {maker.__name__: maker for maker in of_bytes + of_cores}.get(harness, list)
     Path("seeds").mkdir(exist_ok=True)
     for number, seed in enumerate(make()):
         Path(f"seeds/{number}").write_bytes(seed)

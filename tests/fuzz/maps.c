@@ -1,5 +1,5 @@
 /* The input is the text of /proc/PID/maps. */
-#include "fuzz.h"
+#include "support/fuzz.h"
 
 #include "snapshot/maps.h"
 

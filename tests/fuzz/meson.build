@@ -1,18 +1,44 @@
-# Each harness, and the functions that it replaces. scripts/fuzz builds and runs them.
-harnesses = {
+# Each program, and the functions that it replaces. scripts/fuzz builds and runs them.
+programs = {
+  'code': [],
   'core': ['file_open_regular'],
   'dotnet': [],
+  'elf': ['elf_file_open', 'file_open_regular', 'target_open_mapped_file', 'target_read_maps'],
   'expression': [],
-  'fibers': ['diagnosis_add_process'],
+  'fibers': [],
   'maps': [],
   'pclntab': ['module_read'],
   'perf_map': [],
-  'proc': [],
+  'proc': [
+    'open64',
+    'readlinkat',
+    'recv',
+    'scene_still_waits',
+    'sendmsg',
+    'socket',
+    'tracer_launch',
+  ],
   'report': [],
+  'structures': [
+    'copied_bytes_find',
+    'copied_bytes_init',
+    'julia_global',
+    'julia_values_init',
+    'layout_find',
+    'map_file_read',
+    'runtimes_detect',
+    'runtimes_prepare',
+  ],
 }
 
-shared = static_library('fuzz', 'fuzz.c', include_directories: includes)
-foreach name, replaced : harnesses
+shared = static_library('fuzz', 'support/fuzz.c', include_directories: includes)
+for_cores = static_library(
+  'fuzz-cores',
+  ['support/as_if_live.c', 'support/reads.c', 'support/shortcuts.c', 'support/subjects.c'],
+  include_directories: includes,
+  dependencies: libraries,
+)
+foreach name, replaced : programs
   link_args = ['-fsanitize=fuzzer', '-fuse-ld=lld']
   foreach function : replaced + ['guard_run']
     link_args += '-Wl,--wrap=' + function
@@ -22,7 +48,7 @@ foreach name, replaced : harnesses
     name + '.c',
     include_directories: includes,
     link_whole: shared,
-    link_with: core,
+    link_with: [for_cores, core],
     link_args: link_args,
     dependencies: libraries,
   )

@@ -1,5 +1,5 @@
 /* The input is a whole Go module: its moduledata record and its tables. */
-#include "fuzz.h"
+#include "support/fuzz.h"
 
 #include "base/clock.h"
 #include "runtimes/go/pclntab.h"
@@ -8,8 +8,7 @@
 
 static struct input_memory input;
 
-size_t read_module(struct module *module, uint64_t address, void *buffer, size_t size)
-    IN_PLACE_OF(module_read);
+REPLACE(module_read, read_module);
 
 size_t read_module(struct module *module, uint64_t address, void *buffer, size_t size)
 {

@@ -1,5 +1,5 @@
 /* The input is a perf map, which is asked for the addresses that it mentions. */
-#include "fuzz.h"
+#include "support/fuzz.h"
 
 #include "runtimes/perf_map/map_index.h"
 

@@ -1,28 +1,123 @@
-/* The input is each of the other files of /proc, in an imitation under the working directory. */
-#include "fuzz.h"
+/*
+ * The input is all else that the kernel says: each file and link of an imitation of /proc under the
+ * working directory, and each netlink reply.
+ */
+#include "support/fuzz.h"
 
+#include "base/clock.h"
+#include "capture/survey.h"
+#include "capture/syscall_rules.h"
+#include "capture/tracer.h"
 #include "diagnose/holders/file_locks.h"
+#include "diagnose/waits/descriptors.h"
+#include "diagnose/waits/sockets.h"
+#include "diagnose/witness.h"
+#include "runtimes/native/activity.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <sanitizer/asan_interface.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 
-#define HOLDER 7
-#define WAITER 8
+/* Above the kernel's limit, so that no real process is ever asked anything. */
+#define HOLDER 5000007
+#define WAITER 5000008
+#define HOLDER_DIRECTORY "proc/5000007"
 #define DESCRIPTOR 3
+#define INODE 1234
+
+static struct span input;
+static bool reply_is_due;
+
+int real_open(const char *path, int flags, mode_t mode) __asm__("__real_open64");
+int open_imitated(const char *path, int flags, mode_t mode) IN_PLACE_OF(open64);
+ssize_t read_link(int directory, const char *path, char *buffer, size_t size)
+    IN_PLACE_OF(readlinkat);
+int open_no_socket(void) IN_PLACE_OF(socket);
+ssize_t send_question(void) IN_PLACE_OF(sendmsg);
+ssize_t receive_reply(int fd, char *buffer, size_t size) IN_PLACE_OF(recv);
+REPLACE(tracer_launch, trace_nothing);
+REPLACE(scene_still_waits, always_waits);
+
+int open_imitated(const char *path, int flags, mode_t mode)
+{
+    bool is_process = starts_with(path, "/proc/") && !isalpha(path[strlen("/proc/")]);
+    return real_open(is_process ? HOLDER_DIRECTORY : path, flags, mode);
+}
+
+ssize_t read_link(int directory, const char *path, char *buffer, size_t size)
+{
+    (void)directory;
+    (void)path;
+    size = strnlen((const char *)input.bytes, MIN(size, input.size));
+    memcpy(buffer, input.bytes, size);
+    return (ssize_t)size;
+}
+
+int open_no_socket(void)
+{
+    return real_open("/dev/null", O_RDONLY | O_CLOEXEC, 0);
+}
+
+ssize_t send_question(void)
+{
+    reply_is_due = true;
+    return 1;
+}
+
+ssize_t receive_reply(int fd, char *buffer, size_t size)
+{
+    (void)fd;
+    errno = EAGAIN;
+    if (!reply_is_due)
+        return -1;
+    reply_is_due = false;
+    size_t length = MIN(size, input.size);
+    ASAN_UNPOISON_MEMORY_REGION(buffer, length);
+    memcpy(buffer, input.bytes, length);
+    ASAN_POISON_MEMORY_REGION(buffer + length, size - length);
+    return (ssize_t)length;
+}
+
+struct error *trace_nothing(struct tracer *tracer)
+{
+    struct workspace *workspace = tracer->workspace;
+    workspace->threads[0] = unsurveyed_thread(HOLDER);
+    survey_thread_name(tracer->target, workspace->threads);
+    workspace->thread_count = survey_thread(tracer->target, workspace->threads);
+    workspace->stage = STAGE_FINISHED;
+    workspace->same_program = true;
+    return NULL;
+}
+
+bool always_waits(struct scene *scene, const struct waiter *waiter)
+{
+    (void)scene;
+    (void)waiter;
+    return true;
+}
+
+static void link_anew(const char *target, const char *directory, const char *name)
+{
+    AUTO_FREE char *path = xasprintf("%s/%s", directory, name);
+    unlink(path);
+    REQUIRE(symlink(target, path) == 0);
+}
 
 static int open_imitation(const char *input_path)
 {
-    static const char *const files[] = {"proc/locks", "proc/7/stat", "proc/7/status",
-                                        "proc/7/schedstat", "proc/7/fdinfo/3"};
-    static const char *const directories[] = {"proc", "proc/7", "proc/7/fdinfo"};
+    static const char *const directories[] = {"proc", HOLDER_DIRECTORY, HOLDER_DIRECTORY "/fdinfo"};
+    static const char *const files[] = {"auxv",   "cgroup",  "cmdline",   "comm",  "fdinfo/3",
+                                        "maps",   "mem",     "schedstat", "stack", "stat",
+                                        "status", "syscall", "wchan"};
     for (size_t i = 0; i < ARRAY_SIZE(directories); i++)
         REQUIRE(mkdir(directories[i], 0700) == 0 || errno == EEXIST);
-    for (size_t i = 0; i < ARRAY_SIZE(files); i++) {
-        unlink(files[i]);
-        REQUIRE(symlink(input_path, files[i]) == 0);
-    }
+    for (size_t i = 0; i < ARRAY_SIZE(files); i++)
+        link_anew(input_path, HOLDER_DIRECTORY, files[i]);
+    link_anew(input_path, "proc", "locks");
+    link_anew("..", HOLDER_DIRECTORY, "task");
     return open("proc", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 }
 
@@ -40,7 +135,7 @@ static bool parse_thread_files(const char *text)
 static bool parse_locks(int proc)
 {
     // Only for a POSIX lock are owners told apart without asking the kernel about them.
-    struct need need = {.device = makedev(8, 1), .inode = 1234, .lock = {LOCK_POSIX, true, 5, 99}};
+    struct need need = {.device = makedev(8, 1), .inode = INODE, .lock = {LOCK_POSIX, true, 5, 99}};
     struct report report = {0};
     struct census census = {.report = &report, .proc = proc};
     AUTO_VECTOR struct tids owners = {0};
@@ -50,18 +145,86 @@ static bool parse_locks(int proc)
     return descriptor_blocks(proc, HOLDER, DESCRIPTOR, WAITER, &need);
 }
 
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+static void open_process(void)
 {
-    static int proc = -1;
-    const char *path = fuzz_file(data, size);
-    if (proc < 0)
-        proc = open_imitation(path);
+    struct target target;
+    AUTO_ERROR struct error *error = target_open(&target, HOLDER);
+    if (!error)
+        target_close(&target);
+}
+
+static void read_threads(struct target *target)
+{
+    struct snapshot snapshot;
+    struct warnings warnings = {0};
+    struct capture_request request = {&(struct capture_options){0}, NO_DEADLINE};
+    snapshot_init(&snapshot, target->arch);
+    error_free(capture(target, &request, &snapshot, &warnings));
+    snapshot_free(&snapshot);
+    warnings_free(&warnings);
 
     struct thread_counters counters = {0};
-    proc_read_counters(proc, HOLDER, &counters);
+    struct proc_syscall call;
+    proc_read_counters(target->task_dir, HOLDER, &counters);
+    if (proc_read_syscall(target->task_dir, HOLDER, &call) && !call.running) {
+        resolve_restart(target, HOLDER, &call.syscall);
+        effect_of_stop(target, &call.syscall);
+    }
+    witness_may_be_in_handler(target->task_dir, &(struct witness){HOLDER});
+    activity_read(target);
+}
+
+static void describe_descriptors(struct target *target, struct arena *arena)
+{
+    static const struct flock request = {F_WRLCK, SEEK_CUR, .l_start = -1, .l_len = 10};
+    struct snapshot snapshot;
+    snapshot_init(&snapshot, target->arch);
+    copied_bytes_add(&snapshot.bytes,
+                     (struct span){FUZZ_BASE, sizeof(request), (const uint8_t *)&request});
+    copied_bytes_seal(&snapshot.bytes);
+    struct scene scene = {
+        .arena = arena, .target = target, .snapshot = &snapshot, .deadline = NO_DEADLINE};
+    struct waiter waiter = {.wait = &(struct report_wait){.syscall = "read"},
+                            .syscall.argument = {DESCRIPTOR, F_SETLKW, FUZZ_BASE}};
+    describe_transfer(&scene, &waiter, FOR_READING, 1);
+    describe_fcntl(&scene, &waiter);
+    scene_free(&scene);
+    snapshot_free(&snapshot);
+}
+
+/* Whether a peer was found. */
+static bool read_sockets(const struct target *target, struct arena *arena)
+{
+    struct socket_table *table = socket_table_new(target, NO_DEADLINE);
+    bool has_peer = socket_table_ends(table, "UNIX", INODE, arena).peer_inode;
+    has_peer |= socket_table_ends(table, "TCP", INODE, arena).peer_inode;
+    socket_table_free(table);
+    return has_peer;
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    static struct target target;
+    const char *path = fuzz_file(data, size);
+    input = (struct span){0, size, data};
+    if (!target.arch) {
+        target = closed_target;
+        target.arch = &arch_x86_64;
+        target.identity = (struct identity){.pid = HOLDER, .name = "holder"};
+        target.in_pid_namespace = true;
+        target.task_dir = open_imitation(path);
+        target.proc_dir = target.memory_dir =
+            open(HOLDER_DIRECTORY, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    }
+
+    struct arena arena = {0};
     AUTO_FREE char *text = strndup((const char *)data, size);
-    bool has_lock = parse_locks(proc);
-    if (parse_thread_files(text) || has_lock)
+    open_process();
+    read_threads(&target);
+    describe_descriptors(&target, &arena);
+    bool has_peer = read_sockets(&target, &arena), has_lock = parse_locks(target.task_dir);
+    if (parse_thread_files(text) || has_lock || has_peer)
         fuzz_understood();
+    arena_free(&arena);
     return 0;
 }

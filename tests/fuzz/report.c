@@ -1,5 +1,5 @@
 /* The input is a stored file, which goes the way of `stackdump show` into every format. */
-#include "fuzz.h"
+#include "support/fuzz.h"
 
 #include "diagnose/progress/progress.h"
 #include "format/format.h"

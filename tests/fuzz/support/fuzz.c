@@ -68,8 +68,7 @@ const char *fuzz_file(const uint8_t *data, size_t size)
 }
 
 /* A guard would hide the crashes and hangs that are sought. */
-enum guard_result run_unguarded(int64_t deadline, void (*work)(void *), void *argument)
-    IN_PLACE_OF(guard_run);
+REPLACE(guard_run, run_unguarded);
 
 enum guard_result run_unguarded(int64_t deadline, void (*work)(void *), void *argument)
 {

@@ -34,3 +34,6 @@ const char *fuzz_file(const uint8_t *data, size_t size);
 
 /* Names a function that the linker's --wrap=NAME puts in the place of NAME. */
 #define IN_PLACE_OF(name) __asm__("__wrap_" #name)
+/* Declares such a function with NAME's type, and real_NAME. List NAME in meson.build. */
+#define REPLACE(name, replacement)                                                                 \
+    __typeof__(name) replacement IN_PLACE_OF(name), real_##name __asm__("__real_" #name)

@@ -1,6 +1,7 @@
 #include "base/escape.h"
 
-size_t utf8_decode(const char *string, uint32_t *code_point)
+/* The length of the well-formed UTF-8 character at string, with its value; 0 if there is none. */
+static size_t utf8_decode(const char *string, uint32_t *code_point)
 {
     static const uint32_t smallest[] = {0, 0, 0x80, 0x800, 0x10000};
     const unsigned char *bytes = (const unsigned char *)string;

@@ -3,9 +3,6 @@
 
 #include "base/text.h"
 
-/* The length of the well-formed UTF-8 character at string, with its value; 0 if there is none. */
-size_t utf8_decode(const char *string, uint32_t *code_point);
-
 /*
  * For a terminal: control characters, direction overrides and bytes that are not UTF-8 become
  * \xNN or \uNNNN. Returns how many characters were added.

@@ -91,7 +91,7 @@ static size_t count_processes(const struct finding *finding)
     return count;
 }
 
-bool finding_spans_processes(const struct finding *finding)
+static bool finding_spans_processes(const struct finding *finding)
 {
     return count_processes(finding) > 1;
 }

@@ -25,7 +25,6 @@ void describe_party_wait(struct text *text, const struct party *party);
 void describe_suspension(struct text *text, const struct party *party);
 /* "between 2 threads", "between 1 thread and 2 fibers in 2 processes". */
 void describe_cycle(struct text *text, const struct finding *finding);
-bool finding_spans_processes(const struct finding *finding);
 
 /* One self-contained sentence, in the report's arena. */
 const char *summarize_finding(struct report *report, const struct finding *finding);

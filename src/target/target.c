@@ -58,7 +58,8 @@ static bool use_thread_if_alive(struct target *target, pid_t tid)
     return true;
 }
 
-bool target_find_live_thread(struct target *target)
+/* Chooses live_tid and memory_dir anew, for when that thread has ended. False if all have. */
+static bool find_live_thread(struct target *target)
 {
     if (use_thread_if_alive(target, target->identity.pid))
         return true;
@@ -84,7 +85,7 @@ ssize_t target_read_vector(struct target *target, void *buffer, size_t size,
     // Unlike /proc/PID/mem, this touches neither device memory nor guard pages.
     struct iovec local = {buffer, size};
     ssize_t got = process_vm_readv(target->live_tid, &local, 1, remote, count, 0);
-    if (got < 0 && errno == ESRCH && target_find_live_thread(target))
+    if (got < 0 && errno == ESRCH && find_live_thread(target))
         got = process_vm_readv(target->live_tid, &local, 1, remote, count, 0);
     return got;
 }
@@ -160,7 +161,7 @@ static bool is_32_bit(const struct target *target)
 static struct error *open_address_space(struct target *target, const struct proc_status *status)
 {
     pid_t pid = target->identity.pid;
-    for (int attempt = 0; attempt < 8 && target_find_live_thread(target); attempt++) {
+    for (int attempt = 0; attempt < 8 && find_live_thread(target); attempt++) {
         cleanup_close(&target->mem_fd);
         target->mem_fd = openat(target->memory_dir, "mem", O_RDONLY | O_CLOEXEC);
         int failure = errno;
@@ -268,7 +269,7 @@ struct error *target_read_maps_text(struct target *target, struct text *text)
             return NULL;
         if (!was_read && errno != ESRCH && errno != ENOENT && errno != EACCES)
             return error_os(errno, "read the maps of process %d", target->identity.pid);
-        if (!target_find_live_thread(target))
+        if (!find_live_thread(target))
             break;
     }
     return process_gone(target->identity.pid);

@@ -62,8 +62,6 @@ uint64_t target_auxv(const struct target *target, uint64_t type);
 bool target_is_same_program(const struct target *target);
 /* The ERROR_GONE for when it is not. */
 MUST_CHECK struct error *process_gone(pid_t pid);
-/* Chooses live_tid and memory_dir anew, for when that thread has ended. False if all have. */
-bool target_find_live_thread(struct target *target);
 /* process_vm_readv into one buffer. Afterwards the caller checks target_is_same_program. */
 ssize_t target_read_vector(struct target *target, void *buffer, size_t size,
                            const struct iovec *remote, size_t count);

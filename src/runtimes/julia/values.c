@@ -67,7 +67,7 @@ static uint64_t member_of(struct julia_values *values, uint64_t record, enum jul
     return julia_read(values->runtime, member, &values->memory, record);
 }
 
-uint64_t julia_type_of(struct julia_values *values, uint64_t value)
+static uint64_t type_of(struct julia_values *values, uint64_t value)
 {
     uint64_t tag = value ? julia_word(values, value - JULIA_HEADER_SIZE) & JULIA_TAG_MASK : 0;
     uint64_t index = tag / JULIA_TAG_STEP;
@@ -97,7 +97,7 @@ static const char *name_of_type(struct julia_values *values, uint64_t type)
 
 const char *julia_type_name(struct julia_values *values, uint64_t value)
 {
-    return name_of_type(values, julia_type_of(values, value));
+    return name_of_type(values, type_of(values, value));
 }
 
 bool julia_is(struct julia_values *values, uint64_t value, const char *type_name)
@@ -137,7 +137,7 @@ static struct layout_member find_field(struct julia_values *values, uint64_t typ
 struct layout_member julia_field_place(struct julia_values *values, uint64_t value,
                                        const char *name)
 {
-    uint64_t type = julia_type_of(values, value);
+    uint64_t type = type_of(values, value);
     uint64_t key = hash_mix(hash_mix(0, type), (uintptr_t)name);
     if (!hash_map_find(&values->fields, key)) {
         struct layout_member place = find_field(values, type, name);

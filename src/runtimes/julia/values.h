@@ -22,7 +22,6 @@ void julia_values_init(struct julia_values *values, const struct julia_runtime *
 void julia_values_free(struct julia_values *values);
 
 uint64_t julia_word(struct julia_values *values, uint64_t address);
-uint64_t julia_type_of(struct julia_values *values, uint64_t value);
 /* Without module or parameters. Strings last as long as `values`. */
 const char *julia_type_name(struct julia_values *values, uint64_t value);
 bool julia_is(struct julia_values *values, uint64_t value, const char *type_name);

@@ -80,7 +80,7 @@ static bool ask_source(struct code_source *source, uint64_t start)
     for (uint64_t i = 0; i < ADDRESSES; i++) {
         struct unwind_rule rule;
         struct code_names names = {.arena = &arena};
-        source->rule(source, start + i * ADDRESS_STEP, &arena, &rule);
+        source->rule(source, start + i * ADDRESS_STEP, false, &arena, &rule);
         source->name(source, start + i * ADDRESS_STEP, &names);
         is_inlined |= names.chain.count > 1;
         vector_free(&names.chain);
@@ -94,9 +94,10 @@ struct library {
     struct module *module;
 };
 
-static bool rule_in_library(struct code_source *self, uint64_t address, struct arena *arena,
-                            struct unwind_rule *rule)
+static bool rule_in_library(struct code_source *self, uint64_t address, bool exact_pc,
+                            struct arena *arena, struct unwind_rule *rule)
 {
+    (void)exact_pc;
     struct module *module = CONTAINER_OF(self, struct library, source)->module;
     struct symbol_match match;
     uint8_t code[32];

@@ -108,6 +108,11 @@ size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t max_size, unsi
     size_t count = size ? (size - 1) / step : 0;
     if (!size || rand_r(&seed) % 4 == 0)
         return LLVMFuzzerMutate(data, size, MAX(size, 1));
+    // Left to itself, libFuzzer stays with one program and hardly tries the others.
+    if (rand_r(&seed) % 3 == 0) {
+        data[0] = (uint8_t)rand_r(&seed);
+        count = 0;
+    }
     for (int more = 1 + rand_r(&seed) % 3; more && 1 + (count + 1) * step <= max_size; more--) {
         bool appends = !count || (count < MOST_CHANGES && rand_r(&seed) % 3);
         uint8_t *change = data + 1 + step * (appends ? count++ : rand_r(&seed) % count);

@@ -88,6 +88,14 @@ static void apply(const struct program *program, const struct change *change)
     memcpy(word->bytes, &value, sizeof(value));
 }
 
+/* Left to itself, libFuzzer stays with one program and hardly tries the others. */
+size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t max_size, unsigned seed)
+{
+    if (size && rand_r(&seed) % 3 == 0)
+        data[0] = (uint8_t)rand_r(&seed);
+    return LLVMFuzzerMutate(data, size, max_size);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     if (!programs.count)

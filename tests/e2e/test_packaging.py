@@ -114,9 +114,10 @@ def complete_in_zsh(line):
     """zsh completes only on a terminal, so a second zsh types at the first."""
     setup = f"""autoload -U compinit; compinit -uD; PS1=; unsetopt list_ambiguous
         _stackdump() {{ source {ROOT}/completions/stackdump.zsh }}; compdef _stackdump stackdump
-        bindkey -e; bindkey '^T' list-choices; print REA${{:-}}DY"""
+        show() {{ zle list-choices; zle -R; print FINI${{:-}}SHED }}; zle -N show
+        bindkey -e; bindkey '^T' show; print REA${{:-}}DY"""
     script = """zmodload zsh/zpty; zpty shell zsh -f -i; zpty -w shell 'eval $SETUP'
-        zpty -r shell out '*READY*'; zpty -wn shell "$1"$'\\x14\\x15print FINI""SHED\\n'
+        zpty -r shell out '*READY*'; zpty -wn shell "$1"$'\\x14'
         zpty -r shell out '*FINISHED*'; print -r -- $out"""
     return ["env", f"SETUP={setup}", "TERM=vt100", need("zsh"), "-fc", script, "zsh", line]
 

@@ -3,7 +3,7 @@
 import json
 import os
 import statistics
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from support.processes import Target, thread_files
@@ -20,35 +20,47 @@ class Result:
     runs: list[Run]
 
 
-def measure(target: Target, command: Sequence[object], repeats: int) -> Result:
-    runs, stalls = [], []
-    for _ in range(repeats):
-        target.send()
-        target.read_line()
-        runs.append(run_once(command))
-        target.send()
-        stalls.append(int(target.read_line()) / 1e9)
-    seconds = statistics.median(run.seconds for run in runs)
-    return Result(seconds, statistics.median(stalls), max(run.peak_mb for run in runs), runs)
+def measure(target: Target, tools: Mapping[str, tuple[Sequence[object], int]]) -> dict[str, Result]:
+    """Each tool has a command and a count of runs. They take turns, since speed drifts."""
+    runs: dict[str, list[Run]] = {tool: [] for tool in tools}
+    stalls: dict[str, list[float]] = {tool: [] for tool in tools}
+    for turn in range(max(repeats for _, repeats in tools.values())):
+        for tool, (command, repeats) in tools.items():
+            if turn < repeats:
+                target.send()
+                target.read_line()
+                runs[tool].append(run_once(command))
+                target.send()
+                stalls[tool].append(int(target.read_line()) / 1e9)
+    return {
+        tool: Result(
+            statistics.median(run.seconds for run in runs[tool]),
+            statistics.median(stalls[tool]),
+            max(run.peak_mb for run in runs[tool]),
+            runs[tool],
+        )
+        for tool in tools
+    }
 
 
 def compare(bench: Bench, count: int, spinner_cpu: int) -> dict[str, Result]:
     with Target(build("capture/parked.c"), count, spinner_cpu) as target:
         target.read_until()
         pid = target.pid
-        peer_repeats = 1 if count > 1000 else min(3, bench.repeats)
+        repeats, peer_repeats = bench.repeats, 1 if count > 1000 else bench.repeats
         gdb = [need("gdb"), "-nx", "-batch", "-p", pid, "-ex", "thread apply all bt"]
         bare_stop = build("capture/bare_stop.c")
         (spinner,) = (tid for tid, name in thread_files(pid, "comm").items() if name == "spinner\n")
-        results = {
-            "50 ms of nothing": measure(target, ["sleep", "0.05"], bench.repeats),
-            "floor, spinner only": measure(target, [bare_stop, pid, spinner], bench.repeats),
-            "floor": measure(target, [bare_stop, pid], bench.repeats),
-            "stackdump": measure(target, [bench.stackdump, "-p", pid], bench.repeats),
-            "JSON": measure(target, [bench.stackdump, "-p", pid, "-f", "json"], bench.repeats),
-            "eu-stack": measure(target, [need("eu-stack"), "-s", "-i", "-p", pid], peer_repeats),
-            "gdb": measure(target, gdb, peer_repeats),
+        tools: dict[str, tuple[Sequence[object], int]] = {
+            "50 ms of nothing": (["sleep", "0.05"], repeats),
+            "floor, spinner only": ([bare_stop, pid, spinner], repeats),
+            "floor": ([bare_stop, pid], repeats),
+            "stackdump": ([bench.stackdump, "-p", pid], repeats),
+            "JSON": ([bench.stackdump, "-p", pid, "-f", "json"], repeats),
+            "eu-stack": ([need("eu-stack"), "-s", "-i", "-p", pid], peer_repeats),
+            "gdb": (gdb, min(3, peer_repeats)),
         }
+        results = measure(target, tools)
     for tool, result in results.items():
         bench.figure(f"{count:,} threads, {tool}: time", result.seconds * 1000, "ms")
         bench.figure(f"{count:,} threads, {tool}: spinner's stall", result.stall * 1000, "ms")

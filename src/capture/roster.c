@@ -29,7 +29,10 @@ static struct tracee *enrol(struct tracer *tracer, struct thread surveyed)
         .thread = thread,
         .is_leader = thread->tid == tracer->target->identity.pid,
         .role = thread->capture == CAPTURE_NO_STACK ? ROLE_NONE : ROLE_ACTIVE,
-        .syscall_fd = -1,
+        // Opened now, since that would add half to the hold.
+        .syscall_fd = tracer->descriptors_left-- > 0
+                          ? proc_open(tracer->target->task_dir, thread->tid, "syscall")
+                          : -1,
     };
     hash_map_put(&tracer->by_tid, (uint64_t)thread->tid, index);
     if (tracer->request->options->counters)
@@ -56,8 +59,6 @@ bool roster_may_stop(struct tracer *tracer, struct tracee *tracee)
 
 static void choose_role(struct tracer *tracer, struct tracee *tracee)
 {
-    if (tracer->descriptors_left-- > 0)
-        tracee->syscall_fd = proc_open(tracer->target->task_dir, tracee->thread->tid, "syscall");
     if (!tracee_look(tracee, tracer->target))
         return;
     tracee->thread->syscall = tracee->seen.syscall;

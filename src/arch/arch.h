@@ -69,8 +69,14 @@ struct arch {
     unsigned thread_pointer_regset; /* NT_*, or 0 if it is among the registers */
     unsigned thread_record_below;   /* how far below the thread pointer libc's record may start */
 
+    /* The registers of a perf sample: the kernel's mask, and their DWARF numbers in its order. */
+    uint64_t sampled_register_mask;
+    const uint8_t *sampled_registers; /* NULL if the two numberings are the same */
+
     /* Decodes an NT_PRSTATUS register set. False if it is another ABI's. */
     bool (*decode_cpu_state)(const void *regset, size_t size, struct cpu_state *state);
+    /* How much of that set the kernel saves when a thread enters it, as struct pt_regs. */
+    size_t kernel_saved_size;
     /* Where in that set a system call's result stands. */
     size_t syscall_result_offset;
     /*

@@ -101,6 +101,14 @@ static bool decode_signal_frame(struct span frame, struct registers *registers)
     return true;
 }
 
+/* Without the flags and the segments, which are bits 9 to 15. */
+#define SAMPLED_REGISTER_MASK 0xff01ff
+static const uint8_t sampled_registers[] = {
+    X86_64_RAX, X86_64_RBX, X86_64_RCX, X86_64_RDX, X86_64_RSI, X86_64_RDI,
+    X86_64_RBP, X86_64_RSP, X86_64_RIP, X86_64_R8,  X86_64_R9,  X86_64_R10,
+    X86_64_R11, X86_64_R12, X86_64_R13, X86_64_R14, X86_64_R15,
+};
+
 const struct arch arch_x86_64 = {
     .name = "x86_64",
     .elf_machine = EM_X86_64,
@@ -118,7 +126,10 @@ const struct arch arch_x86_64 = {
     .red_zone = RED_ZONE,
     .longest_call = 7,
     .seccomp_token = SCMP_ARCH_X86_64,
+    .sampled_register_mask = SAMPLED_REGISTER_MASK,
+    .sampled_registers = sampled_registers,
     .decode_cpu_state = decode_cpu_state,
+    .kernel_saved_size = offsetof(struct user_registers, fs_base),
     .syscall_result_offset = offsetof(struct user_registers, rax),
     .find_thread_pointer = find_thread_pointer,
     .find_interrupted_sp = find_interrupted_sp,

@@ -1,24 +1,34 @@
 #include "base/alloc.h"
 
-#include "base/guard.h"
-
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 
-static void (*give_up)(void);
+static void (*give_up)(void), (*escape)(void);
 
 void alloc_on_failure(void (*handler)(void))
 {
     give_up = handler;
 }
 
+void alloc_set_escape(void (*handler)(void))
+{
+    escape = handler;
+}
+
+void alloc_fail(void)
+{
+    if (escape)
+        escape();
+    if (give_up)
+        give_up();
+    abort();
+}
+
 static void *checked(void *allocation)
 {
-    if (!allocation && give_up && !guard_is_open())
-        give_up();
     if (!allocation)
-        abort();
+        alloc_fail();
     return allocation;
 }
 

@@ -5,6 +5,7 @@
 #include <linux/magic.h>
 #include <linux/openat2.h>
 #include <stdio.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/vfs.h>
@@ -143,5 +144,17 @@ int file_open_in_root(int root, const char *path)
 
 const char *file_strerror(int os_code)
 {
+    if (os_code == EWOULDBLOCK)
+        return "a process holds a lease on it";
     return os_code == EMEDIUMTYPE ? "not a regular file" : strerror(os_code);
+}
+
+size_t file_free_descriptors(size_t wanted)
+{
+    struct rlimit limit = {0};
+    getrlimit(RLIMIT_NOFILE, &limit);
+    size_t found = 0;
+    for (int fd = (int)MIN(limit.rlim_cur, INT_MAX) - 1; fd >= 0 && found < wanted; fd--)
+        found += fcntl(fd, F_GETFD) < 0;
+    return found;
 }

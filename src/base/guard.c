@@ -1,7 +1,9 @@
 #include "base/guard.h"
 
+#include "base/alloc.h"
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/headroom.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -38,6 +40,7 @@ static timer_t timer;
 static bool handlers_installed, has_timer;
 static volatile sig_atomic_t ticking;
 static int64_t excused;
+static size_t most_memory = SIZE_MAX;
 
 static void on_fault(int number, siginfo_t *info, void *context __attribute__((unused)))
 {
@@ -65,9 +68,21 @@ static size_t private_memory(void)
     return (pages[1] - pages[2]) * (size_t)getpagesize();
 }
 
-bool guard_has_room(void)
+void guard_limit_growth(size_t bytes)
 {
-    return private_memory() <= LARGE_PROGRAM;
+    most_memory = private_memory() + bytes;
+}
+
+bool guard_has_room(size_t bytes)
+{
+    size_t memory = private_memory();
+    return memory <= LARGE_PROGRAM && memory + bytes <= most_memory && headroom_allows(bytes);
+}
+
+static void escape_without_memory(void)
+{
+    if (innermost)
+        siglongjmp(innermost->escape, GUARD_TOO_BIG);
 }
 
 static enum guard_result check_limits(struct guard *guard)
@@ -78,7 +93,7 @@ static enum guard_result check_limits(struct guard *guard)
     if (!guard->first_memory)
         guard->first_memory = memory;
     size_t allowed = memory > LARGE_PROGRAM ? MAX_GROWTH_WHEN_LARGE : MAX_GROWTH;
-    return memory > guard->first_memory + allowed ? GUARD_TOO_BIG : GUARD_DONE;
+    return memory > MIN(guard->first_memory + allowed, most_memory) ? GUARD_TOO_BIG : GUARD_DONE;
 }
 
 static struct code_range {
@@ -195,6 +210,7 @@ static void install_handlers(void)
         sigaction(fault_signals[i], &fault, &earlier_actions[fault_signals[i]]);
     struct sigaction tick = {.sa_handler = on_tick, .sa_flags = SA_RESTART | SA_ONSTACK};
     sigaction(TICK_SIGNAL, &tick, NULL);
+    alloc_set_escape(escape_without_memory);
     pthread_atfork(NULL, NULL, forget_in_child);
     handlers_installed = true;
 }
@@ -233,11 +249,6 @@ enum guard_result guard_run(int64_t deadline, void (*work)(void *), void *argume
     if (result != GUARD_DONE)
         unblock_signals();
     return (enum guard_result)result;
-}
-
-bool guard_is_open(void)
-{
-    return innermost != NULL;
 }
 
 const char *guard_result_text(enum guard_result result)

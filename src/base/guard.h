@@ -20,9 +20,6 @@ enum guard_result {
  */
 enum guard_result guard_run(int64_t deadline, void (*work)(void *), void *argument);
 
-/* Whether the caller is such work. */
-bool guard_is_open(void);
-
 /* Completes "reading it ...". */
 const char *guard_result_text(enum guard_result result);
 
@@ -31,5 +28,7 @@ void guard_excuse(int64_t duration);
 /* The sum of all such time so far. */
 int64_t guard_excused(void);
 
-/* False once the program is so large that it should inflate or copy no more files. */
-bool guard_has_room(void);
+/* From now on, work is abandoned once the program has grown by this much. */
+void guard_limit_growth(size_t bytes);
+/* Whether the program is small enough, and has the headroom, to take this much more for a file. */
+bool guard_has_room(size_t bytes);

@@ -1,8 +1,20 @@
-/* The parent's side of the stop: it runs the tracer, and makes a snapshot of what that leaves. */
-#include "capture/tracer.h"
+/* The parent's side: it runs the tracer, and makes a snapshot of what that leaves. */
+#include "capture/capture.h"
+
+#include "capture/full_registers.h"
+#include "capture/kernel_registers.h"
+#include "capture/launch.h"
+#include "capture/rounds.h"
+#include "target/freezer.h"
 
 /* After a longer search for fibers, the maps are read again. */
 #define SURVEY_LIFETIME (100 * MILLISECOND)
+
+struct error *capture_survey(struct target *target, struct snapshot *snapshot)
+{
+    snapshot->time = clock_read(CLOCK_REALTIME);
+    return target_read_maps(target, &snapshot->maps);
+}
 
 /* "[<0>] name+0x1/0x2" on each line becomes "name". Only root may read it. */
 static const char *read_kernel_stack(const struct target *target, pid_t tid, struct arena *arena)
@@ -19,11 +31,17 @@ static const char *read_kernel_stack(const struct target *target, pid_t tid, str
 static void adopt_threads(const struct target *target, const struct workspace *workspace,
                           struct snapshot *snapshot)
 {
+    bool frozen = is_frozen(target->task_dir, target->live_tid);
     vector_reserve(&snapshot->threads, workspace->thread_count);
     for (size_t i = 0; i < workspace->thread_count; i++) {
         struct thread thread = workspace->threads[i];
         if (thread.capture == CAPTURE_ENDED)
             continue;
+        if (frozen && (thread.state == THREAD_SLEEPING || thread.state == THREAD_UNINTERRUPTIBLE))
+            thread.state = THREAD_FROZEN;
+        // The fatal signal has ended every call, though the registers still name it.
+        if (workspace->dumping_core)
+            thread.syscall.number = NO_SYSCALL;
         if (thread.state == THREAD_UNINTERRUPTIBLE)
             thread.kernel_stack = read_kernel_stack(target, thread.tid, &snapshot->arena);
         vector_push(&snapshot->threads, thread);
@@ -31,13 +49,21 @@ static void adopt_threads(const struct target *target, const struct workspace *w
     snapshot_sort_threads(snapshot, target->identity.pid);
 }
 
+static void adopt_bytes(const struct workspace *workspace, unsigned round,
+                        struct snapshot *snapshot)
+{
+    for (size_t i = 0; i < workspace->log_count; i++)
+        if (workspace->log[i].round == round)
+            copied_bytes_add(&snapshot->bytes, workspace->log[i].span);
+}
+
 static void adopt(const struct target *target, struct workspace *workspace,
                   struct snapshot *snapshot)
 {
     adopt_threads(target, workspace, snapshot);
-    for (size_t i = 0; i < workspace->log_count; i++)
-        if (workspace->log[i].round == EVERY_ROUND || workspace->log[i].round == workspace->round)
-            copied_bytes_add(&snapshot->bytes, workspace->log[i].span);
+    // The instant's bytes go on top.
+    adopt_bytes(workspace, EVERY_ROUND, snapshot);
+    adopt_bytes(workspace, workspace->round, snapshot);
     copied_bytes_seal(&snapshot->bytes);
     if (workspace->maps_text.size)
         maps_parse(&snapshot->maps, (const char *)workspace->maps_text.bytes,
@@ -51,13 +77,22 @@ static void adopt(const struct target *target, struct workspace *workspace,
 static void warn_about_gaps(const struct capture_request *request,
                             const struct workspace *workspace, struct warnings *warnings)
 {
-    if (request->copy_more && !workspace->runtimes_copied)
+    if (workspace->dumping_core)
+        warnings_add(warnings, WARNING_NOTE, "dumping_core",
+                     "the process has crashed and is dumping core, so it was not attached to; read "
+                     "the core file with --core once it is written");
+    if (workspace->is_full)
+        warnings_add(warnings, WARNING_INCOMPLETE, "memory_short",
+                     "there was memory for only %zu KiB of stacks, so some are cut short; run "
+                     "stackdump outside the process's memory cgroup, or raise its limit",
+                     workspace->capacity / KIB);
+    else if (request->copy_more && !workspace->runtimes_copied)
         warnings_add(warnings, WARNING_INCOMPLETE, "fibers_cut_short",
                      "the pause ended before all fibers were copied, so some are missing; raise "
                      "--max-pause");
     if (workspace->threads_missed)
         warnings_add(warnings, WARNING_INCOMPLETE, "threads_missed",
-                     "new threads appeared faster than they could be stopped, so some are missing");
+                     "new threads appeared faster than they could be read, so some are missing");
     if (workspace->seize_error)
         warnings_add(warnings, WARNING_NOTE, "ptrace_refused",
                      "ptrace was refused (%s), perhaps by a seccomp filter, so threads were read "
@@ -65,72 +100,121 @@ static void warn_about_gaps(const struct capture_request *request,
                      strerror(workspace->seize_error));
 }
 
-/* Adds this tracer's pause to the snapshot's, whether or not its work will be used. */
-static struct error *run_tracer(struct target *target, const struct capture_request *request,
-                                enum stop_mode mode, struct snapshot *snapshot,
-                                struct workspace **workspace)
+/*
+ * Leaves the tracer's workspace only if it has finished. Its pause goes into the snapshot's either
+ * way.
+ */
+static struct error *run_tracer(struct tracer *tracer, void (*job)(struct tracer *),
+                                struct snapshot *snapshot)
 {
-    struct error *error = workspace_new(proc_count_threads(target->task_dir), workspace);
+    size_t threads = MAX(proc_count_threads(tracer->target->task_dir), snapshot->threads.count);
+    struct error *error = workspace_new(threads, &tracer->workspace);
     if (error)
         return error;
-    struct tracer tracer = {
-        .target = target,
-        .request = request,
-        .mode = mode,
-        .surveyed_maps = &snapshot->maps,
-        .workspace = *workspace,
-    };
-    error = tracer_launch(&tracer);
+    tracer->snapshot = snapshot;
+    error = tracer_launch(tracer, job);
 
-    struct pause pause = (*workspace)->pause;
-    if ((*workspace)->stage != STAGE_FINISHED && (*workspace)->hold_start) {
+    const struct workspace *workspace = tracer->workspace;
+    struct pause pause = workspace->pause;
+    if (!workspace->is_finished && workspace->hold_start) {
         // It died holding threads, at the latest when its timer fired.
-        int64_t death = MIN(clock_now(), (*workspace)->hold_start + request->options->max_pause);
-        pause.longest_hold = death - (*workspace)->hold_start;
-        if ((*workspace)->world_start)
-            pause.world = MAX(pause.world, death - (*workspace)->world_start);
+        int64_t death =
+            MIN(clock_now(), workspace->hold_start + tracer->request->options->max_pause);
+        pause.longest_hold = MAX(pause.longest_hold, death - workspace->hold_start);
+        if (workspace->world_start)
+            pause.world = MAX(pause.world, death - workspace->world_start);
     }
     snapshot->pause.world = MAX(snapshot->pause.world, pause.world);
     snapshot->pause.longest_hold = MAX(snapshot->pause.longest_hold, pause.longest_hold);
 
     // A process that has gone since the instant still gets its report.
-    if (!error && !(*workspace)->same_program && !target_is_same_program(target))
-        error = process_gone(target->identity.pid);
-    if (error || (*workspace)->stage == STAGE_STARTED) {
-        workspace_free(*workspace);
-        *workspace = NULL;
+    if (!error && !workspace->same_program && !target_is_same_program(tracer->target))
+        error = process_gone(tracer->target->identity.pid);
+    if (error || !workspace->is_finished) {
+        workspace_free(tracer->workspace);
+        tracer->workspace = NULL;
     }
     return error;
+}
+
+static struct error *explain_no_tracer(const struct target *target, int64_t deadline)
+{
+    pid_t pid = target->identity.pid;
+    if (!deadline_passed(deadline))
+        return error_new(ERROR_FAILED,
+                         "the tracer of process %d ran out of memory or was killed, each time; see "
+                         "ulimit -v, the cgroup's limits and dmesg",
+                         pid);
+    return error_new(ERROR_FAILED,
+                     "process %d could not be read within --timeout; its memory may be locked or "
+                     "swapped out: see /proc/%d/task/*/stack, or raise --timeout",
+                     pid, pid);
 }
 
 struct error *capture(struct target *target, const struct capture_request *request,
                       struct snapshot *snapshot, struct warnings *warnings)
 {
+    // If a tracer dies, the next tries less. A seccomp filter may kill it for either of the two.
+    static const struct {
+        bool may_stop, may_sample;
+    } attempts[] = {{true, true}, {false, true}, {false, false}, {false, false}};
+
     struct error *error = NULL;
-    struct workspace *workspace = NULL;
     if (clock_read(CLOCK_REALTIME) - snapshot->time > SURVEY_LIFETIME)
         error = capture_survey(target, snapshot);
-    if (!error)
-        error = run_tracer(target, request, request->options->stop, snapshot, &workspace);
-    if (!error && !workspace) {
-        warnings_add(warnings, WARNING_NOTE, "stop_cut_short",
-                     "the stop ran into --max-pause or its tracer was killed, so threads were read "
-                     "without stopping them");
-        error = run_tracer(target, request, STOP_NONE, snapshot, &workspace);
+    size_t first = request->options->stop == STOP_NONE ? 2 : 0;
+    for (size_t i = first; i < ARRAY_SIZE(attempts) && !error; i++) {
+        struct tracer tracer = {target, request, .may_stop = attempts[i].may_stop,
+                                .may_sample = attempts[i].may_sample};
+        error = run_tracer(&tracer, read_all_threads, snapshot);
+        if (!tracer.workspace)
+            continue;
+        if (i > first)
+            warnings_add(warnings, WARNING_NOTE, "stop_cut_short",
+                         "the stop ran into --max-pause or its tracer was killed, so threads were "
+                         "read without stopping them");
+        warn_about_gaps(request, tracer.workspace, warnings);
+        adopt(target, tracer.workspace, snapshot);
+        snapshot->may_stop_again = attempts[i].may_stop && !tracer.workspace->dumping_core;
+        return NULL;
     }
-    if (error)
-        return error;
-    if (!workspace && !deadline_passed(request->deadline))
-        return error_new(ERROR_FAILED,
-                         "the tracer of process %d ran out of memory or was killed, twice; see "
-                         "ulimit -v, the cgroup's limits and dmesg",
-                         target->identity.pid);
-    if (!workspace)
-        return error_new(ERROR_FAILED,
-                         "process %d could not be read within --timeout; its memory may be locked "
-                         "or swapped out: see /proc/%d/task/*/stack, or raise --timeout",
-                         target->identity.pid, target->identity.pid);
-    warn_about_gaps(request, workspace, warnings);
-    adopt(target, workspace, snapshot);
-    return NULL;
+    return error ? error : explain_no_tracer(target, request->deadline);
+}
+
+/* Returns whether any thread still lacks its registers. */
+static bool read_saved_registers(const struct target *target, struct snapshot *snapshot)
+{
+    AUTO_CLOSE int program = kernel_registers_open(target->arch);
+    unsigned sp = target->arch->sp;
+    bool any_left = false;
+    VECTOR_EACH (thread, &snapshot->threads) {
+        struct registers saved;
+        if (thread->lacks_registers &&
+            kernel_registers_read(program, target->arch, thread->tid, &saved) &&
+            saved.pc == thread->registers.pc && saved.value[sp] == thread->registers.value[sp] &&
+            has_not_run(target, thread->tid, thread->when_read)) {
+            thread->registers = saved;
+            thread->lacks_registers = false;
+        }
+        any_left |= thread->lacks_registers;
+    }
+    return any_left;
+}
+
+void capture_full_registers(struct target *target, const struct capture_request *request,
+                            struct snapshot *snapshot)
+{
+    struct tracer tracer = {target, request, .may_stop = true};
+    if (read_saved_registers(target, snapshot) && snapshot->may_stop_again)
+        error_free(run_tracer(&tracer, fetch_full_registers, snapshot));
+    if (!tracer.workspace)
+        return;
+    for (size_t i = 0; i < tracer.workspace->thread_count; i++) {
+        struct thread *thread = &snapshot->threads.items[i];
+        if (thread->lacks_registers && tracer.workspace->threads[i].capture == CAPTURE_STOPPED) {
+            *thread = tracer.workspace->threads[i];
+            thread->lacks_registers = false;
+        }
+    }
+    workspace_free(tracer.workspace);
 }

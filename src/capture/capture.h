@@ -1,4 +1,4 @@
-/* The survey and the stop: from a live process to a snapshot. The only user of ptrace. */
+/* From a live process to a snapshot, with the least touch. The only user of ptrace. */
 #pragma once
 
 #include "base/warnings.h"
@@ -6,15 +6,15 @@
 #include "target/target.h"
 
 enum stop_mode {
-    STOP_SAFE, /* threads that a stop would disturb are read in place */
+    STOP_SAFE, /* only threads that run their own code, and whose stop disturbs no other */
     STOP_ALL,
-    STOP_NONE,
+    STOP_NONE, /* and none is sampled */
 };
 
 struct capture_options {
     enum stop_mode stop;
     int64_t max_pause;
-    bool counters; /* read every thread's counters before and after */
+    bool counters; /* read every thread's counters, and how long it has slept */
     /*
      * Trace from a thread instead of a child process, for a caller that Yama admits only as the
      * target's ancestor. No timer can then kill the tracer, which keeps its deadline by itself.
@@ -42,7 +42,14 @@ MUST_CHECK struct error *capture_survey(struct target *target, struct snapshot *
 MUST_CHECK struct error *capture(struct target *target, const struct capture_request *request,
                                  struct snapshot *snapshot, struct warnings *warnings);
 
-/* Instead of both, for a target that is a core file. The snapshot borrows from the target. */
+/*
+ * Gets all the registers of the snapshot's threads that have `lacks_registers`, and clears that:
+ * from the kernel where we may, else by a stop where that is harmless.
+ */
+void capture_full_registers(struct target *target, const struct capture_request *request,
+                            struct snapshot *snapshot);
+
+/* Instead of all these, for a target that is a core file. The snapshot borrows from the target. */
 void capture_from_core(const struct target *target, struct snapshot *snapshot,
                        struct warnings *warnings);
 

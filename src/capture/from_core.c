@@ -1,13 +1,12 @@
 /* A snapshot from a core file, which already is one in all but form. */
 #include "capture/capture.h"
 
-#include "capture/survey.h"
 #include "capture/syscall_rules.h"
 #include "target/core.h"
 
 static struct thread thread_from_core(const struct target *target, const struct core_thread *saved)
 {
-    struct thread thread = unsurveyed_thread(saved->tid);
+    struct thread thread = unread_thread(saved->tid);
     thread.inner_tid = saved->tid;
     thread.consistent = true;
     // A core names only the process.

@@ -1,13 +1,18 @@
-/* Reading a sleeping thread without stopping it. */
+/*
+ * Reading a sleeping thread without waking it: sp, pc and the call's arguments from /proc, and then
+ * the stack. All of that is from one sleep if the thread has not been given a CPU meanwhile.
+ */
 #pragma once
 
-#include "capture/stack_copy.h"
-#include "capture/tracee.h"
+#include "capture/tracer.h"
 
-/*
- * Takes sp, pc and the call's arguments from /proc and copies the stack, all from one sleep. False
- * if the thread runs, keeps waking, or has ended; an earlier reading is then left as it was.
+/* Reads the sleepers that have not been read yet. Only recheck_sleepers vouches for the result. */
+void read_sleepers(struct tracer *tracer);
+/* Marks the sleepers that have stayed as consistent, and the others as running. True if all have.
  */
-bool read_in_place(struct tracee *tracee, struct stack_copier *stacks);
-/* Whether it has not run since. */
-bool is_still_in_place(struct tracee *tracee, const struct target *target);
+bool recheck_sleepers(struct tracer *tracer);
+
+/* Reads and checks one thread at once, which makes it a sleeper. False leaves it as it was. */
+bool catch_asleep(struct tracer *tracer, struct tracee *tracee);
+/* Gives `thread` the call that the last look found, and how long that has lasted. */
+void note_sleep(struct tracer *tracer, const struct tracee *tracee, struct thread *thread);

@@ -1,5 +1,4 @@
-/* The tracer's life: whoever is killed, suspended or blocked, the target runs on. */
-#include "capture/tracer.h"
+#include "capture/launch.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -7,11 +6,17 @@
 #include <signal.h>
 #include <sys/file.h>
 #include <sys/prctl.h>
+#include <sys/ptrace.h>
 #include <sys/wait.h>
 
 /* Not the one of base/guard.c, whose handler a tracer thread would replace. */
 #define TICK_SIGNAL (SIGRTMIN + 5)
 #define TICK (2 * MILLISECOND)
+
+struct launch {
+    struct tracer *tracer;
+    void (*job)(struct tracer *);
+};
 
 static _Thread_local struct tracer *ticking_tracer;
 
@@ -73,8 +78,39 @@ void tracer_begin_holding(struct tracer *tracer)
     set_kill_time(tracer, now + pause / 10 * 9);
 }
 
-/* Two tracers would each get some of the threads. Anyone can hold this lock, so it is only a hint.
- */
+void tracer_end_holding(struct tracer *tracer)
+{
+    if (!tracer->workspace->hold_start)
+        return;
+    EACH_TRACEE (tracee, tracer)
+        if (tracee->hold != HOLD_NONE)
+            return;
+    tracer->workspace->hold_start = tracer->workspace->world_start = 0;
+    tracer->deadline = tracer->request->deadline;
+    set_kill_time(tracer, tracer->deadline);
+}
+
+int tracer_seize(struct tracer *tracer, struct tracee *tracee)
+{
+    pid_t tid = tracee->thread->tid;
+    tracer->seizes++;
+    int failure = ptrace(PTRACE_SEIZE, tid, NULL, NULL) < 0 ? errno : 0;
+    tracer->seizes++;
+    if (failure)
+        return failure;
+    tracee->hold = HOLD_SEIZED;
+
+    // A thread that is seized and not interrupted runs on, and is freed by our exit. So it is with
+    // a stranger that has inherited the ID, and with one that writes a core file, which an
+    // interrupt would cut short. From now on it would stop before it began one.
+    struct proc_stat stat;
+    if (!proc_read_stat(tracer->target->task_dir, tid, &stat))
+        return ESRCH;
+    tracer->workspace->dumping_core |= (stat.flags & PROC_FLAG_DUMPING_CORE) != 0;
+    return stat.flags & (PROC_FLAG_KILLED | PROC_FLAG_DUMPING_CORE) ? EBUSY : 0;
+}
+
+/* Two tracers would each get some of the threads. Anyone can hold this lock: it is only a hint. */
 static int wait_for_other_stackdumps(const struct tracer *tracer)
 {
     int lock = openat(tracer->target->task_dir, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
@@ -87,7 +123,8 @@ static int wait_for_other_stackdumps(const struct tracer *tracer)
 
 static void *trace(void *argument)
 {
-    struct tracer *tracer = argument;
+    const struct launch *launch = argument;
+    struct tracer *tracer = launch->tracer;
     timer_t tick_timer;
     prctl(PR_SET_NAME, "stackdump-trace");
     if (!start_ticking(tracer, &tick_timer)) {
@@ -95,14 +132,15 @@ static void *trace(void *argument)
         return NULL;
     }
     AUTO_CLOSE int lock = wait_for_other_stackdumps(tracer);
-    staged_stop(tracer);
+    launch->job(tracer);
     timer_delete(tick_timer);
     ticking_tracer = NULL;
     return NULL;
 }
 
-static _Noreturn void trace_as_child(struct tracer *tracer)
+static _Noreturn void trace_as_child(struct launch *launch)
 {
+    struct tracer *tracer = launch->tracer;
     // Out of reach of signals to our group, and of the terminal. SIGKILL works even on a process
     // that is stopped, and the kernel releases a dead tracer's threads.
     struct sigevent event = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGKILL};
@@ -110,20 +148,20 @@ static _Noreturn void trace_as_child(struct tracer *tracer)
     if (tracer->has_kill_timer) {
         set_kill_time(tracer, tracer->request->deadline);
         setsid();
-        trace(tracer);
+        trace(launch);
     } else {
         tracer->workspace->launch_error = errno;
     }
     _exit(0);
 }
 
-static struct error *launch_process(struct tracer *tracer)
+static struct error *launch_process(struct launch *launch)
 {
     pid_t child = fork();
     if (child < 0)
         return error_os(errno, "start the tracer process");
     if (child == 0)
-        trace_as_child(tracer);
+        trace_as_child(launch);
 
     for (;;) {
         int status;
@@ -136,25 +174,22 @@ static struct error *launch_process(struct tracer *tracer)
     }
 }
 
-static struct error *launch_thread(struct tracer *tracer)
+static struct error *launch_thread(struct launch *launch)
 {
     pthread_t thread;
-    int failure = pthread_create(&thread, NULL, trace, tracer);
+    int failure = pthread_create(&thread, NULL, trace, launch);
     if (failure)
         return error_os(failure, "start the tracer thread");
     pthread_join(thread, NULL);
-    if (tracer->tracees) {
-        roster_free(tracer);
-        live_maps_free(&tracer->maps);
-    }
     return NULL;
 }
 
-struct error *tracer_launch(struct tracer *tracer)
+struct error *tracer_launch(struct tracer *tracer, void (*job)(struct tracer *))
 {
+    struct launch launch = {tracer, job};
     tracer->deadline = tracer->request->deadline;
-    struct error *error = tracer->request->options->trace_from_thread ? launch_thread(tracer)
-                                                                      : launch_process(tracer);
+    struct error *error = tracer->request->options->trace_from_thread ? launch_thread(&launch)
+                                                                      : launch_process(&launch);
     if (!error && tracer->workspace->launch_error)
         return error_os(tracer->workspace->launch_error,
                         "set the timer that keeps the pause short (see ulimit -i)");

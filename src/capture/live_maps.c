@@ -1,5 +1,6 @@
 #include "capture/live_maps.h"
 
+#include "capture/code_list.h"
 #include "target/proc.h"
 
 #include <errno.h>
@@ -56,18 +57,25 @@ static bool same_totals(const struct live_maps *maps)
            status.mapped_bytes == mapped && status.code_bytes == code;
 }
 
+static bool is_checked_code(const struct mapping *mapping, bool files_only)
+{
+    // [vsyscall] is in the text of the maps, but is no mapping.
+    return mapping->executable && (mapping->inode || !files_only) && (int64_t)mapping->start >= 0;
+}
+
 static void reread(struct live_maps *maps)
 {
     struct workspace *workspace = maps->workspace;
     AUTO_TEXT struct text text = {0};
     AUTO_ERROR struct error *error = target_read_maps_text(maps->target, &text);
-    if (error || text.length > workspace->capacity - workspace->used)
+    const uint8_t *copy = error ? NULL : workspace_keep(workspace, text.bytes, text.length);
+    if (!copy)
         return;
-    uint8_t *copy = memcpy(workspace->bytes + workspace->used, text.bytes, text.length);
-    workspace->used += text.length;
     workspace->maps_text = (struct span){.size = text.length, .bytes = copy};
+    AUTO_VECTOR struct code_list before = code_list_of(maps->current);
     maps_parse(&maps->reread, text.bytes, text.length);
     maps->current = &maps->reread;
+    maps->code_epoch += !code_list_is_in(&before, NULL, maps->current);
 }
 
 void live_maps_init(struct live_maps *maps, struct target *target, struct workspace *workspace,
@@ -87,12 +95,6 @@ void live_maps_free(struct live_maps *maps)
 {
     cleanup_close(&maps->query_fd);
     maps_free(&maps->reread);
-}
-
-static bool is_checked_code(const struct mapping *mapping, bool files_only)
-{
-    // [vsyscall] is in the text of the maps, but is no mapping.
-    return mapping->executable && (mapping->inode || !files_only) && (int64_t)mapping->start >= 0;
 }
 
 static bool same_by_query(const struct live_maps *maps, bool files_only)

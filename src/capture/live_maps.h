@@ -7,6 +7,7 @@
 struct live_maps {
     const struct maps *current;
     struct maps reread;
+    unsigned code_epoch; /* rises whenever `current` loses the code of a file */
     struct target *target;
     struct workspace *workspace;
     int query_fd; /* -1 before Linux 6.11, which brought PROCMAP_QUERY */

@@ -32,15 +32,15 @@ static void finish_range(struct recorder *recorder, struct job *job)
     job->current.size = 0;
 }
 
-static size_t plan_batch(const struct job *job, size_t room, struct iovec *batch, size_t *total)
+static size_t plan_batch(const struct job *job, size_t room, struct iovec *batch)
 {
     size_t count = 0, skip = job->current.size;
-    for (*total = 0; count < BATCH_RANGES && job->index + count < job->count && *total < room;
+    for (size_t total = 0; count < BATCH_RANGES && job->index + count < job->count && total < room;
          count++, skip = 0) {
         const struct address_range *range = &job->ranges[job->index + count];
-        size_t size = MIN(range_size(range) - skip, room - *total);
+        size_t size = MIN(range_size(range) - skip, room - total);
         batch[count] = (struct iovec){(void *)(uintptr_t)(range->start + skip), size};
-        *total += size;
+        total += size;
     }
     return count;
 }
@@ -50,12 +50,11 @@ static void copy_batch(struct recorder *recorder, struct job *job, size_t room)
     struct workspace *workspace = recorder->workspace;
     struct iovec batch[BATCH_RANGES];
     batch[0] = (struct iovec){0}; // gcc cannot see that there is always one
-    size_t total, count = plan_batch(job, room, batch, &total);
-    ssize_t got = target_read_vector(recorder->target, workspace->bytes + workspace->used, total,
-                                     batch, count);
+    size_t count = plan_batch(job, room, batch);
 
-    // The call ends at the first fault, wherever that is, and skips the ranges after it.
-    size_t left = (size_t)MAX(got, 0);
+    // The read ends at the first fault, wherever that is, and skips the ranges after it.
+    size_t left =
+        target_read_vector(recorder->target, workspace->bytes + workspace->used, batch, count);
     for (size_t i = 0; i < count; i++) {
         size_t part = MIN(left, batch[i].iov_len);
         left -= part;
@@ -78,6 +77,7 @@ static void copy_ranges(struct copier *self, const struct address_range *ranges,
     workspace->used = align_up(workspace->used, sizeof(uint64_t));
     while (job.index < count) {
         size_t room = MIN(workspace->capacity - workspace->used, BATCH_BYTES);
+        workspace->is_full |= !room;
         self->exhausted |= !room || deadline_passed(self->deadline);
         if (self->exhausted)
             finish_range(recorder, &job);
@@ -91,6 +91,14 @@ struct span recorder_copy(struct recorder *recorder, uint64_t start, uint64_t en
     struct span copied = {0};
     copy_ranges(&recorder->copier, &(struct address_range){start, end}, 1, &copied);
     return copied;
+}
+
+struct span recorder_keep(struct recorder *recorder, struct span bytes)
+{
+    bytes.bytes = workspace_keep(recorder->workspace, bytes.bytes, bytes.size);
+    return bytes.bytes && workspace_log(recorder->workspace, bytes, recorder->round)
+               ? bytes
+               : (struct span){0};
 }
 
 static size_t read_and_record(struct memory *self, uint64_t address, void *buffer, size_t size)

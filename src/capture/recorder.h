@@ -15,3 +15,5 @@ struct recorder {
 void recorder_init(struct recorder *recorder, struct target *target, struct workspace *workspace);
 /* One range, up to its first unreadable byte. */
 struct span recorder_copy(struct recorder *recorder, uint64_t start, uint64_t end);
+/* Records bytes of the target that were got in another way. */
+struct span recorder_keep(struct recorder *recorder, struct span bytes);

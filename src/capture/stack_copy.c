@@ -6,6 +6,7 @@
 /* libc's record of a thread lies around its thread pointer, at the top of its stack. */
 #define THREAD_RECORD_SIZE KIB
 #define MAX_NESTED_STACKS 4
+#define STACKS_PER_BATCH 64
 
 void stack_copier_init(struct stack_copier *copier, struct recorder *recorder,
                        struct live_maps *maps, size_t unbounded_limit)
@@ -77,7 +78,7 @@ static void copy_interrupted_stacks(struct stack_copier *copier, struct thread *
     }
 }
 
-void copy_stacks(struct stack_copier *copier, struct thread **threads, size_t count)
+static void copy_batch(struct stack_copier *copier, struct thread **threads, size_t count)
 {
     struct address_range ranges[STACKS_PER_BATCH] = {0};
     struct span copied[STACKS_PER_BATCH];
@@ -93,6 +94,33 @@ void copy_stacks(struct stack_copier *copier, struct thread **threads, size_t co
     }
 }
 
+void copy_stacks(struct stack_copier *copier, struct thread **threads, size_t count)
+{
+    for (size_t done = 0; done < count; done += STACKS_PER_BATCH)
+        copy_batch(copier, threads + done, MIN(count - done, STACKS_PER_BATCH));
+}
+
+bool keep_sampled_stack(struct stack_copier *copier, struct thread *thread, struct span sampled)
+{
+    thread->stack_truncated = false;
+    struct address_range used = used_part(copier, thread, sampled.start);
+    if (used.end > sampled.start)
+        sampled.size = MIN(sampled.size, used.end - sampled.start);
+    thread->stack = recorder_keep(copier->recorder, sampled);
+    struct span rest = recorder_copy(copier->recorder, sampled.start + sampled.size, used.end);
+    copy_interrupted_stacks(copier, thread);
+    return !rest.size;
+}
+
+/* A thread's record is at the top of its stack, and aligned for the cache. */
+static bool is_likely_record(const struct stack_copier *copier, const struct thread *thread,
+                             uint64_t record)
+{
+    uint64_t sp = thread->registers.value[copier->recorder->target->arch->sp];
+    const struct mapping *stack = maps_find(copier->maps->current, sp);
+    return stack && record % 64 == 0 && has_record_above(copier, thread, sp, stack);
+}
+
 void recover_thread_pointer(struct stack_copier *copier, struct thread *thread)
 {
     // glibc registers the head of a list inside each thread's record.
@@ -102,8 +130,16 @@ void recover_thread_pointer(struct stack_copier *copier, struct thread *thread)
         syscall(SYS_get_robust_list, thread->tid, &head, &head_size) < 0 ||
         head < THREAD_RECORD_SIZE)
         return;
-    struct span around =
-        recorder_copy(copier->recorder, head - THREAD_RECORD_SIZE, head + THREAD_RECORD_SIZE);
-    if (around.size)
-        thread->thread_pointer = copier->recorder->target->arch->find_thread_pointer(around);
+    if (copier->robust_list_offset &&
+        is_likely_record(copier, thread, head - copier->robust_list_offset)) {
+        thread->thread_pointer = head - copier->robust_list_offset;
+        return;
+    }
+    struct target *target = copier->recorder->target;
+    uint8_t bytes[2 * THREAD_RECORD_SIZE];
+    struct span around = {head - THREAD_RECORD_SIZE, .bytes = bytes};
+    around.size = target->memory.read(&target->memory, around.start, bytes, sizeof(bytes));
+    thread->thread_pointer = target->arch->find_thread_pointer(around);
+    if (thread->thread_pointer)
+        copier->robust_list_offset = head - thread->thread_pointer;
 }

@@ -10,11 +10,12 @@
 #define FIRST_RESTART_CODE 512
 #define LAST_RESTART_CODE 516
 
-/* Those with a timeout keep its end, not its length, across a stop. */
 static const char *const resumed_calls[] = {
-    "restart_syscall", "nanosleep",     "clock_nanosleep", "poll",   "futex_waitv", "futex_wait",
-    "pause",           "rt_sigsuspend", "wait4",           "waitid", NULL,
+    "restart_syscall", "futex_waitv", "futex_wait", "pause", "wait4", "waitid", "select", NULL,
 };
+
+/* These keep the end of their timeout, but only by way of restart_syscall. */
+static const char *const calls_that_restart[] = {"nanosleep", "clock_nanosleep", "poll", NULL};
 
 static const char *const restartable_waits[] = {
     "epoll_wait", "epoll_pwait", "epoll_pwait2", "rt_sigtimedwait", "semop", "semtimedop",
@@ -43,32 +44,66 @@ static bool is_plain_futex_wait(const struct syscall *call)
     return futex_command(call) == FUTEX_WAIT || futex_command(call) == FUTEX_WAIT_BITSET;
 }
 
-/* A socket may have a timeout and a terminal a half-read line; these have neither. */
-static bool is_pipe_or_event(const struct target *target, uint64_t fd)
+/* With a timeout a socket's call fails with EINTR, and with a low-water mark it ends short. */
+static bool socket_resumes(const struct target *target, struct socket_lender *lender, int fd)
+{
+    int least = 0;
+    return socket_timeout_of(lender, target, fd, SO_RCVTIMEO) == SOCKET_UNTIMED &&
+           socket_option_read(lender, target, fd, SO_RCVLOWAT, &least, sizeof(least)) && least == 1;
+}
+
+/* Whether a read of it waits only while it has got nothing. A terminal may have half a line. */
+static bool read_resumes(const struct target *target, struct socket_lender *lender, uint64_t fd)
 {
     char link[32], name[32] = {0};
     snprintf(link, sizeof(link), "fd/%d", (int)fd);
-    return readlinkat(target->memory_dir, link, name, sizeof(name) - 1) > 0 &&
-           (starts_with(name, "pipe:") || starts_with(name, "anon_inode:"));
+    if (readlinkat(target->memory_dir, link, name, sizeof(name) - 1) <= 0)
+        return false;
+    return starts_with(name, "pipe:") || starts_with(name, "anon_inode:") ||
+           (starts_with(name, "socket:") && socket_resumes(target, lender, (int)fd));
 }
 
-enum stop_effect effect_of_stop(const struct target *target, const struct syscall *call)
+static bool resumes(const struct target *target, struct socket_lender *lender,
+                    const struct syscall *call, bool is_filtered)
 {
     const char *name = arch_syscall_name(target->arch, call->number);
+    const uint64_t *argument = call->argument;
     // A waiter for a priority-inheriting lock would stop lending its priority.
     if (same_string(name, "futex"))
-        return is_plain_futex_wait(call) ? STOP_HARMLESS : STOP_DISTURBS;
-    if (string_in(name, resumed_calls))
-        return STOP_HARMLESS;
-    // These resume with the time that was left, which adds the hold to the timeout.
-    if (same_string(name, "select") || same_string(name, "pselect6"))
-        return call->argument[4] ? STOP_RESTARTS : STOP_HARMLESS;
+        return is_plain_futex_wait(call) && !(argument[3] && is_filtered);
+    if (string_in(name, calls_that_restart))
+        return !is_filtered;
+    // A call with a signal mask of its own puts back the old one before it is resumed.
+    if (same_string(name, "pselect6"))
+        return !argument[5];
     if (same_string(name, "ppoll"))
-        return call->argument[2] ? STOP_RESTARTS : STOP_HARMLESS;
-    if (same_string(name, "read") || same_string(name, "readv"))
-        return is_pipe_or_event(target, call->argument[0]) ? STOP_HARMLESS : STOP_DISTURBS;
-    bool can_restart = !target->arch->recover_syscall;
-    return can_restart && string_in(name, restartable_waits) ? STOP_RESTARTS : STOP_DISTURBS;
+        return !argument[3];
+    if (same_string(name, "recvfrom") || same_string(name, "recvmsg"))
+        return !(argument[same_string(name, "recvmsg") ? 2 : 3] & MSG_WAITALL) &&
+               read_resumes(target, lender, argument[0]);
+    if (string_in(name, (const char *const[]){"read", "readv", "accept", "accept4", NULL}))
+        return read_resumes(target, lender, argument[0]);
+    return string_in(name, resumed_calls);
+}
+
+/* A timeout would begin again. */
+static bool is_repairable(const struct arch *arch, const struct syscall *call)
+{
+    const uint64_t *argument = call->argument;
+    if (!may_restart_after_eintr(arch, call))
+        return false;
+    if (is_call(arch, call, "rt_sigtimedwait"))
+        return !argument[2];
+    return (int)argument[3] < 0 && (is_call(arch, call, "epoll_wait") ||
+                                    (is_call(arch, call, "epoll_pwait") && !argument[4]));
+}
+
+enum wake_effect effect_of_waking(const struct target *target, struct socket_lender *lender,
+                                  const struct syscall *call, bool is_filtered)
+{
+    if (resumes(target, lender, call, is_filtered))
+        return WAKE_UNNOTICED;
+    return is_repairable(target->arch, call) ? WAKE_REPAIRABLE : WAKE_DISTURBS;
 }
 
 bool was_interrupted(int64_t syscall_result)
@@ -148,9 +183,4 @@ bool futex_window(const struct arch *arch, const struct syscall *call, struct ad
         return false;
     *window = (struct address_range){word - FUTEX_WINDOW_BEFORE, word + FUTEX_WINDOW_AFTER};
     return true;
-}
-
-bool futex_may_have_owner(const struct syscall *call)
-{
-    return !is_plain_futex_wait(call) || (uint32_t)call->argument[2] != 0;
 }

@@ -1,18 +1,19 @@
-/* What a ptrace stop does to a thread that sleeps in a system call. */
+/* What a ptrace stop, or a signal that is then ignored, does to a thread that sleeps in a system
+ * call. */
 #pragma once
 
 #include "snapshot/copier.h"
-#include "target/target.h"
+#include "target/socket_option.h"
 
-enum stop_effect {
-    STOP_HARMLESS, /* the kernel resumes the call as if nothing had happened */
-    /* It ends with EINTR or restarts its timeout, but has done nothing yet and can be made again.
-     */
-    STOP_RESTARTS,
-    STOP_DISTURBS, /* it may end half done or lose its place in a queue; or we do not know */
+enum wake_effect {
+    WAKE_UNNOTICED,  /* the kernel resumes the call as if nothing had happened */
+    WAKE_REPAIRABLE, /* it ends with EINTR, but a tracer can have it made again exactly */
+    WAKE_DISTURBS,   /* it may end half done, early, late or fatally; or we do not know */
 };
 
-enum stop_effect effect_of_stop(const struct target *target, const struct syscall *call);
+/* `is_filtered`: a seccomp filter may forbid restart_syscall, through which some calls resume. */
+enum wake_effect effect_of_waking(const struct target *target, struct socket_lender *lender,
+                                  const struct syscall *call, bool is_filtered);
 /* Whether a stopped thread's result shows that it was asleep in its call. */
 bool was_interrupted(int64_t syscall_result);
 /* Whether the call can be made again after it has failed with EINTR. */
@@ -32,5 +33,3 @@ bool is_restart(const struct arch *arch, const struct syscall *call);
 /* The window around the futex word that the call waits on, if it does. */
 bool futex_window(const struct arch *arch, const struct syscall *call,
                   struct address_range *window);
-/* False for the waits of condition variables and semaphores, which nobody holds. */
-bool futex_may_have_owner(const struct syscall *call);

@@ -1,7 +1,6 @@
 #include "capture/tracee.h"
 
 #include "base/clock.h"
-#include "capture/survey.h"
 #include "capture/syscall_rules.h"
 
 #include <elf.h>
@@ -12,6 +11,8 @@
 
 /* Restart unless a signal handler runs, in which case the program was due its EINTR anyway. */
 #define ERESTARTNOHAND 514
+/* Go on through restart_syscall. */
+#define ERESTART_RESTARTBLOCK 516
 /* A thread on another CPU stops within this, sooner than we could be woken. */
 #define SPIN_TIME (30 * MICROSECOND)
 /* One that has not stopped after this may be unable to. */
@@ -28,44 +29,72 @@ void tracee_mark_ended(struct tracee *tracee)
     tracee->hold = HOLD_NONE;
 }
 
-bool tracee_look(struct tracee *tracee, const struct target *target)
+void tracee_forget_reading(struct tracee *tracee)
 {
-    char text[256];
-    bool was_read = tracee->syscall_fd >= 0 ? proc_reread(tracee->syscall_fd, text, sizeof(text))
-                                            : proc_read_short(target->task_dir, tracee->thread->tid,
-                                                              "syscall", text, sizeof(text));
-    if (was_read && proc_parse_syscall(text, &tracee->seen) &&
-        (tracee->seen.running || tracee->seen.pc))
-        return true;
-    // It is dying, or the kernel has no such file. If it lives, it can still be stopped.
+    struct thread *thread = tracee->thread;
+    thread->capture = CAPTURE_RUNNING;
+    thread->state = THREAD_RUNNING;
+    thread->syscall.number = NO_SYSCALL;
+    thread->stack = (struct span){0};
+    thread->consistent = thread->has_asleep = false;
     tracee->seen = (struct proc_syscall){.running = true, .syscall.number = NO_SYSCALL};
-    return tracee_read_state(tracee, target);
+    tracee->role = ROLE_RUNNING;
 }
 
 bool tracee_read_state(struct tracee *tracee, const struct target *target)
 {
-    if (!survey_thread(target, tracee->thread))
+    struct thread *thread = tracee->thread;
+    struct proc_stat stat;
+    // An exiting thread has left its stack for good.
+    if (!proc_read_stat(target->task_dir, thread->tid, &stat) ||
+        proc_thread_state(stat.state) == THREAD_ZOMBIE || (stat.flags & PROC_FLAG_EXITING)) {
         tracee_mark_ended(tracee);
-    else if (tracee->thread->capture == CAPTURE_NO_STACK)
+        return false;
+    }
+    memcpy(thread->name, stat.name, sizeof(thread->name));
+    thread->state = proc_thread_state(stat.state);
+    thread->blocked_signals = stat.blocked_signals;
+    thread->kernel_worker = stat.flags & (PROC_FLAG_IO_WORKER | PROC_FLAG_USER_WORKER);
+    tracee->cpu = stat.cpu;
+    if (thread->kernel_worker) {
+        thread->capture = CAPTURE_NO_STACK;
+        thread->consistent = true;
         tracee->role = ROLE_NONE;
-    return tracee->role != ROLE_NONE;
+    }
+    return !thread->kernel_worker;
 }
 
-int tracee_request_stop(struct tracee *tracee, const struct target *target)
+bool tracee_look(struct tracee *tracee, const struct target *target)
 {
     pid_t tid = tracee->thread->tid;
-    if (tracee->hold != HOLD_NONE)
-        return 0;
-    if (ptrace(PTRACE_SEIZE, tid, NULL, NULL) < 0)
-        return errno;
-    // Signal 0 only asks whether the ID is still this process's. A stranger that was seized but not
-    // interrupted runs on, and is freed by our exit.
-    if (tgkill(target->identity.pid, tid, 0) < 0 && errno == ESRCH)
-        return ESRCH;
+    proc_read_counters(target->task_dir, tid, &tracee->counters);
+    bool was_read = proc_read_syscall(target->task_dir, tid, &tracee->seen);
+    if (was_read && tracee->seen.running)
+        return true;
+    // Without a pc it is dying, or the kernel has no such file.
+    bool lives = tracee_read_state(tracee, target);
+    if (!was_read || !tracee->seen.pc || tracee->thread->state == THREAD_RUNNING)
+        tracee->seen = (struct proc_syscall){.running = true, .syscall.number = NO_SYSCALL};
+    return lives;
+}
+
+bool has_not_run(const struct target *target, pid_t tid, struct thread_counters since)
+{
+    struct proc_syscall call;
+    struct thread_counters now;
+    // schedstat counts arrivals on a CPU. Its stand-in counts departures, and so would miss a
+    // thread that has woken and still runs.
+    if (!since.cpu_ns && (!proc_read_syscall(target->task_dir, tid, &call) || call.running))
+        return false;
+    return proc_read_counters(target->task_dir, tid, &now) && now.switches == since.switches &&
+           now.cpu_ns == since.cpu_ns;
+}
+
+void tracee_interrupt(struct tracee *tracee)
+{
     tracee->held_since = clock_now();
     tracee->hold = HOLD_REQUESTED;
-    ptrace(PTRACE_INTERRUPT, tid, NULL, NULL);
-    return 0;
+    ptrace(PTRACE_INTERRUPT, tracee->thread->tid, NULL, NULL);
 }
 
 /* A consumed stop forgets its signal if the tracer dies, so only peek. */
@@ -94,6 +123,20 @@ static bool is_stop_signal(int number)
     return number == SIGSTOP || number == SIGTSTP || number == SIGTTIN || number == SIGTTOU;
 }
 
+/* Whether the stop would be noticed unless the call is made again from its beginning. */
+static bool needs_restart(const struct tracee *tracee, const struct target *target,
+                          const struct cpu_state *cpu)
+{
+    if (cpu->syscall_result == -EINTR)
+        return may_restart_after_eintr(target->arch, &cpu->syscall);
+    // A seccomp filter may forbid restart_syscall. A sleep that has only now begun loses nothing.
+    struct proc_status status;
+    return cpu->syscall_result == -ERESTART_RESTARTBLOCK && tracee->seen.running &&
+           cpu->syscall.number != NO_SYSCALL && !target->arch->recover_syscall &&
+           proc_read_status(target->task_dir, tracee->thread->tid, &status) &&
+           status.seccomp_filters;
+}
+
 static bool read_stopped(struct tracee *tracee, const struct target *target, int status)
 {
     const struct arch *arch = target->arch;
@@ -115,8 +158,7 @@ static bool read_stopped(struct tracee *tracee, const struct target *target, int
                &(struct iovec){&cpu.thread_pointer, sizeof(cpu.thread_pointer)});
 
     // The only write to the target. After job control's stop, the EINTR is not of our making.
-    if (cpu.syscall_result == -EINTR && !is_stop_signal(signal_number) &&
-        may_restart_after_eintr(arch, &cpu.syscall)) {
+    if (!is_stop_signal(signal_number) && needs_restart(tracee, target, &cpu)) {
         regset[arch->syscall_result_offset / sizeof(*regset)] = (uint64_t)-ERESTARTNOHAND;
         ptrace(PTRACE_SETREGSET, thread->tid, NT_PRSTATUS, &buffer);
     }
@@ -134,7 +176,6 @@ static bool read_stopped(struct tracee *tracee, const struct target *target, int
     thread->thread_pointer = cpu.thread_pointer;
     thread->syscall = cpu.syscall;
     thread->capture = CAPTURE_STOPPED;
-    thread->consistent = true;
     return true;
 }
 

@@ -4,17 +4,19 @@
 #include "target/proc.h"
 #include "target/target.h"
 
-/* When in the staged stop a thread is taken. */
+/* What is to be done with a thread. */
 enum tracee_role {
-    ROLE_IDLE,     /* stopped first and released last */
-    ROLE_BRIEF,    /* idle, but tracing it can disturb others: held just around the world stop */
-    ROLE_ACTIVE,   /* stopped last and released first */
-    ROLE_IN_PLACE, /* never stopped */
-    ROLE_NONE,     /* ended, or has no stack */
+    ROLE_ASLEEP,  /* read in place, and check afterwards that it has stayed */
+    ROLE_RUNNING, /* sample it, catch it asleep, or find that it may be stopped */
+    ROLE_STOP,    /* the world stop: stopped last and released first */
+    ROLE_HOLD,    /* a sleeper that must be stopped too: first, and released last */
+    ROLE_DONE,    /* it has been sampled or stopped, or given up on */
+    ROLE_NONE,    /* ended, or has no stack */
 };
 
 enum tracee_hold {
     HOLD_NONE,
+    HOLD_SEIZED,
     HOLD_REQUESTED, /* seized and interrupted */
     HOLD_STOPPED,
 };
@@ -24,24 +26,30 @@ struct tracee {
     bool is_leader;
     enum tracee_role role;
     enum tracee_hold hold;
-    int syscall_fd; /* kept open where descriptors allow, since a second read is then cheap */
     struct proc_syscall seen;        /* at the last look */
-    struct thread_counters counters; /* when it was read in place */
-    bool presumed_idle;              /* like its neighbours: it has not been looked at yet */
-    bool just_moved;                 /* whatever call it sleeps in, it has only now entered */
-    bool unstoppable;                /* ptrace refused it */
-    int pending_signal;              /* it stopped to take this signal, which it must still get */
+    struct thread_counters counters; /* from just before that look */
+    unsigned cpu;
+    unsigned code_epoch; /* that of the maps when it was read (live_maps.h) */
+    bool unstoppable;    /* ptrace refused it */
+    int pending_signal;  /* it stopped to take this signal, which it must still get */
     int64_t held_since;
 };
 
-/* Refreshes `seen`. False, and the thread is marked as ended, if it is gone. */
+/*
+ * Refreshes `counters`, `seen` and, if it sleeps, its state. False, and it is marked, if it is gone
+ * or has no stack.
+ */
 bool tracee_look(struct tracee *tracee, const struct target *target);
-/* Refreshes the thread's state. False, and it is marked, if it is gone or has no stack. */
+/* The same for its name and state alone. */
 bool tracee_read_state(struct tracee *tracee, const struct target *target);
+/* For a thread that was found asleep just after these counters were read. */
+bool has_not_run(const struct target *target, pid_t tid, struct thread_counters since);
 void tracee_mark_ended(struct tracee *tracee);
+/* Makes it a running thread that has yet to be read. */
+void tracee_forget_reading(struct tracee *tracee);
 
-/* Seizes and interrupts it. Returns 0, or errno. */
-int tracee_request_stop(struct tracee *tracee, const struct target *target);
+/* Asks a seized thread to stop. */
+void tracee_interrupt(struct tracee *tracee);
 /*
  * Waits for the stop, then reads the registers. False if the thread has ended, or if it has not
  * stopped by the deadline or cannot stop because it sleeps uninterruptibly.

@@ -1,10 +1,12 @@
 #include "capture/workspace.h"
 
+#include "base/headroom.h"
+
 #include <errno.h>
 #include <sys/mman.h>
 
 #define MOST_BYTES (4 * GIB)
-#define FEWEST_BYTES (16 * MIB)
+#define FEWEST_BYTES (256 * KIB)
 #define SPARE_THREADS 8192
 #define BYTES_PER_LOG_ENTRY 256
 
@@ -20,7 +22,8 @@ struct error *workspace_new(size_t thread_count, struct workspace **result)
     size_t log_at = align_up(sizeof(**result) + thread_capacity * sizeof(struct thread), page);
 
     // Address-space limits and strict overcommit refuse the largest size.
-    for (size_t capacity = MOST_BYTES; capacity >= FEWEST_BYTES; capacity /= 4) {
+    size_t largest = MAX(MIN(MOST_BYTES, headroom_now() / 3), FEWEST_BYTES);
+    for (size_t capacity = largest; capacity >= FEWEST_BYTES; capacity /= 4) {
         size_t bytes_at =
             align_up(log_at + log_capacity(capacity) * sizeof(struct logged_span), page);
         uint8_t *base = mmap(NULL, bytes_at + capacity, PROT_READ | PROT_WRITE,
@@ -35,7 +38,7 @@ struct error *workspace_new(size_t thread_count, struct workspace **result)
         workspace->thread_capacity = thread_capacity;
         workspace->log = (struct logged_span *)(base + log_at);
         workspace->bytes = base + bytes_at;
-        workspace->capacity = capacity;
+        workspace->capacity = align_down(capacity, page);
         return NULL;
     }
     return error_os(errno, "allocate room for the stacks");
@@ -64,10 +67,21 @@ void workspace_make_ready(struct workspace *workspace, size_t bytes)
 
 bool workspace_log(struct workspace *workspace, struct span span, unsigned round)
 {
-    size_t count = workspace->log_count;
-    if (count == log_capacity(workspace->capacity))
+    if (workspace->log_count == log_capacity(workspace->capacity)) {
+        workspace->is_full = true;
         return false;
-    workspace->log[count] = (struct logged_span){span, round};
-    __atomic_store_n(&workspace->log_count, count + 1, __ATOMIC_RELEASE);
+    }
+    workspace->log[workspace->log_count++] = (struct logged_span){span, round};
     return true;
+}
+
+const uint8_t *workspace_keep(struct workspace *workspace, const void *bytes, size_t size)
+{
+    size_t at = align_up(workspace->used, sizeof(uint64_t));
+    if (size > workspace->capacity - at) {
+        workspace->is_full = true;
+        return NULL;
+    }
+    workspace->used = at + size;
+    return memcpy(workspace->bytes + at, bytes, size);
 }

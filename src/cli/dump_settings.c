@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "cli/backstop.h"
+#include "cli/footprint.h"
 #include "cli/messages.h"
 #include "runtimes/registry/plugin_file.h"
 
@@ -169,9 +170,11 @@ void dump_settings_free(struct dump_settings *settings)
 struct error *dump_with_backstop(struct dumper *dumper, const struct dump_settings *settings,
                                  struct report *report)
 {
+    struct error *error = footprint_restrict();
+    if (error)
+        return error;
     backstop_arm(clock_now() + settings->options.timeout);
-    struct error *error =
-        dumper_dump(dumper, settings->pids.ids.items, settings->pids.ids.count, report);
+    error = dumper_dump(dumper, settings->pids.ids.items, settings->pids.ids.count, report);
     backstop_disarm();
     show_progress(NULL);
     return error;
@@ -180,8 +183,11 @@ struct error *dump_with_backstop(struct dumper *dumper, const struct dump_settin
 struct error *dump_core_with_backstop(const struct dump_settings *settings, const char *path,
                                       const char *executable, struct report *report)
 {
+    struct error *error = footprint_restrict();
+    if (error)
+        return error;
     backstop_arm(clock_now() + settings->options.timeout);
-    struct error *error = dump_core(&settings->options, path, executable, report);
+    error = dump_core(&settings->options, path, executable, report);
     backstop_disarm();
     show_progress(NULL);
     return error;

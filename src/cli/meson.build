@@ -2,6 +2,7 @@ cli_sources += files(
   'backstop.c',
   'command_dump.c',
   'dump_settings.c',
+  'footprint.c',
   'help.c',
   'main.c',
   'messages.c',

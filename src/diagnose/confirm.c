@@ -4,6 +4,7 @@
 #include "diagnose/holders/holders.h"
 #include "diagnose/parties.h"
 #include "diagnose/witness.h"
+#include "target/freezer.h"
 
 #include <fcntl.h>
 
@@ -65,7 +66,7 @@ static struct trial open_trial(const struct report *report, const struct waiters
     if (count < finding->task_count && party_find(report, &finding->tasks[count], &party)) {
         trial.holder.tid = party.thread->tid;
         const uint64_t *sp = hash_map_find(&waiters->in_handler, (uint64_t)party.thread->tid);
-        if (sp && party.thread->state != THREAD_STOPPED)
+        if (sp && !thread_is_halted(party.thread->state))
             trial.holder.handler_sp = *sp;
     } else if (same_string(finding->kind, "suspended_holder") && trial.waiters.count) {
         trial.holder.tid = trial.waiters.items->waiter->wait->holders->tid;
@@ -149,6 +150,15 @@ static void begin_trial(struct court *court, struct trial *trial)
     trial->verdict = still_stands(trial) ? VERDICT_OPEN : VERDICT_MOVED;
 }
 
+/* A lock's owner is proof by itself. Any other call may have been about to return. */
+static bool any_was_halted(int proc, const struct trial *trial)
+{
+    VECTOR_EACH (witness, &trial->waiters)
+        if (!witness->waiter->evidence.size && witness_is_halted(proc, witness))
+            return true;
+    return false;
+}
+
 static enum verdict judge(int proc, struct trial *trial, int earlier_looks)
 {
     struct witness *holder = &trial->holder;
@@ -160,6 +170,8 @@ static enum verdict judge(int proc, struct trial *trial, int earlier_looks)
         return VERDICT_MOVED;
     if (trial->needs_patience && earlier_looks < PATIENT_LOOKS)
         return VERDICT_OPEN;
+    if (any_was_halted(proc, trial) || (holder->tid && is_frozen(proc, holder->tid)))
+        return VERDICT_MOVED;
     return !holder->moved || witness_had_its_chance(proc, holder) ? VERDICT_HOLDS : VERDICT_MOVED;
 }
 

@@ -28,8 +28,8 @@ void diagnosis_share_hints(struct diagnosis *diagnosis, struct holder_hints *hin
 }
 
 /*
- * A stopped thread may have got what its call waited for, so it has no wait as a rule. A lock tells
- * by itself who has it, which shows a deadlock in a process that someone has stopped.
+ * A halted thread may have got what its call waited for, so it has no wait as a rule. A lock tells
+ * by itself who has it, which shows a deadlock in a process that someone has stopped or frozen.
  */
 static void describe_stopped(struct scene *scene, struct waiter *waiter)
 {
@@ -69,13 +69,13 @@ void diagnosis_add_process(struct diagnosis *diagnosis, struct report *report,
         };
         if (waiter.wait)
             describe_call(&scene, &waiter);
-        else if (thread->state == THREAD_STOPPED && thread_has_registers(thread))
+        else if (thread_is_halted(thread->state) && thread_has_registers(thread))
             describe_stopped(&scene, &waiter);
         if (waiter.wait && (waiter.wait->holder_count || waiter.need_count))
             vector_push(&diagnosis->waiters.list, waiter);
         else
             any_free |= thread->state != THREAD_ZOMBIE;
-        any_stopped |= thread->state == THREAD_STOPPED;
+        any_stopped |= thread_is_halted(thread->state);
         VECTOR_EACH (frame, &tasks->threads.items[i].trace.frames) {
             if (frame->signal_frame)
                 hash_map_put(&diagnosis->waiters.in_handler, (uint64_t)thread->tid, waiter.sp);

@@ -138,7 +138,7 @@ static bool is_suspended(const struct derivation *work, const struct report_wait
 
 static bool waits_for_suspended(const struct derivation *work, const struct wait_node *node)
 {
-    if (!node->wait || (node->thread && node->thread->state == THREAD_STOPPED))
+    if (!node->wait || (node->thread && thread_is_halted(node->thread->state)))
         return false;
     for (size_t i = 0; i < node->wait->holder_count; i++) {
         if (!is_suspended(work, node->wait, &node->wait->holders[i]))

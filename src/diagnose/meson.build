@@ -20,7 +20,6 @@ sources += files(
   'waits/mutex.c',
   'waits/refused_mutex.c',
   'waits/scene.c',
-  'waits/socket_timeout.c',
   'waits/sockets.c',
   'waits/stdio_lock.c',
   'witness.c',

@@ -1,8 +1,8 @@
 #include "diagnose/witness.h"
 
 #include "base/clock.h"
-#include "base/file.h"
 #include "diagnose/open_file.h"
+#include "target/freezer.h"
 #include "target/proc.h"
 
 #include <stdio.h>
@@ -84,15 +84,19 @@ bool witness_has_run(int proc, const struct witness *witness)
            counters.switches != witness->counters.switches;
 }
 
+bool witness_is_halted(int proc, const struct witness *witness)
+{
+    struct proc_stat stat;
+    return (proc_read_stat(proc, witness->tid, &stat) &&
+            proc_thread_state(stat.state) == THREAD_STOPPED) ||
+           is_frozen(proc, witness->tid);
+}
+
 bool witness_may_be_in_handler(int proc, const struct witness *witness)
 {
-    AUTO_TEXT struct text text = {0};
-    AUTO_CLOSE int fd = proc_open(proc, witness->tid, "status");
     struct proc_status status;
-    if (fd < 0 || !file_read_fd(fd, MIB, &text) || !proc_parse_status(text_string(&text), &status))
-        return false;
-    const char *blocked = strstr(text_string(&text), "\nSigBlk:");
-    return blocked && (strtoull(strchr(blocked, ':') + 1, NULL, 16) & status.caught_signals);
+    return proc_read_status(proc, witness->tid, &status) &&
+           (status.blocked_signals & status.caught_signals);
 }
 
 bool witness_had_its_chance(int proc, const struct witness *witness)

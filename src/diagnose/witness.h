@@ -17,6 +17,9 @@ bool witness_settle(int proc, struct witness *witness, int64_t deadline);
 bool witness_finds_in_call(int proc, pid_t tid, const struct waiter *waiter, int64_t deadline);
 /* Since it settled. */
 bool witness_has_run(int proc, const struct witness *witness);
+/* Whether it has been stopped or frozen, which looks like a sleep in whatever call it was making.
+ */
+bool witness_is_halted(int proc, const struct witness *witness);
 /* Whether it blocks a signal that it catches, as a handler does its own. */
 bool witness_may_be_in_handler(int proc, const struct witness *witness);
 /* False for a holder that may have stayed in its handler only for want of a CPU. */

@@ -1,6 +1,7 @@
 #include "dump/dump.h"
 
 #include "base/clock.h"
+#include "base/guard.h"
 #include "dump/process.h"
 #include "target/core.h"
 #include "target/descendants.h"
@@ -8,19 +9,12 @@
 #include <fcntl.h>
 
 #define MAX_EXECS 8
-/* Each holds its modules open, and a process tree can be large. */
-#define MAX_CACHED_PROCESSES 16
-
-struct cached_process {
-    pid_t pid;
-    uint64_t start_ticks;
-    bool wanted; /* by the dump in progress */
-    struct process_cache cache;
-};
+/* Modules are kept for other processes only while this much memory is left for new ones. */
+#define ROOM_FOR_MODULES (64 * MIB)
 
 struct dumper {
     const struct dump_options *options;
-    VECTOR(struct cached_process *) cached;
+    struct dump_cache cache;
     struct holder_hints hints;
 };
 
@@ -31,48 +25,15 @@ struct dumper *dumper_new(const struct dump_options *options)
     return dumper;
 }
 
-static void forget(struct dumper *dumper, size_t index)
-{
-    module_set_free(&dumper->cached.items[index]->cache.modules);
-    free(dumper->cached.items[index]);
-    dumper->cached.items[index] = dumper->cached.items[--dumper->cached.count];
-}
-
-static void forget_unwanted(struct dumper *dumper)
-{
-    for (size_t i = dumper->cached.count; i-- > 0;)
-        if (dumper->cached.items[i]->wanted)
-            dumper->cached.items[i]->wanted = false;
-        else
-            forget(dumper, i);
-}
-
 void dumper_free(struct dumper *dumper)
 {
-    forget_unwanted(dumper);
-    vector_free(&dumper->cached);
+    dump_cache_free(&dumper->cache);
     vector_free(&dumper->hints.list);
     free(dumper);
 }
 
-static struct process_cache *cache_for(struct dumper *dumper, const struct identity *identity)
-{
-    VECTOR_EACH (entry, &dumper->cached)
-        if ((*entry)->pid == identity->pid && (*entry)->start_ticks == identity->start_ticks) {
-            (*entry)->wanted = true;
-            return &(*entry)->cache;
-        }
-    if (dumper->cached.count == MAX_CACHED_PROCESSES)
-        forget(dumper, dumper->cached.count - 1);
-    struct cached_process *entry = xmalloc(sizeof(*entry));
-    *entry = (struct cached_process){identity->pid, identity->start_ticks, .wanted = true};
-    vector_push(&dumper->cached, entry);
-    return &entry->cache;
-}
-
 /* A process that began after `named_at` has only inherited the ID. */
-static struct error *dump_id(struct dumper *dumper, struct process_job job, pid_t id,
-                             int64_t named_at)
+static struct error *dump_id(struct process_job job, pid_t id, int64_t named_at)
 {
     uint64_t start_ticks = 0;
     for (int execs = 0;; execs++) {
@@ -90,7 +51,6 @@ static struct error *dump_id(struct dumper *dumper, struct process_job job, pid_
         id = identity->pid;
         start_ticks = identity->start_ticks;
         job.target = &target;
-        job.cache = cache_for(dumper, identity);
         error = is_stranger ? process_gone(id) : dump_process(&job);
         target_close(&target);
         if (!error || error->kind != ERROR_GONE || is_stranger || execs == MAX_EXECS)
@@ -127,6 +87,7 @@ struct error *dumper_dump(struct dumper *dumper, const pid_t *ids, size_t id_cou
 
     struct process_job job = {.options = dumper->options,
                               .deadline = deadline,
+                              .cache = &dumper->cache,
                               .diagnosis = diagnosis_new(deadline),
                               .report = report};
     diagnosis_share_hints(job.diagnosis, &dumper->hints);
@@ -138,7 +99,9 @@ struct error *dumper_dump(struct dumper *dumper, const pid_t *ids, size_t id_cou
                          pids.list.count - i, pids.list.count);
             break;
         }
-        struct error *error = dump_id(dumper, job, pids.list.items[i], named_at);
+        if (i && !guard_has_room(ROOM_FOR_MODULES))
+            module_pool_free(&dumper->cache.modules);
+        struct error *error = dump_id(job, pids.list.items[i], named_at);
         // A descendant that has ended since it was listed is no failure.
         if (error && (i < asked_for || error->kind != ERROR_GONE))
             warnings_add(&report->warnings, WARNING_INCOMPLETE, "process_unreadable", "%s",
@@ -150,7 +113,7 @@ struct error *dumper_dump(struct dumper *dumper, const pid_t *ids, size_t id_cou
     }
     diagnosis_finish(job.diagnosis, report);
     diagnosis_free(job.diagnosis);
-    forget_unwanted(dumper);
+    module_pool_age(&dumper->cache.modules);
     if (!report->processes.count)
         return first_error;
     error_free(first_error);
@@ -166,12 +129,12 @@ struct error *dump_core(const struct dump_options *options, const char *path,
         &target, &(struct core_request){path, executable, options->debuginfo_path});
     if (error)
         return error;
-    struct process_cache cache = {0};
+    struct dump_cache cache = {0};
     struct process_job job = {options, deadline, &target, &cache, diagnosis_new(deadline), report};
     error = dump_process(&job);
     diagnosis_finish(job.diagnosis, report);
     diagnosis_free(job.diagnosis);
-    module_set_free(&cache.modules);
+    dump_cache_free(&cache);
     target_close(&target);
     return error;
 }

@@ -19,7 +19,7 @@ struct dump_options {
     void (*progress)(const char *line);
 };
 
-/* Keeps each process's symbol tables from one dump to the next, while the process is in them. */
+/* Reads each file's symbol tables once, and keeps them for as long as every dump uses them. */
 struct dumper;
 
 /* Borrows options. */

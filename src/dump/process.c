@@ -14,8 +14,11 @@
 struct pipeline {
     const struct process_job *job;
     struct snapshot snapshot;
+    struct module_set modules;
     struct module_set unloaded;
+    struct debug_search debug_search;
     struct runtimes runtimes;
+    struct capture_request request;
     struct runtime_context context;
     struct code_sources sources;
     struct unwind_world world;
@@ -31,9 +34,9 @@ static void ignore_progress(const char *line)
 
 static void pipeline_init(struct pipeline *pipeline, const struct process_job *job)
 {
-    *pipeline = (struct pipeline){.job = job};
+    *pipeline = (struct pipeline){.job = job, .modules.pool = &job->cache->modules};
     snapshot_init(&pipeline->snapshot, job->target->arch);
-    job->cache->debug_search = (struct debug_search){
+    pipeline->debug_search = (struct debug_search){
         .paths = job->options->debuginfo_path,
         .debuginfod = job->options->debuginfod,
         .root_dir = job->target->shares_our_root ? -1 : job->target->root_dir,
@@ -43,8 +46,8 @@ static void pipeline_init(struct pipeline *pipeline, const struct process_job *j
     pipeline->context = (struct runtime_context){
         .options = &job->options->runtimes,
         .target = job->target,
-        .modules = &job->cache->modules,
-        .debug_search = &job->cache->debug_search,
+        .modules = &pipeline->modules,
+        .debug_search = &pipeline->debug_search,
         .snapshot = &pipeline->snapshot,
         .warnings = &pipeline->warnings,
         // Searching must leave time for the stop and for all that follows it.
@@ -55,7 +58,7 @@ static void pipeline_init(struct pipeline *pipeline, const struct process_job *j
     pipeline->world = (struct unwind_world){
         .arch = job->target->arch,
         .maps = &pipeline->snapshot.maps,
-        .modules = &job->cache->modules,
+        .modules = &pipeline->modules,
         .sources = &pipeline->sources,
         .code = &job->target->memory,
     };
@@ -69,6 +72,7 @@ static void pipeline_free(struct pipeline *pipeline)
         unwinder_free(pipeline->context.unwinder);
     tasks_free(&pipeline->tasks);
     vector_free(&pipeline->sources.list);
+    module_set_free(&pipeline->modules);
     module_set_free(&pipeline->unloaded);
     snapshot_free(&pipeline->snapshot);
     warnings_free(&pipeline->warnings);
@@ -77,9 +81,19 @@ static void pipeline_free(struct pipeline *pipeline)
 static void update_modules(struct pipeline *pipeline, struct module_set *unloaded,
                            struct warnings *warnings)
 {
-    struct process_cache *cache = pipeline->job->cache;
-    module_set_update(&cache->modules, pipeline->job->target, &pipeline->snapshot.maps,
-                      &cache->debug_search, unloaded, warnings);
+    module_set_update(&pipeline->modules, pipeline->job->target, &pipeline->snapshot.maps,
+                      &pipeline->debug_search, unloaded, warnings);
+}
+
+static uint64_t process_key(const struct process_job *job)
+{
+    const struct identity *identity = &job->target->identity;
+    return identity->start_ticks << 32 | (uint32_t)identity->pid;
+}
+
+static bool has_long_stacks(const struct process_job *job)
+{
+    return hash_map_find(&job->cache->long_stacks, process_key(job));
 }
 
 static void take_saved_snapshot(struct pipeline *pipeline)
@@ -100,15 +114,15 @@ static struct error *take_live_snapshot(struct pipeline *pipeline)
     update_modules(pipeline, NULL, &pipeline->warnings);
     runtimes_detect(&pipeline->runtimes, &pipeline->context);
 
-    struct capture_request request = {
+    pipeline->request = (struct capture_request){
         .options = &job->options->capture,
-        .unbounded_stack_limit = MAX(job->cache->stack_limit, SHORT_STACK_LIMIT),
+        .unbounded_stack_limit = has_long_stacks(job) ? LONG_STACK_LIMIT : SHORT_STACK_LIMIT,
         .copy_more = runtimes_will_copy(&pipeline->runtimes) ? runtimes_copy : NULL,
         .argument = &pipeline->runtimes,
         .more_bytes = runtimes_prepare(&pipeline->runtimes, &pipeline->context),
     };
-    request.deadline = MAX(job->deadline, clock_now() + LEAST_CAPTURE_TIME);
-    error = capture(job->target, &request, &pipeline->snapshot, &pipeline->warnings);
+    pipeline->request.deadline = MAX(job->deadline, clock_now() + LEAST_CAPTURE_TIME);
+    error = capture(job->target, &pipeline->request, &pipeline->snapshot, &pipeline->warnings);
     if (error)
         return error;
 
@@ -126,21 +140,41 @@ static struct error *start_unwinders(struct pipeline *pipeline)
     return NULL;
 }
 
+static void unwind_one(struct pipeline *pipeline, struct thread *thread, struct trace *trace)
+{
+    if (pipeline->libunwind)
+        libunwind_thread(pipeline->libunwind, &pipeline->snapshot, thread, trace);
+    else
+        unwind_thread(pipeline->context.unwinder, &pipeline->snapshot, thread, trace);
+    thread->lacks_registers = trace->lacks_registers;
+}
+
+static void unwind_with_full_registers(struct pipeline *pipeline)
+{
+    struct snapshot *snapshot = &pipeline->snapshot;
+    capture_full_registers(pipeline->job->target, &pipeline->request, snapshot);
+    for (size_t i = 0; i < snapshot->threads.count; i++) {
+        struct thread *thread = &snapshot->threads.items[i];
+        struct trace *trace = &pipeline->tasks.threads.items[i].trace;
+        if (trace->lacks_registers && !thread->lacks_registers)
+            unwind_one(pipeline, thread, trace);
+    }
+}
+
 /* False if a walk ran off the end of a copy that a higher limit would make longer. */
 static bool unwind_threads(struct pipeline *pipeline)
 {
-    struct snapshot *snapshot = &pipeline->snapshot;
-    bool copied_enough = true;
-    VECTOR_EACH (thread, &snapshot->threads) {
+    bool copied_enough = true, lacks_registers = false;
+    VECTOR_EACH (thread, &pipeline->snapshot.threads) {
         struct thread_task task = {.fiber = NO_FIBER, .own_stack = NO_STACK};
-        if (pipeline->libunwind)
-            libunwind_thread(pipeline->libunwind, snapshot, thread, &task.trace);
-        else
-            unwind_thread(pipeline->context.unwinder, snapshot, thread, &task.trace);
+        unwind_one(pipeline, thread, &task.trace);
         copied_enough &= !thread->stack_truncated || task.trace.end != END_UNREADABLE ||
                          task.trace.base - thread->stack.start < thread->stack.size / 2;
+        lacks_registers |= thread->lacks_registers;
         vector_push(&pipeline->tasks.threads, task);
     }
+    if (lacks_registers)
+        unwind_with_full_registers(pipeline);
     return copied_enough;
 }
 
@@ -154,12 +188,12 @@ static void add_to_report(struct pipeline *pipeline)
                                         .target = job->target,
                                         .snapshot = &pipeline->snapshot,
                                         .tasks = &pipeline->tasks,
-                                        .modules = &job->cache->modules,
+                                        .modules = &pipeline->modules,
                                         .sources = &pipeline->sources,
                                         .warnings = &pipeline->warnings,
                                     });
     diagnosis_add_process(job->diagnosis, job->report, job->target, &pipeline->snapshot,
-                          &job->cache->modules, &pipeline->tasks);
+                          &pipeline->modules, &pipeline->tasks);
 }
 
 struct error *dump_process(const struct process_job *job)
@@ -174,9 +208,9 @@ struct error *dump_process(const struct process_job *job)
             error = take_live_snapshot(&pipeline);
         if (!error)
             error = start_unwinders(&pipeline);
-        again = !error && !unwind_threads(&pipeline) && job->cache->stack_limit < LONG_STACK_LIMIT;
+        again = !error && !unwind_threads(&pipeline) && !has_long_stacks(job);
         if (again)
-            job->cache->stack_limit = LONG_STACK_LIMIT;
+            hash_map_put(&job->cache->long_stacks, process_key(job), true);
         else if (!error)
             add_to_report(&pipeline);
         pipeline_free(&pipeline);
@@ -184,4 +218,10 @@ struct error *dump_process(const struct process_job *job)
             return error;
     }
     return NULL;
+}
+
+void dump_cache_free(struct dump_cache *cache)
+{
+    module_pool_free(&cache->modules);
+    hash_map_free(&cache->long_stacks);
 }

@@ -4,18 +4,19 @@
 #include "diagnose/diagnose.h"
 #include "dump/dump.h"
 
-/* What is worth keeping about a process from one dump to the next. It must not move. */
-struct process_cache {
-    struct module_set modules;
-    struct debug_search debug_search;
-    size_t stack_limit; /* what its stacks have needed, where their top is not known; or 0 */
+/* What is worth keeping from one process, and one dump, to the next. All zeros is empty. */
+struct dump_cache {
+    struct module_pool modules;
+    struct hash_map long_stacks; /* the processes whose stacks have needed a higher limit */
 };
+
+void dump_cache_free(struct dump_cache *cache);
 
 struct process_job {
     const struct dump_options *options;
     int64_t deadline;
     struct target *target;
-    struct process_cache *cache;
+    struct dump_cache *cache;
     struct diagnosis *diagnosis;
     struct report *report;
 };

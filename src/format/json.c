@@ -169,6 +169,7 @@ static void put_thread(struct text *out, const struct report_process *process,
     maybe_number(out, "inner_tid", thread->inner_tid);
     put_string(out, "name", thread->name);
     put_string(out, "state", thread_state_names[thread->state]);
+    maybe_string(out, "read", thread_read_names[thread->read]);
     put_bool(out, "ptraced", thread->ptraced);
     put_bool(out, "consistent", thread->consistent);
     put_index(out, "stack", thread->stack);
@@ -176,6 +177,8 @@ static void put_thread(struct text *out, const struct report_process *process,
     put_string(out, "fiber",
                thread->fiber == NO_FIBER ? NULL : process->fibers.items[thread->fiber].id);
     put_index(out, "own_stack", thread->own_stack);
+    if (thread->has_asleep)
+        put_number(out, "asleep_ms", thread->asleep / MILLISECOND);
     put_counters(out, "before", &thread->before);
     put_counters(out, "after", &thread->after);
     put_wait(out, thread->wait);

@@ -248,9 +248,12 @@ void print_entry(struct printer *printer, const struct entry *entry)
         print_heading(printer, entry, THREADS);
     if (first->fiber)
         print_heading(printer, entry, FIBERS);
-    if (thread && !thread->consistent && thread->stack != NO_STACK)
+    if (thread && thread_has_moved(thread) && thread->read == READ_UNKNOWN)
         print_line(printer, STYLE_ALERT,
                    "moved while being read, so this stack may be wrong (--stop all prevents that)",
+                   indent);
+    else if (thread && thread_has_moved(thread))
+        print_line(printer, STYLE_FAINT, "ran during the dump, and was read after the others",
                    indent);
     if (thread && thread->kernel_stack && *thread->kernel_stack)
         print_kernel_stack(printer, thread->kernel_stack, indent);

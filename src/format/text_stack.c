@@ -155,7 +155,9 @@ void print_stack(struct printer *printer, const struct report_process *process,
     print_left_out(&table, hidden, "dispatch frame of the runtime is hidden",
                    "dispatch frames of the runtime are hidden");
     if (stack->end != END_OUTERMOST) {
-        AUTO_FREE char *note = xasprintf("The stack ends early: %s.", stack_end_reason(stack->end));
+        AUTO_FREE char *note = xasprintf(
+            "The stack %s: %s.", stack->end == END_UNCERTAIN ? "is uncertain" : "ends early",
+            stack_end_reason(stack->end));
         print_line(printer, STYLE_ALERT, note, table.function_column);
     }
     text_free(&table.function);

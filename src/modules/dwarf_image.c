@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "base/file.h"
+#include "base/guard.h"
 #include "modules/inflate.h"
 
 #include <endian.h>
@@ -11,6 +12,8 @@
 
 #define HUGE_PAGE_SIZE (2 * MIB)
 #define MAX_NAME_SIZE 32
+/* About what libdw builds for the few units that a dump looks at. */
+#define MOST_TABLE_MEMORY (16 * MIB)
 
 static const char *const section_names[SECTION_COUNT] = {
     [SECTION_INFO] = "info",         [SECTION_ABBREV] = "abbrev",
@@ -113,11 +116,14 @@ static struct error *inflate_sections(struct dwarf_image *image)
             needed += MIN(image->sections[i].size, MAX_INFLATED_SIZE) + 1; // and a NUL
         }
     }
-    if (!needed)
-        return NULL;
     if (needed > inflate_limit(stored))
         return error_new(ERROR_FAILED, "its sections inflate to more than the limit of %zu MiB",
                          inflate_limit(stored) / MIB);
+    size_t for_tables = MIN(image->sections[SECTION_INFO].size, MOST_TABLE_MEMORY);
+    if (!guard_has_room(needed + for_tables))
+        return error_os(ENOMEM, "make room for its sections");
+    if (!needed)
+        return NULL;
     uint8_t *output = reserve_output(image, needed);
     if (!output)
         return error_os(errno, "make room for its sections");
@@ -189,7 +195,7 @@ static struct error *begin_dwarf(struct dwarf_image *image, uint16_t machine)
     image->dwarf = dwarf_begin_elf(image->elf, DWARF_C_READ, NULL);
     if (!image->dwarf)
         return error_new(ERROR_FAILED, "%s", dwarf_errmsg(-1));
-    dwarf_new_oom_handler(image->dwarf, abort); // The guard catches that. libdw would exit.
+    dwarf_new_oom_handler(image->dwarf, alloc_fail); // libdw would exit.
     return NULL;
 }
 

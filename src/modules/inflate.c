@@ -3,6 +3,7 @@
 #include "base/alloc.h"
 #include "base/guard.h"
 
+#include <errno.h>
 #include <libdeflate.h>
 #include <lzma.h>
 #include <zstd.h>
@@ -13,8 +14,6 @@
 
 size_t inflate_limit(size_t compressed_size)
 {
-    if (!guard_has_room())
-        return 0;
     return MIN(MAX_INFLATED_SIZE, ALWAYS_ALLOWED + MIN(compressed_size, GIB) * MAX_RATIO);
 }
 
@@ -47,6 +46,10 @@ struct error *inflate_xz(struct span input, void **output, size_t *size)
     while (status == LZMA_OK && stream.total_out < limit) {
         if (stream.total_out == capacity) {
             capacity = MIN(limit, MAX(capacity * 2, 256 * KIB));
+            if (!guard_has_room(capacity)) {
+                status = LZMA_MEM_ERROR;
+                break;
+            }
             bytes = xreallocarray(bytes, capacity, 1);
             stream.next_out = bytes + stream.total_out;
             stream.avail_out = capacity - stream.total_out;
@@ -60,6 +63,8 @@ struct error *inflate_xz(struct span input, void **output, size_t *size)
         return NULL;
     }
     free(bytes);
+    if (status == LZMA_MEM_ERROR)
+        return error_os(ENOMEM, "inflate it");
     if (status == LZMA_OK)
         return error_new(ERROR_FAILED, "it inflates to more than the limit of %zu MiB",
                          limit / MIB);

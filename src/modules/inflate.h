@@ -9,7 +9,7 @@
 
 enum compression { COMPRESSION_ZLIB = 1, COMPRESSION_ZSTD = 2 }; /* as in Elf64_Chdr */
 
-/* The most that real debug data of this compressed size inflates to; 0 if memory is short. */
+/* The most that real debug data of this compressed size inflates to. */
 size_t inflate_limit(size_t compressed_size);
 /* Fills all of output, or fails. */
 bool inflate_exactly(enum compression compression, struct span input, void *output, size_t size);

@@ -120,7 +120,7 @@ static struct elf_file *copy_segments(struct memory *memory, Elf64_Ehdr header,
             return NULL;
         size = MAX(size, segments[i].p_offset + segments[i].p_filesz);
     }
-    uint8_t *image = size <= MAX_IMAGE_SIZE && guard_has_room() ? calloc(size, 1) : NULL;
+    uint8_t *image = size <= MAX_IMAGE_SIZE && guard_has_room(size) ? calloc(size, 1) : NULL;
     if (!image)
         return NULL;
     for (const Elf64_Phdr *segment = segments; segment < segments + header.e_phnum; segment++)
@@ -210,6 +210,41 @@ static bool measure_extent(struct loaded_file *loaded)
     return loaded->start < loaded->end;
 }
 
+static bool place(struct target *target, const struct maps *maps, const struct mapping *anchor,
+                  const struct mapping *code, struct loaded_file *loaded)
+{
+    const struct elf_file *file = loaded->file;
+    return file->header->e_machine == target->arch->elf_machine &&
+           find_bias(file->segments, file->segment_count, maps, anchor, code, &loaded->bias) &&
+           (anchor == code || holds_same_code(target, loaded, code)) && measure_extent(loaded);
+}
+
+/*
+ * Whether the file is mapped as a loader maps it, segment by segment. Then it has no write lease,
+ * which is given only to the sole opener of a file.
+ */
+static bool is_loaders_work(struct target *target, const struct maps *maps,
+                            const struct mapping *anchor, const struct mapping *code)
+{
+    Elf64_Ehdr header;
+    Elf64_Phdr segments[MAX_SEGMENTS];
+    uint64_t bias = 0;
+    const struct mapping *first = find_header_mapping(maps, anchor);
+    if (!first || first->shared ||
+        !read_headers(&target->memory, first->start, &header, segments) ||
+        !find_bias(segments, header.e_phnum, maps, anchor, code, &bias))
+        return false;
+    bool has_data = false;
+    for (const Elf64_Phdr *segment = segments; segment < segments + header.e_phnum; segment++) {
+        if (segment->p_type != PT_LOAD || !segment->p_filesz)
+            continue;
+        if (!segments_in_place(segment, 1, bias, maps, anchor))
+            return false;
+        has_data |= maps_find(maps, bias + segment->p_vaddr) != code;
+    }
+    return has_data;
+}
+
 struct loaded_file loaded_file_open(struct target *target, const struct maps *maps,
                                     const struct mapping *anchor, const struct mapping *code)
 {
@@ -217,20 +252,37 @@ struct loaded_file loaded_file_open(struct target *target, const struct maps *ma
     if (!anchor->inode) {
         loaded.file = copy_vdso(target, anchor);
     } else {
-        int fd = target_open_mapped_file(target, anchor);
+        int fd =
+            target_open_mapped_file(target, anchor, !is_loaders_work(target, maps, anchor, code));
         loaded.open_errno = fd < 0 ? errno : 0;
         if (fd >= 0)
             error_free(elf_file_open(fd, anchor->path, &loaded.file));
         if (!loaded.file)
             rebuild_from_memory(target, maps, anchor, code, &loaded);
     }
-    const struct elf_file *file = loaded.file;
-    if (file &&
-        !(file->header->e_machine == target->arch->elf_machine &&
-          find_bias(file->segments, file->segment_count, maps, anchor, code, &loaded.bias) &&
-          (anchor == code || holds_same_code(target, &loaded, code)) && measure_extent(&loaded))) {
+    if (loaded.file && !place(target, maps, anchor, code, &loaded)) {
         elf_file_close(loaded.file);
         loaded.file = NULL;
     }
     return loaded;
+}
+
+/* On btrfs and overlayfs two files can show the same numbers. The first page has the build ID. */
+static bool starts_alike(struct target *target, const struct mapping *first,
+                         const struct elf_file *file)
+{
+    uint8_t in_memory[KIB];
+    size_t size = MIN(sizeof(in_memory), file->size);
+    return first && !first->shared && memory_read(&target->memory, first->start, in_memory, size) &&
+           memcmp(in_memory, file->bytes, size) == 0;
+}
+
+struct loaded_file loaded_file_reuse(struct target *target, const struct maps *maps,
+                                     const struct mapping *anchor, const struct mapping *code,
+                                     struct elf_file *file)
+{
+    struct loaded_file loaded = {file};
+    bool is_same = (file->owned_image && anchor->inode) ||
+                   starts_alike(target, find_header_mapping(maps, anchor), file);
+    return is_same && place(target, maps, anchor, code, &loaded) ? loaded : (struct loaded_file){0};
 }

@@ -20,3 +20,10 @@ struct loaded_file {
  */
 struct loaded_file loaded_file_open(struct target *target, const struct maps *maps,
                                     const struct mapping *anchor, const struct mapping *code);
+/*
+ * The same with a file that is open already, and seems to be that one. If it is not, the result has
+ * no file. It is never closed.
+ */
+struct loaded_file loaded_file_reuse(struct target *target, const struct maps *maps,
+                                     const struct mapping *anchor, const struct mapping *code,
+                                     struct elf_file *file);

@@ -10,6 +10,7 @@ sources += files(
   'loaded_file.c',
   'module.c',
   'module_debug.c',
+  'module_pool.c',
   'module_set.c',
   'split_dwarf.c',
   'symtab.c',

@@ -211,6 +211,8 @@ bool module_find_symbol(struct module *module, const char *name, struct symbol_m
 static const struct symbol *symbol_covering(struct module *module, uint64_t address)
 {
     struct symtab *symbols = symbols_of(module);
+    if (!module->tables->has_index && symbols->was_too_large)
+        module_warn_of_memory(module);
     if (!module->tables->has_index)
         symtab_index(symbols);
     module->tables->has_index = true;

@@ -5,6 +5,7 @@
 #include "modules/split_dwarf.h"
 
 #include <dwarf.h>
+#include <errno.h>
 
 static struct elf_file *find_separate_file(struct module *module)
 {
@@ -37,11 +38,22 @@ struct elf_file *module_debug_file(struct module *module, struct module_debug *d
     return debug->separate ? debug->separate : module->file;
 }
 
+void module_warn_of_memory(struct module *module)
+{
+    warnings_add(&module->warnings, WARNING_NOTE, "debuginfo_dropped",
+                 "the debug information of %s is left out, since too little memory is left; run "
+                 "stackdump outside the process's memory cgroup, or raise its limit",
+                 module->path);
+}
+
 static void warn_unreadable(struct module *module, const char *what, const struct elf_file *file,
                             const struct error *error)
 {
-    warnings_add(&module->warnings, WARNING_NOTE, "debuginfo_unusable", "cannot read %s of %s: %s",
-                 what, file->path, error->message);
+    if (error->os_code == ENOMEM)
+        module_warn_of_memory(module);
+    else
+        warnings_add(&module->warnings, WARNING_NOTE, "debuginfo_unusable",
+                     "cannot read %s of %s: %s", what, file->path, error->message);
 }
 
 struct elf_file *module_debug_embedded(struct module *module, struct module_debug *debug)

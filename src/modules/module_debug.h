@@ -21,3 +21,5 @@ Dwarf *module_debug_dwarf(struct module *module, struct module_debug *debug);
 bool module_debug_split_unit(struct module *module, struct module_debug *debug, Dwarf_Die *skeleton,
                              Dwarf_Die *unit);
 void module_debug_free(struct module_debug *debug);
+/* Says that its debug information is left out for want of memory. */
+void module_warn_of_memory(struct module *module);

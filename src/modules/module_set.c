@@ -22,6 +22,7 @@ struct update {
 
     /* For the guarded work. */
     const struct mapping *anchor, *code;
+    struct module *reused; /* or NULL */
     struct loaded_file loaded;
 };
 
@@ -63,18 +64,22 @@ static void compare_build_id(void *argument)
 }
 
 /* A file that was overwritten in place keeps its inode, but our mapping of it shows the change. */
+static bool file_is_unchanged(const struct module *module)
+{
+    struct comparison comparison = {module, true};
+    if (!module->damaged)
+        guard_run(clock_now() + SECOND, compare_build_id, &comparison);
+    return comparison.same;
+}
+
 static bool is_still_loaded(const struct module *module, const struct mapping *mapping)
 {
     if (!mapping || !maps_file_of(mapping, module))
         return false;
     if (!module->inode)
         return same_string(mapping->path, module->path);
-    if (mapping->offset + (module->anchor - mapping->start) != module->anchor_offset)
-        return false;
-    struct comparison comparison = {module, true};
-    if (!module->damaged)
-        guard_run(clock_now() + SECOND, compare_build_id, &comparison);
-    return comparison.same;
+    return mapping->offset + (module->anchor - mapping->start) == module->anchor_offset &&
+           file_is_unchanged(module);
 }
 
 static void drop_unloaded(struct update *update, struct module_set *unloaded)
@@ -86,8 +91,6 @@ static void drop_unloaded(struct update *update, struct module_set *unloaded)
         const struct mapping *mapping = maps_find(update->maps, module->anchor);
         if (is_still_loaded(module, mapping)) {
             module->deleted = mapping->deleted;
-            module->search = update->search;
-            module->time_spent = 0;
             set->loaded.items[kept++] = module;
         } else if (unloaded) {
             vector_push(&unloaded->loaded, module);
@@ -129,8 +132,12 @@ static void add_module(struct update *update)
 {
     const struct loaded_file *loaded = &update->loaded;
     const struct mapping *anchor = update->anchor;
-    struct module *module =
-        module_new(update->target->arch, loaded->file, anchor->path, loaded->bias, update->search);
+    struct module *module = update->reused;
+    if (!module)
+        module = module_new(update->target->arch, loaded->file, anchor->path, 0, update->search);
+    module->bias = loaded->bias;
+    module->search = update->search;
+    module->time_spent = 0;
     module->start = MIN(loaded->start, anchor->start);
     module->end = MAX(loaded->end, anchor->start + 1);
     module->deleted = anchor->deleted;
@@ -138,10 +145,11 @@ static void add_module(struct update *update)
     module->inode = anchor->inode;
     module->anchor = anchor->start;
     module->anchor_offset = anchor->offset;
+    module->scope = module_scope(update->target, module);
     uint64_t entry = target_auxv(update->target, AT_ENTRY);
     module->is_executable = entry >= module->start && entry < module->end;
     // For a core, src/target has said why the file is missing.
-    if (loaded->file->owned_image && anchor->inode && !update->target->core) {
+    if (!update->reused && loaded->file->owned_image && anchor->inode && !update->target->core) {
         warnings_add(&module->warnings, WARNING_NOTE, "module_from_memory",
                      "%s%s was read from memory, which holds only its exported names: %s",
                      module->path, module->deleted ? " (deleted)" : "",
@@ -157,6 +165,27 @@ static void open_file(void *argument)
     update->loaded = loaded_file_open(update->target, update->maps, update->anchor, update->code);
 }
 
+static void place_reused_file(void *argument)
+{
+    struct update *update = argument;
+    update->loaded = loaded_file_reuse(update->target, update->maps, update->anchor, update->code,
+                                       update->reused->file);
+}
+
+static bool reuse_module(struct update *update, int64_t deadline)
+{
+    struct module_pool *pool = update->set->pool;
+    update->reused = pool ? module_pool_take(pool, update->target, update->anchor) : NULL;
+    if (!update->reused)
+        return false;
+    if (file_is_unchanged(update->reused) &&
+        guard_run(deadline, place_reused_file, update) == GUARD_DONE && update->loaded.file)
+        return true;
+    module_free(update->reused);
+    update->reused = NULL;
+    return false;
+}
+
 static bool try_anchor(struct update *update, const struct mapping *anchor,
                        const struct mapping *code)
 {
@@ -168,7 +197,8 @@ static bool try_anchor(struct update *update, const struct mapping *anchor,
     update->anchor = anchor;
     update->code = code;
     int64_t deadline = MIN(clock_now() + MAX_TIME_TO_OPEN, update->deadline);
-    enum guard_result result = guard_run(deadline, open_file, update);
+    enum guard_result result =
+        reuse_module(update, deadline) ? GUARD_DONE : guard_run(deadline, open_file, update);
     if (result != GUARD_DONE) {
         warnings_add(update->warnings, WARNING_NOTE, "module_damaged", "reading %s %s",
                      anchor->path, guard_result_text(result));
@@ -257,7 +287,11 @@ struct module *module_set_find_export(const struct module_set *set, const char *
 
 void module_set_free(struct module_set *set)
 {
-    VECTOR_EACH (module, &set->loaded)
-        module_free(*module);
+    VECTOR_EACH (module, &set->loaded) {
+        if (set->pool)
+            module_pool_put(set->pool, *module);
+        else
+            module_free(*module);
+    }
     vector_free(&set->loaded);
 }

@@ -1,11 +1,11 @@
-/* The modules of one process. It may be kept from dump to dump, so that their tables are. */
+/* The modules of one process. */
 #pragma once
 
-#include "modules/module.h"
-#include "target/target.h"
+#include "modules/module_pool.h"
 
 struct module_set {
     VECTOR(struct module *) loaded; /* by address */
+    struct module_pool *pool;       /* where modules are sought first, and go in the end; or NULL */
 };
 
 /*

@@ -1,7 +1,10 @@
 #include "modules/symtab.h"
 
+#include "base/guard.h"
 #include "base/text.h"
 #include "modules/dynamic.h"
+
+#define ALWAYS_AFFORDABLE (384 * KIB)
 
 static bool names_an_address(const Elf64_Sym *entry)
 {
@@ -17,7 +20,13 @@ static void add_entries(struct symtab *table, const struct elf_file *file, struc
 {
     bool relocatable = file->header->e_type == ET_REL;
     Elf64_Sym entry;
-    vector_reserve(&table->symbols, table->symbols.count + entries.size / sizeof(entry));
+    // Sorting takes as much again.
+    size_t count = entries.size / sizeof(entry), bytes = 2 * count * sizeof(struct symbol);
+    if (bytes > ALWAYS_AFFORDABLE && !guard_has_room(bytes)) {
+        table->was_too_large = true;
+        return;
+    }
+    vector_reserve(&table->symbols, table->symbols.count + count);
     for (size_t at = 0; at + sizeof(entry) <= entries.size; at += sizeof(entry)) {
         memcpy(&entry, entries.bytes + at, sizeof(entry));
         const char *name = string_table_at(strings, entry.st_name);

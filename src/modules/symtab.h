@@ -16,6 +16,7 @@ struct symbol {
 struct symtab {
     VECTOR(struct symbol) symbols;
     VECTOR(uint64_t) reach; /* for each symbol, the highest end of it and all before it */
+    bool was_too_large;     /* symbols were left out for want of memory */
 };
 
 /* Adds the defined symbols of the file's SHT_SYMTAB or SHT_DYNSYM. False if it has none. */

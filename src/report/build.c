@@ -124,7 +124,8 @@ static const char *why_no_stack(const struct thread *thread)
         return "it has exited";
     if (thread->capture == CAPTURE_RUNNING)
         return thread->tracer ? "it was running, and another debugger kept us from stopping it"
-                              : "it was running and was not stopped, so its registers are unknown";
+                              : "it was running and could not be sampled; --stop all stops it, "
+                                "which the process may notice";
     if (thread->capture == CAPTURE_NOT_REACHED)
         return "time ran out before its registers were read";
     return "time ran out before its stack was walked";
@@ -145,6 +146,14 @@ static struct report_wait *syscall_wait(struct builder *builder, const struct th
     return wait;
 }
 
+static enum thread_read read_of(const struct thread *thread)
+{
+    return thread->capture == CAPTURE_IN_PLACE  ? READ_IN_PLACE
+           : thread->capture == CAPTURE_SAMPLED ? READ_SAMPLED
+           : thread->capture == CAPTURE_STOPPED ? READ_STOPPED
+                                                : READ_UNKNOWN;
+}
+
 static void add_thread(struct builder *builder, const struct thread *thread,
                        const struct thread_task *task)
 {
@@ -153,18 +162,26 @@ static void add_thread(struct builder *builder, const struct thread *thread,
         .inner_tid = builder->input->target->in_pid_namespace ? thread->inner_tid : 0,
         .name = thread->name[0] ? arena_strdup(builder->arena, thread->name) : NULL,
         .state = thread->state,
+        .read = read_of(thread),
         .ptraced = thread->capture == CAPTURE_STOPPED,
         .consistent = thread->consistent,
         .stack = NO_STACK,
         .fiber = task->fiber,
+        .has_asleep = thread->has_asleep,
+        .asleep = thread->asleep,
         .before = thread->before,
         .after = thread->after,
         .wait = syscall_wait(builder, thread),
         .kernel_stack = arena_strdup(builder->arena, thread->kernel_stack),
     };
     struct stack_table *table = &builder->input->tasks->stacks;
-    if (task->trace.frames.count)
-        entry.stack = add_stack(builder, stack_table_add(table, &task->trace));
+    struct trace trace = task->trace;
+    // Only now, since a runtime may have cut the stack off at its true base, before the guess.
+    VECTOR_EACH (frame, &trace.frames)
+        if (frame->guessed && trace.end == END_OUTERMOST)
+            trace.end = END_UNCERTAIN;
+    if (trace.frames.count)
+        entry.stack = add_stack(builder, stack_table_add(table, &trace));
     else
         entry.why = why_no_stack(thread);
     entry.own_stack = add_stack(builder, task->own_stack);
@@ -278,9 +295,12 @@ static void warn_of_incomplete_stacks(struct report_process *process)
         count[stack->end]++;
     for (enum stack_end end = END_OUTERMOST + 1; end <= END_UNKNOWN; end++)
         if (count[end])
-            warnings_add(&process->warnings, WARNING_INCOMPLETE, "stack_incomplete",
-                         "%zu %s early: %s", count[end],
-                         count[end] == 1 ? "stack ends" : "distinct stacks end",
+            warnings_add(&process->warnings, WARNING_INCOMPLETE, "stack_incomplete", "%zu %s: %s",
+                         count[end],
+                         end == END_UNCERTAIN ? (count[end] == 1 ? "stack is uncertain"
+                                                                 : "distinct stacks are uncertain")
+                         : count[end] == 1    ? "stack ends early"
+                                              : "distinct stacks end early",
                          stack_end_reason(end));
 }
 

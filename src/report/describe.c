@@ -21,6 +21,9 @@ const char *stack_end_reason(enum stack_end end)
         return "a register that the walk needs is not known";
     case END_DEADLINE:
         return "time ran out";
+    case END_UNCERTAIN:
+        return "the frames from the first inferred one on are a guess, since a register is not "
+               "known; --stop all reads it";
     case END_UNKNOWN:
         break;
     }

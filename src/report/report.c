@@ -7,9 +7,17 @@ const char *const thread_state_names[] = {
     [THREAD_SLEEPING] = "sleeping",
     [THREAD_UNINTERRUPTIBLE] = "uninterruptible",
     [THREAD_STOPPED] = "stopped",
+    [THREAD_FROZEN] = "frozen",
     [THREAD_ZOMBIE] = "zombie",
     [THREAD_STATE_UNKNOWN] = "unknown",
     NULL,
+};
+
+const char *const thread_read_names[] = {
+    [READ_IN_PLACE] = "in_place",
+    [READ_SAMPLED] = "sampled",
+    [READ_STOPPED] = "stopped",
+    [READ_UNKNOWN] = NULL,
 };
 
 const char *const fiber_state_names[] = {
@@ -24,15 +32,11 @@ const char *const fiber_state_names[] = {
 };
 
 const char *const stack_end_names[] = {
-    [END_OUTERMOST] = "outermost",
-    [END_NO_RULE] = "no_rule",
-    [END_UNREADABLE] = "unreadable",
-    [END_LOOP] = "loop",
-    [END_FRAME_LIMIT] = "frame_limit",
-    [END_NO_REGISTERS] = "no_registers",
-    [END_DEADLINE] = "deadline",
-    [END_UNKNOWN] = "unknown",
-    NULL,
+    [END_OUTERMOST] = "outermost",     [END_NO_RULE] = "no_rule",
+    [END_UNREADABLE] = "unreadable",   [END_LOOP] = "loop",
+    [END_FRAME_LIMIT] = "frame_limit", [END_NO_REGISTERS] = "no_registers",
+    [END_DEADLINE] = "deadline",       [END_UNCERTAIN] = "uncertain",
+    [END_UNKNOWN] = "unknown",         NULL,
 };
 
 const char *const frame_via_names[] = {

@@ -46,17 +46,23 @@ struct report_module {
     bool deleted;
 };
 
+/* How a live thread's stack was got. */
+enum thread_read { READ_IN_PLACE, READ_SAMPLED, READ_STOPPED, READ_UNKNOWN };
+
 struct report_thread {
     pid_t tid;
     pid_t inner_tid; /* 0 outside a PID namespace */
     const char *name;
     enum thread_state state;
+    enum thread_read read;
     bool ptraced;
     bool consistent;
     int stack;       /* or NO_STACK */
     const char *why; /* it has no stack */
     int fiber;       /* the index of the one on it, or NO_FIBER. JSON has that fiber's id. */
     int own_stack;   /* or NO_STACK */
+    bool has_asleep;
+    int64_t asleep;
     struct thread_counters before;
     struct thread_counters after;
     struct report_wait *wait; /* or NULL */
@@ -121,6 +127,13 @@ static inline const struct report_stack *report_stack_at(const struct report_pro
     return index == NO_STACK ? NULL : &process->stacks.items[index];
 }
 
+/* Whether its stack is from another moment than the others'. Of a sample that goes without saying.
+ */
+static inline bool thread_has_moved(const struct report_thread *thread)
+{
+    return !thread->consistent && thread->stack != NO_STACK && thread->read != READ_SAMPLED;
+}
+
 /* Whether no task or part of a stack is missing. */
 bool report_is_complete(const struct report *report);
 /* "stackdump 0.1.0", or whatever wrote a stored report. */
@@ -132,6 +145,7 @@ void report_free(struct report *report);
 
 /* The words of the JSON report, indexed by the enums; each list ends with NULL. */
 extern const char *const thread_state_names[];
+extern const char *const thread_read_names[];
 extern const char *const fiber_state_names[];
 extern const char *const stack_end_names[];
 extern const char *const frame_via_names[];

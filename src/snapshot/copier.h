@@ -3,11 +3,6 @@
 
 #include "snapshot/snapshot.h"
 
-struct address_range {
-    uint64_t start;
-    uint64_t end;
-};
-
 struct copier {
     /* A read costs a system call, about 1 µs: use `copy` for many. */
     struct memory memory;

@@ -3,6 +3,11 @@
 
 #include "base/macros.h"
 
+struct address_range {
+    uint64_t start;
+    uint64_t end;
+};
+
 struct memory {
     /* Copies up to size bytes, stopping at the first that cannot be read. Returns how many. */
     size_t (*read)(struct memory *self, uint64_t address, void *buffer, size_t size);

@@ -13,9 +13,16 @@ enum thread_state {
     THREAD_SLEEPING,
     THREAD_UNINTERRUPTIBLE,
     THREAD_STOPPED,
+    THREAD_FROZEN, /* by its cgroup */
     THREAD_ZOMBIE,
     THREAD_STATE_UNKNOWN,
 };
+
+/* Whether it is kept from running by someone else, whatever call it seems to be in. */
+static inline bool thread_is_halted(enum thread_state state)
+{
+    return state == THREAD_STOPPED || state == THREAD_FROZEN;
+}
 
 /* If both are unchanged, a thread has not run. */
 struct thread_counters {
@@ -29,8 +36,9 @@ enum thread_capture {
     CAPTURE_NOT_REACHED, /* the deadline came first */
     CAPTURE_STOPPED,     /* by ptrace: all registers */
     CAPTURE_SAVED,       /* in a core file: all registers */
+    CAPTURE_SAMPLED,     /* by a perf event: all registers, but it ran on */
     CAPTURE_IN_PLACE,    /* from /proc: sp, pc and the system call's arguments */
-    CAPTURE_RUNNING,     /* it was on a CPU, and could not or must not be stopped */
+    CAPTURE_RUNNING,     /* it was on a CPU, and could be neither sampled nor stopped */
     CAPTURE_NO_STACK,    /* a zombie, or a worker that lives in the kernel */
     CAPTURE_ENDED,       /* it ended during the dump; such threads are not in a snapshot */
 };
@@ -41,14 +49,19 @@ struct thread {
     char name[64];
     enum thread_state state; /* before the stop */
     enum thread_capture capture;
-    bool consistent;      /* false if it was read in place and has not stayed there throughout */
+    bool consistent;      /* its reading is true of the instant, and not only of another moment */
     bool stack_truncated; /* the stack's top was not known, and the copy ends at a limit */
     bool kernel_worker;   /* such as io_uring's: it has no user stack */
-    pid_t tracer;         /* another debugger that holds it, or 0 */
+    bool lacks_registers; /* it was read in place, and its walk needs more than that gives */
+    uint32_t blocked_signals; /* bit n-1 for signal n, without the real-time ones */
+    pid_t tracer;             /* another debugger that holds it, or 0 */
     struct registers registers;
     uint64_t thread_pointer; /* 0 if not known */
     struct syscall syscall;  /* what it sleeps in; never restart_syscall if the original is known */
     struct span stack;       /* from just below sp upwards; also in the snapshot's bytes */
+    bool has_asleep;
+    int64_t asleep;                   /* for at least this long it has not run */
+    struct thread_counters when_read; /* in place */
     struct thread_counters before;
     struct thread_counters after;
     const char
@@ -58,7 +71,13 @@ struct thread {
 static inline bool thread_has_registers(const struct thread *thread)
 {
     return thread->capture == CAPTURE_STOPPED || thread->capture == CAPTURE_SAVED ||
-           thread->capture == CAPTURE_IN_PLACE;
+           thread->capture == CAPTURE_SAMPLED || thread->capture == CAPTURE_IN_PLACE;
+}
+
+/* A thread of which only the ID is known. */
+static inline struct thread unread_thread(pid_t tid)
+{
+    return (struct thread){.tid = tid, .state = THREAD_STATE_UNKNOWN, .syscall.number = NO_SYSCALL};
 }
 
 struct pause {
@@ -71,6 +90,7 @@ struct snapshot {
     int64_t time; /* on the real-time clock */
     struct pause pause;
     bool runtimes_copied;          /* the providers' copy step ran to its end */
+    bool may_stop_again;           /* for registers that a walk lacks */
     VECTOR(struct thread) threads; /* the leader first, then by tid */
     struct maps maps;              /* the code mappings are those of the instant */
     struct copied_bytes bytes;

@@ -2,9 +2,7 @@
 
 #include "base/hash_map.h"
 
-#include <errno.h>
 #include <fcntl.h>
-#include <sys/stat.h>
 
 struct kinship {
     uint64_t parent;
@@ -46,22 +44,4 @@ void add_descendants(struct tids *pids)
         }
     }
     hash_map_free(&listed);
-}
-
-bool is_childless(pid_t pid, size_t most_processes)
-{
-    // The directory has a link for each process. If it hides init, it may hide a child too.
-    AUTO_CLOSE int proc = open("/proc", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    AUTO_VECTOR struct tids everyone = {0};
-    struct stat directory;
-    if (fstat(proc, &directory) < 0 || directory.st_nlink > most_processes ||
-        !proc_list(proc, &everyone) || !everyone.list.count || everyone.list.items[0] != 1)
-        return false;
-    VECTOR_EACH (other, &everyone.list) {
-        struct proc_stat stat;
-        if (proc_read_stat(proc, *other, &stat) ? stat.ppid == pid
-                                                : errno != ENOENT && errno != ESRCH)
-            return false;
-    }
-    return true;
 }

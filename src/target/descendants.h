@@ -8,5 +8,3 @@
  * before their children. Leaves out stackdump itself.
  */
 void add_descendants(struct tids *pids);
-/* False also if that cannot be told, or not without looking at more processes than that. */
-bool is_childless(pid_t pid, size_t most_processes);

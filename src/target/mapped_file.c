@@ -75,7 +75,26 @@ static int open_through_map_files(struct target *target, const struct mapping *m
     return -1;
 }
 
-int target_open_mapped_file(struct target *target, const struct mapping *mapping)
+/* "1: LEASE  ACTIVE    WRITE 4242 08:01:1234 0 EOF". On an overlay the devices differ. */
+static bool has_write_lease(struct target *target, const struct mapping *mapping)
+{
+    if (!target->file_locks) {
+        AUTO_TEXT struct text text = {0};
+        file_read(AT_FDCWD, "/proc/locks", 64 * MIB, &text);
+        target->file_locks = arena_strdup(&target->arena, text_string(&text));
+    }
+    AUTO_FREE char *lines = xstrdup(target->file_locks);
+    char *rest = lines, kind[16], access[16];
+    uint64_t inode;
+    for (const char *line; (line = strsep(&rest, "\n"));)
+        if (sscanf(line, "%*d: %15s %*s %15s %*d %*x:%*x:%" SCNu64, kind, access, &inode) == 3 &&
+            same_string(kind, "LEASE") && same_string(access, "WRITE") && inode == mapping->inode)
+            return true;
+    return false;
+}
+
+int target_open_mapped_file(struct target *target, const struct mapping *mapping,
+                            bool may_be_leased)
 {
     if (!mapping->inode) {
         errno = ENOENT;
@@ -83,6 +102,10 @@ int target_open_mapped_file(struct target *target, const struct mapping *mapping
     }
     if (target->core)
         return core_open_mapped_file(target->core, mapping);
+    if (may_be_leased && has_write_lease(target, mapping)) {
+        errno = EWOULDBLOCK;
+        return -1;
+    }
     int fd = open_through_map_files(target, mapping);
     if (fd < 0)
         fd = keep_if_mapped(target, file_open_regular(target->memory_dir, "exe"), mapping);

@@ -4,9 +4,13 @@ sources += files(
   'core_notes.c',
   'descendants.c',
   'elf_image.c',
+  'freezer.c',
+  'live_memory.c',
   'mapped_file.c',
   'proc.c',
   'refusal.c',
+  'sleep_clock.c',
+  'socket_option.c',
   'target.c',
 )
 unit_tests += 'proc'

@@ -10,13 +10,33 @@
 
 #define SHORT_FILE 1024
 
-/* The field of stat with this number in proc(5), where `fields` starts at the third. */
-static const char *stat_field(const char *fields, int number)
+/* The fields of stat, by their numbers in proc(5). */
+enum stat_field {
+    STAT_STATE = 3,
+    STAT_PPID = 4,
+    STAT_FLAGS = 9,
+    STAT_USER_TIME = 14,
+    STAT_SYSTEM_TIME = 15,
+    STAT_THREADS = 20,
+    STAT_START_TIME = 22,
+    STAT_BLOCKED = 32,
+    STAT_PROCESSOR = 39,
+    STAT_POLICY = 41,
+    STAT_GUEST_TIME = 43,
+    STAT_FIELDS,
+};
+
+/* Returns the number of the last. Several times faster than strtoull, which matters here. */
+static int split_stat(const char *at, uint64_t numbers[STAT_FIELDS])
 {
-    for (int at = 3; fields && at < number; at++)
-        if ((fields = strchr(fields, ' ')))
-            fields++;
-    return fields;
+    int field = STAT_STATE;
+    for (; *at; at++) {
+        if (*at == ' ' && ++field == STAT_FIELDS)
+            break;
+        if (*at >= '0' && *at <= '9')
+            numbers[field] = numbers[field] * 10 + (uint64_t)(*at - '0');
+    }
+    return field;
 }
 
 bool proc_parse_stat(const char *text, struct proc_stat *stat)
@@ -25,16 +45,23 @@ bool proc_parse_stat(const char *text, struct proc_stat *stat)
     const char *name = strchr(text, '('), *name_end = strrchr(text, ')');
     if (!name || !name_end || name_end < name || name_end[1] != ' ')
         return false;
-    const char *fields = name_end + 2, *start_ticks = stat_field(fields, 22);
-    if (!start_ticks)
+    uint64_t numbers[STAT_FIELDS] = {0};
+    if (split_stat(name_end + 2, numbers) < STAT_START_TIME)
         return false;
 
+    // The user time includes the guest's.
+    uint64_t in_guest = MIN(numbers[STAT_GUEST_TIME], numbers[STAT_USER_TIME]);
     *stat = (struct proc_stat){
-        .state = fields[0],
-        .ppid = (pid_t)strtol(stat_field(fields, 4), NULL, 10),
-        .flags = (unsigned)strtoul(stat_field(fields, 9), NULL, 10),
-        .thread_count = strtol(stat_field(fields, 20), NULL, 10),
-        .start_ticks = strtoull(start_ticks, NULL, 10),
+        .state = name_end[2],
+        .ppid = (pid_t)numbers[STAT_PPID],
+        .flags = (unsigned)numbers[STAT_FLAGS],
+        .thread_count = (long)numbers[STAT_THREADS],
+        .start_ticks = numbers[STAT_START_TIME],
+        .user_ticks = numbers[STAT_USER_TIME] - in_guest,
+        .kernel_ticks = numbers[STAT_SYSTEM_TIME] + in_guest,
+        .blocked_signals = (uint32_t)numbers[STAT_BLOCKED],
+        .cpu = (unsigned)numbers[STAT_PROCESSOR],
+        .policy = (unsigned)numbers[STAT_POLICY],
     };
     memcpy(stat->name, name + 1, MIN((size_t)(name_end - name - 1), sizeof(stat->name) - 1));
     return true;
@@ -69,9 +96,15 @@ bool proc_parse_status(const char *text, struct proc_status *status)
         .mapped_bytes = status_kib(text, "\nVmSize:"),
         .code_bytes = status_kib(text, "\nVmExe:") + status_kib(text, "\nVmLib:"),
         .caught_signals = status_number(text, "\nSigCgt:", 1, 16),
-        .switches = status_number(text, "\nvoluntary_ctxt_switches:", 1, 10) +
-                    status_number(text, "\nnonvoluntary_ctxt_switches:", 1, 10),
+        .blocked_signals = status_number(text, "\nSigBlk:", 1, 16),
+        .ignored_signals = status_number(text, "\nSigIgn:", 1, 16),
+        .sleeps = status_number(text, "\nvoluntary_ctxt_switches:", 1, 10),
+        .seccomp_filters = (unsigned)status_number(text, "\nSeccomp_filters:", 1, 10),
+        .dumping_core = status_number(text, "\nCoreDumping:", 1, 10),
     };
+    status->switches = status->sleeps + status_number(text, "\nnonvoluntary_ctxt_switches:", 1, 10);
+    if (!status->seccomp_filters)
+        status->seccomp_filters = status_number(text, "\nSeccomp:", 1, 10) != 0;
     return status->tgid > 0;
 }
 
@@ -106,17 +139,11 @@ int proc_open(int task_dir, pid_t tid, const char *name)
     return openat(task_dir, path, O_RDONLY | O_CLOEXEC);
 }
 
-bool proc_reread(int fd, char *buffer, size_t size)
-{
-    ssize_t got = fd < 0 ? -1 : TEMP_FAILURE_RETRY(pread(fd, buffer, size - 1, 0));
-    buffer[MAX(got, 0)] = '\0';
-    return got >= 0;
-}
-
 bool proc_read_short(int task_dir, pid_t tid, const char *name, char *buffer, size_t size)
 {
-    AUTO_CLOSE int fd = proc_open(task_dir, tid, name);
-    return proc_reread(fd, buffer, size);
+    char path[64];
+    snprintf(path, sizeof(path), "%d/%s", tid, name);
+    return file_read_short(task_dir, path, buffer, size) >= 0;
 }
 
 bool proc_read_stat(int task_dir, pid_t tid, struct proc_stat *stat)
@@ -159,6 +186,16 @@ bool proc_read_counters(int task_dir, pid_t tid, struct thread_counters *counter
     }
     counters->known = true;
     return true;
+}
+
+uint64_t proc_count_transfers(int task_dir, pid_t tid)
+{
+    char text[SHORT_FILE];
+    proc_read_short(task_dir, tid, "io", text, sizeof(text));
+    const char *reads = strstr(text, "syscr:"), *writes = strstr(text, "syscw:");
+    if (!reads || !writes)
+        return 0;
+    return strtoull(strchr(reads, ':') + 1, NULL, 10) + strtoull(strchr(writes, ':') + 1, NULL, 10);
 }
 
 bool proc_list(int directory, struct tids *tids)

@@ -10,6 +10,11 @@ struct proc_stat {
     unsigned flags;
     uint64_t start_ticks;
     long thread_count;
+    uint64_t user_ticks;      /* of CPU time in its own code */
+    uint64_t kernel_ticks;    /* and in the kernel, or in a virtual machine's guest */
+    uint32_t blocked_signals; /* bit n-1 for signal n, without the real-time ones */
+    unsigned cpu;             /* that it last ran on */
+    unsigned policy;          /* SCHED_* */
 };
 
 struct proc_status {
@@ -19,7 +24,12 @@ struct proc_status {
     uid_t real_uid;
     uid_t effective_uid;
     uint64_t caught_signals; /* bit n-1 for signal n */
+    uint64_t ignored_signals;
+    uint64_t blocked_signals;
     uint64_t switches;
+    uint64_t sleeps;          /* the voluntary ones among those */
+    unsigned seccomp_filters; /* 1 for any number, where the kernel does not count them */
+    bool dumping_core;
     uint64_t mapped_bytes;
     uint64_t code_bytes; /* executable and not writable */
 };
@@ -38,6 +48,8 @@ struct tids {
 /* Kernel flags in proc_stat. */
 #define PROC_FLAG_EXITING 0x4U
 #define PROC_FLAG_IO_WORKER 0x10U
+#define PROC_FLAG_DUMPING_CORE 0x200U
+#define PROC_FLAG_KILLED 0x400U
 #define PROC_FLAG_USER_WORKER 0x4000U
 #define PROC_FLAG_KERNEL_THREAD 0x200000U
 
@@ -47,14 +59,14 @@ bool proc_parse_syscall(const char *text, struct proc_syscall *call);
 
 /* Opens task_dir/TID/name for reading. */
 int proc_open(int task_dir, pid_t tid, const char *name);
-/* Reads an open file afresh, NUL-terminated. */
-bool proc_reread(int fd, char *buffer, size_t size);
 /* One read of task_dir/TID/name, NUL-terminated. */
 bool proc_read_short(int task_dir, pid_t tid, const char *name, char *buffer, size_t size);
 bool proc_read_stat(int task_dir, pid_t tid, struct proc_stat *stat);
 bool proc_read_status(int task_dir, pid_t tid, struct proc_status *status);
 bool proc_read_syscall(int task_dir, pid_t tid, struct proc_syscall *call);
 bool proc_read_counters(int task_dir, pid_t tid, struct thread_counters *counters);
+/* How many calls like read and write it has finished; 0 if the kernel does not count them. */
+uint64_t proc_count_transfers(int task_dir, pid_t tid);
 /* Replaces tids with the numbered entries of a directory: threads, processes or descriptors. */
 bool proc_list(int directory, struct tids *tids);
 /* With a leader that has exited; 0 if the process is gone. */

@@ -2,7 +2,9 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/hash_map.h"
 #include "target/core.h"
+#include "target/live_memory.h"
 #include "target/proc.h"
 #include "target/refusal.h"
 
@@ -11,7 +13,6 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/stat.h>
-#include <sys/uio.h>
 #include <sys/utsname.h>
 
 static int open_proc_dir(pid_t id)
@@ -30,6 +31,8 @@ static bool read_status(int proc_dir, struct proc_status *status)
 
 static struct error *no_such_process(pid_t id)
 {
+    if (errno == EMFILE || errno == ENFILE || errno == ENOMEM)
+        return error_os(errno, "read /proc/%d", id);
     if (access("/proc/self/stat", F_OK) < 0)
         return error_new(ERROR_FAILED, "/proc is not mounted for this PID namespace; mount it "
                                        "with `mount -t proc proc /proc`");
@@ -79,26 +82,6 @@ bool target_is_same_program(const struct target *target)
     return target->core || pread(target->mem_fd, &byte, 1, 0) != 0;
 }
 
-ssize_t target_read_vector(struct target *target, void *buffer, size_t size,
-                           const struct iovec *remote, size_t count)
-{
-    // Unlike /proc/PID/mem, this touches neither device memory nor guard pages.
-    struct iovec local = {buffer, size};
-    ssize_t got = process_vm_readv(target->live_tid, &local, 1, remote, count, 0);
-    if (got < 0 && errno == ESRCH && find_live_thread(target))
-        got = process_vm_readv(target->live_tid, &local, 1, remote, count, 0);
-    return got;
-}
-
-static size_t read_live(struct memory *self, uint64_t address, void *buffer, size_t size)
-{
-    struct target *target = CONTAINER_OF(self, struct target, memory);
-    struct iovec remote = {(void *)(uintptr_t)address, size};
-    ssize_t got = target_read_vector(target, buffer, size, &remote, 1);
-    // The read went by ID, which may be another program's by now.
-    return got > 0 && target_is_same_program(target) ? (size_t)got : 0;
-}
-
 static void read_identity(struct target *target, const struct proc_stat *stat,
                           const struct proc_status *status)
 {
@@ -141,6 +124,10 @@ static void read_surroundings(struct target *target)
     target->root_dir = openat(directory, "root", O_PATH | O_DIRECTORY | O_CLOEXEC);
     target->shares_our_root =
         same_file(directory, "root", "/") && same_file(directory, "ns/mnt", "/proc/self/ns/mnt");
+    struct stat root = {0}, mounts = {0};
+    fstat(target->root_dir, &root);
+    fstatat(directory, "ns/mnt", &mounts, 0);
+    target->root_identity = hash_mix(hash_mix(root.st_dev, root.st_ino), mounts.st_ino);
     target->in_pid_namespace = faccessat(directory, "ns/pid", F_OK, 0) == 0 &&
                                !same_file(directory, "ns/pid", "/proc/self/ns/pid");
 
@@ -214,13 +201,17 @@ static struct error *open_process(struct target *target, pid_t id)
     return NULL;
 }
 
-const struct target closed_target = {
-    .proc_dir = -1, .task_dir = -1, .memory_dir = -1, .root_dir = -1, .mem_fd = -1};
+const struct target closed_target = {.proc_dir = -1,
+                                     .task_dir = -1,
+                                     .memory_dir = -1,
+                                     .root_dir = -1,
+                                     .mem_fd = -1,
+                                     .pagemap_fd = -1};
 
 struct error *target_open(struct target *target, pid_t id)
 {
     *target = closed_target;
-    target->memory.read = read_live;
+    target->memory.read = live_memory_read;
     target->arch = arch_native();
     if (!target->arch)
         return error_new(ERROR_FAILED, "this machine's architecture is not supported");
@@ -239,6 +230,8 @@ void target_close(struct target *target)
     cleanup_close(&target->memory_dir);
     cleanup_close(&target->root_dir);
     cleanup_close(&target->mem_fd);
+    cleanup_close(&target->pagemap_fd);
+    vector_free(&target->devices);
     vector_free(&target->identity.command);
     vector_free(&target->auxv);
     arena_free(&target->arena);
@@ -283,9 +276,11 @@ struct error *target_read_maps(struct target *target, struct maps *maps)
     }
     AUTO_TEXT struct text text = {0};
     struct error *error = target_read_maps_text(target, &text);
-    if (!error)
-        maps_parse(maps, text.bytes, text.length);
-    return error;
+    if (error)
+        return error;
+    maps_parse(maps, text.bytes, text.length);
+    live_memory_avoid_devices(target, maps);
+    return NULL;
 }
 
 struct error *process_gone(pid_t pid)

@@ -28,6 +28,7 @@ struct target {
     struct identity identity;
     bool in_pid_namespace; /* its own thread IDs differ from ours */
     bool shares_our_root;
+    uint64_t root_identity; /* the same for processes that see the same files */
 
     /* Set if it is a core file (core.h). Then there is no live process, and no descriptor. */
     struct core *core;
@@ -35,11 +36,14 @@ struct target {
     /* Descriptors stay bound to this process, whoever gets its PID later. */
     int proc_dir;   /* /proc/PID */
     int task_dir;   /* /proc/PID/task */
-    int memory_dir; /* /proc/TID of a live thread: for maps, pagemap, fd, exe and map_files */
+    int memory_dir; /* /proc/TID of a live thread: for maps, fd, exe and map_files */
     int root_dir;   /* for file_open_in_root; -1 if it is not accessible */
     int mem_fd;     /* reads nothing once the process has called exec */
+    int pagemap_fd; /* see target_pagemap */
     pid_t live_tid; /* that thread: the leader, unless it is a zombie */
+    VECTOR(struct address_range) devices; /* mappings that must not be read */
 
+    const char *file_locks; /* the text of /proc/locks, once it was needed */
     VECTOR(uint64_t) auxv;
     struct arena arena;
 };
@@ -62,9 +66,15 @@ uint64_t target_auxv(const struct target *target, uint64_t type);
 bool target_is_same_program(const struct target *target);
 /* The ERROR_GONE for when it is not. */
 MUST_CHECK struct error *process_gone(pid_t pid);
-/* process_vm_readv into one buffer. Afterwards the caller checks target_is_same_program. */
-ssize_t target_read_vector(struct target *target, void *buffer, size_t size,
-                           const struct iovec *remote, size_t count);
+/*
+ * Reads the ranges into one buffer, faster than one by one, and stops at the first byte that cannot
+ * be read. Returns how many it got. Takes at most IOV_MAX.
+ */
+size_t target_read_vector(struct target *target, void *buffer, const struct iovec *ranges,
+                          size_t count);
+
+/* /proc/PID/pagemap, which the target keeps open; or -1 with errno. */
+int target_pagemap(struct target *target);
 
 MUST_CHECK struct error *target_read_maps(struct target *target, struct maps *maps);
 MUST_CHECK struct error *target_read_maps_text(struct target *target, struct text *text);
@@ -73,6 +83,8 @@ bool target_still_maps(const struct target *target, const struct mapping *mappin
 
 /*
  * Opens the very file behind a mapping, even if it was deleted or replaced, or lies in a
- * container. -1 with errno if that cannot be had.
+ * container. -1 with errno if that cannot be had. With `may_be_leased` it first makes sure, for
+ * some milliseconds, that the file has no write lease, whose holder an opening would send SIGIO.
  */
-int target_open_mapped_file(struct target *target, const struct mapping *mapping);
+int target_open_mapped_file(struct target *target, const struct mapping *mapping,
+                            bool may_be_leased);

@@ -172,6 +172,18 @@ static void follow_all(struct analysis *analysis, struct path first)
         follow(analysis, analysis->pending.items[--analysis->pending.count]);
 }
 
+/* A case that no jump names may hold an alloca, and then lead to any other block. */
+static bool may_hide_alloca(const struct arch *arch, struct span code)
+{
+    bool has_switch = false, has_alloca = false;
+    struct instruction instruction;
+    for (uint64_t at = code.start; arch->decode(code, at, &instruction); at += instruction.length) {
+        has_switch |= instruction.flow == FLOW_JUMP_INDIRECT;
+        has_alloca |= instruction.effect == EFFECT_SP_UNKNOWN;
+    }
+    return has_switch && has_alloca;
+}
+
 bool shape_from_entry(const struct arch *arch, struct span code, uint64_t pc, bool exact_pc,
                       struct frame_shape *shape)
 {
@@ -190,5 +202,7 @@ bool shape_from_entry(const struct arch *arch, struct span code, uint64_t pc, bo
 
     vector_free(&analysis.pending);
     *shape = analysis.at_pc;
+    if (analysis.found && shape->cfa_from_fp && !shape->at_least)
+        shape->at_least = may_hide_alloca(arch, code);
     return analysis.found;
 }

@@ -11,7 +11,8 @@ enum stack_end {
     END_FRAME_LIMIT,
     END_NO_REGISTERS,
     END_DEADLINE,
-    END_UNKNOWN, /* a stored report gives a reason that is newer than this program */
+    END_UNCERTAIN, /* in a report: it reaches a base, but through a frame that was guessed */
+    END_UNKNOWN,   /* a stored report gives a reason that is newer than this program */
 };
 
 struct trace_frame {
@@ -21,6 +22,8 @@ struct trace_frame {
     uint8_t via;      /* enum frame_via */
     bool exact_pc;
     bool signal_frame; /* the kernel's trampoline: the frames before it are a signal handler */
+    bool by_rule : 1; /* its callee's rule led to it, if only with a register that was worked out */
+    bool guessed : 1; /* for want of a register that /proc does not give */
 };
 
 /* All zeros is an empty one. It can be reused, and the owner frees `frames`. */
@@ -33,6 +36,8 @@ struct trace {
     uint64_t entry_pc;
     /* For END_OUTERMOST: the return address was 0. That is weak evidence of a stack's base. */
     bool zero_return;
+    /* It was cut short, or went on by a guess, for want of a register that it started without. */
+    bool lacks_registers;
     /* The last sp that was reached. For a complete stack it tells this stack from any other. */
     uint64_t base;
 };

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "unwind/calls.h"
+#include "unwind/edges.h"
 #include "unwind/infer.h"
 #include "unwind/scan.h"
 #include "unwind/step.h"
@@ -53,20 +54,85 @@ static void add_frame(const struct walk *walk, const struct cursor *cursor, cons
         .sp = cursor_sp(walk, cursor),
         .via = cursor->via,
         .exact_pc = cursor->exact_pc,
+        .by_rule = walk->by_rule,
+        .guessed = walk->lacked_register,
         .signal_frame =
             site->kind == SITE_SIGRETURN || (site->kind == SITE_RULE && site->rule.signal_frame),
     };
 }
 
+/* Whether a frame pointer was saved beside the return address that led to this caller. */
+static bool is_chained(const struct walk *walk, const struct cursor *caller)
+{
+    uint64_t sp = cursor_sp(walk, caller), fp, next_return;
+    return !walk->arch->call_pushes || (walk_read_word(walk, sp - 2 * WORD, &fp) && fp >= sp &&
+                                        walk_read_word(walk, fp + WORD, &next_return) &&
+                                        maps_is_code(walk->unwinder->world.maps, next_return));
+}
+
+/*
+ * A module's code gives a frame's exact size or none. Generated code needs its chain. Code that has
+ * neither rules nor a chain, like musl's, is searched through with or without the frame pointer.
+ */
+static enum step step_without_rule(struct walk *walk, struct site *site, struct cursor *cursor)
+{
+    unsigned missing = walk->missing_register;
+    bool is_lacking = walk->never_known >> (missing == NO_REGISTER ? walk->arch->fp : missing) & 1;
+    bool in_module = module_set_find(walk->unwinder->world.modules, cursor_address(cursor));
+    bool has_rule = site->kind == SITE_PLAIN || site->kind == SITE_RULE;
+    enum step status = step_by_inference(walk, site, missing, cursor);
+    walk->by_rule = has_rule && status == STEP_DONE;
+    if (status != STEP_NO_RULE) {
+        walk->lacked_register |= is_lacking && !in_module;
+        return status;
+    }
+    status = step_by_scan(walk, site, missing, cursor);
+    walk->lacked_register |=
+        is_lacking && (has_rule || !in_module || status != STEP_DONE || is_chained(walk, cursor));
+    return status;
+}
+
 static enum step step(struct walk *walk, struct site *site, struct cursor *cursor)
 {
+    walk->never_known &= ~cursor->registers.valid;
     enum step status = site->kind == SITE_PLAIN ? step_plain(walk, site, cursor)
                                                 : step_by_site(walk, site, cursor);
+    walk->by_rule = true;
+    if (status == STEP_LOST)
+        walk->lacked_register |= walk->never_known >> walk->arch->fp & 1;
     if (status != STEP_NO_RULE || walk->request->rules_only)
         return status;
-    unsigned missing = walk->missing_register;
-    status = step_by_inference(walk, site, missing, cursor);
-    return status == STEP_NO_RULE ? step_by_scan(walk, site, missing, cursor) : status;
+    return step_without_rule(walk, site, cursor);
+}
+
+/* A sample has nothing below sp. In an epilogue, what was saved there is back in its register. */
+static struct site *without_popped_saves(struct walk *walk, struct site *site)
+{
+    if (site->kind != SITE_PLAIN || site->plain.base != walk->arch->sp)
+        return site;
+    struct site *copy = arena_copy(&walk->unwinder->arena, site, sizeof(*site));
+    struct plain_rule *rule = &copy->plain;
+    rule->saved_count = 0;
+    for (unsigned i = 0; i < site->plain.saved_count; i++) {
+        if (rule->cfa_offset + site->plain.saved_at[i] < 0)
+            continue;
+        rule->saved[rule->saved_count] = site->plain.saved[i];
+        rule->saved_at[rule->saved_count++] = site->plain.saved_at[i];
+    }
+    return copy;
+}
+
+/* Beyond a sample the thread may have returned and called something else before we read on. */
+static bool fits_sample(struct walk *walk, const struct site *callee_site,
+                        const struct trace_frame *callee, struct cursor *caller)
+{
+    const struct span *window = &walk->request->window;
+    if (!walk->request->is_sample || cursor_sp(walk, caller) - window->start <= window->size ||
+        caller->exact_pc || !caller->registers.pc)
+        return true;
+    caller->via = VIA_INFERRED;
+    return callee_site->source ||
+           edge_judge_caller(walk, caller, trace_frame_address(callee)) != EDGE_WRONG;
 }
 
 static struct site *caller_site(struct walk *walk, struct site *callee, const struct cursor *cursor)
@@ -113,6 +179,8 @@ static enum stack_end walk_frames(struct walk *walk, struct cursor *cursor, stru
     add_frame(walk, cursor, site, trace);
     if (!register_known(&cursor->registers, walk->arch->sp))
         return END_NO_REGISTERS;
+    if (walk->request->is_sample)
+        site = without_popped_saves(walk, site);
 
     for (unsigned switches = 0; site->kind != SITE_ENTRY;) {
         enum step status = step(walk, site, cursor);
@@ -123,6 +191,8 @@ static enum stack_end walk_frames(struct walk *walk, struct cursor *cursor, stru
             (!may_not_rise(walk, callee, cursor, trace->frames.count == 1) ||
              ++switches > MOST_STACK_SWITCHES))
             return END_LOOP;
+        if (!fits_sample(walk, site, callee, cursor))
+            return END_UNREADABLE;
 
         site = caller_site(walk, site, cursor);
         trace->zero_return = !cursor->registers.pc && !cursor->exact_pc;
@@ -146,10 +216,12 @@ void unwind(struct unwinder *unwinder, const struct unwind_request *request, str
 {
     struct walk walk = {unwinder, unwinder->world.arch, request, .missing_register = NO_REGISTER};
     struct cursor cursor = request->start;
+    walk.never_known = request->is_in_place ? ~cursor.registers.valid : 0;
     reset(trace);
     trace->end = walk_frames(&walk, &cursor, trace);
     if (walk.lost_frame && trace->end == END_OUTERMOST)
         trace->end = END_NO_REGISTERS;
+    trace->lacks_registers = walk.lacked_register;
     trace->base = cursor_sp(&walk, &cursor);
 }
 
@@ -191,6 +263,8 @@ void unwind_thread(struct unwinder *unwinder, struct snapshot *snapshot,
         .start = {thread->registers, .exact_pc = true, .via = VIA_REGISTERS},
         .stack = &snapshot->bytes.memory,
         .window = thread->stack,
+        .is_in_place = thread->capture == CAPTURE_IN_PLACE,
+        .is_sample = thread->capture == CAPTURE_SAMPLED,
     };
     if (is_newborn(unwinder, thread)) {
         request.max_frames = 1;

@@ -22,6 +22,10 @@ struct unwind_request {
     struct span window;   /* optional: read first, and faster. The stack's own bytes. */
     /* No fallback where there is no rule: for telling a real context from chance bytes. */
     bool rules_only;
+    /* The thread was read in place, so a guess at a register that it lacks is not good enough. */
+    bool is_in_place;
+    /* Only the window is of the registers' moment. It starts at sp; the rest was read later. */
+    bool is_sample;
     size_t max_frames; /* 0 for the default, about a million */
 };
 

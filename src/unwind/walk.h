@@ -20,8 +20,11 @@ struct walk {
     const struct arch *arch;
     const struct unwind_request *request;
     unsigned missing_register; /* the one for want of which the last step failed, or NO_REGISTER */
-    bool lost_frame; /* a leaf's caller could not be told, and the walk went on beyond it */
-    size_t scanned;  /* words, against a budget */
+    uint32_t never_known; /* the registers that a thread in place has lacked from its first frame */
+    bool lacked_register; /* one of those has left this step or an earlier one to chance */
+    bool by_rule;         /* the last step */
+    bool lost_frame;      /* a leaf's caller could not be told, and the walk went on beyond it */
+    size_t scanned;       /* words, against a budget */
 };
 
 static inline bool walk_read_word(const struct walk *walk, uint64_t address, uint64_t *word)

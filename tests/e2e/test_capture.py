@@ -8,8 +8,8 @@ import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from support.callers import refusing
 from support.capture_targets import ask, reload_command, reload_words
-from support.paths import STACKDUMP
 from support.processes import thread_files, thread_states, wait_asleep, wait_until
 from support.programs import build, need, need_root
 from support.reports import (
@@ -46,16 +46,23 @@ def test_every_thread_has_its_state_call_and_stack(parked):
     process = dump_process(parked.pid)
     assert [t["tid"] for t in process["threads"]][0] == parked.pid
     assert {t["tid"] for t in process["threads"]} == set(thread_states(parked.pid))
-    assert all(t["ptraced"] and t["consistent"] for t in process["threads"])
 
     workers = [t for t in process["threads"] if t["name"] == "worker"]
     assert len(workers) == 200 and len({t["stack"] for t in workers}) == 1
     assert {(t["state"], t["wait"]["syscall"]) for t in workers} == {("sleeping", "futex")}
+    assert all(t["read"] == "in_place" and t["consistent"] and not t["ptraced"] for t in workers)
     assert in_order(["wait_for_work", *["descend"] * 20, "worker"], functions(process, workers[0]))
 
     spinner = thread_named(process, "spinner")
     assert spinner["state"] == "running" and not spinner.get("wait")
     assert "spin" in functions(process, spinner)
+
+
+def test_stop_all_stops_every_thread(parked):
+    process = dump_process(parked.pid, "--stop", "all")
+    assert all(
+        t["read"] == "stopped" and t["ptraced"] and t["consistent"] for t in process["threads"]
+    )
     assert 0 < process["pause"]["world_us"] <= process["pause"]["longest_hold_us"]
 
 
@@ -65,10 +72,13 @@ def test_a_thread_id_stands_for_its_process(parked):
     assert [process["pid"] for process in report["processes"]] == [parked.pid]
 
 
-def test_counters_show_that_a_thread_has_not_moved(start):
+@pytest.mark.parametrize("mode", ["safe", "all"])
+def test_counters_show_that_a_thread_has_not_moved(start, mode):
     target = start_states(start, "plain")
-    first, second = (thread_named(dump_process(target.pid), "sleeper") for _ in range(2))
-    assert first["after"]["switches"] > first["before"]["switches"]
+    first, second = (
+        thread_named(dump_process(target.pid, "--stop", mode), "sleeper") for _ in range(2)
+    )
+    assert (first["after"]["switches"] > first["before"]["switches"]) == (mode == "all")
     assert first["after"] == second["before"]
 
 
@@ -87,7 +97,7 @@ def test_stop_none_never_attaches(parked):
 
 
 def test_idle_threads_that_the_pause_has_no_room_for_are_read_in_place(parked):
-    process = dump_process(parked.pid, "--max-pause", "4ms", status=[0, 1])
+    process = dump_process(parked.pid, "--stop", "all", "--max-pause", "4ms", status=[0, 1])
     workers = [t for t in process["threads"] if t["name"] == "worker"]
     assert sum(not thread["ptraced"] for thread in workers) >= 150
     assert all("worker" in functions(process, thread) for thread in workers)
@@ -197,14 +207,14 @@ def test_a_process_that_never_holds_still(start, mode):
 
 
 @pytest.mark.parametrize("kernel", ["this", "without PROCMAP_QUERY"])
-def test_a_frame_never_has_the_name_of_the_library_that_came_before_or_after(start, kernel):
+@pytest.mark.parametrize("stop", ["safe", "all"])
+def test_a_frame_never_has_the_name_of_the_library_that_came_before_or_after(start, kernel, stop):
     target = start(*reload_command())
-    program = STACKDUMP if kernel == "this" else build("capture/old_kernel.c")
-    environment = {**os.environ, "PROGRAM": STACKDUMP}
+    options = {} if kernel == "this" else refusing("maps_query")
     seen, dumps = set(), itertools.count()
 
     def has_seen_it_all():
-        process = dump_process(target.pid, program=program, env=environment)
+        process = dump_process(target.pid, "--stop", stop, **options)
         names = functions(process, process["threads"][0])
         assert len(reload_words(process)) <= 1 and "main" in names
         seen.update(names)

@@ -143,12 +143,11 @@ def test_a_signal_in_an_epilogue_skips_no_caller():
     library = build("managed/park_in_epilogue.c", "-shared", "-fPIC")
     with hung_program("spin", LD_PRELOAD=str(library)) as target:
         tid, callers = target.threads["loop"]
-
-        def is_parked():
-            ctypes.CDLL(None).tgkill(target.pid, tid, signal.SIGURG)
-            return thread_files(target.pid, "syscall")[tid].startswith("34 ")
-
-        wait_until(is_parked, "a signal has found it in an epilogue")
+        ctypes.CDLL(None).tgkill(target.pid, tid, signal.SIGURG)
+        wait_until(
+            lambda: thread_files(target.pid, "syscall")[tid].startswith("34 "),
+            "it has reached an epilogue",
+        )
         process = dump_process(target.pid)
         found = functions(process, labelled(process, target, "loop"))
         inner = found[found.index("park_in_epilogue") + 1 : found.index(callers[0])]

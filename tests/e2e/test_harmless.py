@@ -8,7 +8,7 @@ import sys
 from contextlib import contextmanager, suppress
 
 import pytest
-from support.capture_targets import ask, open_tracer, tracer_of
+from support.capture_targets import ask, harm_to, open_tracer, tracer_of
 from support.paths import ROOT, STACKDUMP
 from support.processes import (
     assert_unharmed,
@@ -27,50 +27,25 @@ from support.reports import (
     thread_named,
 )
 
-RESUMED = {"pipe_read", "sleep", "raw_sleep", "poll", "futex"}
 
-
-def start_sleepers(start, *flags, crowd=0):
-    target = start(build("capture/sleepers.c", *flags), crowd)
+def start_sleepers(start, *flags):
+    target = start(build("capture/sleepers.c", *flags))
     wait_asleep(target.pid, int(target.greeting[0]))
     return target
 
 
 @pytest.mark.parametrize("flag", ["-fomit-frame-pointer", "-fno-omit-frame-pointer", "-O0"])
-def test_a_call_that_a_stop_would_disturb_is_never_woken(start, flag):
+def test_no_sleeper_is_woken(start, flag):
     """A thread that gets no CPU sees no EINTR, no short write and no restarted timeout."""
     target = start_sleepers(start, flag)
     before = thread_files(target.pid, "schedstat")
     for _ in range(3):
         process = dump_process(target.pid)
         for thread in process["threads"][1:]:
-            assert thread["ptraced"] == (thread["name"] in RESUMED) and thread["consistent"]
+            assert thread["read"] == "in_place" and thread["consistent"]
             assert in_order([f"in_{thread['name']}", "keep_sleeping"], functions(process, thread))
             assert stack_of(process, thread)["end"] == "outermost"
-    after = thread_files(target.pid, "schedstat")
-    untouched = [thread for thread in process["threads"] if thread["name"] not in RESUMED]
-    assert len(untouched) >= 13
-    assert all(before[thread["tid"]] == after[thread["tid"]] for thread in untouched)
-    assert ask(target) == []
-
-
-def test_a_thread_among_many_idle_ones_is_not_taken_for_one(start):
-    """Most of a run of idle threads is first looked at just before it is seized."""
-    target = start_sleepers(start, crowd=41)
-    before = thread_files(target.pid, "schedstat")
-    for _ in range(2):
-        process = dump_process(target.pid)
-        wait_asleep(target.pid)
-        assert {t["tid"]: t["name"] + "\n" for t in process["threads"]} == thread_files(
-            target.pid, "comm"
-        )
-        for thread in process["threads"]:
-            assert thread["ptraced"] == (thread["name"] in {"crowd", *RESUMED}), thread["name"]
-            assert thread["state"] == "sleeping" and thread["consistent"]
-            assert thread["wait"]["syscall"] != "restart_syscall"
-            assert stack_of(process, thread)["end"] == "outermost"
-    after = thread_files(target.pid, "schedstat")
-    assert all(before[t["tid"]] == after[t["tid"]] for t in process["threads"] if not t["ptraced"])
+    assert len(before) >= 18 and thread_files(target.pid, "schedstat") == before
     assert ask(target) == []
 
 
@@ -81,10 +56,10 @@ def test_stop_all_restarts_what_it_interrupts_and_can_only_cut_a_write_short(sta
     assert ask(target) == ["pipe_write"]
 
 
-@pytest.mark.parametrize("mode", ["safe", "none"])
+@pytest.mark.parametrize("mode", ["safe", "all", "none"])
 def test_a_restarted_call_keeps_its_name(start, mode):
     target = start_sleepers(start)
-    dump_process(target.pid)
+    dump_process(target.pid, "--stop", "all")
     wait_asleep(target.pid)
     process = dump_process(target.pid, "--stop", mode)
     calls = {"sleep": "clock_nanosleep", "raw_sleep": "nanosleep", "poll": "poll", "futex": "futex"}
@@ -95,12 +70,11 @@ def test_a_restarted_call_keeps_its_name(start, mode):
 
 
 def test_a_busy_event_loop_gets_a_stack_and_no_eintr(start):
-    target = start(build("capture/event_loop.c"), "busy")
+    target = start(build("capture/event_loop.c"))
     for _ in range(25):
         process = dump_process(target.pid)
         assert "run_loop" in functions(process, thread_named(process, "loop"))
-    calls, interrupted = ask(target)
-    assert int(calls) > 0 and interrupted == "0"
+    assert harm_to(target) == 0
 
 
 def is_free(pid):
@@ -112,7 +86,7 @@ def catch_in_the_stop(start, target):
     """A stackdump, and a pidfd of its tracer, suspended while it holds threads."""
     held_first = list(thread_states(target.pid))[-2]  # the last worker
     while True:
-        tool = start(STACKDUMP, "-p", target.pid, "-f", "json", ready=None)
+        tool = start(STACKDUMP, "-p", target.pid, "--stop", "all", "-f", "json", ready=None)
         # While stackdump itself is suspended, it cannot come to the target's help.
         while tool.process.poll() is None and not tracer_of(tool.pid):
             continue

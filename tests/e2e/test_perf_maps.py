@@ -178,7 +178,7 @@ def test_the_jvm_shows_compiled_methods_from_jcmds_map(start_mapped, flags, comp
     write_jvm_map(target)
     _, stack = reading_stack(target.pid)
     assert mentioned(JAVA_METHODS, stack) == compiled and "int Hung.third()" in java_names(stack)
-    assert "inferred" not in {frame["via"] for frame in stack}
+    assert "inferred" not in {frame["via"] for frame in stack if frame.get("module") is None}
 
     # As if the method had taken the place of one that was freed since.
     target.map.write_text(target.map.read_text().replace("Hung.third", "Hung.main"))

@@ -153,7 +153,7 @@ def test_unprivileged_user_gets_the_report_on_standard_error(start, public_dir):
     (process,) = parse_report(running.process.stderr.read())["processes"]
     assert running.process.wait(PATIENCE) == 124
     assert "wait_for_main" in functions(process, process["threads"][1])
-    assert process["threads"][1]["ptraced"]
+    assert process["threads"][1]["read"] == "in_place"
 
 
 def test_report_that_cannot_be_stored_is_printed():

@@ -3,10 +3,11 @@
 import subprocess
 
 import pytest
+from support.callers import refusing
 from support.hangs import wait_quiet
 from support.paths import TARGETS
 from support.processes import thread_files, thread_states, wait_asleep, wait_until
-from support.programs import build, build_directory, made_once, need
+from support.programs import build, build_directory, made_once, need, need_root
 from support.reports import dump_process, frames, functions, in_order, stack_of, thread_named
 
 IN_PLACE = {
@@ -51,16 +52,44 @@ def own_functions(process, thread, program):
     ]
 
 
-@pytest.mark.parametrize(("compiler", "level"), [("gcc", "-O0"), ("gcc", "-O2"), ("clang", "-O2")])
-def test_threads_read_in_place_get_their_frame_pointer_back(asleep, compiler, level):
+BUILDS = [("gcc", "-O0"), ("gcc", "-O2"), ("clang", "-O2")]
+
+
+@pytest.mark.parametrize(("compiler", "level"), BUILDS)
+def test_a_frame_pointer_is_worked_out_exactly_or_the_stack_is_uncertain(asleep, compiler, level):
     pid = asleep("in_place.c", 6, level, "-fno-omit-frame-pointer", compiler=compiler)
-    process = dump_process(pid)
+    process = dump_process(pid, status=(1,), **refusing("bpf"))
     for name, expected in IN_PLACE.items():
         thread = thread_named(process, name)
         assert not thread["ptraced"]
         assert own_functions(process, thread, "in_place") == expected
         assert [frame["via"] for frame in real_frames(process, thread)[1:3]] == ["inferred", "cfi"]
+        is_exact = expected[0] == "fixed_frame"
+        assert stack_of(process, thread)["end"] == ("outermost" if is_exact else "uncertain")
     assert addresses(process) == addresses(dump_process(pid, "--stop", "all"))
+
+
+@pytest.mark.parametrize(("compiler", "level"), BUILDS)
+@pytest.mark.parametrize("means", ["kernel", "stop", "none"])
+def test_a_dead_chain_in_an_array_is_never_called_complete(asleep, compiler, level, means):
+    if means == "kernel":
+        need_root()
+    pid = asleep("dead_chain.c", 5, level, "-fno-omit-frame-pointer", compiler=compiler)
+    options = {} if means == "kernel" else refusing("bpf")
+    stop = "none" if means == "none" else "safe"
+    before = thread_files(pid, "schedstat")
+    process = dump_process(pid, "--stop", stop, status=(int(means != "kernel"),), **options)
+    after = thread_files(pid, "schedstat")
+    truth = addresses(dump_process(pid, "--stop", "all"))
+    for thread in process["threads"][1:]:
+        may_be_stopped = means == "stop" and thread["name"] != "epoll"
+        assert (before[thread["tid"]] != after[thread["tid"]]) == may_be_stopped
+        assert thread["read"] == ("stopped" if may_be_stopped else "in_place")
+        if may_be_stopped or means == "kernel":
+            assert stack_of(process, thread)["end"] == "outermost"
+            assert addresses(process)[thread["tid"]] == truth[thread["tid"]]
+        else:
+            assert stack_of(process, thread)["end"] == "uncertain"
 
 
 @pytest.mark.parametrize("compiler", ["gcc", "musl-gcc"])

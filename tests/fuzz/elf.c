@@ -40,6 +40,7 @@ REPLACE(elf_file_open, open_copy);
 
 int open_library(struct target *target, const struct mapping *wanted)
 {
+    (void)may_be_leased;
     (void)target;
     (void)wanted;
     return open_nothing(!(first.bytes[CHOICE_AT] & ONLY_IN_MEMORY));

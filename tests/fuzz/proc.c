@@ -5,9 +5,8 @@
 #include "support/fuzz.h"
 
 #include "base/clock.h"
-#include "capture/survey.h"
+#include "capture/launch.h"
 #include "capture/syscall_rules.h"
-#include "capture/tracer.h"
 #include "diagnose/holders/file_locks.h"
 #include "diagnose/waits/descriptors.h"
 #include "diagnose/waits/sockets.h"
@@ -81,13 +80,14 @@ ssize_t receive_reply(int fd, char *buffer, size_t size)
     return (ssize_t)length;
 }
 
-struct error *trace_nothing(struct tracer *tracer)
+struct error *trace_nothing(struct tracer *tracer, void (*job)(struct tracer *))
 {
+    (void)job;
     struct workspace *workspace = tracer->workspace;
-    workspace->threads[0] = unsurveyed_thread(HOLDER);
-    survey_thread_name(tracer->target, workspace->threads);
-    workspace->thread_count = survey_thread(tracer->target, workspace->threads);
-    workspace->stage = STAGE_FINISHED;
+    workspace->threads[0] = unread_thread(HOLDER);
+    workspace->thread_count = tracee_look(&(struct tracee){workspace->threads}, tracer->target);
+    proc_count_transfers(tracer->target->task_dir, HOLDER);
+    workspace->is_finished = true;
     workspace->same_program = true;
     return NULL;
 }
@@ -168,7 +168,7 @@ static void read_threads(struct target *target)
     proc_read_counters(target->task_dir, HOLDER, &counters);
     if (proc_read_syscall(target->task_dir, HOLDER, &call) && !call.running) {
         resolve_restart(target, HOLDER, &call.syscall);
-        effect_of_stop(target, &call.syscall);
+        effect_of_waking(target, &(struct socket_lender){true, -1}, &call.syscall, false);
     }
     witness_may_be_in_handler(target->task_dir, &(struct witness){HOLDER});
     activity_read(target);

@@ -120,7 +120,7 @@ UNIT_TEST(memory_is_bounded)
 {
     void *region = map(4 * GIB, PROT_READ | PROT_WRITE, -1);
     madvise(region, 4 * GIB, MADV_HUGEPAGE);
-    assert_true(guard_has_room());
+    assert_true(guard_has_room(0));
     assert_int_equal(guard_run(NO_DEADLINE, fill_memory, region), GUARD_TOO_BIG);
     munmap(region, 4 * GIB);
 }

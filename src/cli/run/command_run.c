@@ -2,6 +2,7 @@
 #include "cli/backstop.h"
 #include "cli/commands.h"
 #include "cli/dump_settings.h"
+#include "cli/footprint.h"
 #include "cli/messages.h"
 #include "cli/output.h"
 #include "cli/run/descendants.h"
@@ -81,6 +82,7 @@ static struct error *dump_tree(struct run *run, struct report *report)
     backstop_set_last_act(end_after_backstop);
     struct dumper *dumper = dumper_new(&run->settings.options);
     struct error *error = dump_with_backstop(dumper, &run->settings, report);
+    footprint_relax();
     dumper_free(dumper);
     return error;
 }

@@ -1,6 +1,7 @@
 #include "cli/watch/watch.h"
 
 #include "base/clock.h"
+#include "cli/footprint.h"
 #include "cli/messages.h"
 #include "cli/output.h"
 #include "cli/watch/watched.h"
@@ -86,6 +87,7 @@ static void take_dump(struct watch *watch)
     struct report report = {0};
     watched_pids(&watch->watched, &settings->pids);
     struct error *error = dump_with_backstop(watch->dumper, settings, &report);
+    footprint_relax();
     watch->taken++;
     if (error && !watched_wait(&watch->watched, clock_now() + TIME_TO_END))
         lose_dump(watch, error);

@@ -54,7 +54,7 @@ static void gather(struct groups *groups, const struct report_process *process, 
 {
     const struct task_history *task = history->tasks.items;
     VECTOR_EACH (thread, &process->threads) {
-        bool held_up = thread->state == THREAD_UNINTERRUPTIBLE || thread->state == THREAD_STOPPED;
+        bool held_up = thread->state == THREAD_UNINTERRUPTIBLE || thread_is_halted(thread->state);
         struct task_ref ref = {index, process->pid, thread->tid, NULL};
         add_member(groups, (struct member){task++, ref, thread->name, thread->stack, thread->wait,
                                            held_up});

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "diagnose/waiter.h"
-#include "diagnose/waits/socket_timeout.h"
 #include "modules/module_set.h"
+#include "target/socket_option.h"
 
 struct scene {
     struct arena *arena; /* the report's */

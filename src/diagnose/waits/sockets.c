@@ -18,6 +18,8 @@
 
 #define MAX_DUMP_TIME (500 * MILLISECOND)
 #define REPLY_SIZE (32 * KIB)
+/* For one Unix socket the kernel searches them all, so after this many we ask for all at once. */
+#define MOST_SINGLE_QUESTIONS 16
 
 /* IPv4 is mapped into IPv6, since one connection can have an end of each. */
 struct endpoint {
@@ -40,9 +42,22 @@ struct inet_sockets {
     struct hash_map by_ends;
 };
 
+struct unix_socket {
+    char name[112];
+    uint32_t peer;
+    bool is_stream;
+};
+
+struct unix_sockets {
+    unsigned questions;
+    VECTOR(struct unix_socket) list;
+    struct hash_map by_inode;
+};
+
 struct socket_table {
     int64_t deadline;
     int netlink;
+    struct unix_sockets local;
     struct inet_sockets tcp;
     struct inet_sockets udp;
     uint64_t reply[REPLY_SIZE / 8];
@@ -94,6 +109,8 @@ void socket_table_free(struct socket_table *table)
     if (!table)
         return;
     cleanup_close(&table->netlink);
+    vector_free(&table->local.list);
+    hash_map_free(&table->local.by_inode);
     inet_sockets_free(&table->tcp);
     inet_sockets_free(&table->udp);
     free(table);
@@ -126,19 +143,15 @@ static void ask(struct socket_table *table, const void *request, size_t size, bo
     close(take_fd(&table->netlink));
 }
 
-struct unix_socket {
-    char name[112];
-    uint32_t peer;
-    bool is_stream;
-};
-
 static void visit_unix(const struct nlmsghdr *answer, void *argument)
 {
-    struct unix_socket *found = argument;
+    struct unix_sockets *sockets = argument;
     const struct unix_diag_msg *entry = NLMSG_DATA(answer);
     if (answer->nlmsg_len < NLMSG_LENGTH(sizeof(*entry)))
         return;
-    found->is_stream = entry->udiag_type != SOCK_DGRAM;
+    hash_map_put(&sockets->by_inode, entry->udiag_ino, sockets->list.count);
+    vector_push(&sockets->list, (struct unix_socket){.is_stream = entry->udiag_type != SOCK_DGRAM});
+    struct unix_socket *found = vector_last(&sockets->list);
     int left = (int)(answer->nlmsg_len - NLMSG_LENGTH(sizeof(*entry)));
     for (const struct rtattr *field = (const void *)(entry + 1); RTA_OK(field, left);
          field = RTA_NEXT(field, left)) {
@@ -155,14 +168,17 @@ static void visit_unix(const struct nlmsghdr *answer, void *argument)
 
 static struct unix_socket find_unix(struct socket_table *table, uint64_t inode)
 {
-    struct unix_socket found = {0};
+    struct unix_sockets *sockets = &table->local;
     struct unix_diag_req request = {.sdiag_family = AF_UNIX,
+                                    .udiag_states = UINT32_MAX,
                                     .udiag_ino = (uint32_t)inode,
                                     .udiag_show = UDIAG_SHOW_NAME | UDIAG_SHOW_PEER,
                                     .udiag_cookie = {INET_DIAG_NOCOOKIE, INET_DIAG_NOCOOKIE}};
-    if (inode)
-        ask(table, &request, sizeof(request), false, visit_unix, &found);
-    return found;
+    if (inode && !hash_map_find(&sockets->by_inode, inode))
+        ask(table, &request, sizeof(request), sockets->questions++ == MOST_SINGLE_QUESTIONS,
+            visit_unix, sockets);
+    const uint64_t *index = inode ? hash_map_find(&sockets->by_inode, inode) : NULL;
+    return index ? sockets->list.items[*index] : (struct unix_socket){0};
 }
 
 static struct socket_ends unix_ends(struct socket_table *table, uint64_t inode, struct arena *arena)

@@ -64,7 +64,7 @@ void describe_activity(struct text *text, const struct listed_task *task)
     else if (thread)
         describe_state(text, task->process, thread_state_names[thread->state],
                        thread->state == THREAD_SLEEPING, thread->wait);
-    if (thread && !thread->consistent && task->stack != NO_STACK)
+    if (thread && thread_has_moved(thread) && task->stack != NO_STACK)
         text_add(text, " (moved while being read)");
     if (!fiber || (thread && fiber->state == FIBER_RUNNING && !fiber->wait))
         return;

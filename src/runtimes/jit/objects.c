@@ -38,7 +38,7 @@ static struct module *open_object(struct jit_objects *objects, uint64_t key)
     static const struct debug_search nowhere = {.root_dir = -1, .deadline = INT64_MAX};
 
     size_t size = 0;
-    uint8_t *image = guard_has_room() ? objects->read(objects, key, &size) : NULL;
+    uint8_t *image = guard_has_room(0) ? objects->read(objects, key, &size) : NULL;
     if (!image || !jit_relocate(image, size)) {
         free(image);
         return NULL;

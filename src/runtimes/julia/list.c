@@ -91,7 +91,9 @@ static void match_threads(struct lister *lister)
             continue;
         const struct julia_task *task = task_on_thread(lister, &census->threads.items[i],
                                                        &lister->tasks->threads.items[index].trace);
-        if (task)
+        // A thread that has run on may have shown the frames of another task that shares the stack.
+        if (task &&
+            (!task->copies_stack || lister->context->snapshot->threads.items[index].consistent))
             hash_map_put(&lister->on_thread, task->address, index);
     }
 }
@@ -212,6 +214,9 @@ static void add_off_thread(struct lister *lister, const struct julia_task *task,
         unwind_saved_stack(lister, task, &fiber);
     } else if (task->from_heap && !julia_get(lister->census->runtime, TASK_STKBUF, task->record)) {
         return; /* collected */
+    } else if (!lister->world_stood_still && lister->context->snapshot->runtimes_copied) {
+        fiber.why = "it ran while the tasks were being read";
+        fiber.certain = false;
     } else {
         fiber.why = "its saved context is damaged or was not copied";
         lister->lost_stacks++;

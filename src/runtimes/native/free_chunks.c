@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "runtimes/native/sweep.h"
+#include "target/target.h"
 
 #include <elf.h>
 
@@ -47,7 +47,8 @@ static bool read_resident(struct reader *reader, uint64_t address, void *buffer,
         const struct heap_walk *walk = reader->walk;
         *held = (struct address_range){0};
         if (!ranges_contain(walk->resident, address) || deadline_passed(walk->deadline) ||
-            read_without_unsharing(walk->target, address, reader->bytes, wanted) < wanted)
+            walk->target->memory.read(&walk->target->memory, address, reader->bytes, wanted) <
+                wanted)
             return false;
         *held = (struct address_range){address, address + wanted};
     }

@@ -59,7 +59,6 @@ static void *detect(struct runtime_context *context)
     }
     struct native *native = xcalloc(1, sizeof(*native));
     native->runtimes = runtimes;
-    native->search.pagemap = -1;
     code_index_init(&native->index, machine, context);
     return native;
 }

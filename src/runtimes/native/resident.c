@@ -17,7 +17,6 @@ struct scan_region {
 #define SCAN_IOCTL _IOWR('f', 16, struct scan_request)
 enum { SCAN_FILE = 4, SCAN_PRESENT = 8, SCAN_SWAPPED = 16, SCAN_ZERO_PAGE = 32, SCAN_GUARD = 256 };
 
-#define ENTRY_EXCLUSIVE (UINT64_C(1) << 56)
 #define ENTRY_GUARD (UINT64_C(1) << 58)
 #define ENTRY_FILE (UINT64_C(1) << 61)
 #define ENTRY_SWAPPED (UINT64_C(1) << 62)
@@ -152,17 +151,4 @@ void residency_free(struct residency *residency)
 {
     ranges_free(&residency->present);
     ranges_free(&residency->swapped);
-}
-
-bool pages_are_exclusive(int pagemap, uint64_t start, size_t size)
-{
-    uint64_t entries[WIDEST_EXCLUSIVE_CHECK / SMALL_PAGE + 1];
-    size_t count = (start + size - 1) / page_size() - start / page_size() + 1;
-    if (count > ARRAY_SIZE(entries) || !read_entries(pagemap, start, entries, count))
-        return false;
-    for (size_t i = 0; i < count; i++)
-        if ((entries[i] & (ENTRY_PRESENT | ENTRY_SWAPPED)) &&
-            !(entries[i] & (ENTRY_EXCLUSIVE | ENTRY_GUARD)))
-            return false;
-    return true;
 }

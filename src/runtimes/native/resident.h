@@ -22,8 +22,3 @@ bool residency_scan(int pagemap, const struct maps *maps, int64_t deadline,
 bool residency_read(int pagemap, const struct maps *maps, int64_t deadline,
                     struct residency *residency);
 void residency_free(struct residency *residency);
-
-#define WIDEST_EXCLUSIVE_CHECK (2 * MIB)
-
-/* Whether no other process shares a page of the range, as a forked one may. */
-bool pages_are_exclusive(int pagemap, uint64_t start, size_t size);

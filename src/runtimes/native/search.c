@@ -182,12 +182,8 @@ static void search_resident(struct search *search, struct code_index *index)
     struct runtime_context *context = index->context;
     const struct ranges *resident = &search->residency.present;
     struct finds finds = {index, address_space(&context->snapshot->maps)};
-    struct sweep sweep = {context,
-                          search->pagemap,
-                          deadline_for(search, context, STACKS_BUDGET),
-                          "searching for fibers",
-                          find_stacks,
-                          &finds};
+    struct sweep sweep = {context, deadline_for(search, context, STACKS_BUDGET),
+                          "searching for fibers", find_stacks, &finds};
     search->searched = sweep_run(&sweep, resident);
     search->out_of_time = search->residency.cut_short || search->searched < ranges_size(resident);
     search->found_slots = finds.slots.list.count > 0;
@@ -213,9 +209,12 @@ static void search_resident(struct search *search, struct code_index *index)
     vector_free(&finds.handle_values);
 }
 
-static bool list_resident(int pagemap, const struct runtime_context *context, int64_t deadline,
+static bool list_resident(const struct runtime_context *context, int64_t deadline,
                           struct residency *residency)
 {
+    int pagemap = target_pagemap(context->target);
+    if (pagemap < 0)
+        return false;
     if (!residency_scan(pagemap, &context->snapshot->maps, deadline, residency)) {
         struct maps now = {0};
         AUTO_ERROR struct error *error = target_read_maps(context->target, &now);
@@ -246,17 +245,15 @@ static void list_saved(const struct core *core, struct ranges *saved)
 bool search_run(struct search *search, struct code_index *index)
 {
     struct runtime_context *context = index->context;
-    *search = (struct search){.pagemap = -1, .started = clock_now()};
+    *search = (struct search){.started = clock_now()};
     if (context->target->core) {
         list_saved(context->target->core, &search->residency.present);
         search_resident(search, index);
         return true;
     }
     search->before = activity_read(context->target);
-    search->pagemap = openat(context->target->memory_dir, "pagemap", O_RDONLY | O_CLOEXEC);
     int64_t deadline = deadline_for(search, context, STACKS_BUDGET / 3);
-    if (search->pagemap < 0 ||
-        !list_resident(search->pagemap, context, deadline, &search->residency))
+    if (!list_resident(context, deadline, &search->residency))
         return false;
     search_resident(search, index);
     search->target_ran = activity_between(search->before, activity_read(context->target), NULL, 0);
@@ -268,7 +265,7 @@ struct ranges search_new_pages(const struct search *search, const struct runtime
 {
     struct ranges fresh = {0};
     struct residency now = {0};
-    if (!search->residency.cut_short && list_resident(search->pagemap, context, deadline, &now)) {
+    if (!search->residency.cut_short && list_resident(context, deadline, &now)) {
         fresh = ranges_copy(&now.present);
         ranges_subtract(&fresh, &search->residency.present);
     }
@@ -278,7 +275,6 @@ struct ranges search_new_pages(const struct search *search, const struct runtime
 
 void search_free(struct search *search)
 {
-    cleanup_close(&search->pagemap);
     residency_free(&search->residency);
     ranges_free(&search->pages);
     ranges_free(&search->blank);

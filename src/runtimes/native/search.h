@@ -13,7 +13,6 @@
 #define RECORD_MARGIN 384
 
 struct search {
-    int pagemap; /* or -1 */
     int64_t started;
     struct activity before;
     bool target_ran; /* during the search */

@@ -1,7 +1,6 @@
 #include "runtimes/native/sweep.h"
 
 #include "base/clock.h"
-#include "runtimes/native/resident.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -9,8 +8,6 @@
 /* It stays in the second-level cache between the copy and the scan. */
 #define BUFFER_SIZE (256 * KIB)
 #define MOST_PIECES (BUFFER_SIZE / SMALL_PAGE)
-/* Up to this, reading is cheaper than finding out how one may read faster. */
-#define SMALL_BATCH (2 * SMALL_PAGE)
 #define PROGRESS_INTERVAL (250 * MILLISECOND)
 
 struct sweeping {
@@ -20,7 +17,7 @@ struct sweeping {
     uint64_t total;
     int64_t next_progress;
 
-    /* What is to be read with one call: ascending, and close together. */
+    /* What is to be read with one call. */
     struct iovec pieces[MOST_PIECES];
     size_t piece_count;
     size_t batch_size;
@@ -29,28 +26,6 @@ struct sweeping {
 static uint64_t start_of(const struct iovec *piece)
 {
     return (uintptr_t)piece->iov_base;
-}
-
-size_t read_without_unsharing(struct target *target, uint64_t address, void *buffer, size_t size)
-{
-    if (target->core)
-        return target->memory.read(&target->memory, address, buffer, size);
-    ssize_t got = pread(target->mem_fd, buffer, size, (off_t)address);
-    return got > 0 ? (size_t)got : 0;
-}
-
-/* Reads nothing unless the faster way is harmless. */
-static size_t read_batch_at_once(const struct sweeping *sweeping)
-{
-    struct target *target = sweeping->sweep->context->target;
-    const struct iovec *first = sweeping->pieces, *last = first + sweeping->piece_count - 1;
-    if (target->core || sweeping->batch_size <= SMALL_BATCH ||
-        !pages_are_exclusive(sweeping->sweep->pagemap, start_of(first),
-                             start_of(last) + last->iov_len - start_of(first)))
-        return 0;
-    ssize_t got = target_read_vector(target, sweeping->buffer, sweeping->batch_size, first,
-                                     sweeping->piece_count);
-    return got > 0 ? (size_t)got : 0;
 }
 
 static void visit(const struct sweeping *sweeping, struct span pages)
@@ -63,7 +38,7 @@ static void visit_what_is_readable(const struct sweeping *sweeping, uint64_t sta
 {
     struct target *target = sweeping->sweep->context->target;
     while (start < end) {
-        size_t got = read_without_unsharing(target, start, sweeping->buffer, end - start);
+        size_t got = target->memory.read(&target->memory, start, sweeping->buffer, end - start);
         got = align_down(got, SMALL_PAGE);
         visit(sweeping, (struct span){start, got, sweeping->buffer});
         start += MAX(got, SMALL_PAGE);
@@ -90,7 +65,10 @@ static bool finish_batch(struct sweeping *sweeping)
         return true;
     if (!may_go_on(sweeping))
         return false;
-    size_t got = align_down(read_batch_at_once(sweeping), SMALL_PAGE), offset = 0;
+    size_t got = target_read_vector(sweeping->sweep->context->target, sweeping->buffer,
+                                    sweeping->pieces, sweeping->piece_count);
+    size_t offset = 0;
+    got = align_down(got, SMALL_PAGE);
     for (size_t i = 0; i < sweeping->piece_count; i++) {
         uint64_t start = start_of(&sweeping->pieces[i]), size = sweeping->pieces[i].iov_len;
         size_t part = MIN(size, got - offset);
@@ -107,9 +85,7 @@ static bool sweep_range(struct sweeping *sweeping, struct address_range range)
 {
     for (size_t size; range.start < range.end; range.start += size) {
         size = MIN(range.end - range.start, BUFFER_SIZE);
-        bool fits = sweeping->batch_size + size <= BUFFER_SIZE &&
-                    range.start + size - start_of(sweeping->pieces) <= WIDEST_EXCLUSIVE_CHECK;
-        if (!fits && !finish_batch(sweeping))
+        if (sweeping->batch_size + size > BUFFER_SIZE && !finish_batch(sweeping))
             return false;
         sweeping->pieces[sweeping->piece_count++] =
             (struct iovec){(void *)(uintptr_t)range.start, size};

@@ -91,8 +91,7 @@ static void end_at_stack_top(struct unwinder *unwinder, struct trace *trace, uin
             continue;
         bool planted = is_planted(unwinder, frame);
         if (planted || top - frame->sp <= TRAMPOLINE_ROOM) {
-            bool has_caller =
-                i + 1 < trace->frames.count && frame[1].sp <= top && frame[1].via == VIA_CFI;
+            bool has_caller = i + 1 < trace->frames.count && frame[1].sp <= top && frame[1].by_rule;
             if (!planted && has_caller)
                 continue;
             trace->base = frame->sp;

@@ -1,11 +1,18 @@
 """The targets that both the tests of the stop and scripts/soak use."""
 
+import ctypes
 import os
+import re
+import shutil
+import signal
 from contextlib import suppress
 from pathlib import Path
 
+from .processes import thread_files, wait_asleep, wait_until
 from .programs import build
 from .reports import frames
+
+UNUSED_ID = 65533
 
 
 def ask(target):
@@ -50,3 +57,30 @@ def reload_words(process):
             if frame.get("module") is not None:
                 said.append(Path(process["modules"][frame["module"]]["path"]).name)
     return {word for word in ("alpha", "omega") if any(word in text for text in said)}
+
+
+def harm_to(target):
+    """What a target of harm.h has counted since it was last asked."""
+    return int(ask(target)[0])
+
+
+def arm_fatal_wakeups(target):
+    """Sends fatal_wakeups.c the signals that its calls' masks hold back."""
+
+    def masked_threads():
+        statuses, names = (thread_files(target.pid, name) for name in ("status", "comm"))
+        masked = [tid for tid in names if names[tid].startswith("masked")]
+        waits = [re.search(r"State:\tS.*SigBlk:\t[^0]", statuses[tid], re.S) for tid in masked]
+        return all(waits) and masked
+
+    for tid in wait_until(masked_threads, "the masks are in place"):
+        assert ctypes.CDLL(None).tgkill(target.pid, tid, signal.SIGTERM) == 0
+    wait_asleep(target.pid)
+
+
+def install_setuid(directory):
+    """A copy of setuid_exec.c that gives the privileges of an ID that nobody has."""
+    program = Path(shutil.copy(build("capture/setuid_exec.c"), directory))
+    os.chown(program, UNUSED_ID, UNUSED_ID)
+    program.chmod(0o4755)
+    return program

@@ -6,7 +6,7 @@
 
 struct subject {
     struct target target; /* its core and files are mapped privately, and can be written to */
-    struct process_cache cache;
+    struct dump_cache cache;
 };
 
 /* Opens each core in the order of their names, and hands it over for good. */

@@ -1,7 +1,6 @@
 /*
  * One thread in each of the calls that a debugger's stop disturbs, and in some that it does not.
  * No call should ever return: a line of input is answered with the names of those that did.
- * With an argument, each of them comes after that many idle threads, and so does one with a child.
  */
 #include "target.h"
 
@@ -98,24 +97,7 @@ static void remove_semaphore_at_death(void)
     }
 }
 
-FRAME static void *idle(void *has_child)
-{
-    if (has_child && fork() == 0)
-        pause();
-    while (!futex_word)
-        pause();
-    return NULL;
-}
-
-static int start_after_crowd(int crowd, const char *name, void *(*body)(void *), void *argument)
-{
-    for (int i = 0; i < crowd; i++)
-        start_thread("crowd", idle, NULL);
-    start_thread(name, body, argument);
-    return crowd + 1;
-}
-
-int main(int argc, char **argv)
+int main(void)
 {
     CHECK((semaphore = semget(IPC_PRIVATE, 1, 0600)) >= 0);
     remove_semaphore_at_death();
@@ -130,13 +112,14 @@ int main(int argc, char **argv)
     CHECK(syscall(SYS_io_setup, 1, &aio) == 0);
     ring = (int)syscall(SYS_io_uring_setup, 1, &(struct io_uring_params){0});
 
-    int threads = 1, crowd = argc > 1 ? (int)strtol(argv[1], NULL, 10) : 0;
+    int threads = 1;
     // Containers often forbid io_uring.
-    for (struct sleeper *sleeper = sleepers; sleeper->name; sleeper++)
-        if (sleeper->call != in_io_uring || ring >= 0)
-            threads += start_after_crowd(crowd, sleeper->name, keep_sleeping, sleeper);
-    if (crowd)
-        threads += start_after_crowd(crowd, "parent", idle, &crowd);
+    for (struct sleeper *sleeper = sleepers; sleeper->name; sleeper++) {
+        if (sleeper->call == in_io_uring && ring < 0)
+            continue;
+        start_thread(sleeper->name, keep_sleeping, sleeper);
+        threads++;
+    }
     printf("%d\n", threads);
     say_ready();
     for (char line[16]; fgets(line, sizeof(line), stdin); fflush(stdout)) {

@@ -3,11 +3,17 @@
 
 #include "target/target.h"
 
+#include <sys/socket.h>
+
 /* All zeros has lent nothing yet. */
 struct socket_lender {
     bool asked;
     int pidfd;
 };
+
+/* An option at the level SOL_SOCKET. False if the descriptor cannot be borrowed without harm. */
+bool socket_option_read(struct socket_lender *lender, const struct target *target, int fd,
+                        int option, void *value, socklen_t size);
 
 enum socket_timeout { SOCKET_UNTIMED, SOCKET_TIMED, SOCKET_TIMEOUT_UNKNOWN };
 

@@ -1,9 +1,8 @@
-#include "diagnose/waits/socket_timeout.h"
+#include "target/socket_option.h"
 
 #include "base/file.h"
 
 #include <fcntl.h>
-#include <sys/socket.h>
 #include <sys/syscall.h>
 
 /* Whoever receives a socket stamps it with their own traffic class, under cgroup v1. */
@@ -25,8 +24,8 @@ static bool borrowing_is_harmless(const struct target *target)
     return true;
 }
 
-enum socket_timeout socket_timeout_of(struct socket_lender *lender, const struct target *target,
-                                      int fd, int option)
+bool socket_option_read(struct socket_lender *lender, const struct target *target, int fd,
+                        int option, void *value, socklen_t size)
 {
     if (!lender->asked)
         lender->pidfd = borrowing_is_harmless(target)
@@ -34,9 +33,14 @@ enum socket_timeout socket_timeout_of(struct socket_lender *lender, const struct
                             : -1;
     lender->asked = true;
     AUTO_CLOSE int copy = (int)syscall(SYS_pidfd_getfd, lender->pidfd, fd, 0);
+    return copy >= 0 && getsockopt(copy, SOL_SOCKET, option, value, &size) == 0;
+}
+
+enum socket_timeout socket_timeout_of(struct socket_lender *lender, const struct target *target,
+                                      int fd, int option)
+{
     struct timeval timeout;
-    socklen_t size = sizeof(timeout);
-    if (copy < 0 || getsockopt(copy, SOL_SOCKET, option, &timeout, &size))
+    if (!socket_option_read(lender, target, fd, option, &timeout, sizeof(timeout)))
         return SOCKET_TIMEOUT_UNKNOWN;
     return timeout.tv_sec || timeout.tv_usec ? SOCKET_TIMED : SOCKET_UNTIMED;
 }

@@ -1,0 +1,15 @@
+/* Which threads there are. */
+#pragma once
+
+#include "capture/tracer.h"
+
+/* Makes room for the tracees, and sets up all that reads memory. */
+void roster_init(struct tracer *tracer);
+void roster_free(struct tracer *tracer);
+
+/* Adds a tracee for a copy of the thread. NULL if there is no room. */
+struct tracee *roster_enrol(struct tracer *tracer, const struct thread *thread);
+/* Adds and looks at the threads that are not enrolled yet. False if there are none. */
+bool roster_add_new_threads(struct tracer *tracer);
+/* Appends those that have this role. */
+void roster_select(struct tracer *tracer, enum tracee_role role, struct tracees *selected);

@@ -1,0 +1,6 @@
+/* The order in which the tracer reads the threads. docs/architecture.md has the reasons. */
+#pragma once
+
+#include "capture/tracer.h"
+
+void read_all_threads(struct tracer *tracer);

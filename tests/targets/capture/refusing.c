@@ -1,0 +1,47 @@
+/*
+ * Runs $PROGRAM with our arguments, as on a kernel or in a container that refuses the system calls
+ * named in $REFUSE.
+ */
+#include "target.h"
+
+#include <errno.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <stddef.h>
+#include <string.h>
+#include <sys/syscall.h>
+
+static const struct {
+    const char *name;
+    unsigned number, error;
+    unsigned request; /* the second argument, or 0 for any */
+} calls[] = {
+    {"maps_query", SYS_ioctl, ENOTTY, 0xc0686611},
+    {"perf_event_open", SYS_perf_event_open, EPERM},
+    {"bpf", SYS_bpf, EPERM},
+};
+
+static void refuse(unsigned number, unsigned error, unsigned request)
+{
+    struct sock_filter rules[] = {
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, number, 0, 3),
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, args[1])),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, request, 0, request != 0),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | error),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+    };
+    struct sock_fprog filter = {sizeof(rules) / sizeof(rules[0]), rules};
+    CHECK(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) == 0);
+}
+
+int main(int argc, char **argv)
+{
+    char *program = getenv("PROGRAM"), *refused = getenv("REFUSE");
+    CHECK(argc > 0 && program && refused && prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0);
+    for (size_t i = 0; refused && i < sizeof(calls) / sizeof(calls[0]); i++)
+        if (strstr(refused, calls[i].name))
+            refuse(calls[i].number, calls[i].error, calls[i].request);
+    argv[0] = program;
+    CHECK(program && execv(program, argv) == 0);
+}

@@ -26,7 +26,7 @@ if static
 endif
 
 libraries = [dependency('libdw', version: '>= 0.188', static: static), dependency('threads')]
-foreach name : ['libelf', 'libdeflate', 'libzstd', 'liblzma', 'zlib', 'json-c', 'capstone', 'libseccomp', 'libbpf']
+foreach name : ['libelf', 'libdeflate', 'libzstd', 'liblzma', 'zlib', 'json-c', 'capstone', 'libseccomp']
   libraries += dependency(name, static: static)
 endforeach
 libraries += cc.find_library('iberty')

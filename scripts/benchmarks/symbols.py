@@ -10,12 +10,14 @@ from support.programs import build, need
 from benchmarks.harness import Bench
 
 
-def against_eu_stack(bench: Bench, what: str, pid: int) -> None:
+def against_eu_stack(bench: Bench, what: str, pid: int, target: float = 1) -> None:
     wait_asleep(pid)
     ours = bench.dump(pid)
     theirs = bench.measure(need("eu-stack"), "-s", "-i", "-p", pid, statuses=(0, 1))
     bench.figure(f"{what}: report", ours.seconds * 1000, "ms")
-    bench.at_least(f"{what}: faster than eu-stack -s -i", theirs.seconds / ours.seconds, 1, "times")
+    bench.at_least(
+        f"{what}: faster than eu-stack -s -i", theirs.seconds / ours.seconds, target, "times"
+    )
 
 
 def idle_mariadbd(bench: Bench) -> None:
@@ -29,11 +31,11 @@ def idle_mariadbd(bench: Bench) -> None:
 
 def run(bench: Bench) -> None:
     idle = "console.log('ready'); setInterval(() => {}, 1e6)"
-    for what, command in [
-        ("one thread, with libc6-dbg", [build("symbols/chain.c")]),
-        ("node", [need("node"), "-e", idle]),
+    for what, command, speedup in [
+        ("one thread, with libc6-dbg", [build("symbols/chain.c")], 3),
+        ("node", [need("node"), "-e", idle], 1),
     ]:
         with Target(*command) as target:
             target.read_until()
-            against_eu_stack(bench, what, target.pid)
+            against_eu_stack(bench, what, target.pid, speedup)
     idle_mariadbd(bench)

@@ -220,6 +220,7 @@ const struct arch arch_aarch64 = {
     .sampled_register_mask = (UINT64_C(2) << AARCH64_PC) - 1,
     .decode_cpu_state = decode_cpu_state,
     .kernel_saved_size = sizeof(struct user_registers),
+    .kernel_thread_pointer = "thread.uw.tp_value",
     .recover_syscall = recover_syscall,
     .find_thread_pointer = find_thread_pointer,
     .find_interrupted_sp = find_interrupted_sp,

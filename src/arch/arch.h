@@ -77,6 +77,7 @@ struct arch {
     bool (*decode_cpu_state)(const void *regset, size_t size, struct cpu_state *state);
     /* How much of that set the kernel saves when a thread enters it, as struct pt_regs. */
     size_t kernel_saved_size;
+    const char *kernel_thread_pointer; /* the member of struct task_struct that has it */
     /* Where in that set a system call's result stands. */
     size_t syscall_result_offset;
     /*

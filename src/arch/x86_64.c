@@ -130,6 +130,7 @@ const struct arch arch_x86_64 = {
     .sampled_registers = sampled_registers,
     .decode_cpu_state = decode_cpu_state,
     .kernel_saved_size = offsetof(struct user_registers, fs_base),
+    .kernel_thread_pointer = "thread.fsbase",
     .syscall_result_offset = offsetof(struct user_registers, rax),
     .find_thread_pointer = find_thread_pointer,
     .find_interrupted_sp = find_interrupted_sp,

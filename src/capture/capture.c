@@ -2,13 +2,22 @@
 #include "capture/capture.h"
 
 #include "capture/full_registers.h"
-#include "capture/kernel_registers.h"
+#include "capture/kernel_view.h"
 #include "capture/launch.h"
 #include "capture/rounds.h"
+#include "capture/sampler.h"
 #include "target/freezer.h"
 
 /* After a longer search for fibers, the maps are read again. */
 #define SURVEY_LIFETIME (100 * MILLISECOND)
+/* Reading fewer takes less time than loading the kernel's view, or than warming up the sampler. */
+#define MANY_THREADS 200
+
+void capture_warm_up(const struct target *target, const struct capture_options *options)
+{
+    if (options->stop == STOP_SAFE && proc_count_threads(target->task_dir) >= MANY_THREADS)
+        sampler_warm_up();
+}
 
 struct error *capture_survey(struct target *target, struct snapshot *snapshot)
 {
@@ -162,10 +171,13 @@ struct error *capture(struct target *target, const struct capture_request *reque
     struct error *error = NULL;
     if (clock_read(CLOCK_REALTIME) - snapshot->time > SURVEY_LIFETIME)
         error = capture_survey(target, snapshot);
+    // Only where the registers name the call. The iterator is loaded here so that it lasts.
+    bool has_view = proc_count_threads(target->task_dir) >= MANY_THREADS &&
+                    !target->arch->recover_syscall && kernel_view_is_available(target->arch);
     size_t first = request->options->stop == STOP_NONE ? 2 : 0;
     for (size_t i = first; i < ARRAY_SIZE(attempts) && !error; i++) {
         struct tracer tracer = {target, request, .may_stop = attempts[i].may_stop,
-                                .may_sample = attempts[i].may_sample};
+                                .may_sample = attempts[i].may_sample, .has_view = has_view};
         error = run_tracer(&tracer, read_all_threads, snapshot);
         if (!tracer.workspace)
             continue;
@@ -181,31 +193,30 @@ struct error *capture(struct target *target, const struct capture_request *reque
     return error ? error : explain_no_tracer(target, request->deadline);
 }
 
-/* Returns whether any thread still lacks its registers. */
-static bool read_saved_registers(const struct target *target, struct snapshot *snapshot)
+static bool read_saved_registers(const struct target *target, struct thread *thread)
 {
-    AUTO_CLOSE int program = kernel_registers_open(target->arch);
+    struct kernel_thread view;
+    if (!kernel_view_thread(target, thread->tid, &view))
+        return false;
+    struct registers saved = kernel_thread_registers(&view, target->arch).registers;
     unsigned sp = target->arch->sp;
-    bool any_left = false;
-    VECTOR_EACH (thread, &snapshot->threads) {
-        struct registers saved;
-        if (thread->lacks_registers &&
-            kernel_registers_read(program, target->arch, thread->tid, &saved) &&
-            saved.pc == thread->registers.pc && saved.value[sp] == thread->registers.value[sp] &&
-            has_not_run(target, thread->tid, thread->when_read)) {
-            thread->registers = saved;
-            thread->lacks_registers = false;
-        }
-        any_left |= thread->lacks_registers;
-    }
-    return any_left;
+    if (saved.pc != thread->registers.pc || saved.value[sp] != thread->registers.value[sp] ||
+        !has_not_run(target, thread->tid, thread->when_read))
+        return false;
+    thread->registers = saved;
+    return true;
 }
 
 void capture_full_registers(struct target *target, const struct capture_request *request,
                             struct snapshot *snapshot)
 {
     struct tracer tracer = {target, request, .may_stop = true};
-    if (read_saved_registers(target, snapshot) && snapshot->may_stop_again)
+    bool any_left = false;
+    VECTOR_EACH (thread, &snapshot->threads) {
+        thread->lacks_registers = thread->lacks_registers && !read_saved_registers(target, thread);
+        any_left |= thread->lacks_registers;
+    }
+    if (any_left && snapshot->may_stop_again)
         error_free(run_tracer(&tracer, fetch_full_registers, snapshot));
     if (!tracer.workspace)
         return;

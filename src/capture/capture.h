@@ -32,6 +32,9 @@ struct capture_request {
     size_t more_bytes; /* about how much it will copy */
 };
 
+/* Begins in the background what a capture would otherwise wait for. */
+void capture_warm_up(const struct target *target, const struct capture_options *options);
+
 /* Fills an empty snapshot with the maps. Stops nothing. */
 MUST_CHECK struct error *capture_survey(struct target *target, struct snapshot *snapshot);
 

@@ -46,15 +46,18 @@ static bool query(const struct live_maps *maps, uint64_t address, uint64_t flags
  */
 static bool same_totals(const struct live_maps *maps)
 {
-    uint64_t mapped = 0, code = 0;
+    uint64_t mapped = 0, code = 0, data = 0;
     VECTOR_EACH (mapping, &maps->current->list) {
         uint64_t size = (int64_t)mapping->start >= 0 ? mapping->end - mapping->start : 0;
         mapped += size;
         code += mapping->executable && !mapping->writable ? size : 0;
+        data += mapping->writable && !mapping->shared ? size : 0;
     }
+    // A JIT compiler's code may be writable too. Old kernels count data in another way.
     struct proc_status status;
     return proc_read_status(maps->target->task_dir, maps->target->live_tid, &status) &&
-           status.mapped_bytes == mapped && status.code_bytes == code;
+           status.mapped_bytes == mapped && status.code_bytes == code &&
+           (maps->query_fd < 0 || status.data_bytes == data);
 }
 
 static bool is_checked_code(const struct mapping *mapping, bool files_only)
@@ -125,10 +128,8 @@ static bool same_by_links(const struct live_maps *maps)
 
 void live_maps_check_code(struct live_maps *maps, bool files_only)
 {
-    // The query steps over every thread's stack, so in the stop the links are asked first.
-    if (files_only && maps->query_fd >= 0 && same_by_links(maps))
-        return;
-    if (!(maps->query_fd >= 0 ? same_by_query(maps, files_only) : same_by_links(maps)))
+    // The query steps over every thread's stack, so the links are asked first.
+    if (!same_by_links(maps) && !(maps->query_fd >= 0 && same_by_query(maps, files_only)))
         reread(maps);
 }
 

@@ -51,7 +51,8 @@ static pid_t inner_tid_of(const struct target *target, pid_t tid)
                : tid;
 }
 
-static bool add_thread(struct tracer *tracer, pid_t tid)
+/* `view` may be NULL. */
+static bool add_thread(struct tracer *tracer, pid_t tid, const struct kernel_thread *view)
 {
     const struct target *target = tracer->target;
     const uint64_t *index = hash_map_find(&tracer->by_tid, (uint64_t)tid);
@@ -67,7 +68,9 @@ static bool add_thread(struct tracer *tracer, pid_t tid)
     if (!tracee)
         return false;
 
-    if (tracee_look(tracee, target) && !tracee->seen.running)
+    if (view)
+        tracee_take_view(tracee, view, target->arch);
+    if ((view || tracee_look(tracee, target)) && !tracee->seen.running)
         tracee->role = ROLE_ASLEEP;
     else if (tracee->role != ROLE_NONE && tracee_read_state(tracee, target))
         tracee_forget_reading(tracee);
@@ -90,6 +93,18 @@ static bool all_threads_are_known(const struct tracer *tracer)
     return known && proc_count_threads(tracer->target->task_dir) == known;
 }
 
+static void add_viewed_thread(const struct kernel_thread *view, void *tracer)
+{
+    add_thread(tracer, view->tid, kernel_thread_sleeps(view) ? view : NULL);
+}
+
+void roster_add_first_threads(struct tracer *tracer)
+{
+    tracer->has_view =
+        tracer->has_view && kernel_view_process(tracer->target, add_viewed_thread, tracer);
+    roster_add_new_threads(tracer);
+}
+
 bool roster_add_new_threads(struct tracer *tracer)
 {
     AUTO_VECTOR struct tids tids = {0};
@@ -97,7 +112,7 @@ bool roster_add_new_threads(struct tracer *tracer)
     for (int i = 0; i < MOST_LISTINGS && !added && !all_threads_are_known(tracer); i++) {
         proc_list(tracer->target->task_dir, &tids);
         VECTOR_EACH (tid, &tids.list)
-            added |= add_thread(tracer, *tid);
+            added |= add_thread(tracer, *tid, NULL);
     }
     return added;
 }

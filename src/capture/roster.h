@@ -9,7 +9,9 @@ void roster_free(struct tracer *tracer);
 
 /* Adds a tracee for a copy of the thread. NULL if there is no room. */
 struct tracee *roster_enrol(struct tracer *tracer, const struct thread *thread);
-/* Adds and looks at the threads that are not enrolled yet. False if there are none. */
+/* Adds and looks at all threads. */
+void roster_add_first_threads(struct tracer *tracer);
+/* The same for those that have begun since. False if there are none. */
 bool roster_add_new_threads(struct tracer *tracer);
 /* Appends those that have this role. */
 void roster_select(struct tracer *tracer, enum tracee_role role, struct tracees *selected);

@@ -3,7 +3,6 @@
 #include "capture/in_place.h"
 #include "capture/roster.h"
 #include "capture/running.h"
-#include "capture/sampler.h"
 #include "capture/syscall_rules.h"
 #include "capture/world_stop.h"
 
@@ -13,8 +12,6 @@
 #define MOST_LATE_PASSES 3
 /* The same while every thread ends before it can be read. */
 #define MOST_FRUITLESS_PASSES 1000
-/* Reading this many takes as long as the first sampler does to open. */
-#define THREADS_WORTH_A_WARM_UP 256
 
 static void copy_futex_windows(struct tracer *tracer)
 {
@@ -49,7 +46,7 @@ static void note_other_debugger(struct tracer *tracer, const struct proc_status 
 static void enrol_threads(struct tracer *tracer)
 {
     struct proc_status status = {0};
-    roster_add_new_threads(tracer);
+    roster_add_first_threads(tracer);
     proc_read_status(tracer->target->task_dir, tracer->target->live_tid, &status);
     note_other_debugger(tracer, &status);
     tracer->workspace->dumping_core = status.dumping_core;
@@ -149,9 +146,6 @@ static void read_late_threads(struct tracer *tracer)
 
 void read_all_threads(struct tracer *tracer)
 {
-    if (tracer->may_sample && tracer->request->options->stop == STOP_SAFE &&
-        proc_count_threads(tracer->target->task_dir) >= THREADS_WORTH_A_WARM_UP)
-        sampler_warm_up();
     if (tracer->request->options->counters)
         sleep_clock_init(&tracer->sleep_clock);
     roster_init(tracer);

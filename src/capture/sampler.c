@@ -1,14 +1,15 @@
 #include "capture/sampler.h"
 
 #include "base/clock.h"
+#include "base/thread.h"
 
 #include <errno.h>
 #include <linux/close_range.h>
 #include <linux/perf_event.h>
-#include <pthread.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 
 #define PERIOD (50 * MICROSECOND)
@@ -176,7 +177,10 @@ static void *open_and_close(void *unused)
 
 void sampler_warm_up(void)
 {
+    // A seccomp filter may kill for the call, which only the tracer can afford.
+    if (prctl(PR_GET_SECCOMP) != 0)
+        return;
     pthread_t thread;
-    if (pthread_create(&thread, NULL, open_and_close, NULL) == 0)
+    if (thread_start(&thread, NULL, open_and_close, NULL))
         pthread_detach(thread);
 }

@@ -19,10 +19,10 @@ void stack_copier_init(struct stack_copier *copier, struct recorder *recorder,
 
 size_t stack_size_estimate(const struct stack_copier *copier, uint64_t sp)
 {
-    // The far end of the thread's record is not copied.
+    // The thread's record, at the very top, is not copied.
     const struct mapping *mapping = maps_find(copier->maps->current, sp);
     size_t size = mapping ? mapping->end - sp : 0;
-    return MIN(size - MIN(size, THREAD_RECORD_SIZE), copier->unbounded_limit);
+    return MIN(size - MIN(size, 2 * THREAD_RECORD_SIZE), copier->unbounded_limit);
 }
 
 /* The leader's thread pointer is not on its stack. */
@@ -58,7 +58,7 @@ static struct address_range used_part(struct stack_copier *copier, struct thread
     // is no sure top.
     uint64_t end = mapping.end, limit = LARGEST_STACK;
     if (has_record_above(copier, thread, start, &mapping))
-        end = MIN(end, thread->thread_pointer + THREAD_RECORD_SIZE);
+        end = thread->thread_pointer;
     else if (mapping.end != copier->main_stack_end)
         limit = copier->unbounded_limit;
     thread->stack_truncated |= end - start > limit;

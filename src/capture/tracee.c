@@ -67,6 +67,7 @@ bool tracee_read_state(struct tracee *tracee, const struct target *target)
 bool tracee_look(struct tracee *tracee, const struct target *target)
 {
     pid_t tid = tracee->thread->tid;
+    tracee->last_run = 0;
     proc_read_counters(target->task_dir, tid, &tracee->counters);
     bool was_read = proc_read_syscall(target->task_dir, tid, &tracee->seen);
     if (was_read && tracee->seen.running)
@@ -76,6 +77,23 @@ bool tracee_look(struct tracee *tracee, const struct target *target)
     if (!was_read || !tracee->seen.pc || tracee->thread->state == THREAD_RUNNING)
         tracee->seen = (struct proc_syscall){.running = true, .syscall.number = NO_SYSCALL};
     return lives;
+}
+
+void tracee_take_view(struct tracee *tracee, const struct kernel_thread *view,
+                      const struct arch *arch)
+{
+    struct thread *thread = tracee->thread;
+    struct cpu_state cpu = kernel_thread_registers(view, arch);
+    memcpy(thread->name, view->name, sizeof(view->name));
+    thread->state = THREAD_SLEEPING;
+    thread->blocked_signals = view->blocked_signals;
+    thread->registers = cpu.registers;
+    thread->thread_pointer = cpu.thread_pointer;
+    tracee->counters = (struct thread_counters){true, view->cpu_ns, view->arrivals};
+    tracee->seen =
+        (struct proc_syscall){false, cpu.syscall, cpu.registers.value[arch->sp], cpu.registers.pc};
+    tracee->cpu = view->cpu;
+    tracee->last_run = MAX(view->last_run, 1);
 }
 
 bool has_not_run(const struct target *target, pid_t tid, struct thread_counters since)

@@ -1,8 +1,8 @@
 /* One thread, as the tracer sees it through /proc and ptrace. */
 #pragma once
 
+#include "capture/kernel_view.h"
 #include "target/proc.h"
-#include "target/target.h"
 
 /* What is to be done with a thread. */
 enum tracee_role {
@@ -29,9 +29,11 @@ struct tracee {
     struct proc_syscall seen;        /* at the last look */
     struct thread_counters counters; /* from just before that look */
     unsigned cpu;
-    unsigned code_epoch; /* that of the maps when it was read (live_maps.h) */
-    bool unstoppable;    /* ptrace refused it */
-    int pending_signal;  /* it stopped to take this signal, which it must still get */
+    int64_t last_run; /* if the kernel's view was that look, and gave all its registers; else 0 */
+    unsigned confirmed_in; /* the last round in which the view showed the same counters */
+    unsigned code_epoch;   /* that of the maps when it was read (live_maps.h) */
+    bool unstoppable;      /* ptrace refused it */
+    int pending_signal;    /* it stopped to take this signal, which it must still get */
     int64_t held_since;
 };
 
@@ -40,6 +42,9 @@ struct tracee {
  * or has no stack.
  */
 bool tracee_look(struct tracee *tracee, const struct target *target);
+/* The same from the kernel's view of a sleeper. */
+void tracee_take_view(struct tracee *tracee, const struct kernel_thread *view,
+                      const struct arch *arch);
 /* The same for its name and state alone. */
 bool tracee_read_state(struct tracee *tracee, const struct target *target);
 /* For a thread that was found asleep just after these counters were read. */

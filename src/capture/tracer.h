@@ -16,6 +16,7 @@ struct tracer {
     struct workspace *workspace;
     bool may_stop;
     bool may_sample;
+    bool has_view; /* kernel_view.h stands in for /proc where it can */
 
     /* In step with the workspace's threads. The array never moves. */
     struct tracee *tracees;

@@ -2,14 +2,13 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/thread.h"
 #include "cli/messages.h"
 #include "target/proc.h"
 
 #include <fcntl.h>
 #include <linux/close_range.h>
-#include <pthread.h>
 #include <semaphore.h>
-#include <signal.h>
 #include <stdio.h>
 #include <sys/syscall.h>
 
@@ -76,13 +75,8 @@ void backstop_arm(int64_t deadline)
     backstop.deadline = deadline;
     backstop.watched_tid = gettid();
     sem_init(&backstop.disarmed, 0, 0);
-
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
     // Where no thread can be had, a dump without a backstop is better than none.
-    backstop.armed = pthread_create(&backstop.thread, NULL, stand_by, NULL) == 0;
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    backstop.armed = thread_start(&backstop.thread, NULL, stand_by, NULL);
 }
 
 void backstop_disarm(void)

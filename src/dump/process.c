@@ -107,6 +107,7 @@ static void take_saved_snapshot(struct pipeline *pipeline)
 static struct error *take_live_snapshot(struct pipeline *pipeline)
 {
     const struct process_job *job = pipeline->job;
+    capture_warm_up(job->target, &job->options->capture);
     struct error *error = capture_survey(job->target, &pipeline->snapshot);
     if (error)
         return error;

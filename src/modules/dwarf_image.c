@@ -128,15 +128,21 @@ static struct error *inflate_sections(struct dwarf_image *image)
     if (!output)
         return error_os(errno, "make room for its sections");
 
+    struct inflation inflations[SECTION_COUNT];
+    size_t count = 0;
     for (size_t i = 0; i < SECTION_COUNT; i++) {
         struct section *section = &image->sections[i];
         if (!section->compression)
             continue;
-        if (!inflate_exactly(section->compression, section->contents, output, section->size))
-            return error_new(ERROR_FAILED, "the compressed .debug_%s is corrupt", section_names[i]);
+        inflations[count++] =
+            (struct inflation){section->compression, section->contents, output, section->size};
         section->contents = (struct span){.size = section->size, .bytes = output};
         output += section->size + 1;
     }
+    inflate_all(inflations, count);
+    for (size_t i = 0, next = 0; i < SECTION_COUNT; i++)
+        if (image->sections[i].compression && !inflations[next++].succeeded)
+            return error_new(ERROR_FAILED, "the compressed .debug_%s is corrupt", section_names[i]);
     return NULL;
 }
 

@@ -1,15 +1,24 @@
 #include "modules/inflate.h"
 
-#include "base/alloc.h"
+#include "base/arena.h"
+#include "base/file.h"
 #include "base/guard.h"
+#include "base/thread.h"
+#include "base/vector.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <libdeflate.h>
 #include <lzma.h>
+#include <sched.h>
+#include <stdio.h>
 #include <zstd.h>
 
 #define MAX_RATIO 100
 #define ALWAYS_ALLOWED (32 * MIB)
+#define WORTH_A_HELPER (128 * KIB)
+/* A huge page, which takes a third as long to clear as to inflate into. */
+#define HUGE_PAGE (2 * MIB)
 #define MAX_XZ_DICTIONARY (128 * MIB)
 
 size_t inflate_limit(size_t compressed_size)
@@ -35,6 +44,91 @@ bool inflate_exactly(enum compression compression, struct span input, void *outp
         return ZSTD_decompress(output, size, input.bytes, input.size) == size;
     }
     return false;
+}
+
+/* A helper thread's share. It has its own input, since only the guard's thread may get SIGBUS. */
+struct share {
+    VECTOR(struct inflation) list;
+    struct arena inputs;
+    struct inflation other; /* the caller's, whose pages it gets ready */
+};
+
+static void run(struct inflation *inflation)
+{
+    inflation->succeeded = inflate_exactly(inflation->compression, inflation->input,
+                                           inflation->output, inflation->size);
+}
+
+static void *run_share(void *argument)
+{
+    struct share *share = argument;
+    for (size_t at = HUGE_PAGE; at < share->other.size; at += HUGE_PAGE)
+        __atomic_fetch_or((uint8_t *)share->other.output + at, 0, __ATOMIC_RELAXED);
+    VECTOR_EACH (inflation, &share->list)
+        run(inflation);
+    return NULL;
+}
+
+/* The CPUs that a helper may use. False unless one is idle, since it would delay the target. */
+static bool find_other_cpus(cpu_set_t *cpus)
+{
+    char load[128];
+    int own = sched_getcpu(), running = INT_MAX;
+    file_read_short(AT_FDCWD, "/proc/loadavg", load, sizeof(load));
+    if (own < 0 || sched_getaffinity(0, sizeof(*cpus), cpus) < 0 ||
+        sscanf(load, "%*s %*s %*s %d", &running) != 1 || running >= CPU_COUNT(cpus))
+        return false;
+    CPU_CLR(own, cpus);
+    return true;
+}
+
+static bool start_helper(pthread_t *helper, const cpu_set_t *cpus, struct share *share)
+{
+    // Left to itself, the scheduler may start it on our own CPU.
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setaffinity_np(&attributes, sizeof(*cpus), cpus);
+    bool started = thread_start(helper, &attributes, run_share, share);
+    pthread_attr_destroy(&attributes);
+    return started;
+}
+
+void inflate_all(struct inflation *inflations, size_t count)
+{
+    size_t largest = 0, total = 0;
+    for (size_t i = 0; i < count; i++) {
+        largest = inflations[i].size > inflations[largest].size ? i : largest;
+        total += inflations[i].input.size;
+    }
+    size_t rest = count ? total - inflations[largest].input.size : 0;
+    cpu_set_t cpus;
+    if (rest < WORTH_A_HELPER || !find_other_cpus(&cpus) || !guard_has_room(rest)) {
+        for (size_t i = 0; i < count; i++)
+            run(&inflations[i]);
+        return;
+    }
+
+    // On the heap, since the helper may outlive this frame if the guard gives up.
+    AUTO_FREE struct share *share = xcalloc(1, sizeof(*share));
+    for (size_t i = 0; i < count; i++) {
+        struct inflation copy = inflations[i];
+        if (i == largest)
+            continue;
+        copy.input.bytes = arena_copy(&share->inputs, copy.input.bytes, copy.input.size);
+        vector_push(&share->list, copy);
+    }
+    share->other = inflations[largest];
+    pthread_t helper;
+    bool has_helper = start_helper(&helper, &cpus, share);
+    run(&inflations[largest]);
+    if (has_helper)
+        pthread_join(helper, NULL);
+    else
+        run_share(share);
+    for (size_t i = 0; i < share->list.count; i++)
+        inflations[i + (i >= largest)].succeeded = share->list.items[i].succeeded;
+    vector_free(&share->list);
+    arena_free(&share->inputs);
 }
 
 struct error *inflate_xz(struct span input, void **output, size_t *size)

@@ -13,5 +13,18 @@ enum compression { COMPRESSION_ZLIB = 1, COMPRESSION_ZSTD = 2 }; /* as in Elf64_
 size_t inflate_limit(size_t compressed_size);
 /* Fills all of output, or fails. */
 bool inflate_exactly(enum compression compression, struct span input, void *output, size_t size);
+
+struct inflation {
+    enum compression compression;
+    struct span input;
+    void *output;
+    size_t size;
+    bool succeeded;
+};
+
+/* inflate_exactly on each, on two CPUs where that pays. Under a guard the outputs may be leaked,
+ * but not freed. */
+void inflate_all(struct inflation *inflations, size_t count);
+
 /* The caller frees the output. */
 MUST_CHECK struct error *inflate_xz(struct span input, void **output, size_t *size);

@@ -95,6 +95,7 @@ bool proc_parse_status(const char *text, struct proc_status *status)
         .effective_uid = (uid_t)status_number(text, "\nUid:", 2, 10),
         .mapped_bytes = status_kib(text, "\nVmSize:"),
         .code_bytes = status_kib(text, "\nVmExe:") + status_kib(text, "\nVmLib:"),
+        .data_bytes = status_kib(text, "\nVmData:") + status_kib(text, "\nVmStk:"),
         .caught_signals = status_number(text, "\nSigCgt:", 1, 16),
         .blocked_signals = status_number(text, "\nSigBlk:", 1, 16),
         .ignored_signals = status_number(text, "\nSigIgn:", 1, 16),
@@ -219,6 +220,13 @@ size_t proc_count_threads(int task_dir)
     // The directory has a link for each thread, which is far cheaper to ask for than a listing.
     struct stat directory;
     return fstat(task_dir, &directory) == 0 && directory.st_nlink > 2 ? directory.st_nlink - 2 : 0;
+}
+
+bool proc_sees_all_processes(void)
+{
+    enum { INITIAL_PID_NAMESPACE = 0xeffffffcU };
+    struct stat namespace;
+    return stat("/proc/self/ns/pid", &namespace) == 0 && namespace.st_ino == INITIAL_PID_NAMESPACE;
 }
 
 enum thread_state proc_thread_state(char state)

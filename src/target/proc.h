@@ -32,6 +32,7 @@ struct proc_status {
     bool dumping_core;
     uint64_t mapped_bytes;
     uint64_t code_bytes; /* executable and not writable */
+    uint64_t data_bytes; /* writable and private */
 };
 
 struct proc_syscall {
@@ -71,5 +72,7 @@ uint64_t proc_count_transfers(int task_dir, pid_t tid);
 bool proc_list(int directory, struct tids *tids);
 /* With a leader that has exited; 0 if the process is gone. */
 size_t proc_count_threads(int task_dir);
+/* Whether we are in the machine's first PID namespace, from which no process is hidden. */
+bool proc_sees_all_processes(void);
 
 enum thread_state proc_thread_state(char state);

@@ -14,8 +14,8 @@ struct lost_time {
     int64_t stolen;
 };
 
-/* When the thread last ran, on its CPU's clock; or 0. The file gives milliseconds. */
-static int64_t read_last_run(int task_dir, pid_t tid)
+/* The file gives milliseconds. */
+int64_t read_last_run(int task_dir, pid_t tid)
 {
     char text[512], *fraction;
     proc_read_short(task_dir, tid, "sched", text, sizeof(text));
@@ -74,13 +74,12 @@ void sleep_clock_free(struct sleep_clock *clock)
     vector_free(&clock->lags);
 }
 
-bool sleep_clock_read(const struct sleep_clock *clock, int task_dir, pid_t tid, unsigned cpu,
-                      int64_t *asleep)
+bool sleep_clock_since(const struct sleep_clock *clock, unsigned cpu, int64_t last_run,
+                       int64_t *asleep)
 {
-    if (cpu >= clock->lags.count)
+    // Some kernels clear the time when a thread moves to another CPU.
+    if (cpu >= clock->lags.count || last_run <= 1)
         return false;
-    int64_t now_on_cpu = clock_now() + clock->offset - clock->lags.items[cpu];
-    int64_t last_run = read_last_run(task_dir, tid);
-    *asleep = MAX(now_on_cpu - last_run, 0);
-    return last_run != 0;
+    *asleep = MAX(clock_now() + clock->offset - clock->lags.items[cpu] - last_run, 0);
+    return true;
 }

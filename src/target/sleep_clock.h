@@ -14,7 +14,13 @@ struct sleep_clock {
 void sleep_clock_init(struct sleep_clock *clock);
 void sleep_clock_free(struct sleep_clock *clock);
 
-/* A lower bound, for a sleeping thread that last ran on `cpu`. False if the kernel does not tell.
- */
-bool sleep_clock_read(const struct sleep_clock *clock, int task_dir, pid_t tid, unsigned cpu,
-                      int64_t *asleep);
+static inline bool sleep_clock_is_known(const struct sleep_clock *clock)
+{
+    return clock->lags.count;
+}
+
+/* When a thread last ran, on its CPU's clock; or 0 if the kernel does not tell. */
+int64_t read_last_run(int task_dir, pid_t tid);
+/* A lower bound on the time since then. False if it is not known. */
+bool sleep_clock_since(const struct sleep_clock *clock, unsigned cpu, int64_t last_run,
+                       int64_t *asleep);

@@ -91,11 +91,9 @@ void find_shared_owner(struct census *census, struct waiter *waiter)
         search.found.command = NULL;
 
     // An owner that we cannot find may live on outside our PID namespace, or have unmapped it.
-    enum { INITIAL_PID_NAMESPACE = 0xeffffffcU };
-    bool sees_all = pid_namespace_of(census->proc, getpid()) == INITIAL_PID_NAMESPACE;
     if (!search.count && exists && !process->inner_pid && !census_holder(census, id, id).exited)
         return;
     waiter->wait->holders = arena_copy(&census->report->arena, &search.found, sizeof(search.found));
     waiter->wait->holder_count = 1;
-    waiter->wait->certain = !waiter->doubtful && (search.count || sees_all);
+    waiter->wait->certain = !waiter->doubtful && (search.count || proc_sees_all_processes());
 }

@@ -1,0 +1,32 @@
+/*
+ * many forks COUNT      that many equal processes, this one included
+ * many sockets COUNT    that many threads, each reading a Unix socket of its own
+ */
+#include "harm.h"
+
+#include <sys/socket.h>
+
+FRAME static void *read_socket(void *unused)
+{
+    int ends[2];
+    char byte;
+    CHECK(socketpair(AF_UNIX, SOCK_STREAM, 0, ends) == 0 && read(ends[0], &byte, 1) == 1);
+    return unused;
+}
+
+int main(int argc, char **argv)
+{
+    CHECK(argc == 3);
+    long count = strtol(argv[2], NULL, 10);
+    pthread_attr_t small;
+    pthread_attr_init(&small);
+    pthread_attr_setstacksize(&small, 64 << 10);
+    pthread_setattr_default_np(&small);
+    for (long i = 0; is(argv[1], "sockets") && i < count; i++)
+        start_thread("reader", read_socket, NULL);
+    for (long i = 1; is(argv[1], "forks") && i < count; i++)
+        if (fork_helper())
+            pause();
+    say_ready();
+    pause();
+}

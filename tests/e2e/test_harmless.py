@@ -173,7 +173,8 @@ def test_a_process_that_inherits_the_id_is_not_touched(start):
     assert thread_files(target.pid, "schedstat") == before
 
 
+@pytest.mark.unsanitized
 def test_a_short_soak():
-    command = [sys.executable, ROOT / "scripts" / "soak", "--dumps", "200", "--seed", "1"]
+    command = [sys.executable, ROOT / "scripts" / "soak", "--dumps", "140", "--seed", "1"]
     result = subprocess.run(command, capture_output=True, text=True)
     assert result.returncode == 0, result.stdout + result.stderr

@@ -12,9 +12,9 @@ def go_compiler(which):
     return need("go") if which == "system" else conda_runtime("go", "go-nocgo") / "bin" / "go"
 
 
-def build_go(which, *flags, cgo=False):
+def build_go(which, *flags, cgo=False, sources=None):
     compiler = go_compiler(which)
-    sources = [TARGETS / "go" / name for name in ["main.go", *["with_c.go"] * cgo]]
+    sources = sources or [TARGETS / "go" / name for name in ["main.go", *["with_c.go"] * cgo]]
     directory = build_directory(sources, str(compiler), flags)
     with made_once(directory) as needed:
         if needed:

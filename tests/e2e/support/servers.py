@@ -1,0 +1,166 @@
+"""Real servers on loopback, and clients that check every answer."""
+
+import getpass
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import threading
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from .commands import NOBODY
+from .golang import build_go
+from .paths import TARGETS
+from .processes import PATIENCE, Target, wait_until
+from .programs import missing, need
+
+SOURCES = TARGETS / "servers"
+MEGABYTE = 1 << 20
+MOST_REQUESTS = 50_000_000
+
+NGINX = """
+daemon off; worker_processes 2; pid nginx.pid; error_log stderr crit;
+events {{}}
+http {{
+    access_log off; sendfile on; keepalive_requests 1000000000;
+    client_body_temp_path .; proxy_temp_path .; fastcgi_temp_path .; uwsgi_temp_path .;
+    scgi_temp_path .;
+    server {{ listen 127.0.0.1:{port}; root .; }}
+}}
+"""
+
+
+@dataclass
+class Recipe:
+    """A client prints one line, `answer`, for each line of `request`."""
+
+    command: list
+    client: list
+    request: str
+    answer: str
+    user: dict | None = None
+    quit_signal: int = signal.SIGKILL
+
+
+def _http(port, *command):
+    client = [sys.executable, SOURCES / "http_client.py", port]
+    return Recipe(list(command), client, "/body", str(MEGABYTE))
+
+
+def _nginx(directory, port):
+    (directory / "body").write_text("x" * MEGABYTE)
+    (directory / "nginx.conf").write_text(NGINX.format(port=port))
+    return _http(port, need("nginx"), "-e", "stderr", "-p", directory, "-c", "nginx.conf")
+
+
+def _redis(_, port):
+    server = [need("redis-server"), "--bind", "127.0.0.1", "--port", port, "--save", ""]
+    script = "EVAL \"return string.rep('x', 60000)\" 0"
+    return Recipe(server, [need("redis-cli"), "-p", port], script, "x" * 60000)
+
+
+def _postgres(directory, port):
+    programs = sorted(Path("/usr/lib/postgresql").glob("*/bin")) or missing("no PostgreSQL")
+    user = {"user": NOBODY, "group": NOBODY} if os.geteuid() == 0 else {}
+    data = directory / "data"
+    setup = [programs[-1] / "initdb", "--no-sync", "-A", "trust", "-U", "tester", data]
+    subprocess.run(setup, check=True, capture_output=True, cwd=directory, **user)
+    server = [programs[-1] / "postgres", "-D", data, "-F", "-h", "127.0.0.1", "-p", port, "-k", ""]
+    client = [programs[-1] / "psql", "-XAtq", "-h127.0.0.1", f"-p{port}", "-Utester", "postgres"]
+    # It removes its shared memory only if it is asked to quit.
+    return Recipe(server, client, "SELECT repeat('x', 60000);", "x" * 60000, user, signal.SIGQUIT)
+
+
+def _mariadb(directory, port):
+    places = [f"--datadir={directory}", f"--socket={directory}/socket", f"--port={port}"]
+    access = ["--bind-address=127.0.0.1", "--skip-grant-tables", f"--user={getpass.getuser()}"]
+    client = [need("mariadb"), "--no-defaults", "-Nn", "-h127.0.0.1", f"-P{port}"]
+    server = [need("mariadbd"), "--no-defaults", *places, *access]
+    return Recipe(server, client, "SELECT repeat('x', 60000);", "x" * 60000)
+
+
+RECIPES = {
+    "redis": _redis,
+    "nginx": _nginx,
+    "postgres": _postgres,
+    "mariadb": _mariadb,
+    "jvm": lambda _, port: _http(port, need("java"), SOURCES / "Server.java", port),
+    "go": lambda _, port: _http(port, build_go("system", sources=[SOURCES / "server.go"]), port),
+    "node": lambda _, port: _http(port, need("node"), SOURCES / "server.js", port),
+    "python": lambda _, port: _http(port, "/usr/bin/python3", SOURCES / "server.py", port),
+}
+
+
+@dataclass
+class Load:
+    answers: int = 0
+    errors: int = 0
+
+
+@dataclass
+class Server:
+    pid: int
+    recipe: Recipe
+
+    def connect(self):
+        """A client, which the caller ends."""
+        return Target(*self.recipe.client, stderr=subprocess.STDOUT)
+
+    def answers(self):
+        command, request = map(str, self.recipe.client), f"{self.recipe.request}\n"
+        result = subprocess.run(list(command), input=request, capture_output=True, text=True)
+        return result.stdout.strip() == self.recipe.answer
+
+    def _keep_asking(self, client, load, done):
+        try:
+            while not done.is_set() and load.answers < MOST_REQUESTS:
+                client.send(self.recipe.request)
+                load.errors += client.read_line() != self.recipe.answer
+                load.answers += 1
+        except (AssertionError, OSError):
+            load.errors += 1
+
+    @contextmanager
+    def under_load(self, clients=3):
+        """Yields the counts, which are final once the block has ended."""
+        load, done = Load(), threading.Event()
+        with ExitStack() as stack:
+            for _ in range(clients):
+                client = stack.enter_context(self.connect())
+                thread = threading.Thread(target=self._keep_asking, args=(client, load, done))
+                thread.start()
+                stack.callback(thread.join)
+            stack.callback(done.set)
+            wait_until(lambda: load.answers >= 10 * clients or load.errors, "the load has begun")
+            yield load
+
+
+def _free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+@contextmanager
+def running_server(name):
+    directory = Path(tempfile.mkdtemp(prefix="stackdump-server-"))
+    directory.chmod(0o777)
+    try:
+        recipe = RECIPES[name](directory, _free_port())
+        quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+        with Target(*recipe.command, cwd=directory, **quiet, **(recipe.user or {})) as target:
+            server = Server(target.pid, recipe)
+            try:
+                wait_until(server.answers, f"{name} answers")
+                yield server
+            finally:
+                if recipe.quit_signal != signal.SIGKILL:
+                    with suppress(ProcessLookupError):
+                        target.process.send_signal(recipe.quit_signal)
+                    target.process.wait(PATIENCE)
+    finally:
+        shutil.rmtree(directory)

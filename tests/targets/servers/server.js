@@ -1,0 +1,5 @@
+// server.js PORT: answers every request with a megabyte.
+const body = Buffer.alloc(1 << 20, "x");
+require("http")
+  .createServer((request, response) => response.end(body))
+  .listen(Number(process.argv[2]), "127.0.0.1");

@@ -97,7 +97,9 @@ def stop(target: Any) -> None:
 @contextmanager
 def setuid_exec(caller: Any) -> Iterator[Trial]:
     # Root would keep the privilege under any tracer.
-    with Target(install_setuid(caller.directory), user=65534, group=65534, extra_groups=[]) as target:
+    with Target(
+        install_setuid(caller.directory), user=65534, group=65534, extra_groups=[]
+    ) as target:
         target.read_until()
         yield Trial(target, lambda: harm_to(target))
 
@@ -165,8 +167,16 @@ def subjects() -> list[Subject]:
     fatal, states, churn = program("fatal_wakeups"), program("states"), program("churn")
     transfers = "urandom getrandom zero sendfile copy pipe unix waitall computing".split()
     found = [
-        Subject("sleepers", plain([sleepers], lambda t: len(ask(t)), lambda t: wait_asleep(t.pid)), is_wrong=has_stranger),
-        Subject("signals", plain([program("signals")], lambda t: sum(map(int, ask(t)[1:]))), LOST_SIGNALS),
+        Subject(
+            "sleepers",
+            plain([sleepers], lambda t: len(ask(t)), lambda t: wait_asleep(t.pid)),
+            is_wrong=has_stranger,
+        ),
+        Subject(
+            "signals",
+            plain([program("signals")], lambda t: sum(map(int, ask(t)[1:]))),
+            LOST_SIGNALS,
+        ),
         Subject("fatal_wakeups", plain([fatal], harm_to, arm_fatal_wakeups)),
         counting("event_loop"),
         counting("lease"),
@@ -174,7 +184,11 @@ def subjects() -> list[Subject]:
         *(counting("stray_signals", how) for how in ("spinning", "timed", "sigpipe", "sigchld")),
         *(counting("slow_to_stop", how) for how in ("unmapping", "starved")),
         *(counting("userfault", how) for how in ("served", "unserved")),
-        Subject("reload", plain(reload_command()), is_wrong=lambda report: len(reload_words(report["processes"][0])) > 1),
+        Subject(
+            "reload",
+            plain(reload_command()),
+            is_wrong=lambda report: len(reload_words(report["processes"][0])) > 1,
+        ),
         Subject("parked", plain([program("parked"), 300])),
         Subject("stopped", plain([states, "plain"], prepare=stop), stays_stopped=True),
         *(Subject(mode, plain([states, mode])) for mode in ("vfork", "zombie")),
@@ -184,6 +198,12 @@ def subjects() -> list[Subject]:
         Subject("setuid_exec", setuid_exec, may_fail=True, needs_root=True),
         Subject("crashing", crashing, CUT_CORES, may_fail=True, dies=True),
         Subject("memory limit", near_memory_limit, needs_root=True),
-        Subject("frozen", frozen_pipeline, is_wrong=lambda report: bool(report["findings"]), arguments=["--children"], needs_root=True),
+        Subject(
+            "frozen",
+            frozen_pipeline,
+            is_wrong=lambda report: bool(report["findings"]),
+            arguments=["--children"],
+            needs_root=True,
+        ),
     ]
     return [subject for subject in found if os.geteuid() == 0 or not subject.needs_root]

@@ -84,7 +84,7 @@ static struct error *apply_unwinder(void *settings, const char *value)
 
 const struct option_spec capture_option_specs[] = {
     {"stop", 0, "MODE",
-     "which threads to stop: safe (default; those that a stop cannot disturb), all or none",
+     "which threads to stop: safe (default; only those that run their own code), all or none",
      apply_stop},
     {"max-pause", 0, "D", "hold no thread for longer (default 1s; 10s with --fibers all)",
      apply_max_pause},

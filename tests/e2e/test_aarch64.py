@@ -21,6 +21,7 @@ PROGRAMS = {
     "waits_no_cfi": ["unwind/library_waits.c", SIGNED, *NO_CFI],
     "signals": ["unwind/signals.c", SIGNED],
     "sleepers": ["capture/sleepers.c", SIGNED],
+    "transfers": ["capture/transfers.c", SIGNED],
     "reload": ["capture/reload.c"],
     "libalpha.so": ["capture/reload_library.c", "-shared", "-fPIC", "-DWORK=alpha_work"],
     "libomega.so": ["capture/reload_library.c", "-shared", "-fPIC", "-DWORK=omega_work"],
@@ -115,6 +116,13 @@ def test_signal_frames(machine, launch):
         assert sum(frame["exact_pc"] for frame in frames(process, thread)) == 3
     names = functions(process, thread_named(process, "null_call"))
     assert in_order(["sleeping_handler", None, "null_call"], names)
+
+
+def test_a_long_call_is_sampled(machine, launch):
+    pid = launch("transfers urandom", threads_sleep=False)
+    process = dump_process(machine, pid)
+    worker = thread_named(process, "worker")
+    assert worker["read"] == "sampled" and "keep_transferring" in functions(process, worker)
 
 
 def test_a_call_that_a_stop_would_disturb_is_never_woken(machine, launch):

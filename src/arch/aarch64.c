@@ -78,13 +78,6 @@ static void recover_syscall(struct span code, struct cpu_state *state)
     memcpy(state->syscall.argument, registers->value, sizeof(state->syscall.argument));
 }
 
-/* Nothing in glibc's record of a thread marks where it ends. */
-static uint64_t find_thread_pointer(struct span bytes)
-{
-    (void)bytes;
-    return 0;
-}
-
 static bool on_alternate_stack(const struct signal_frame *frame, uint64_t address)
 {
     return address - frame->alternate_start < frame->alternate_size;
@@ -222,7 +215,6 @@ const struct arch arch_aarch64 = {
     .kernel_saved_size = sizeof(struct user_registers),
     .kernel_thread_pointer = "thread.uw.tp_value",
     .recover_syscall = recover_syscall,
-    .find_thread_pointer = find_thread_pointer,
     .find_interrupted_sp = find_interrupted_sp,
     .is_sigreturn = is_sigreturn,
     .decode_signal_frame = decode_signal_frame,

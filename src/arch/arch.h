@@ -86,8 +86,6 @@ struct arch {
      */
     void (*recover_syscall)(struct span code, struct cpu_state *state);
 
-    /* The thread pointer, given the bytes around a thread's robust list head; or 0. */
-    uint64_t (*find_thread_pointer)(struct span bytes);
     /* If a signal frame in `stack` marks a switch to an alternate stack: the sp it left. Or 0. */
     uint64_t (*find_interrupted_sp)(struct span stack);
     /* Whether `code` starts with the signal return trampoline. */

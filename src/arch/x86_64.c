@@ -56,17 +56,6 @@ static uint64_t word_at(struct span bytes, size_t offset)
     return word;
 }
 
-/* glibc's thread control block has its own address in its first and third words. */
-static uint64_t find_thread_pointer(struct span bytes)
-{
-    for (size_t at = -bytes.start % 16; at + 24 <= bytes.size; at += 16) {
-        uint64_t address = bytes.start + at;
-        if (word_at(bytes, at) == address && word_at(bytes, at + 16) == address)
-            return address;
-    }
-    return 0;
-}
-
 static bool on_alternate_stack(const struct signal_context *context, uint64_t address)
 {
     return address - context->alternate_start < context->alternate_size;
@@ -132,7 +121,6 @@ const struct arch arch_x86_64 = {
     .kernel_saved_size = offsetof(struct user_registers, fs_base),
     .kernel_thread_pointer = "thread.fsbase",
     .syscall_result_offset = offsetof(struct user_registers, rax),
-    .find_thread_pointer = find_thread_pointer,
     .find_interrupted_sp = find_interrupted_sp,
     .is_sigreturn = x86_64_is_sigreturn,
     .decode_signal_frame = decode_signal_frame,

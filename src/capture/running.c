@@ -30,7 +30,7 @@ struct runner {
     struct code_list mapped_later;
     struct vetting vetting;
     enum verdict verdict;
-    uint64_t first_cpu_time;
+    uint64_t first_cpu_time; /* 0 until the watch has begun */
     bool has_whole_stack;
 };
 
@@ -41,6 +41,7 @@ struct runners {
     size_t open_samplers;
     int64_t began;
     int64_t last_news;
+    bool may_gain_privilege;
 };
 
 static bool is_running(const struct runner *runner)
@@ -72,6 +73,9 @@ static bool open_samplers(struct runners *runners)
                                                    runner->tracee->thread->tid)) {
             runners->free_samplers--;
             runners->open_samplers++;
+            // On a loaded machine, the first event takes the kernel a good while to open.
+            runners->last_news = clock_now();
+            runner->first_cpu_time = 0;
         } else if (runners->open_samplers) {
             runners->free_samplers = 0;
             return true;
@@ -102,7 +106,8 @@ static void take_sample(struct runners *runners, struct runner *runner)
 static enum verdict judge(const struct runners *runners, const struct runner *runner)
 {
     const struct tracer *tracer = runners->tracer;
-    if (!tracer->may_stop || runner->tracee->unstoppable || runner->verdict == VERDICT_LEAVE)
+    if (!tracer->may_stop || runners->may_gain_privilege || runner->tracee->unstoppable ||
+        runner->verdict == VERDICT_LEAVE)
         return VERDICT_LEAVE;
     if (!has_sample(runner))
         return runner->wants_sampler || sampler_is_open(&runner->sampler)
@@ -142,6 +147,8 @@ static void observe(struct runners *runners, struct runner *runner)
         runners->last_news = clock_now();
         return;
     }
+    if (!runner->first_cpu_time)
+        runner->first_cpu_time = runner->tracee->counters.cpu_ns;
     // A verdict for a stop is checked again each time, since the stop has yet to come.
     runner->verdict = judge(runners, runner);
     if (sampler_is_open(&runner->sampler) &&
@@ -231,7 +238,6 @@ static void begin_watching(struct runners *runners)
     VECTOR_EACH (runner, &runners->list) {
         if (tracer->may_stop)
             vetting_begin(&runner->vetting, tracer->target, runner->tracee->thread->tid);
-        runner->first_cpu_time = runner->tracee->counters.cpu_ns;
         runner->wants_sampler = tracer->may_sample && is_running(runner);
         wanted = MIN(wanted + 1, MOST_SAMPLERS);
     }
@@ -239,6 +245,7 @@ static void begin_watching(struct runners *runners)
     descriptors -= MIN(descriptors, SPARE_DESCRIPTORS);
     runners->free_samplers =
         MIN(descriptors / SAMPLER_DESCRIPTORS, headroom_now() / 8 / SAMPLER_RING_SIZE);
+    runners->may_gain_privilege = tracing_may_cost_privilege(tracer->target);
     runners->began = runners->last_news = clock_now();
 }
 

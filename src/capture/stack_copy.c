@@ -121,6 +121,34 @@ static bool is_likely_record(const struct stack_copier *copier, const struct thr
     return stack && record % 64 == 0 && has_record_above(copier, thread, sp, stack);
 }
 
+/*
+ * On x86-64, glibc's thread control block has its own address in its first and third words. Where
+ * the thread's record lies below it, the block has only the address of a table. That table's first
+ * entry points just behind the block, to the first module's thread-local variables.
+ */
+static bool is_control_block(struct target *target, uint64_t address, const uint64_t words[3])
+{
+    if (!target->arch->thread_record_below)
+        return words[0] == address && words[2] == address;
+    uint64_t variables;
+    return words[0] && !words[1] &&
+           memory_read_u64(&target->memory, words[0] + 2 * sizeof(uint64_t), &variables) &&
+           variables > address && variables - address < 64 * KIB;
+}
+
+static uint64_t find_control_block(struct target *target, uint64_t robust_list)
+{
+    uint64_t words[2 * THREAD_RECORD_SIZE / sizeof(uint64_t)];
+    uint64_t start = align_down(robust_list, 16);
+    if (!target->arch->thread_record_below)
+        start -= THREAD_RECORD_SIZE;
+    size_t size = target->memory.read(&target->memory, start, words, sizeof(words));
+    for (size_t at = 0; at + 3 <= size / sizeof(*words); at += 2)
+        if (is_control_block(target, start + at * sizeof(*words), words + at))
+            return start + at * sizeof(*words);
+    return 0;
+}
+
 void recover_thread_pointer(struct stack_copier *copier, struct thread *thread)
 {
     // glibc registers the head of a list inside each thread's record.
@@ -135,11 +163,7 @@ void recover_thread_pointer(struct stack_copier *copier, struct thread *thread)
         thread->thread_pointer = head - copier->robust_list_offset;
         return;
     }
-    struct target *target = copier->recorder->target;
-    uint8_t bytes[2 * THREAD_RECORD_SIZE];
-    struct span around = {head - THREAD_RECORD_SIZE, .bytes = bytes};
-    around.size = target->memory.read(&target->memory, around.start, bytes, sizeof(bytes));
-    thread->thread_pointer = target->arch->find_thread_pointer(around);
+    thread->thread_pointer = find_control_block(copier->recorder->target, head);
     if (thread->thread_pointer)
         copier->robust_list_offset = head - thread->thread_pointer;
 }

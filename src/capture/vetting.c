@@ -3,7 +3,9 @@
 #include "base/clock.h"
 #include "target/proc.h"
 
+#include <fcntl.h>
 #include <sched.h>
+#include <sys/stat.h>
 
 #define ENOUGH_USER_SAMPLES 4
 /* This many in a row may be one long call. */
@@ -94,4 +96,12 @@ enum verdict vetting_by_counters(const struct vetting *vetting)
     // A thread that gets no CPU can be judged only by its past.
     bool is_starved = clock_now() - vetting->began > STARVED_AFTER;
     return is_starved && !now.kernel_ticks && !now.transfers ? VERDICT_STOP : VERDICT_OPEN;
+}
+
+bool tracing_may_cost_privilege(const struct target *target)
+{
+    struct statx program;
+    return geteuid() != 0 &&
+           (statx(target->memory_dir, "exe", AT_STATX_DONT_SYNC, STATX_MODE, &program) != 0 ||
+            program.stx_mode & (S_ISUID | S_ISGID));
 }

@@ -38,3 +38,9 @@ void vetting_add_sample(struct vetting *vetting, const struct sample *sample);
 enum verdict vetting_by_samples(const struct vetting *vetting, bool stop_gains);
 /* For one that cannot be sampled. It takes 20 to 100 ms of the thread's CPU time. */
 enum verdict vetting_by_counters(const struct vetting *vetting);
+
+/*
+ * Whether the program is set-uid or set-gid, and we are not root. Were it to run itself again just
+ * as we trace it, the kernel would withhold the privilege.
+ */
+bool tracing_may_cost_privilege(const struct target *target);

@@ -119,7 +119,7 @@ def test_signal_frames(machine, launch):
 
 
 def test_a_long_call_is_sampled(machine, launch):
-    pid = launch("transfers urandom", threads_sleep=False)
+    pid = launch("transfers urandom", settles=False)
     process = dump_process(machine, pid)
     worker = thread_named(process, "worker")
     assert worker["read"] == "sampled" and "keep_transferring" in functions(process, worker)

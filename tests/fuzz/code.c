@@ -29,7 +29,6 @@ static void match_patterns(const struct arch *arch, struct span code, uint64_t p
 static void read_kernel_records(const struct arch *arch, struct span bytes, uint64_t pc)
 {
     struct cpu_state cpu = {0};
-    arch->find_thread_pointer(bytes);
     arch->find_interrupted_sp(bytes);
     arch->decode_signal_frame(bytes, &cpu.registers);
     arch->decode_cpu_state(bytes.bytes, bytes.size, &cpu);

@@ -38,7 +38,7 @@ REPLACE(file_open_regular, open_other_file);
 REPLACE(target_read_maps, read_maps);
 REPLACE(elf_file_open, open_copy);
 
-int open_library(struct target *target, const struct mapping *wanted)
+int open_library(struct target *target, const struct mapping *wanted, bool may_be_leased)
 {
     (void)may_be_leased;
     (void)target;

@@ -26,10 +26,13 @@ if static
 endif
 
 libraries = [dependency('libdw', version: '>= 0.188', static: static), dependency('threads')]
-foreach name : ['libelf', 'libdeflate', 'libzstd', 'liblzma', 'zlib', 'json-c', 'capstone', 'libseccomp']
+foreach name : ['libelf', 'libdeflate', 'libzstd', 'liblzma', 'json-c', 'capstone', 'libseccomp']
   libraries += dependency(name, static: static)
 endforeach
 libraries += cc.find_library('iberty')
+# Except in the self-contained build it is loaded at run time.
+archive = dependency('libarchive', static: static)
+libraries += static ? archive : archive.partial_dependency(compile_args: true)
 foreach name : ['dl', 'rt', 'm']
   libraries += cc.find_library(name, required: false, static: static)
 endforeach
@@ -42,7 +45,7 @@ endif
 # Each folder of src/ adds to these.
 sources = []
 cli_sources = []
-providers = []
+runtimes = []
 unit_tests = []
 includes = [include_directories('src')]
 
@@ -69,6 +72,9 @@ executable(
 foreach page : ['', '-cluster', '-run', '-show', '-watch']
   install_man('man/stackdump@0@.1'.format(page))
 endforeach
+documents = get_option('datadir') / 'doc/stackdump'
+install_data('README.md', 'CHANGELOG.md', install_dir: documents)
+install_subdir('docs', install_dir: documents)
 subdir('completions')
 subdir('systemd')
 install_data('cluster/stackdump-cluster', install_dir: get_option('bindir'))

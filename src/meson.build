@@ -1,11 +1,13 @@
-# Each folder includes only those above it; tests/e2e/test_layout.py reads the order from here.
+# Each folder includes only those above it; tests/e2e/project/test_layout.py reads the order from here.
 subdir('base')
 subdir('arch')
 subdir('snapshot')
 subdir('target')
 subdir('modules')
+subdir('remote')
 subdir('unwind')
 subdir('symbolize')
+subdir('tasks')
 subdir('runtimes')
 subdir('capture')
 subdir('report')

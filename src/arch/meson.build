@@ -1,1 +1,8 @@
-sources += files('aarch64.c', 'arch.c', 'x86_64.c', 'x86_64_decode.c', 'x86_64_patterns.c')
+sources += files(
+  'aarch64.c',
+  'arch.c',
+  'syscalls.c',
+  'x86_64.c',
+  'x86_64_decode.c',
+  'x86_64_patterns.c',
+)

@@ -10,5 +10,6 @@ sources += files(
   'headroom.c',
   'shared_library.c',
   'text.c',
+  'unpack.c',
   'warnings.c',
 )

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/vector.h"
 
+#include <fnmatch.h>
 #include <inttypes.h>
 #include <stdio.h>
 
@@ -112,6 +113,15 @@ bool string_in(const char *string, const char *const *list)
 {
     for (; string && *list; list++)
         if (strcmp(string, *list) == 0)
+            return true;
+    return false;
+}
+
+bool string_matches(const char *string, const char *const *patterns)
+{
+    for (; string && patterns && *patterns; patterns++)
+        if ((**patterns == *string || strchr("*?[\\", **patterns)) &&
+            fnmatch(*patterns, string, 0) == 0)
             return true;
     return false;
 }

@@ -51,6 +51,9 @@ static inline bool same_string(const char *left, const char *right)
 
 /* Whether string, which may be NULL, is in a list that ends with NULL. */
 bool string_in(const char *string, const char *const *list);
+/* The same for shell patterns. The list may be NULL too. */
+bool string_matches(const char *string, const char *const *patterns);
+#define LIST(...) ((const char *const[]){__VA_ARGS__, NULL})
 
 static inline const char *path_basename(const char *path)
 {

@@ -7,6 +7,7 @@
 #include "capture/rounds.h"
 #include "capture/sampler.h"
 #include "target/freezer.h"
+#include <fcntl.h>
 
 /* After a longer search for fibers, the maps are read again. */
 #define SURVEY_LIFETIME (100 * MILLISECOND)
@@ -37,6 +38,13 @@ static const char *read_kernel_stack(const struct target *target, pid_t tid, str
     return arena_strdup(arena, names.bytes);
 }
 
+static const char *name_of_process(pid_t pid, struct arena *arena)
+{
+    AUTO_CLOSE int proc = open("/proc", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    struct proc_stat stat;
+    return proc_read_stat(proc, pid, &stat) ? arena_strdup(arena, stat.name) : NULL;
+}
+
 static void adopt_threads(const struct target *target, const struct workspace *workspace,
                           struct snapshot *snapshot)
 {
@@ -53,6 +61,8 @@ static void adopt_threads(const struct target *target, const struct workspace *w
             thread.syscall.number = NO_SYSCALL;
         if (thread.state == THREAD_UNINTERRUPTIBLE)
             thread.kernel_stack = read_kernel_stack(target, thread.tid, &snapshot->arena);
+        if (thread.tracer && !snapshot->tracer_name)
+            snapshot->tracer_name = name_of_process(thread.tracer, &snapshot->arena);
         vector_push(&snapshot->threads, thread);
     }
     snapshot_sort_threads(snapshot, target->identity.pid);

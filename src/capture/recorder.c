@@ -113,7 +113,10 @@ static size_t read_and_record(struct memory *self, uint64_t address, void *buffe
 void recorder_init(struct recorder *recorder, struct target *target, struct workspace *workspace)
 {
     *recorder = (struct recorder){
-        .copier = {.memory.read = read_and_record, .copy = copy_ranges, .deadline = NO_DEADLINE},
+        .copier = {.memory.read = read_and_record,
+                   .copy = copy_ranges,
+                   .deadline = NO_DEADLINE,
+                   .arch = target->arch},
         .target = target,
         .workspace = workspace,
     };

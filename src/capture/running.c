@@ -14,8 +14,8 @@
 #define MOST_CPU_TIME (150 * MILLISECOND)
 /* A thread that the scheduler starves is awaited for this long since the last news of any. */
 #define PATIENCE SECOND
-/* The same if its sample has come, and only the verdict is missing. */
-#define PATIENCE_FOR_VERDICT (250 * MILLISECOND)
+/* The same if its sample has come, and only the decision is missing. */
+#define PATIENCE_FOR_DECISION (250 * MILLISECOND)
 
 #define MOST_SAMPLERS 256
 #define SPARE_DESCRIPTORS 4
@@ -29,7 +29,7 @@ struct runner {
     struct code_list mapped; /* by the thread, between the first check and its reading */
     struct code_list mapped_later;
     struct vetting vetting;
-    enum verdict verdict;
+    enum decision decision;
     uint64_t first_cpu_time; /* 0 until the watch has begun */
     bool has_whole_stack;
 };
@@ -103,18 +103,18 @@ static void take_sample(struct runners *runners, struct runner *runner)
     runners->last_news = clock_now();
 }
 
-static enum verdict judge(const struct runners *runners, const struct runner *runner)
+static enum decision judge(const struct runners *runners, const struct runner *runner)
 {
     const struct tracer *tracer = runners->tracer;
     if (!tracer->may_stop || runners->may_gain_privilege || runner->tracee->unstoppable ||
-        runner->verdict == VERDICT_LEAVE)
-        return VERDICT_LEAVE;
+        runner->decision == DECISION_LEAVE)
+        return DECISION_LEAVE;
     if (!has_sample(runner))
         return runner->wants_sampler || sampler_is_open(&runner->sampler)
-                   ? VERDICT_OPEN
+                   ? DECISION_OPEN
                    : vetting_by_counters(&runner->vetting);
     if (!sampler_is_open(&runner->sampler))
-        return VERDICT_LEAVE;
+        return DECISION_LEAVE;
     bool stop_gains = tracer->request->copy_more || !runner->has_whole_stack;
     return vetting_by_samples(&runner->vetting, stop_gains);
 }
@@ -123,10 +123,10 @@ static bool is_worth_waiting_for(const struct runners *runners, const struct run
 {
     const struct tracer *tracer = runners->tracer;
     int64_t now = clock_now();
-    if (!is_running(runner) || runner->verdict == VERDICT_STOP)
+    if (!is_running(runner) || runner->decision == DECISION_STOP)
         return false;
     if (has_sample(runner))
-        return runner->verdict == VERDICT_OPEN && now - runners->began < PATIENCE_FOR_VERDICT;
+        return runner->decision == DECISION_OPEN && now - runners->began < PATIENCE_FOR_DECISION;
     if (!tracer->may_sample && !tracer->may_stop)
         return now - runners->began < DOZE_OFF_TIME;
     return now - runners->last_news < PATIENCE &&
@@ -136,7 +136,7 @@ static bool is_worth_waiting_for(const struct runners *runners, const struct run
 
 static void observe(struct runners *runners, struct runner *runner)
 {
-    bool is_settled = has_sample(runner) && runner->verdict == VERDICT_LEAVE;
+    bool is_settled = has_sample(runner) && runner->decision == DECISION_LEAVE;
     if (!is_running(runner) || is_settled)
         return;
     if (sampler_is_open(&runner->sampler))
@@ -149,10 +149,10 @@ static void observe(struct runners *runners, struct runner *runner)
     }
     if (!runner->first_cpu_time)
         runner->first_cpu_time = runner->tracee->counters.cpu_ns;
-    // A verdict for a stop is checked again each time, since the stop has yet to come.
-    runner->verdict = judge(runners, runner);
+    // A decision for a stop is checked again each time, since the stop has yet to come.
+    runner->decision = judge(runners, runner);
     if (sampler_is_open(&runner->sampler) &&
-        !(has_sample(runner) && runner->verdict == VERDICT_LEAVE))
+        !(has_sample(runner) && runner->decision == DECISION_LEAVE))
         sampler_arm(&runner->sampler);
 }
 
@@ -276,7 +276,7 @@ void read_running_threads(struct tracer *tracer)
         vector_free(&runner->mapped.list);
         vector_free(&runner->mapped_later.list);
         if (is_running(runner))
-            runner->tracee->role = runner->verdict == VERDICT_STOP ? ROLE_STOP : ROLE_DONE;
+            runner->tracee->role = runner->decision == DECISION_STOP ? ROLE_STOP : ROLE_DONE;
     }
     vector_free(&runners.list);
 }

@@ -1,5 +1,6 @@
 #include "capture/syscall_rules.h"
 
+#include "arch/syscalls.h"
 #include "target/proc.h"
 
 #include <errno.h>
@@ -9,30 +10,6 @@
 /* The kernel's own results, which only a tracer sees: ERESTARTSYS to ERESTART_RESTARTBLOCK. */
 #define FIRST_RESTART_CODE 512
 #define LAST_RESTART_CODE 516
-
-static const char *const resumed_calls[] = {
-    "restart_syscall", "futex_waitv", "futex_wait", "pause", "wait4", "waitid", "select", NULL,
-};
-
-/* These keep the end of their timeout, but only by way of restart_syscall. */
-static const char *const calls_that_restart[] = {"nanosleep", "clock_nanosleep", "poll", NULL};
-
-static const char *const restartable_waits[] = {
-    "epoll_wait", "epoll_pwait", "epoll_pwait2", "rt_sigtimedwait", "semop", "semtimedop",
-    "accept",     "accept4",     NULL,
-};
-
-/* EINTR from these means that nothing was transferred. From close, say, it does not. */
-static const char *const restartable_transfers[] = {
-    "read",     "readv",        "recvfrom",      "recvmsg",        "recvmmsg", "write",   "writev",
-    "sendto",   "sendmsg",      "sendmmsg",      "sendfile",       "splice",   "connect", "preadv2",
-    "pwritev2", "io_getevents", "io_pgetevents", "io_uring_enter", NULL,
-};
-
-static bool is_call(const struct arch *arch, const struct syscall *call, const char *name)
-{
-    return same_string(arch_syscall_name(arch, call->number), name);
-}
 
 static unsigned futex_command(const struct syscall *call)
 {
@@ -66,36 +43,25 @@ static bool read_resumes(const struct target *target, struct socket_lender *lend
 static bool resumes(const struct target *target, struct socket_lender *lender,
                     const struct syscall *call, bool is_filtered)
 {
-    const char *name = arch_syscall_name(target->arch, call->number);
-    const uint64_t *argument = call->argument;
+    const struct syscall_info *info = syscall_info(target->arch, call->number);
     // A waiter for a priority-inheriting lock would stop lending its priority.
-    if (same_string(name, "futex"))
-        return is_plain_futex_wait(call) && !(argument[3] && is_filtered);
-    if (string_in(name, calls_that_restart))
+    if (info->decoder == DECODE_FUTEX)
+        return is_plain_futex_wait(call) && !(is_filtered && syscall_is_timed(info, call));
+    if (info->flags & RESUMES_BY_RESTART)
         return !is_filtered;
+    if (info->flags & RESUMES_ON_STREAMS)
+        return !(syscall_argument(call, info->message_flags) & MSG_WAITALL) &&
+               read_resumes(target, lender, call->argument[0]);
     // A call with a signal mask of its own puts back the old one before it is resumed.
-    if (same_string(name, "pselect6"))
-        return !argument[5];
-    if (same_string(name, "ppoll"))
-        return !argument[3];
-    if (same_string(name, "recvfrom") || same_string(name, "recvmsg"))
-        return !(argument[same_string(name, "recvmsg") ? 2 : 3] & MSG_WAITALL) &&
-               read_resumes(target, lender, argument[0]);
-    if (string_in(name, (const char *const[]){"read", "readv", "accept", "accept4", NULL}))
-        return read_resumes(target, lender, argument[0]);
-    return string_in(name, resumed_calls);
+    return info->flags & RESUMES && !syscall_argument(call, info->signal_mask);
 }
 
 /* A timeout would begin again. */
 static bool is_repairable(const struct arch *arch, const struct syscall *call)
 {
-    const uint64_t *argument = call->argument;
-    if (!may_restart_after_eintr(arch, call))
-        return false;
-    if (is_call(arch, call, "rt_sigtimedwait"))
-        return !argument[2];
-    return (int)argument[3] < 0 && (is_call(arch, call, "epoll_wait") ||
-                                    (is_call(arch, call, "epoll_pwait") && !argument[4]));
+    const struct syscall_info *info = syscall_info(arch, call->number);
+    return may_restart_after_eintr(arch, call) && info->flags & REPAIRABLE &&
+           !syscall_is_timed(info, call) && !syscall_argument(call, info->signal_mask);
 }
 
 enum wake_effect effect_of_waking(const struct target *target, struct socket_lender *lender,
@@ -114,9 +80,7 @@ bool was_interrupted(int64_t syscall_result)
 
 bool may_restart_after_eintr(const struct arch *arch, const struct syscall *call)
 {
-    const char *name = arch_syscall_name(arch, call->number);
-    return !arch->recover_syscall &&
-           (string_in(name, restartable_waits) || string_in(name, restartable_transfers));
+    return !arch->recover_syscall && syscall_info(arch, call->number)->flags & RETRIABLE;
 }
 
 void recover_syscall(const struct target *target, const struct syscall *seen, struct cpu_state *cpu)
@@ -142,7 +106,7 @@ void recover_syscall(const struct target *target, const struct syscall *seen, st
 
 bool is_restart(const struct arch *arch, const struct syscall *call)
 {
-    return is_call(arch, call, "restart_syscall");
+    return syscall_info(arch, call->number)->decoder == DECODE_RESTART;
 }
 
 /* Four calls resume through restart_syscall, and their arguments are still in the registers. */
@@ -179,7 +143,7 @@ void resolve_restart(const struct target *target, pid_t tid, struct syscall *cal
 bool futex_window(const struct arch *arch, const struct syscall *call, struct address_range *window)
 {
     uint64_t word = call->argument[0];
-    if (!is_call(arch, call, "futex") || word < FUTEX_WINDOW_BEFORE)
+    if (syscall_info(arch, call->number)->decoder != DECODE_FUTEX || word < FUTEX_WINDOW_BEFORE)
         return false;
     *window = (struct address_range){word - FUTEX_WINDOW_BEFORE, word + FUTEX_WINDOW_AFTER};
     return true;

@@ -63,39 +63,39 @@ static bool has_blocked_or_transferred(const struct vetting *vetting, const stru
     return now->transfers != vetting->first.transfers || now->sleeps != vetting->first.sleeps;
 }
 
-enum verdict vetting_by_samples(const struct vetting *vetting, bool stop_gains)
+enum decision vetting_by_samples(const struct vetting *vetting, bool stop_gains)
 {
     if (!stop_gains && (makes_calls_at_times(vetting) || vetting->first.is_real_time))
-        return VERDICT_LEAVE;
+        return DECISION_LEAVE;
     struct usage now = read_usage(vetting->target, vetting->tid);
     if (has_blocked_or_transferred(vetting, &now))
-        return VERDICT_LEAVE;
+        return DECISION_LEAVE;
 
     // Page faults and interrupts put even a plain loop in the kernel now and then.
     unsigned user = vetting->user_samples, kernel = vetting->kernel_samples;
     if (stop_gains ? kernel > 8 * user : kernel > user / 4)
-        return kernel > (stop_gains ? MOST_KERNEL_SAMPLES : 8) ? VERDICT_LEAVE : VERDICT_OPEN;
+        return kernel > (stop_gains ? MOST_KERNEL_SAMPLES : 8) ? DECISION_LEAVE : DECISION_OPEN;
     return user >= ENOUGH_USER_SAMPLES &&
                    vetting->kernel_streak <= (stop_gains ? LONGEST_BRIEF_STREAK : 0)
-               ? VERDICT_STOP
-               : VERDICT_OPEN;
+               ? DECISION_STOP
+               : DECISION_OPEN;
 }
 
-enum verdict vetting_by_counters(const struct vetting *vetting)
+enum decision vetting_by_counters(const struct vetting *vetting)
 {
     struct usage now = read_usage(vetting->target, vetting->tid);
     if (has_blocked_or_transferred(vetting, &now))
-        return VERDICT_LEAVE;
+        return DECISION_LEAVE;
     uint64_t user = now.user_ticks - MIN(now.user_ticks, vetting->first.user_ticks);
     uint64_t kernel = now.kernel_ticks - MIN(now.kernel_ticks, vetting->first.kernel_ticks);
     if (user >= ENOUGH_USER_TICKS && !kernel && !makes_calls_at_times(vetting))
-        return VERDICT_STOP;
+        return DECISION_STOP;
     // A loop around sched_yield spends a fifth of its time outside the kernel, a long call none.
     if (user + kernel >= LONG_WATCH_TICKS)
-        return 5 * user >= user + kernel ? VERDICT_STOP : VERDICT_LEAVE;
+        return 5 * user >= user + kernel ? DECISION_STOP : DECISION_LEAVE;
     // A thread that gets no CPU can be judged only by its past.
     bool is_starved = clock_now() - vetting->began > STARVED_AFTER;
-    return is_starved && !now.kernel_ticks && !now.transfers ? VERDICT_STOP : VERDICT_OPEN;
+    return is_starved && !now.kernel_ticks && !now.transfers ? DECISION_STOP : DECISION_OPEN;
 }
 
 bool tracing_may_cost_privilege(const struct target *target)

@@ -26,7 +26,7 @@ struct vetting {
     unsigned kernel_streak; /* the latest samples, if they were in the kernel */
 };
 
-enum verdict { VERDICT_OPEN, VERDICT_STOP, VERDICT_LEAVE };
+enum decision { DECISION_OPEN, DECISION_STOP, DECISION_LEAVE };
 
 void vetting_begin(struct vetting *vetting, const struct target *target, pid_t tid);
 void vetting_add_sample(struct vetting *vetting, const struct sample *sample);
@@ -35,9 +35,9 @@ void vetting_add_sample(struct vetting *vetting, const struct sample *sample);
  * For a thread that has been sampled. Unless the report gains by a stop, any sign of a system call
  * counts against one. If it does gain, calls that are brief and neither block nor transfer do not.
  */
-enum verdict vetting_by_samples(const struct vetting *vetting, bool stop_gains);
+enum decision vetting_by_samples(const struct vetting *vetting, bool stop_gains);
 /* For one that cannot be sampled. It takes 20 to 100 ms of the thread's CPU time. */
-enum verdict vetting_by_counters(const struct vetting *vetting);
+enum decision vetting_by_counters(const struct vetting *vetting);
 
 /*
  * Whether the program is set-uid or set-gid, and we are not root. Were it to run itself again just

@@ -5,7 +5,7 @@
 #include "cli/backstop.h"
 #include "cli/footprint.h"
 #include "cli/messages.h"
-#include "runtimes/registry/plugin_file.h"
+#include "runtimes/published/plugin_file.h"
 
 #include <ctype.h>
 

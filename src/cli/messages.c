@@ -3,7 +3,7 @@
 #include "base/alloc.h"
 #include "base/escape.h"
 #include "base/file.h"
-#include "report/gathered_warnings.h"
+#include "report/group/gathered_warnings.h"
 
 #include <stdio.h>
 #include <sys/ioctl.h>

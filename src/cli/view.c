@@ -2,7 +2,7 @@
 
 #include "cli/messages.h"
 #include "cli/output.h"
-#include "report/redact.h"
+#include "report/redact/redact.h"
 
 struct error *view_check_output(const struct view *view)
 {

@@ -1,10 +1,11 @@
 #include "diagnose/diagnose.h"
 
 #include "base/clock.h"
-#include "diagnose/confirm.h"
 #include "diagnose/holders/holders.h"
 #include "diagnose/parties.h"
+#include "diagnose/recheck.h"
 #include "diagnose/waits/calls.h"
+#include "diagnose/waits/descriptor_table.h"
 
 /* Each costs a search through its process's tasks. */
 #define MAX_FINDINGS ((size_t)1000)
@@ -31,16 +32,23 @@ void diagnosis_share_hints(struct diagnosis *diagnosis, struct holder_hints *hin
  * A halted thread may have got what its call waited for, so it has no wait as a rule. A lock tells
  * by itself who has it, which shows a deadlock in a process that someone has stopped or frozen.
  */
-static void describe_stopped(struct scene *scene, struct waiter *waiter)
+static void describe_thread(struct scene *scene, const struct thread *thread, struct waiter *waiter)
 {
-    const char *call = arch_syscall_name(scene->snapshot->arch, waiter->syscall.number);
-    if (!same_string(call, "futex"))
+    struct report_thread *entry = &scene->process->threads.items[waiter->thread];
+    bool is_asleep = thread->state == THREAD_SLEEPING || thread->state == THREAD_UNINTERRUPTIBLE;
+    if (!thread_has_registers(thread) || thread->syscall.number < 0)
         return;
-    struct report_wait wait = {.kind = "syscall", .syscall = call};
-    waiter->wait = arena_copy(scene->arena, &wait, sizeof(wait));
-    describe_call(scene, waiter);
-    if (waiter->wait->holder_count || waiter->need_count)
-        scene->process->threads.items[waiter->thread].wait = waiter->wait;
+    // A runtime knows better than libc what its thread waits for.
+    if (entry->wait) {
+        waiter->wait = entry->wait;
+        entry->wait->syscall = waiter->call->name;
+    } else if (is_asleep) {
+        describe_call(scene, waiter);
+        entry->wait = waiter->wait;
+    } else if (thread_is_halted(thread->state) && waiter->call->decoder == DECODE_FUTEX) {
+        describe_call(scene, waiter);
+        entry->wait = waiter->wait->holder_count || waiter->need_count ? waiter->wait : NULL;
+    }
 }
 
 void diagnosis_add_process(struct diagnosis *diagnosis, struct report *report,
@@ -63,14 +71,11 @@ void diagnosis_add_process(struct diagnosis *diagnosis, struct report *report,
         struct waiter waiter = {
             .process = (int)report->processes.count - 1,
             .thread = (int)i,
-            .wait = scene.process->threads.items[i].wait,
             .syscall = thread->syscall,
+            .call = syscall_info(snapshot->arch, thread->syscall.number),
             .sp = thread->registers.value[snapshot->arch->sp],
         };
-        if (waiter.wait)
-            describe_call(&scene, &waiter);
-        else if (thread_is_halted(thread->state) && thread_has_registers(thread))
-            describe_stopped(&scene, &waiter);
+        describe_thread(&scene, thread, &waiter);
         if (waiter.wait && (waiter.wait->holder_count || waiter.need_count))
             vector_push(&diagnosis->waiters.list, waiter);
         else
@@ -83,6 +88,7 @@ void diagnosis_add_process(struct diagnosis *diagnosis, struct report *report,
     }
     if (any_free && !any_stopped)
         hash_map_put(&diagnosis->waiters.going_on, (uint64_t)scene.process->pid, 1);
+    descriptor_table_free(scene.descriptors);
     scene_free(&scene);
 }
 
@@ -106,7 +112,7 @@ void diagnosis_finish(struct diagnosis *diagnosis, struct report *report)
     AUTO_VECTOR struct findings findings = {0};
     derive_findings(report, &findings);
     if (!diagnosis->of_core)
-        confirm_findings(report, &diagnosis->waiters, &findings, diagnosis->deadline);
+        recheck_findings(report, &diagnosis->waiters, &findings, diagnosis->deadline);
     // One instant does not tell whether a holder was only passing through its handler.
     VECTOR_EACH (finding, &findings.list)
         finding->certain &= !diagnosis->of_core || !same_string(finding->kind, "suspended_holder");

@@ -16,8 +16,8 @@ void diagnosis_share_hints(struct diagnosis *diagnosis, struct holder_hints *hin
 
 /*
  * Call once for each process, just after report_add_process. The process is the report's last, with
- * threads and fibers in the order of the snapshot and the tasks, and with a basic wait on each
- * sleeping thread. Only the report must outlive the call.
+ * threads and fibers in the order of the snapshot and the tasks. Only the report must outlive the
+ * call.
  */
 void diagnosis_add_process(struct diagnosis *diagnosis, struct report *report,
                            struct target *target, struct snapshot *snapshot,

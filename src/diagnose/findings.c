@@ -120,13 +120,13 @@ static const struct wait_node *holding_thread(const struct derivation *work,
 }
 
 /* A parent whose child is doing I/O, or sits in a handler, is ordinary. A lock's waiter is not. */
-static bool is_suspended(const struct derivation *work, const struct report_wait *wait,
+static bool is_suspended(const struct derivation *work, const struct wait *wait,
                          const struct holder *holder)
 {
     const struct wait_node *node = holding_thread(work, holder);
     if (holder->stopped || (node && node->thread->state == THREAD_STOPPED))
         return true;
-    if (!wait_is_for_lock(wait))
+    if (wait->class != WAIT_LOCK)
         return false;
     if (!node)
         return holder->uninterruptible;

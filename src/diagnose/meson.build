@@ -1,18 +1,20 @@
 sources += files(
-  'confirm.c',
   'diagnose.c',
   'findings.c',
   'frames.c',
-  'holders/census.c',
   'holders/children.c',
   'holders/descriptor_search.c',
   'holders/file_locks.c',
   'holders/holders.c',
+  'holders/process_table.c',
   'holders/shared_owner.c',
   'open_file.c',
   'parties.c',
+  'recheck.c',
+  'thread_watch.c',
   'wait_graph.c',
   'waits/calls.c',
+  'waits/descriptor_table.c',
   'waits/descriptors.c',
   'waits/futex.c',
   'waits/lock_call.c',
@@ -22,7 +24,6 @@ sources += files(
   'waits/scene.c',
   'waits/sockets.c',
   'waits/stdio_lock.c',
-  'witness.c',
 )
 
 subdir('progress')

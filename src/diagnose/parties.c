@@ -12,7 +12,7 @@ bool party_find(const struct report *report, const struct task_ref *ref, struct 
     *party = (struct party){.process = process};
     int stack = NO_STACK;
     for (size_t i = 0; ref->fiber && !party->fiber && i < process->fibers.count; i++) {
-        const struct report_fiber *fiber = &process->fibers.items[i];
+        const struct task *fiber = &process->fibers.items[i];
         if (same_string(fiber->id, ref->fiber)) {
             *party = (struct party){process, .fiber = fiber, .wait = fiber->wait};
             stack = fiber->stack;

@@ -7,8 +7,8 @@
 struct party {
     const struct report_process *process;
     const struct report_thread *thread; /* one of these two */
-    const struct report_fiber *fiber;
-    const struct report_wait *wait;   /* or NULL */
+    const struct task *fiber;
+    const struct wait *wait;          /* or NULL */
     const struct report_stack *stack; /* or NULL */
 };
 

@@ -19,7 +19,7 @@ size_t wait_graph_find(const struct wait_graph *graph, const struct holder *hold
     return *node;
 }
 
-static const struct report_wait *if_held(const struct report_wait *wait)
+static const struct wait *if_held(const struct wait *wait)
 {
     return wait && wait->holder_count ? wait : NULL;
 }
@@ -65,7 +65,7 @@ static void add_process(struct wait_graph *graph, int index)
     size_t first_fiber = graph->nodes.count;
     VECTOR_EACH (fiber, &process->fibers) {
         // What a fiber said that it waits for is stale once it has been woken.
-        const struct report_wait *wait = fiber->state == FIBER_PARKED ? if_held(fiber->wait) : NULL;
+        const struct wait *wait = fiber->state == FIBER_PARKED ? if_held(fiber->wait) : NULL;
         add_node(graph, key_of(process->pid, 0, fiber->id ? fiber->id : ""),
                  (struct wait_node){index, .fiber = fiber, .wait = wait});
     }
@@ -78,7 +78,7 @@ static void add_process(struct wait_graph *graph, int index)
 
 static bool has_ended(const struct wait_graph *graph, const struct holder *holder, size_t node)
 {
-    const struct report_fiber *fiber = node == NO_NODE ? NULL : graph->nodes.items[node].fiber;
+    const struct task *fiber = node == NO_NODE ? NULL : graph->nodes.items[node].fiber;
     return holder->exited ||
            (fiber && (fiber->state == FIBER_DONE || fiber->state == FIBER_FAILED));
 }
@@ -91,7 +91,8 @@ static void add_wait(struct wait_graph *graph, size_t index)
         const struct holder *holder = &node->wait->holders[i];
         size_t found = wait_graph_find(graph, holder);
         // The end of a process, or of what is joined, ends the wait too.
-        if (has_ended(graph, holder, found) && !holder->any_thread && wait_is_for_lock(node->wait))
+        if (has_ended(graph, holder, found) && !holder->any_thread &&
+            node->wait->class == WAIT_LOCK)
             node->is_abandoned = true;
         // A process that keeps both ends of a FIFO, or wakes itself from a handler, is just idle.
         else if (found == NO_NODE || holder->exited ||

@@ -15,8 +15,8 @@ struct node_list {
 struct wait_node {
     int process;
     const struct report_thread *thread; /* for a process, neither of these */
-    const struct report_fiber *fiber;
-    const struct report_wait *wait; /* NULL unless it has holders */
+    const struct task *fiber;
+    const struct wait *wait; /* NULL unless it has holders */
     struct node_list holders;
     struct node_list waiters;
     bool is_free;      /* nothing in the report keeps it from going on */

@@ -1,6 +1,7 @@
 /* A blocked thread, with all that is needed to find its holders and to check on it later. */
 #pragma once
 
+#include "arch/syscalls.h"
 #include "diagnose/holders/hints.h"
 #include "report/report.h"
 
@@ -46,8 +47,9 @@ struct evidence {
 struct waiter {
     int process; /* indexes into the report */
     int thread;
-    struct report_wait *wait;
+    struct wait *wait;
     struct syscall syscall;
+    const struct syscall_info *call;
     uint64_t sp;
     struct evidence evidence;
     const struct need *needs; /* meeting any one ends the wait. In the report's arena. */

@@ -3,7 +3,7 @@
 
 #include "capture/capture.h"
 #include "report/report.h"
-#include "runtimes/provider.h"
+#include "runtimes/runtime.h"
 
 enum unwinder_choice { UNWINDER_LIBDW, UNWINDER_LIBUNWIND };
 

@@ -1,7 +1,7 @@
 #include "dump/process.h"
 
 #include "base/clock.h"
-#include "report/build.h"
+#include "report/build/build.h"
 #include "runtimes/runtimes.h"
 #include "unwind/libunwind.h"
 
@@ -19,11 +19,13 @@ struct pipeline {
     struct debug_search debug_search;
     struct runtimes runtimes;
     struct capture_request request;
-    struct runtime_context context;
+    struct process process;
+    struct instant instant;
     struct code_sources sources;
     struct unwind_world world;
     struct libunwind *libunwind; /* if it was asked for */
     struct tasks tasks;
+    struct stack_names names;
     struct warnings warnings;
 };
 
@@ -43,17 +45,16 @@ static void pipeline_init(struct pipeline *pipeline, const struct process_job *j
         .deadline = job->deadline,
         .progress = job->options->progress,
     };
-    pipeline->context = (struct runtime_context){
+    pipeline->tasks.arena = &job->report->arena;
+    pipeline->process = (struct process){
         .options = &job->options->runtimes,
         .target = job->target,
         .modules = &pipeline->modules,
-        .debug_search = &pipeline->debug_search,
-        .snapshot = &pipeline->snapshot,
+        .maps = &pipeline->snapshot.maps,
         .warnings = &pipeline->warnings,
         // Searching must leave time for the stop and for all that follows it.
         .deadline = job->deadline - (job->deadline - clock_now()) / 3,
         .progress = job->options->progress ? job->options->progress : ignore_progress,
-        .sources = &pipeline->sources,
     };
     pipeline->world = (struct unwind_world){
         .arch = job->target->arch,
@@ -68,8 +69,8 @@ static void pipeline_free(struct pipeline *pipeline)
 {
     runtimes_free(&pipeline->runtimes);
     libunwind_free(pipeline->libunwind);
-    if (pipeline->context.unwinder)
-        unwinder_free(pipeline->context.unwinder);
+    unwinder_free(pipeline->instant.unwinder);
+    stack_names_free(&pipeline->names);
     tasks_free(&pipeline->tasks);
     vector_free(&pipeline->sources.list);
     module_set_free(&pipeline->modules);
@@ -100,8 +101,8 @@ static void take_saved_snapshot(struct pipeline *pipeline)
 {
     capture_from_core(pipeline->job->target, &pipeline->snapshot, &pipeline->warnings);
     update_modules(pipeline, NULL, &pipeline->warnings);
-    runtimes_detect(&pipeline->runtimes, &pipeline->context);
-    runtimes_prepare(&pipeline->runtimes, &pipeline->context);
+    runtimes_detect(&pipeline->runtimes, &pipeline->process);
+    runtimes_prepare(&pipeline->runtimes, &pipeline->snapshot);
 }
 
 static struct error *take_live_snapshot(struct pipeline *pipeline)
@@ -113,31 +114,33 @@ static struct error *take_live_snapshot(struct pipeline *pipeline)
         return error;
     // Files are opened now, since the process may be gone by the time that they are read.
     update_modules(pipeline, NULL, &pipeline->warnings);
-    runtimes_detect(&pipeline->runtimes, &pipeline->context);
+    runtimes_detect(&pipeline->runtimes, &pipeline->process);
 
     pipeline->request = (struct capture_request){
         .options = &job->options->capture,
         .unbounded_stack_limit = has_long_stacks(job) ? LONG_STACK_LIMIT : SHORT_STACK_LIMIT,
         .copy_more = runtimes_will_copy(&pipeline->runtimes) ? runtimes_copy : NULL,
         .argument = &pipeline->runtimes,
-        .more_bytes = runtimes_prepare(&pipeline->runtimes, &pipeline->context),
+        .more_bytes = runtimes_prepare(&pipeline->runtimes, &pipeline->snapshot),
     };
     pipeline->request.deadline = MAX(job->deadline, clock_now() + LEAST_CAPTURE_TIME);
     error = capture(job->target, &pipeline->request, &pipeline->snapshot, &pipeline->warnings);
     if (error)
         return error;
 
+    pipeline->process.deadline = pipeline->request.deadline;
+    runtimes_recheck(&pipeline->runtimes, &pipeline->snapshot);
     update_modules(pipeline, &pipeline->unloaded, &pipeline->warnings);
     return NULL;
 }
 
 static struct error *start_unwinders(struct pipeline *pipeline)
 {
-    pipeline->context.deadline = pipeline->world.deadline = pipeline->job->deadline;
-    runtimes_add_code(&pipeline->runtimes, &pipeline->context);
-    pipeline->context.unwinder = unwinder_new(&pipeline->world);
+    pipeline->process.deadline = pipeline->world.deadline = pipeline->job->deadline;
+    pipeline->instant = (struct instant){&pipeline->snapshot, unwinder_new(&pipeline->world)};
+    runtimes_add_code(&pipeline->runtimes, &pipeline->instant, &pipeline->sources);
     if (pipeline->job->options->unwinder == UNWINDER_LIBUNWIND)
-        return libunwind_new(pipeline->context.unwinder, &pipeline->libunwind);
+        return libunwind_new(pipeline->instant.unwinder, &pipeline->libunwind);
     return NULL;
 }
 
@@ -146,7 +149,7 @@ static void unwind_one(struct pipeline *pipeline, struct thread *thread, struct 
     if (pipeline->libunwind)
         libunwind_thread(pipeline->libunwind, &pipeline->snapshot, thread, trace);
     else
-        unwind_thread(pipeline->context.unwinder, &pipeline->snapshot, thread, trace);
+        unwind_thread(pipeline->instant.unwinder, &pipeline->snapshot, thread, trace);
     thread->lacks_registers = trace->lacks_registers;
 }
 
@@ -167,7 +170,8 @@ static bool unwind_threads(struct pipeline *pipeline)
 {
     bool copied_enough = true, lacks_registers = false;
     VECTOR_EACH (thread, &pipeline->snapshot.threads) {
-        struct thread_task task = {.fiber = NO_FIBER, .own_stack = NO_STACK};
+        struct thread_task task = {
+            {.tid = thread->tid, .stack = NO_STACK}, .fiber = NO_FIBER, .own_stack = NO_STACK};
         unwind_one(pipeline, thread, &task.trace);
         copied_enough &= !thread->stack_truncated || task.trace.end != END_UNREADABLE ||
                          task.trace.base - thread->stack.start < thread->stack.size / 2;
@@ -184,13 +188,14 @@ static void add_to_report(struct pipeline *pipeline)
     const struct process_job *job = pipeline->job;
     if (job->options->capture.counters && !job->target->core)
         capture_counters_after(job->target, &pipeline->snapshot);
-    runtimes_list(&pipeline->runtimes, &pipeline->context, &pipeline->tasks);
+    runtimes_list(&pipeline->runtimes, &pipeline->instant, &pipeline->tasks);
+    name_stacks(&pipeline->names, &pipeline->tasks.stacks, &pipeline->sources, &pipeline->modules,
+                &pipeline->snapshot.maps);
     report_add_process(job->report, &(struct report_input){
                                         .target = job->target,
                                         .snapshot = &pipeline->snapshot,
                                         .tasks = &pipeline->tasks,
-                                        .modules = &pipeline->modules,
-                                        .sources = &pipeline->sources,
+                                        .names = &pipeline->names,
                                         .warnings = &pipeline->warnings,
                                     });
     diagnosis_add_process(job->diagnosis, job->report, job->target, &pipeline->snapshot,

@@ -1,8 +1,8 @@
 #include "format/finding_classes.h"
 
 #include "diagnose/parties.h"
-#include "report/classes.h"
 #include "report/describe.h"
+#include "report/group/classes.h"
 #include "report/intern.h"
 
 /* Enough to tell two findings apart; a `stuck` one can have 100,000 tasks. */

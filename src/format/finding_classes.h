@@ -1,7 +1,7 @@
 /* A deadlock that 128 hosts share, or that 100 dumps show, is one finding. */
 #pragma once
 
-#include "report/process_list.h"
+#include "report/group/process_list.h"
 
 struct finding_class {
     const struct finding *example;

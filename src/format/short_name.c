@@ -14,7 +14,7 @@ static bool follows_operator(const char *name, size_t at)
     return at >= length && strncmp(name + at - length, "operator", length) == 0;
 }
 
-/* An argument list follows a name. Rust's <T as Trait>::f and Go's (*T).f start otherwise. */
+/* An argument list follows a name. <T as Trait>::f and (*T).f start otherwise. */
 static bool opens_arguments(const char *name, size_t at)
 {
     if (!at || (name[at] != '<' && name[at] != '('))

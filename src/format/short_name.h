@@ -1,4 +1,4 @@
-/* C++ and Rust names can run to thousands of characters, most of them template arguments. */
+/* Generic names can run to thousands of characters, most of them template arguments. */
 #pragma once
 
 #include "base/text.h"

@@ -1,8 +1,8 @@
 #include "format/text_entry.h"
 
 #include "report/describe.h"
+#include "report/group/ranges.h"
 #include "report/intern.h"
-#include "report/ranges.h"
 
 #include <assert.h>
 
@@ -31,7 +31,7 @@ static bool spans_processes(const struct entry *entry)
     return entry->tasks.items->process != vector_last(&entry->tasks)->process;
 }
 
-static const struct report_wait *wait_of(const struct entry_task *task, enum side side)
+static const struct wait *wait_of(const struct entry_task *task, enum side side)
 {
     return side == THREADS ? task->thread->wait : task->fiber->wait;
 }
@@ -87,24 +87,24 @@ static void describe_tasks(struct text *text, const struct entry *entry, enum si
 }
 
 /* The tasks of an entry that wait for the very same thing. */
-struct wait_class {
+struct shared_wait {
     char *words;
     size_t order; /* in which the classes were met */
     struct entry members;
 };
 
-struct wait_classes {
-    VECTOR(struct wait_class) list;
+struct shared_waits {
+    VECTOR(struct shared_wait) list;
 };
 
-static int compare_wait_classes(const void *left_item, const void *right_item)
+static int compare_shared_waits(const void *left_item, const void *right_item)
 {
-    const struct wait_class *left = left_item, *right = right_item;
+    const struct shared_wait *left = left_item, *right = right_item;
     int order = compare_u64(right->members.tasks.count, left->members.tasks.count);
     return order ? order : compare_u64(left->order, right->order);
 }
 
-static void classify_waits(const struct entry *entry, enum side side, struct wait_classes *classes)
+static void classify_waits(const struct entry *entry, enum side side, struct shared_waits *classes)
 {
     struct intern_table distinct = {0};
     AUTO_TEXT struct text words = {0};
@@ -115,14 +115,14 @@ static void classify_waits(const struct entry *entry, enum side side, struct wai
         describe_wait(&words, task->process, wait_of(task, side));
         size_t index = intern(&distinct, text_string(&words));
         if (index >= classes->list.count)
-            vector_push(&classes->list, (struct wait_class){xstrdup(text_string(&words)), index});
+            vector_push(&classes->list, (struct shared_wait){xstrdup(text_string(&words)), index});
         vector_push(&classes->list.items[index].members.tasks, *task);
     }
     intern_table_free(&distinct);
-    vector_sort(&classes->list, compare_wait_classes);
+    vector_sort(&classes->list, compare_shared_waits);
 }
 
-static void wait_classes_free(struct wait_classes *classes)
+static void shared_waits_free(struct shared_waits *classes)
 {
     VECTOR_EACH (class, &classes->list) {
         free(class->words);
@@ -131,14 +131,14 @@ static void wait_classes_free(struct wait_classes *classes)
     vector_free(&classes->list);
 }
 
-static void print_wait_classes(struct printer *printer, const struct entry *entry, enum side side,
-                               const struct wait_classes *classes)
+static void print_shared_waits(struct printer *printer, const struct entry *entry, enum side side,
+                               const struct shared_waits *classes)
 {
     AUTO_TEXT struct text line = {0};
     size_t shown =
         MIN(classes->list.count, spans_processes(entry) ? MAX_WAITS_ACROSS_PROCESSES : MAX_WAITS);
     for (size_t i = 0; i < shown; i++) {
-        const struct wait_class *class = &classes->list.items[i];
+        const struct shared_wait *class = &classes->list.items[i];
         text_truncate(&line, 0);
         if (spans_processes(entry))
             text_printf(&line, "%zu of them", class->members.tasks.count);
@@ -184,19 +184,18 @@ static void print_heading(struct printer *printer, const struct entry *entry, en
         text_printf(&heading, " in %s", entry->whereabouts);
     text_add(&heading, ": ");
 
-    struct wait_classes classes = {0};
+    struct shared_waits classes = {0};
     classify_waits(entry, side, &classes);
     bool shared =
         classes.list.count == 1 && classes.list.items->members.tasks.count == entry->tasks.count;
     describe_state(&heading, entry, side, shared ? classes.list.items->words : NULL);
     print_line(printer, on_threads ? STYLE_PLAIN : STYLE_HEADING, heading.bytes, indent);
     if (!shared)
-        print_wait_classes(printer, entry, side, &classes);
-    wait_classes_free(&classes);
+        print_shared_waits(printer, entry, side, &classes);
+    shared_waits_free(&classes);
 }
 
-static void print_fiber_origin(struct printer *printer, const struct report_fiber *fiber,
-                               size_t indent)
+static void print_fiber_origin(struct printer *printer, const struct task *fiber, size_t indent)
 {
     AUTO_TEXT struct text line = {0};
     const struct source_place *creator = &fiber->created_by;

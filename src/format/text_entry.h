@@ -7,7 +7,7 @@
 struct entry_task {
     const struct report_process *process;
     const struct report_thread *thread; /* or NULL */
-    const struct report_fiber *fiber;   /* or NULL */
+    const struct task *fiber;           /* or NULL */
 };
 
 struct entry {

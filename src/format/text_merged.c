@@ -3,11 +3,11 @@
 #include "format/finding_classes.h"
 #include "format/text_entry.h"
 #include "format/text_process.h"
-#include "report/classes.h"
 #include "report/describe.h"
-#include "report/gathered_warnings.h"
+#include "report/group/classes.h"
+#include "report/group/gathered_warnings.h"
+#include "report/group/ranges.h"
 #include "report/intern.h"
-#include "report/ranges.h"
 
 #define MAX_PROGRAMS 4
 

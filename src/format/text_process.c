@@ -2,8 +2,8 @@
 
 #include "format/text_entry.h"
 #include "report/describe.h"
-#include "report/groups.h"
-#include "report/ranges.h"
+#include "report/group/groups.h"
+#include "report/group/ranges.h"
 
 #define MAX_RUNTIMES 4
 #define MAX_COMMAND_BYTES 280
@@ -69,7 +69,7 @@ static void print_totals(struct printer *printer, const struct report_process *p
     print_line(printer, STYLE_PLAIN, line.bytes, 0);
 }
 
-/* Among several processes, the arguments tell one python3 from another. */
+/* Among several processes, the arguments tell one run of an interpreter from another. */
 static void print_command(struct printer *printer, const struct report_process *process)
 {
     AUTO_TEXT struct text line = {0};

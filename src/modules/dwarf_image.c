@@ -237,14 +237,17 @@ static struct error *open_image(const struct elf_file *file, const char *suffix,
     return error;
 }
 
-struct error *dwarf_image_open(const struct elf_file *file, struct dwarf_image **image,
-                               Dwarf **dwarf)
+struct error *elf_file_dwarf(struct elf_file *file, Dwarf **dwarf)
 {
     GElf_Shdr header;
-    bool is_split =
-        elf_file_find_section(file, ".debug_info.dwo", &header) && !elf_file_has_dwarf(file);
-    struct error *error = open_image(file, is_split ? ".dwo" : "", image);
-    *dwarf = *image ? (*image)->dwarf : NULL;
+    struct error *error = NULL;
+    if (!file->dwarf_image) {
+        bool is_split =
+            elf_file_find_section(file, ".debug_info.dwo", &header) && !elf_file_has_dwarf(file);
+        error = open_image(file, is_split ? ".dwo" : "", &file->dwarf_image);
+        file->free_dwarf = dwarf_image_free;
+    }
+    *dwarf = file->dwarf = file->dwarf_image ? file->dwarf_image->dwarf : NULL;
     return error;
 }
 

@@ -6,9 +6,11 @@
 
 #include "modules/elf_file.h"
 
-/* The image owns *dwarf, and borrows from file. */
-MUST_CHECK struct error *dwarf_image_open(const struct elf_file *file, struct dwarf_image **image,
-                                          Dwarf **dwarf);
+/*
+ * Opens the DWARF, inflating compressed sections within a limit. The file owns the result. It
+ * never follows .gnu_debugaltlink by itself.
+ */
+MUST_CHECK struct error *elf_file_dwarf(struct elf_file *file, Dwarf **dwarf);
 /* Accepts NULL. */
 void dwarf_image_free(struct dwarf_image *image);
 

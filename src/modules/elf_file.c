@@ -2,7 +2,6 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
-#include "modules/dwarf_image.h"
 
 #include <errno.h>
 #include <sys/mman.h>
@@ -87,7 +86,8 @@ void elf_file_close(struct elf_file *file)
 {
     if (!file)
         return;
-    dwarf_image_free(file->dwarf_image);
+    if (file->free_dwarf)
+        file->free_dwarf(file->dwarf_image);
     elf_end(file->elf);
     if (file->owned_image)
         free(file->owned_image);
@@ -208,13 +208,4 @@ bool elf_file_has_dwarf(const struct elf_file *file)
     GElf_Shdr header;
     return elf_file_find_section(file, ".debug_info", &header) ||
            elf_file_find_section(file, ".zdebug_info", &header);
-}
-
-struct error *elf_file_dwarf(struct elf_file *file, Dwarf **dwarf)
-{
-    struct error *error = NULL;
-    if (!file->dwarf)
-        error = dwarf_image_open(file, &file->dwarf_image, &file->dwarf);
-    *dwarf = file->dwarf;
-    return error;
 }

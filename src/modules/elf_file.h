@@ -21,8 +21,10 @@ struct elf_file {
     bool in_our_root; /* a debug file that was found outside the target's root */
 
     void *owned_image; /* NULL for a mapped file */
-    struct dwarf_image *dwarf_image;
+    /* What elf_file_dwarf has made of it, and how to free that. */
     Dwarf *dwarf;
+    struct dwarf_image *dwarf_image;
+    void (*free_dwarf)(struct dwarf_image *image);
 };
 
 /* Takes fd, even on failure. Accepts 64-bit little-endian ELF. */
@@ -54,9 +56,3 @@ uint32_t word_or(struct span table, size_t index, uint32_t beyond_end);
 const char *string_table_at(struct span table, uint64_t offset);
 /* In lower-case hex, for the caller to free; NULL if it has no plausible length. */
 char *build_id_text(const uint8_t *bytes, size_t size);
-
-/*
- * Opens the DWARF, inflating compressed sections within a limit. The file owns the result. It
- * never follows .gnu_debugaltlink by itself.
- */
-MUST_CHECK struct error *elf_file_dwarf(struct elf_file *file, Dwarf **dwarf);

@@ -6,7 +6,7 @@ sources += files(
   'dynamic.c',
   'elf_file.c',
   'inflate.c',
-  'layout.c',
+  'libc.c',
   'loaded_file.c',
   'module.c',
   'module_debug.c',

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/guard.h"
 #include "modules/cfi.h"
+#include "modules/dwarf_image.h"
 #include "modules/dynamic.h"
 #include "modules/module_debug.h"
 
@@ -97,10 +98,27 @@ void module_free(struct module *module)
     // Abandoned work may have left the tables half-made.
     guard_run(clock_now() + 5 * SECOND, free_contents, module);
     warnings_free(&module->warnings);
+    for (size_t i = 0; i < module->remembered.capacity; i++)
+        if (module->remembered.slots[i].used)
+            free((void *)(uintptr_t)module->remembered.slots[i].value);
+    hash_map_free(&module->remembered);
     free(module->tables);
     free(module->build_id);
     free(module->path);
     free(module);
+}
+
+void module_remember(struct module *module, const void *key, const void *bytes, size_t size)
+{
+    free(hash_map_pointer(&module->remembered, (uintptr_t)key));
+    hash_map_put(&module->remembered, (uintptr_t)key,
+                 (uintptr_t)memcpy(xmalloc(size), bytes, size));
+}
+
+bool module_recall(const struct module *module, const void *key, void *bytes, size_t size)
+{
+    const void *kept = hash_map_pointer(&module->remembered, (uintptr_t)key);
+    return kept && memcpy(bytes, kept, size);
 }
 
 /* A module may spend as much time as it leaves to the others. */

@@ -42,6 +42,7 @@ struct module {
     /* What src/symbolize keeps for this module, and how to free it. */
     void *name_index;
     void (*free_name_index)(void *name_index);
+    struct hash_map remembered;
 };
 
 /*
@@ -51,6 +52,10 @@ struct module {
 struct module *module_new(const struct arch *arch, struct elf_file *file, const char *path,
                           uint64_t bias, const struct debug_search *search);
 void module_free(struct module *module);
+
+/* Keeps plain data that was worked out from the module's file, for as long as the module lasts. */
+void module_remember(struct module *module, const void *key, const void *bytes, size_t size);
+bool module_recall(const struct module *module, const void *key, void *bytes, size_t size);
 
 static inline bool module_holds(const struct module *module, uint64_t address)
 {

@@ -1,6 +1,7 @@
 #include "modules/module_debug.h"
 
 #include "base/text.h"
+#include "modules/dwarf_image.h"
 #include "modules/inflate.h"
 #include "modules/split_dwarf.h"
 

@@ -66,8 +66,7 @@ const char *frame_home(const struct report_process *process, const struct report
     return frame->origin ? frame->origin : "";
 }
 
-void describe_wait(struct text *text, const struct report_process *process,
-                   const struct report_wait *wait)
+void describe_wait(struct text *text, const struct report_process *process, const struct wait *wait)
 {
     if (wait->description)
         text_add(text, wait->description);

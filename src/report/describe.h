@@ -23,7 +23,7 @@ void describe_line(struct text *text, const char *file, unsigned line);
 const char *frame_home(const struct report_process *process, const struct report_frame *frame);
 /* The description with the holders: "waiting for mutex index_lock, held by 4244". */
 void describe_wait(struct text *text, const struct report_process *process,
-                   const struct report_wait *wait);
+                   const struct wait *wait);
 /* "1 thread", "1,000 threads". */
 void describe_count(struct text *text, uint64_t count, const char *singular, const char *plural);
 /* "66 threads", or after a filter "2 of 66 threads". */

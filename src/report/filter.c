@@ -48,7 +48,7 @@ static bool tid_passes(const struct sieve *sieve, pid_t tid)
     return !sieve->filter->tids.count || hash_map_find(&sieve->wanted_tids, tid);
 }
 
-static bool fiber_matches(const struct sieve *sieve, const struct report_fiber *fiber)
+static bool fiber_matches(const struct sieve *sieve, const struct task *fiber)
 {
     return !sieve->filter->match || stack_matches(sieve, fiber->stack) ||
            name_matches(sieve, fiber->name) || name_matches(sieve, fiber->entry);
@@ -81,7 +81,7 @@ static void remove_tasks(const struct sieve *sieve)
     AUTO_FREE int *new_index = xcalloc(process->fibers.count + 1, sizeof(*new_index));
     kept = 0;
     for (size_t i = 0; i < process->fibers.count; i++) {
-        const struct report_fiber *fiber = &process->fibers.items[i];
+        const struct task *fiber = &process->fibers.items[i];
         new_index[i] = (int)kept;
         if (carried[i] || (tid_passes(sieve, fiber->tid) && fiber_matches(sieve, fiber)))
             process->fibers.items[kept++] = *fiber;

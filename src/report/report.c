@@ -45,6 +45,14 @@ const char *const frame_via_names[] = {
     [VIA_INFERRED] = "inferred",           NULL,
 };
 
+struct frame_names report_frame_names(const struct report_process *process,
+                                      const struct report_frame *frame)
+{
+    return (struct frame_names){
+        frame->function, frame->file, frame->origin, frame->assembly,
+        frame->module == NO_MODULE ? NULL : process->modules.items[frame->module].path};
+}
+
 bool report_is_complete(const struct report *report)
 {
     VECTOR_EACH (process, &report->processes)

@@ -6,7 +6,7 @@
 
 #include "base/warnings.h"
 #include "report/wait.h"
-#include "runtimes/tasks.h"
+#include "runtimes/runtime.h"
 #include "snapshot/snapshot.h"
 
 #define REPORT_SCHEMA 1
@@ -53,6 +53,8 @@ struct report_thread {
     pid_t tid;
     pid_t inner_tid; /* 0 outside a PID namespace */
     const char *name;
+    const char *runtime;      /* that knows the thread, or NULL */
+    const char *runtime_name; /* its name there, or NULL */
     enum thread_state state;
     enum thread_read read;
     bool ptraced;
@@ -65,25 +67,8 @@ struct report_thread {
     int64_t asleep;
     struct thread_counters before;
     struct thread_counters after;
-    struct report_wait *wait; /* or NULL */
+    struct wait *wait;        /* or NULL */
     const char *kernel_stack; /* function names, one a line */
-};
-
-struct report_fiber {
-    const char *id;
-    const char *runtime;
-    const char *name;
-    enum fiber_state state;
-    pid_t tid;   /* or 0 */
-    uint64_t sp; /* or 0 */
-    int stack;   /* or NO_STACK */
-    const char *why;
-    bool certain;
-    bool has_sticky;
-    bool sticky;
-    const char *entry;
-    struct source_place created_by;
-    struct report_wait *wait; /* or NULL */
 };
 
 struct report_process {
@@ -102,7 +87,7 @@ struct report_process {
     pid_t tracer_pid; /* another debugger that holds it, or 0 */
     const char *tracer_name;
     VECTOR(struct report_thread) threads;
-    VECTOR(struct report_fiber) fibers;
+    VECTOR(struct task) fibers;
     size_t threads_filtered_out; /* by --tid or --match */
     size_t fibers_filtered_out;
     VECTOR(struct report_stack) stacks;
@@ -134,6 +119,14 @@ static inline bool thread_has_moved(const struct report_thread *thread)
     return !thread->consistent && thread->stack != NO_STACK && thread->read != READ_SAMPLED;
 }
 
+/* The name by which its program knows it. */
+static inline const char *thread_name(const struct report_thread *thread)
+{
+    return thread->runtime_name ? thread->runtime_name : thread->name;
+}
+
+struct frame_names report_frame_names(const struct report_process *process,
+                                      const struct report_frame *frame);
 /* Whether no task or part of a stack is missing. */
 bool report_is_complete(const struct report *report);
 /* "stackdump 0.1.0", or whatever wrote a stored report. */

@@ -28,19 +28,17 @@ void holder_describe(struct text *text, const struct holder *holder, pid_t pid)
         text_add(text, " (uninterruptible)");
 }
 
-static const char *introduction(const struct report_wait *wait)
+static const char *introduction(const struct wait *wait)
 {
-    if (same_string(wait->kind, "pipe") || same_string(wait->kind, "socket") ||
-        same_string(wait->kind, "poll"))
+    if (wait->class == WAIT_PEER)
         return ", other end in ";
-    if (same_string(wait->kind, "file_lock"))
-        return ", held by ";
-    if (wait_is_for_lock(wait))
-        return wait->certain ? ", held by " : ", probably held by ";
-    return ": ";
+    if (wait->class != WAIT_LOCK)
+        return ": ";
+    // The kernel names those who have a file lock, and only the list may be incomplete.
+    return wait->certain || wait->holders->any_thread ? ", held by " : ", probably held by ";
 }
 
-void wait_describe_holders(struct text *text, const struct report_wait *wait, pid_t pid)
+void wait_describe_holders(struct text *text, const struct wait *wait, pid_t pid)
 {
     size_t named = MIN(wait->holder_count, MAX_HOLDERS_NAMED);
     for (size_t i = 0; i < named; i++) {

@@ -1,18 +1,19 @@
-sources += files('runtimes.c', 'tasks.c')
+sources += files('known_names.c', 'runtimes.c')
 
-# Providers are called in this order: those that read a runtime's own records before those that
-# search, and exact names before a perf map's.
-subdir('registry')
+# Runtimes are called in this order: those that read their own records before the search for
+# stacks, and exact names before a perf map's.
+subdir('published')
 subdir('go')
 subdir('julia')
-subdir('native')
+subdir('python')
+subdir('stack_search')
 subdir('dotnet')
-subdir('jit')
-subdir('jvm')
+subdir('gdb_jit')
+subdir('hotspot')
 subdir('perf_map')
 
-provider_rows = ''
-foreach provider : providers
-  provider_rows += 'ROW(@0@_provider) '.format(provider)
+runtime_rows = ''
+foreach runtime : runtimes
+  runtime_rows += 'ROW(@0@_runtime) '.format(runtime)
 endforeach
-configure_file(output: 'provider_list.h', configuration: {'EACH_PROVIDER(ROW)': provider_rows})
+configure_file(output: 'runtime_list.h', configuration: {'EACH_RUNTIME(ROW)': runtime_rows})

@@ -1,65 +1,96 @@
 #include "runtimes/runtimes.h"
 
-#include "runtimes/provider_list.h"
+#include "runtimes/runtime_list.h"
 
-#define DECLARE(name) extern const struct provider name;
+#define DECLARE(name) extern const struct runtime name;
 #define POINT_TO(name) &(name),
-EACH_PROVIDER(DECLARE)
-static const struct provider *const providers[] = {EACH_PROVIDER(POINT_TO) NULL};
+EACH_RUNTIME(DECLARE)
+const struct runtime *const all_runtimes[] = {EACH_RUNTIME(POINT_TO) NULL};
 
-void runtimes_detect(struct runtimes *runtimes, struct runtime_context *context)
+void runtimes_detect(struct runtimes *runtimes, struct process *process)
 {
-    runtimes->wants_tasks = context->options->fibers != FIBERS_NONE;
-    for (const struct provider *const *provider = providers; *provider; provider++) {
-        void *state = (*provider)->detect(context);
-        if (state)
-            vector_push(&runtimes->found, (struct runtime){*provider, state});
+    runtimes->process = process;
+    bool wants_fibers = process->options->fibers != FIBERS_NONE;
+    for (const struct runtime *const *each = all_runtimes; *each; each++) {
+        const struct runtime *runtime = *each;
+        void *state = runtime->detect ? runtime->detect(process) : NULL;
+        if (!state)
+            continue;
+        struct walker walker = {wants_fibers || runtime->has_threads ? runtime->walk : NULL, state,
+                                runtime->follows_pointers, wants_fibers};
+        vector_push(&runtimes->found, (struct detected_runtime){runtime, state, walker});
     }
 }
 
-size_t runtimes_prepare(const struct runtimes *runtimes, struct runtime_context *context)
+size_t runtimes_prepare(struct runtimes *runtimes, const struct snapshot *snapshot)
 {
+    struct process *process = runtimes->process;
     size_t bytes = 0;
-    VECTOR_EACH (runtime, &runtimes->found)
-        if (runtimes->wants_tasks && runtime->provider->prepare)
-            bytes += runtime->provider->prepare(runtime->state, context);
+    VECTOR_EACH (found, &runtimes->found) {
+        if (!found->walker.walk)
+            continue;
+        if (found->runtime->prepare)
+            bytes += found->runtime->prepare(found->state, process);
+        bytes += walker_rehearse(&found->walker, process->target, snapshot, process->deadline);
+    }
     return bytes;
 }
 
 bool runtimes_will_copy(const struct runtimes *runtimes)
 {
-    VECTOR_EACH (runtime, &runtimes->found)
-        if (runtime->provider->copy)
-            return runtimes->wants_tasks;
+    VECTOR_EACH (found, &runtimes->found)
+        if (found->walker.walk)
+            return true;
     return false;
 }
 
 void runtimes_copy(const void *argument, struct copier *copier)
 {
     const struct runtimes *runtimes = argument;
-    VECTOR_EACH (runtime, &runtimes->found)
-        if (runtime->provider->copy)
-            runtime->provider->copy(runtime->state, copier);
+    VECTOR_EACH (found, &runtimes->found)
+        if (found->walker.walk)
+            walker_copy(&found->walker, copier);
 }
 
-void runtimes_add_code(const struct runtimes *runtimes, struct runtime_context *context)
+void runtimes_recheck(struct runtimes *runtimes, const struct snapshot *snapshot)
 {
-    VECTOR_EACH (runtime, &runtimes->found)
-        if (runtime->provider->add_code)
-            runtime->provider->add_code(runtime->state, context);
+    struct process *process = runtimes->process;
+    if (snapshot_stood_still(snapshot))
+        return;
+    VECTOR_EACH (found, &runtimes->found)
+        if (found->walker.walk)
+            walker_recheck(&found->walker, process->target, snapshot, process->deadline);
 }
 
-void runtimes_list(const struct runtimes *runtimes, struct runtime_context *context,
-                   struct tasks *tasks)
+void runtimes_add_code(const struct runtimes *runtimes, const struct instant *instant,
+                       struct code_sources *sources)
 {
-    VECTOR_EACH (runtime, &runtimes->found)
-        if (runtimes->wants_tasks && runtime->provider->list)
-            runtime->provider->list(runtime->state, context, tasks);
+    VECTOR_EACH (found, &runtimes->found) {
+        struct code_source *source =
+            found->runtime->code ? found->runtime->code(found->state, instant) : NULL;
+        if (source)
+            vector_push(&sources->list, source);
+    }
+}
+
+void runtimes_list(struct runtimes *runtimes, const struct instant *instant, struct tasks *tasks)
+{
+    struct process *process = runtimes->process;
+    VECTOR_EACH (found, &runtimes->found)
+        if (found->runtime->frames)
+            vector_push(&tasks->visitors,
+                        (struct stack_visitor){found->runtime->frames, found->state});
+    VECTOR_EACH (found, &runtimes->found)
+        if (found->walker.walk)
+            walker_list(&found->walker, instant, tasks, process->warnings, process->deadline);
+    tasks_finish(tasks, instant->snapshot);
 }
 
 void runtimes_free(struct runtimes *runtimes)
 {
-    VECTOR_EACH (runtime, &runtimes->found)
-        runtime->provider->destroy(runtime->state);
+    VECTOR_EACH (found, &runtimes->found) {
+        walker_free(&found->walker);
+        found->runtime->destroy(found->state);
+    }
     vector_free(&runtimes->found);
 }

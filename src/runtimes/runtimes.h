@@ -1,26 +1,32 @@
-/* The providers that apply to one process, called together. provider.h describes the steps. */
+/* The runtimes that one process has, called together. runtime.h describes the steps. */
 #pragma once
 
-#include "runtimes/provider.h"
+#include "runtimes/runtime.h"
 
-struct runtime {
-    const struct provider *provider;
+struct detected_runtime {
+    const struct runtime *runtime;
     void *state;
+    struct walker walker; /* without a walk if it has none, or that is not wanted */
 };
 
-/* All zeros is an empty set. */
 struct runtimes {
-    VECTOR(struct runtime) found;
-    bool wants_tasks;
+    struct process *process;
+    VECTOR(struct detected_runtime) found;
 };
 
-void runtimes_detect(struct runtimes *runtimes, struct runtime_context *context);
-/* Returns about how many bytes the copy will take. */
-size_t runtimes_prepare(const struct runtimes *runtimes, struct runtime_context *context);
+/* Every runtime that this program knows. The list ends with NULL. */
+extern const struct runtime *const all_runtimes[];
+
+void runtimes_detect(struct runtimes *runtimes, struct process *process);
+/* Returns about how many bytes the copy will take. The snapshot has only the maps so far. */
+size_t runtimes_prepare(struct runtimes *runtimes, const struct snapshot *snapshot);
 bool runtimes_will_copy(const struct runtimes *runtimes);
 /* The argument is the struct runtimes. */
 void runtimes_copy(const void *argument, struct copier *copier);
-void runtimes_add_code(const struct runtimes *runtimes, struct runtime_context *context);
-void runtimes_list(const struct runtimes *runtimes, struct runtime_context *context,
-                   struct tasks *tasks);
+/* Call it right after the release. */
+void runtimes_recheck(struct runtimes *runtimes, const struct snapshot *snapshot);
+void runtimes_add_code(const struct runtimes *runtimes, const struct instant *instant,
+                       struct code_sources *sources);
+/* Completes `tasks`, whose threads have been unwound. */
+void runtimes_list(struct runtimes *runtimes, const struct instant *instant, struct tasks *tasks);
 void runtimes_free(struct runtimes *runtimes);

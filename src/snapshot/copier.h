@@ -1,4 +1,4 @@
-/* What a runtime provider is handed during the stop. All that it reads goes into the snapshot. */
+/* What a runtime is handed during the stop. All that it reads goes into the snapshot. */
 #pragma once
 
 #include "snapshot/snapshot.h"
@@ -22,4 +22,5 @@ struct copier {
     /* Past this, or when the snapshot is full, nothing more is copied and `exhausted` is set. */
     int64_t deadline;
     bool exhausted;
+    const struct arch *arch;
 };

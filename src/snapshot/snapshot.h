@@ -89,7 +89,8 @@ struct snapshot {
     const struct arch *arch;
     int64_t time; /* on the real-time clock */
     struct pause pause;
-    bool runtimes_copied;          /* the providers' copy step ran to its end */
+    const char *tracer_name;       /* of another debugger that holds some thread, or NULL */
+    bool runtimes_copied;          /* the runtimes' walks ran to their ends in the stop */
     bool may_stop_again;           /* for registers that a walk lacks */
     VECTOR(struct thread) threads; /* the leader first, then by tid */
     struct maps maps;              /* the code mappings are those of the instant */

@@ -3,6 +3,7 @@ sources += files(
   'demangle.c',
   'dwarf_index.c',
   'qualified_name.c',
+  'stack_names.c',
   'symbolize.c',
   'units.c',
 )

@@ -40,7 +40,7 @@ static bool is_code_in_file(struct core *core, const struct mapping *mapping)
 
     Elf64_Ehdr header;
     Elf64_Phdr segment;
-    // .NET maps the sections of its PE files one by one. Any of them may be code.
+    // The sections of a PE file are mapped one by one. Any of them may be code.
     if (!elf_image_header(image, &header))
         return image.size > 2 && memcmp(image.bytes, "MZ", 2) == 0;
     uint64_t bias = 0;

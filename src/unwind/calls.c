@@ -72,7 +72,7 @@ struct call_site unwinder_call_before(struct unwinder *unwinder, uint64_t return
     return call;
 }
 
-/* The JVM's interpreter pushes a return address and jumps. Its frames are chained, though. */
+/* A generated interpreter may push a return address and jump. Its frames are chained, though. */
 static bool is_interpreter_frame(const struct walk *walk, const struct cursor *frame)
 {
     const struct unwind_world *world = &walk->unwinder->world;

@@ -194,7 +194,7 @@ static const struct frame_shape *fixed_generated_frame(struct walk *walk, struct
                : NULL;
 }
 
-/* The JVM's compiled code keeps no chain, so the code counts where it finds a nearer caller. */
+/* Generated code may keep no chain, so the code counts where it finds a nearer caller. */
 static bool step_by_code_or_chain(struct walk *walk, struct site *site, struct cursor *cursor)
 {
     struct cursor by_code = *cursor, by_chain = *cursor;

@@ -40,36 +40,40 @@ int stack_table_add(struct stack_table *table, const struct trace *trace)
     return (int)table->stacks.count - 1;
 }
 
-static bool same_name(const struct code_name *left, const struct code_name *right)
+static bool same_frame(const struct logical_frame *left, const struct logical_frame *right)
 {
-    return left->line == right->line && left->column == right->column &&
-           left->plumbing == right->plumbing && same_string(left->function, right->function) &&
-           same_string(left->file, right->file);
+    return left->name.line == right->name.line && left->name.column == right->name.column &&
+           left->name.plumbing == right->name.plumbing && left->is_inlined == right->is_inlined &&
+           same_string(left->name.function, right->name.function) &&
+           same_string(left->name.file, right->name.file) &&
+           same_string(left->origin, right->origin) && same_string(left->assembly, right->assembly);
 }
 
-static size_t logical_index(struct stack_table *table, struct code_name name)
+static size_t logical_index(struct stack_table *table, struct logical_frame frame)
 {
-    uint64_t key = hash_string(hash_string(name.line, name.function), name.file);
+    uint64_t key = hash_string(frame.name.line, frame.name.function);
+    key = hash_string(key, frame.name.file ? path_basename(frame.name.file) : NULL);
     for (const uint64_t *index; (index = hash_map_find(&table->logical_by_hash, key)); key++)
-        if (same_name(&table->logical_names.items[*index], &name))
+        if (same_frame(&table->logical_frames.items[*index], &frame))
             return *index;
-
-    name.function = arena_strdup(&table->arena, name.function);
-    name.file = arena_strdup(&table->arena, name.file);
-    hash_map_put(&table->logical_by_hash, key, table->logical_names.count);
-    vector_push(&table->logical_names, name);
-    return table->logical_names.count - 1;
+    frame.name.function = arena_strdup(&table->arena, frame.name.function);
+    frame.name.file = arena_strdup(&table->arena, frame.name.file);
+    frame.origin = arena_strdup(&table->arena, frame.origin);
+    frame.assembly = arena_strdup(&table->arena, frame.assembly);
+    hash_map_put(&table->logical_by_hash, key, table->logical_frames.count);
+    vector_push(&table->logical_frames, frame);
+    return table->logical_frames.count - 1;
 }
 
-struct trace_frame stack_table_logical_frame(struct stack_table *table, struct code_name name)
+struct trace_frame stack_table_logical_frame(struct stack_table *table, struct logical_frame frame)
 {
-    return (struct trace_frame){.logical = logical_index(table, name) + 1, .via = VIA_RUNTIME};
+    return (struct trace_frame){.logical = logical_index(table, frame) + 1, .via = VIA_RUNTIME};
 }
 
 void stack_table_free(struct stack_table *table)
 {
     vector_free(&table->stacks);
-    vector_free(&table->logical_names);
+    vector_free(&table->logical_frames);
     hash_map_free(&table->by_hash);
     hash_map_free(&table->logical_by_hash);
     arena_free(&table->arena);

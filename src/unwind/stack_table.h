@@ -12,9 +12,17 @@ struct stored_stack {
     enum stack_end end;
 };
 
+/* A frame that a runtime names itself, such as an interpreter's. */
+struct logical_frame {
+    struct code_name name;
+    const char *origin;   /* the runtime */
+    const char *assembly; /* its library, or NULL */
+    bool is_inlined;      /* into the next frame */
+};
+
 struct stack_table {
     VECTOR(struct stored_stack) stacks;
-    VECTOR(struct code_name) logical_names; /* trace_frame.logical - 1 indexes this */
+    VECTOR(struct logical_frame) logical_frames; /* trace_frame.logical - 1 indexes this */
     struct hash_map by_hash;
     struct hash_map logical_by_hash;
     struct arena arena;
@@ -22,6 +30,6 @@ struct stack_table {
 
 /* The index of the stack that equals trace, which is added if it is new. */
 int stack_table_add(struct stack_table *table, const struct trace *trace);
-/* A frame that has a name and no machine code, such as an interpreter's. Copies the strings. */
-struct trace_frame stack_table_logical_frame(struct stack_table *table, struct code_name name);
+/* Copies the strings. */
+struct trace_frame stack_table_logical_frame(struct stack_table *table, struct logical_frame frame);
 void stack_table_free(struct stack_table *table);

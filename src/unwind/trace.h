@@ -18,6 +18,7 @@ enum stack_end {
 struct trace_frame {
     uint64_t pc;
     uint64_t sp;
+    uint64_t fp;      /* 0 if it is not known */
     uint32_t logical; /* 0, or a frame that a runtime named itself (stack_table.h) */
     uint8_t via;      /* enum frame_via */
     bool exact_pc;

@@ -52,6 +52,9 @@ static void add_frame(const struct walk *walk, const struct cursor *cursor, cons
     trace->frames.items[trace->frames.count++] = (struct trace_frame){
         .pc = cursor->registers.pc,
         .sp = cursor_sp(walk, cursor),
+        .fp = register_known(&cursor->registers, walk->arch->fp)
+                  ? cursor->registers.value[walk->arch->fp]
+                  : 0,
         .via = cursor->via,
         .exact_pc = cursor->exact_pc,
         .by_rule = walk->by_rule,

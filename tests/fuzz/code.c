@@ -5,7 +5,7 @@
 #include "support/fuzz.h"
 
 #include "base/clock.h"
-#include "runtimes/native/machine.h"
+#include "runtimes/stack_search/machine/machine.h"
 #include "unwind/shape.h"
 #include "unwind/unwinder.h"
 

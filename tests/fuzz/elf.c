@@ -6,9 +6,9 @@
 
 #include "base/clock.h"
 #include "base/file.h"
-#include "modules/layout.h"
-#include "runtimes/jit/objects.h"
-#include "runtimes/registry/registry_notes.h"
+#include "remote/dwarf_layout.h"
+#include "runtimes/gdb_jit/objects.h"
+#include "runtimes/published/registry_notes.h"
 #include "symbolize/symbolize.h"
 
 #include <errno.h>
@@ -114,13 +114,13 @@ static bool name_in_library(struct code_source *self, uint64_t address, struct c
 
 static bool ask_module(struct module *module, uint64_t start)
 {
-    static const struct layout_query queries[] = {
+    static const struct field fields[] = {
         {"record", ""}, {"record", "none|inner.bits"}, {"alias", "either"}};
-    struct layout_member members[ARRAY_SIZE(queries)];
+    struct layout layout;
     struct symbol_match match;
     module_find_symbol(module, "entry", &match);
     module_find_symbol(module, "missing", &match);
-    layout_find(module, queries, ARRAY_SIZE(queries), members);
+    layout_from_dwarf(&layout, fields, ARRAY_SIZE(fields), module);
     struct library library = {{.rule = rule_in_library, .name = name_in_library}, module};
     return ask_source(&library.source, start);
 }
@@ -159,16 +159,16 @@ static uint64_t find_object(struct jit_objects *self, uint64_t address)
 static uint8_t *read_object(struct jit_objects *self, uint64_t key, size_t *size)
 {
     *size = first.size;
-    return jit_object_read(&self->context->target->memory, key, first.size);
+    return jit_object_read(&self->process->target->memory, key, first.size);
 }
 
 static bool read_jit_object(struct target *target)
 {
     struct warnings warnings = {0};
-    struct runtime_context context = {
+    struct process process = {
         .target = target, .modules = &(struct module_set){0}, .warnings = &warnings};
     struct jit_objects objects = {{.rule = jit_objects_rule, .name = jit_objects_name},
-                                  &context,
+                                  &process,
                                   "jit",
                                   find_object,
                                   read_object};

@@ -44,12 +44,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     input = fuzz_memory(data, size);
     struct module module = {.start = FUZZ_BASE, .end = FUZZ_BASE + size};
     struct mapping mapping = {module.start, module.end, .inode = 1, .writable = true, .path = ""};
-    struct snapshot snapshot = {.maps.list = {.items = &mapping, .count = 1}};
+    struct maps maps = {.list = {.items = &mapping, .count = 1}};
     struct target target = {.memory = {read_target}};
-    struct runtime_context context = {
-        .target = &target, .snapshot = &snapshot, .deadline = NO_DEADLINE};
+    struct process process = {.target = &target, .maps = &maps, .deadline = NO_DEADLINE};
     struct go_image image;
-    if (!go_image_find(&context, &module, &image))
+    if (!go_image_find(&process, &module, &image))
         return 0;
 
     bool is_inlined = false;

@@ -8,10 +8,11 @@
 #include "capture/launch.h"
 #include "capture/syscall_rules.h"
 #include "diagnose/holders/file_locks.h"
+#include "diagnose/thread_watch.h"
+#include "diagnose/waits/descriptor_table.h"
 #include "diagnose/waits/descriptors.h"
 #include "diagnose/waits/sockets.h"
-#include "diagnose/witness.h"
-#include "runtimes/native/activity.h"
+#include "runtimes/stack_search/scan/activity.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -137,10 +138,10 @@ static bool parse_locks(int proc)
     // Only for a POSIX lock are owners told apart without asking the kernel about them.
     struct need need = {.device = makedev(8, 1), .inode = INODE, .lock = {LOCK_POSIX, true, 5, 99}};
     struct report report = {0};
-    struct census census = {.report = &report, .proc = proc};
+    struct process_table processes = {.report = &report, .proc = proc};
     AUTO_VECTOR struct tids owners = {0};
-    add_listed_lock_owners(&census, WAITER, &need, &owners);
-    hash_map_free(&census.holders);
+    add_listed_lock_owners(&processes, WAITER, &need, &owners);
+    hash_map_free(&processes.holders);
     report_free(&report);
     return descriptor_blocks(proc, HOLDER, DESCRIPTOR, WAITER, &need);
 }
@@ -170,7 +171,7 @@ static void read_threads(struct target *target)
         resolve_restart(target, HOLDER, &call.syscall);
         effect_of_waking(target, &(struct socket_lender){true, -1}, &call.syscall, false);
     }
-    witness_may_be_in_handler(target->task_dir, &(struct witness){HOLDER});
+    thread_watch_may_be_in_handler(target->task_dir, &(struct thread_watch){HOLDER});
     activity_read(target);
 }
 
@@ -184,10 +185,12 @@ static void describe_descriptors(struct target *target, struct arena *arena)
     copied_bytes_seal(&snapshot.bytes);
     struct scene scene = {
         .arena = arena, .target = target, .snapshot = &snapshot, .deadline = NO_DEADLINE};
-    struct waiter waiter = {.wait = &(struct report_wait){.syscall = "read"},
+    struct waiter waiter = {.wait = &(struct wait){.syscall = "read"},
+                            .call = syscall_info_named("read"),
                             .syscall.argument = {DESCRIPTOR, F_SETLKW, FUZZ_BASE}};
-    describe_transfer(&scene, &waiter, FOR_READING, 1);
+    describe_transfer(&scene, &waiter);
     describe_fcntl(&scene, &waiter);
+    descriptor_table_free(scene.descriptors);
     scene_free(&scene);
     snapshot_free(&snapshot);
 }

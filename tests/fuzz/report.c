@@ -6,7 +6,7 @@
 #include "format/read/decode.h"
 #include "format/read/documents.h"
 #include "report/filter.h"
-#include "report/redact.h"
+#include "report/redact/redact.h"
 
 /* The first scalar at or after `from` that follows a colon. Size 0 if there is none. */
 static struct span find_value(const uint8_t *data, size_t size, size_t from)

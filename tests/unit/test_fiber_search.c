@@ -2,9 +2,9 @@
 
 #include "base/clock.h"
 #include "base/hash_map.h"
-#include "runtimes/native/machine.h"
-#include "runtimes/native/resident.h"
-#include "runtimes/native/word_filter.h"
+#include "runtimes/stack_search/machine/machine.h"
+#include "runtimes/stack_search/scan/resident.h"
+#include "runtimes/stack_search/scan/word_filter.h"
 
 #include <fcntl.h>
 #include <sys/mman.h>

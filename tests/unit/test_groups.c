@@ -1,18 +1,18 @@
-#include "report/groups.h"
+#include "report/group/groups.h"
 #include "unit.h"
 
 #define ROUNDS 1000
-#define MAX_TASKS 40
+#define MOST_TASKS 40
 #define FIRST_TID 100
 
-static struct report_wait waits[] = {{.kind = "mutex"}, {.kind = "pipe"}};
+static struct wait waits[] = {{.kind = "mutex"}, {.kind = "pipe"}};
 
 static struct report_process random_process(unsigned seed)
 {
     struct report_process process = {0};
-    int threads = 1 + rand_r(&seed) % MAX_TASKS, fibers = rand_r(&seed) % MAX_TASKS;
-    vector_reserve(&process.threads, MAX_TASKS);
-    vector_reserve(&process.fibers, MAX_TASKS);
+    int threads = 1 + rand_r(&seed) % MOST_TASKS, fibers = rand_r(&seed) % MOST_TASKS;
+    vector_reserve(&process.threads, MOST_TASKS);
+    vector_reserve(&process.fibers, MOST_TASKS);
     for (int i = 0; i < threads; i++)
         vector_push(&process.threads, (struct report_thread){
                                           .tid = FIRST_TID + i,
@@ -24,7 +24,7 @@ static struct report_process random_process(unsigned seed)
                                       });
     for (int i = 0; i < fibers; i++) {
         struct report_thread *thread = &process.threads.items[rand_r(&seed) % MIN(threads, 3)];
-        struct report_fiber fiber = {.stack = rand_r(&seed) % 3, .state = FIBER_PARKED};
+        struct task fiber = {.stack = rand_r(&seed) % 3, .state = FIBER_PARKED};
         fiber.tid = rand_r(&seed) % 2 ? thread->tid : 0;
         if (fiber.tid && thread->fiber == NO_FIBER && rand_r(&seed) % 4 == 0)
             thread->fiber = i;
@@ -36,14 +36,14 @@ static struct report_process random_process(unsigned seed)
 static void assert_each_task_once(const struct report_process *process,
                                   const struct task_groups *groups)
 {
-    int threads[MAX_TASKS] = {0}, fibers[MAX_TASKS] = {0};
+    int threads[MOST_TASKS] = {0}, fibers[MOST_TASKS] = {0};
     VECTOR_EACH (group, &groups->list)
         VECTOR_EACH (member, &group->members)
             (group->of_fibers ? fibers : threads)[*member]++;
     VECTOR_EACH (thread, &process->threads)
         if (thread->fiber != NO_FIBER)
             fibers[thread->fiber]++;
-    for (size_t i = 0; i < MAX_TASKS; i++) {
+    for (size_t i = 0; i < MOST_TASKS; i++) {
         assert_int_equal(threads[i], i < process->threads.count);
         assert_int_equal(fibers[i], i < process->fibers.count);
     }
@@ -52,7 +52,7 @@ static void assert_each_task_once(const struct report_process *process,
 static bool same_entry(const struct report_process *process, bool of_fibers, size_t i, size_t j)
 {
     if (of_fibers) {
-        const struct report_fiber *fibers = process->fibers.items;
+        const struct task *fibers = process->fibers.items;
         return fibers[i].stack == fibers[j].stack && fibers[i].tid == fibers[j].tid;
     }
     const struct report_thread *left = &process->threads.items[i];

@@ -3,13 +3,13 @@
 #include "diagnose/progress/progress.h"
 #include "unit.h"
 
-static struct report_wait on_condition = {.kind = "condvar", .syscall = "futex"};
-static struct report_wait on_mutex = {.kind = "mutex", .syscall = "futex"};
-static struct report_wait on_trace = {.kind = "trace reader (blocked)"};
-static struct report_wait on_timer = {.kind = "sleep", .timed = true};
-static struct report_wait on_events = {.kind = "syscall", .syscall = "epoll_wait"};
-static struct report_wait on_socket_3 = {.syscall = "recvfrom", .description = "fd 3"};
-static struct report_wait on_socket_4 = {.syscall = "recvfrom", .description = "fd 4"};
+static struct wait on_condition = {.kind = "condvar", .syscall = "futex"};
+static struct wait on_mutex = {.kind = "mutex", .syscall = "futex"};
+static struct wait on_trace = {.kind = "trace reader (blocked)"};
+static struct wait on_timer = {.kind = "sleep", .timed = true};
+static struct wait on_events = {.kind = "syscall", .syscall = "epoll_wait"};
+static struct wait on_socket_3 = {.syscall = "recvfrom", .description = "fd 3"};
+static struct wait on_socket_4 = {.syscall = "recvfrom", .description = "fd 4"};
 
 static struct report_process *add_dump(struct report *report, int seconds)
 {
@@ -26,7 +26,7 @@ static int add_stack(struct report_process *process, uint64_t pc)
 }
 
 static struct report_thread *add_thread(struct report_process *process, pid_t tid, uint64_t pc,
-                                        struct report_wait *wait)
+                                        struct wait *wait)
 {
     struct thread_counters counters = {.known = true, .cpu_ns = 100, .switches = 1};
     vector_push(&process->threads, (struct report_thread){.tid = tid,
@@ -39,13 +39,13 @@ static struct report_thread *add_thread(struct report_process *process, pid_t ti
 }
 
 static void add_fiber(struct report_process *process, const char *id, uint64_t pc,
-                      struct report_wait *wait)
+                      struct wait *wait)
 {
-    vector_push(&process->fibers, (struct report_fiber){.id = id,
-                                                        .state = FIBER_PARKED,
-                                                        .certain = true,
-                                                        .stack = add_stack(process, pc),
-                                                        .wait = wait});
+    vector_push(&process->fibers, (struct task){.id = id,
+                                                .state = FIBER_PARKED,
+                                                .certain = true,
+                                                .stack = add_stack(process, pc),
+                                                .wait = wait});
 }
 
 /* Each finding as its tasks and its seconds. Frees the report. */

@@ -1,4 +1,4 @@
-#include "report/ranges.h"
+#include "report/group/ranges.h"
 #include "unit.h"
 
 static void assert_ranges(const char *names, size_t max_ranges, const char *expected)

@@ -130,10 +130,10 @@ UNIT_TEST(equal_stacks_are_stored_once)
     trace.end = END_LOOP;
     assert_int_equal(stack_table_add(&table, &trace), 2);
 
-    struct code_name name = {"handler", "app.lua", 7};
+    struct logical_frame name = {{"handler", "app.lua", 7}};
     assert_int_equal(stack_table_logical_frame(&table, name).logical, 1);
     assert_int_equal(stack_table_logical_frame(&table, name).logical, 1);
-    name.line++;
+    name.name.line++;
     assert_int_equal(stack_table_logical_frame(&table, name).logical, 2);
     vector_free(&trace.frames);
     stack_table_free(&table);

@@ -1,5 +1,1 @@
-cli_sources += files(
-  'compat.c',
-  'eu_stack.c',
-  'gstack.c',
-)
+cli_sources += files('compat.c', 'eu_stack.c', 'gstack.c')

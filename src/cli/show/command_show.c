@@ -5,7 +5,7 @@
 #include "cli/show/load.h"
 #include "cli/view.h"
 #include "diagnose/progress/progress.h"
-#include "report/rename.h"
+#include "report/build/rename.h"
 
 static const char usage[] =
     "Usage: stackdump show [OPTION]... FILE...\n"

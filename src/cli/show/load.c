@@ -58,9 +58,9 @@ static void tell_problems(struct warnings *problems, struct report *report)
 
 static int is_report_name(const struct dirent *entry)
 {
-    const char *name = entry->d_name;
-    return name[0] != '.' && (ends_with(name, ".json") || ends_with(name, ".json.gz") ||
-                              ends_with(name, ".jsonl") || ends_with(name, ".jsonl.gz"));
+    return entry->d_name[0] != '.' &&
+           string_matches(entry->d_name, LIST("*.json", "*.jsonl", "*.json*.[gx]z", "*.json*.zst",
+                                              "*.json*.bz2", "*.json*.lz4"));
 }
 
 static void load_directory(const char *path, struct report *report, struct warnings *problems)

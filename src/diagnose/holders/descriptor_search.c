@@ -30,7 +30,7 @@ struct demand {
 };
 
 struct search {
-    struct census *census;
+    struct process_table *processes;
     const struct waiters *waiters;
     VECTOR(struct demand *) demands;
     struct hash_map by_inode;
@@ -57,7 +57,7 @@ static bool same_need(const struct need *left, const struct need *right)
 static struct demand *demand_for(struct search *search, const struct waiter *waiter,
                                  const struct need *need)
 {
-    pid_t pid = search->census->report->processes.items[waiter->process].pid;
+    pid_t pid = search->processes->report->processes.items[waiter->process].pid;
     struct demand *first = hash_map_pointer(&search->by_inode, need->inode), *demand;
     for (demand = first; demand; demand = demand->same_inode) {
         if (demand->waiting_pid == pid && same_need(demand->need, need))
@@ -89,7 +89,7 @@ static bool meets(const struct search *search, const struct demand *demand,
         (need->kind == NEED_SOCKET_PEER) != (candidate->file.kind == OPEN_SOCKET))
         return false;
     if (need->kind == NEED_FILE_UNLOCK)
-        return descriptor_blocks(search->census->proc, candidate->live_tid, candidate->fd,
+        return descriptor_blocks(search->processes->proc, candidate->live_tid, candidate->fd,
                                  demand->waiting_pid, need);
     // The link's mode is the descriptor's.
     struct stat link;
@@ -102,9 +102,9 @@ static bool rules_out_findings(struct search *search, const struct demand *deman
 {
     if (demand->need->kind == NEED_FILE_UNLOCK)
         return false;
-    if (census_is_reported(search->census, holder))
+    if (process_table_is_reported(search->processes, holder))
         return hash_map_find(&search->waiters->going_on, (uint64_t)holder);
-    return !census_holder(search->census, holder, 0).stopped;
+    return !process_table_holder(search->processes, holder, 0).stopped;
 }
 
 static void offer(struct search *search, const struct candidate *candidate)
@@ -142,7 +142,7 @@ static bool examine(struct search *search, struct candidate *candidate)
 static bool must_end(struct search *search)
 {
     search->cut_short |= (!search->unmet && search->calls > CALLS_FOR_COMPLETENESS) ||
-                         deadline_passed(search->census->deadline);
+                         deadline_passed(search->processes->deadline);
     return search->cut_short;
 }
 
@@ -153,9 +153,9 @@ static pid_t other_thread(struct search *search, pid_t pid)
     struct stat status;
     snprintf(path, sizeof(path), "%d/task", pid);
     // A directory's links: its own two, and one for each thread.
-    if (fstatat(search->census->proc, path, &status, 0) || status.st_nlink <= 3)
+    if (fstatat(search->processes->proc, path, &status, 0) || status.st_nlink <= 3)
         return 0;
-    AUTO_CLOSE int task_dir = proc_open(search->census->proc, pid, "task");
+    AUTO_CLOSE int task_dir = proc_open(search->processes->proc, pid, "task");
     AUTO_VECTOR struct tids threads = {0};
     return proc_list(task_dir, &threads) && threads.list.count > 1 ? threads.list.items[1] : 0;
 }
@@ -163,7 +163,7 @@ static pid_t other_thread(struct search *search, pid_t pid)
 /* Returns how many descriptors the thread has. */
 static size_t search_thread(struct search *search, pid_t pid, pid_t tid)
 {
-    AUTO_CLOSE int directory = proc_open(search->census->proc, tid, "fd");
+    AUTO_CLOSE int directory = proc_open(search->processes->proc, tid, "fd");
     if (directory < 0 && errno == EACCES)
         vector_push(&search->refused.list, pid);
     if (directory < 0 || !proc_list(directory, &search->fds))
@@ -200,7 +200,7 @@ static void search_process(struct search *search, pid_t pid)
 /* Returns whether the hints make a search needless. */
 static bool follow_hints(struct search *search, const struct holder_hints *hints)
 {
-    struct candidate candidate = {.directory = search->census->proc};
+    struct candidate candidate = {.directory = search->processes->proc};
     struct proc_status status = {0};
     VECTOR_EACH (hint, &hints->list) {
         // The ID may have passed to a thread of another process.
@@ -219,14 +219,14 @@ static bool follow_hints(struct search *search, const struct holder_hints *hints
 /* The other end of a pipe is with a relative, as a rule, and relatives have nearby IDs. */
 static void search_all(struct search *search)
 {
-    const struct report *report = search->census->report;
+    const struct report *report = search->processes->report;
     VECTOR_EACH (process, &report->processes)
         search_process(search, process->pid);
     search_process(search, report->processes.items->ppid);
     if (search->cut_short)
         return;
 
-    const struct tids *pids = census_pids(search->census);
+    const struct tids *pids = process_table_pids(search->processes);
     pid_t centre = report->processes.items->pid;
     size_t above = 0;
     while (above < pids->list.count && pids->list.items[above] < centre)
@@ -248,9 +248,9 @@ static bool hidden_process_may_hold(struct search *search)
     VECTOR_EACH (pid, &search->refused.list) {
         struct proc_stat stat = {.ppid = *pid};
         for (int depth = 0; depth < MAX_ANCESTORS && stat.ppid > 1; depth++) {
-            if (!proc_read_stat(search->census->proc, stat.ppid, &stat) || stat.state == 'Z')
+            if (!proc_read_stat(search->processes->proc, stat.ppid, &stat) || stat.state == 'Z')
                 break;
-            if (census_is_reported(search->census, stat.ppid))
+            if (process_table_is_reported(search->processes, stat.ppid))
                 return true;
         }
     }
@@ -277,11 +277,11 @@ static void answer(struct search *search, struct waiter *waiter, bool saw_all)
         VECTOR_EACH (pid, &demand->holders.list)
             vector_push(&holders.list, *pid);
     }
-    if (!holders.list.count && !deadline_passed(search->census->deadline)) {
-        add_listed_lock_owners(search->census, demand->waiting_pid, demand->need, &holders);
+    if (!holders.list.count && !deadline_passed(search->processes->deadline)) {
+        add_listed_lock_owners(search->processes, demand->waiting_pid, demand->need, &holders);
         saw_all = false;
     }
-    census_set_holders(search->census, waiter, &holders, saw_all);
+    process_table_set_holders(search->processes, waiter, &holders, saw_all);
 }
 
 /* The search finds a hinted descriptor a second time. */
@@ -298,9 +298,9 @@ static void replace_hints(struct holder_hints *hints, const struct holder_hints 
     hash_map_free(&seen);
 }
 
-void find_descriptor_holders(struct census *census, struct waiters *waiters)
+void find_descriptor_holders(struct process_table *processes, struct waiters *waiters)
 {
-    struct search search = {census, waiters};
+    struct search search = {processes, waiters};
     VECTOR_EACH (waiter, &waiters->list) {
         for (size_t i = 0; i < waiter->need_count && waiter->needs->fd >= 0; i++)
             demand_for(&search, waiter, &waiter->needs[i]);

@@ -68,18 +68,18 @@ bool descriptor_blocks(int proc, pid_t pid, int fd, pid_t waiting_pid, const str
     return false;
 }
 
-void add_listed_lock_owners(struct census *census, pid_t waiting_pid, const struct need *need,
-                            struct tids *owners)
+void add_listed_lock_owners(struct process_table *processes, pid_t waiting_pid,
+                            const struct need *need, struct tids *owners)
 {
     char *rest;
     AUTO_TEXT struct text list = {0};
-    if (!file_read(census->proc, "locks", 4 * MIB, &list))
+    if (!file_read(processes->proc, "locks", 4 * MIB, &list))
         return;
     for (char *line = strtok_r(list.bytes, "\n", &rest); line; line = strtok_r(NULL, "\n", &rest)) {
         struct listed_lock held;
         if (parse_lock(line, &held) && held.inode == need->inode && held.device == need->device &&
             held.pid > 0 && held.pid != waiting_pid && conflict(&held.lock, &need->lock) &&
-            census_holder(census, held.pid, 0).command)
+            process_table_holder(processes, held.pid, 0).command)
             vector_push(&owners->list, held.pid);
     }
 }

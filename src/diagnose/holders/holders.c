@@ -10,7 +10,7 @@ static const uint64_t irrelevant_signals = SIGNAL_BIT(SIGSEGV) | SIGNAL_BIT(SIGB
                                            SIGNAL_BIT(SIGABRT) | SIGNAL_BIT(SIGTRAP) |
                                            SIGNAL_BIT(SIGSYS) | SIGNAL_BIT(32) | SIGNAL_BIT(33);
 
-static bool is_held_by(const struct report_wait *wait, pid_t pid)
+static bool is_held_by(const struct wait *wait, pid_t pid)
 {
     for (size_t i = 0; i < wait->holder_count; i++) {
         if (wait->holders[i].pid == pid)
@@ -23,17 +23,17 @@ static bool is_held_by(const struct report_wait *wait, pid_t pid)
  * An alarm is a timeout that cannot be seen from outside. And a process that holds the other end
  * itself may be waiting for its own handler to use it.
  */
-static void doubt_where_signals_matter(struct census *census, struct waiters *waiters)
+static void doubt_where_signals_matter(struct process_table *processes, struct waiters *waiters)
 {
     int process = -1;
     struct proc_status status = {0};
     VECTOR_EACH (waiter, &waiters->list) {
         if (!waiter->need_count || !waiter->wait->certain ||
             waiter->needs->kind == NEED_SHARED_OWNER || waiter->needs->kind == NEED_VFORK_CHILD ||
-            !census_is_reported(census, waiter->wait->holders->pid))
+            !process_table_is_reported(processes, waiter->wait->holders->pid))
             continue;
-        pid_t pid = census->report->processes.items[waiter->process].pid;
-        if (process != waiter->process && !proc_read_status(census->proc, pid, &status))
+        pid_t pid = processes->report->processes.items[waiter->process].pid;
+        if (process != waiter->process && !proc_read_status(processes->proc, pid, &status))
             status.caught_signals = UINT64_MAX;
         process = waiter->process;
         if ((status.caught_signals & SIGNAL_BIT(SIGALRM)) ||
@@ -68,19 +68,19 @@ void find_holders(struct report *report, struct waiters *waiters, int64_t deadli
     if (!is_needed)
         return;
 
-    struct census census;
+    struct process_table processes;
     struct hash_map seen = {0};
-    census_init(&census, report, deadline);
+    process_table_init(&processes, report, deadline);
     VECTOR_EACH (waiter, &waiters->list) {
         if (!waiter->need_count || waiter->needs->fd >= 0 || copy_from_twin(&seen, waiter))
             continue;
         if (waiter->needs->kind == NEED_SHARED_OWNER)
-            find_shared_owner(&census, waiter);
+            find_shared_owner(&processes, waiter);
         else
-            find_children(&census, waiter);
+            find_children(&processes, waiter);
     }
-    find_descriptor_holders(&census, waiters);
-    doubt_where_signals_matter(&census, waiters);
+    find_descriptor_holders(&processes, waiters);
+    doubt_where_signals_matter(&processes, waiters);
     hash_map_free(&seen);
-    census_free(&census);
+    process_table_free(&processes);
 }

@@ -10,7 +10,7 @@
 #include <sys/stat.h>
 
 struct owner_search {
-    struct census *census;
+    struct process_table *processes;
     const struct need *need;
     struct holder found;
     size_t count;
@@ -21,7 +21,7 @@ struct owner_search {
 static void consider(struct owner_search *search, pid_t pid, pid_t tid)
 {
     AUTO_TEXT struct text text = {0};
-    AUTO_CLOSE int fd = proc_open(search->census->proc, tid, "maps");
+    AUTO_CLOSE int fd = proc_open(search->processes->proc, tid, "maps");
     if (fd < 0 || !file_read_fd(fd, 256 * MIB, &text)) {
         search->incomplete |= errno != ENOENT && errno != ESRCH;
         return;
@@ -30,7 +30,7 @@ static void consider(struct owner_search *search, pid_t pid, pid_t tid)
     maps_parse(&maps, text_string(&text), text.length);
     VECTOR_EACH (mapping, &maps.list) {
         if (mapping->inode == search->need->inode && mapping->device == search->need->device) {
-            search->found = census_holder(search->census, pid, tid);
+            search->found = process_table_holder(search->processes, pid, tid);
             search->count++;
             break;
         }
@@ -48,19 +48,19 @@ static uint64_t pid_namespace_of(int proc, pid_t pid)
 
 static void search_nested_namespaces(struct owner_search *search)
 {
-    struct census *census = search->census;
-    uint64_t ours = pid_namespace_of(census->proc, getpid());
+    struct process_table *processes = search->processes;
+    uint64_t ours = pid_namespace_of(processes->proc, getpid());
     AUTO_VECTOR struct tids threads = {0};
-    const struct tids *pids = census_pids(census);
+    const struct tids *pids = process_table_pids(processes);
     VECTOR_EACH (pid, &pids->list) {
-        if (deadline_passed(census->deadline)) {
+        if (deadline_passed(processes->deadline)) {
             search->incomplete = true;
             return;
         }
-        uint64_t theirs = pid_namespace_of(census->proc, *pid);
+        uint64_t theirs = pid_namespace_of(processes->proc, *pid);
         if (!theirs || theirs == ours)
             continue;
-        AUTO_CLOSE int task_dir = proc_open(census->proc, *pid, "task");
+        AUTO_CLOSE int task_dir = proc_open(processes->proc, *pid, "task");
         if (!proc_list(task_dir, &threads))
             continue;
         VECTOR_EACH (tid, &threads.list) {
@@ -72,13 +72,13 @@ static void search_nested_namespaces(struct owner_search *search)
     }
 }
 
-void find_shared_owner(struct census *census, struct waiter *waiter)
+void find_shared_owner(struct process_table *processes, struct waiter *waiter)
 {
-    const struct report_process *process = &census->report->processes.items[waiter->process];
-    struct owner_search search = {census, waiter->needs};
+    const struct report_process *process = &processes->report->processes.items[waiter->process];
+    struct owner_search search = {processes, waiter->needs};
     pid_t id = waiter->needs->id;
     struct proc_status status;
-    bool exists = proc_read_status(census->proc, id, &status);
+    bool exists = proc_read_status(processes->proc, id, &status);
     if (exists && status.inner_id == id)
         consider(&search, status.tgid, id);
     if (!search.count || process->inner_pid)
@@ -91,9 +91,11 @@ void find_shared_owner(struct census *census, struct waiter *waiter)
         search.found.command = NULL;
 
     // An owner that we cannot find may live on outside our PID namespace, or have unmapped it.
-    if (!search.count && exists && !process->inner_pid && !census_holder(census, id, id).exited)
+    if (!search.count && exists && !process->inner_pid &&
+        !process_table_holder(processes, id, id).exited)
         return;
-    waiter->wait->holders = arena_copy(&census->report->arena, &search.found, sizeof(search.found));
+    waiter->wait->holders =
+        arena_copy(&processes->report->arena, &search.found, sizeof(search.found));
     waiter->wait->holder_count = 1;
     waiter->wait->certain = !waiter->doubtful && (search.count || proc_sees_all_processes());
 }

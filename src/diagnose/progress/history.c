@@ -63,7 +63,7 @@ static enum motion thread_motion(const struct comparison *comparison,
 }
 
 static enum motion fiber_motion(const struct task_history *was, const struct task_history *now,
-                                const struct report_fiber *fiber)
+                                const struct task *fiber)
 {
     if (fiber->state != FIBER_PARKED || !fiber->certain || !now->place.exact)
         return MOTION_UNKNOWN;
@@ -93,7 +93,7 @@ static void add_thread(struct comparison *comparison, const struct report_thread
            });
 }
 
-static void add_fiber(struct comparison *comparison, const struct report_fiber *fiber)
+static void add_fiber(struct comparison *comparison, const struct task *fiber)
 {
     uint64_t key = task_key(0, fiber->id);
     const struct task_history *was = fiber->id ? find_task(comparison->earlier, key) : NULL;

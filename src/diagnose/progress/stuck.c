@@ -1,5 +1,6 @@
 #include "diagnose/progress/stuck.h"
 
+#include "arch/syscalls.h"
 #include "base/text.h"
 
 #define MAX_FINDINGS_PER_PROCESS 20
@@ -14,7 +15,7 @@ struct member {
     struct task_ref ref;
     const char *name;
     int stack;
-    const struct report_wait *wait;
+    const struct wait *wait;
     bool held_up; /* uninterruptible, or stopped */
 };
 
@@ -67,30 +68,24 @@ static void gather(struct groups *groups, const struct report_process *process, 
 
 static bool is_blocked(const struct member *member)
 {
-    static const char *const writes[] = {"write",    "writev",   "sendto",  "sendmsg",
-                                         "sendmmsg", "sendfile", "connect", NULL};
-    const struct report_wait *wait = member->wait;
+    const struct wait *wait = member->wait;
     if (member->held_up || !wait)
         return member->held_up;
-    return wait_is_for_lock(wait) || string_in(wait->syscall, writes);
+    return wait->class == WAIT_LOCK ||
+           syscall_info_named(wait->syscall)->flags & (CALL_WRITES | CALL_CONNECTS);
 }
 
 /* Such a task is idle even when it is the only one. */
-static bool awaits_events(const struct report_wait *wait)
+static bool awaits_events(const struct wait *wait)
 {
-    static const char *const calls[] = {
-        "epoll_wait",      "epoll_pwait",  "epoll_pwait2",  "accept",         "accept4",
-        "rt_sigtimedwait", "io_getevents", "io_pgetevents", "io_uring_enter", NULL,
-    };
-    return wait && string_in(wait->syscall, calls);
+    return wait && syscall_info_named(wait->syscall)->flags & CALL_AWAITS_EVENTS;
 }
 
 /* Threads that each read a descriptor of their own await answers, not work from a queue. */
 static bool await_separate_answers(const struct group *group)
 {
-    static const char *const reads[] = {"read", "readv", "recvfrom", "recvmsg", "recvmmsg", NULL};
-    const struct report_wait *first = group->members.items[0].wait;
-    if (!first || !string_in(first->syscall, reads))
+    const struct wait *first = group->members.items[0].wait;
+    if (!first || !(syscall_info_named(first->syscall)->flags & CALL_READS))
         return false;
     VECTOR_EACH (member, &group->members)
         if (member->wait && !same_string(member->wait->description, first->description))

@@ -3,5 +3,5 @@
 
 #include "diagnose/waits/scene.h"
 
-/* Improves on the waiter's basic wait, and gives it holders, or the needs that will find them. */
+/* Gives the waiter a wait, and that its holders, or the needs that will find them. */
 void describe_call(struct scene *scene, struct waiter *waiter);

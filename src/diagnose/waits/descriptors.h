@@ -3,11 +3,8 @@
 
 #include "diagnose/waits/scene.h"
 
-enum direction { FOR_READING, FOR_WRITING, FOR_NEITHER };
-
-/* A call whose first argument is a descriptor. `size` is the bytes asked for, or 0. */
-void describe_transfer(struct scene *scene, struct waiter *waiter, enum direction direction,
-                       uint64_t size);
+/* A call whose first argument is a descriptor. */
+void describe_transfer(struct scene *scene, struct waiter *waiter);
 /* These two add the descriptors to `arguments`. */
 void describe_poll(struct scene *scene, struct waiter *waiter, struct text *arguments);
 void describe_select(struct scene *scene, struct waiter *waiter, struct text *arguments);

@@ -36,7 +36,7 @@ static bool describe_join(struct scene *scene, struct waiter *waiter,
     const struct thread *joined = joined_thread(scene, futex);
     if (!joined && futex->call != IN_JOIN)
         return false;
-    waiter->wait->kind = "join";
+    wait_set_kind(waiter->wait, WAIT_TASK, "join");
     waiter->wait->description = "waiting to join a thread";
     uint32_t word;
     if (joined && joined->state != THREAD_ZOMBIE &&
@@ -64,13 +64,13 @@ static bool is_semaphore(struct scene *scene, const struct futex_wait *futex)
  * For what has no holder. Neither an address nor an offset goes in the description, so that idle
  * workers that each have their own share an entry.
  */
-static bool describe_event(struct scene *scene, struct waiter *waiter, const char *kind,
-                           const char *noun)
+static bool describe_event(struct scene *scene, struct waiter *waiter, enum wait_class class,
+                           const char *kind, const char *noun)
 {
-    struct report_wait *wait = waiter->wait;
+    struct wait *wait = waiter->wait;
     const char *name = scene_name_at(scene, wait->address);
     const char *offset = name ? strstr(name, "+0x") : NULL;
-    wait->kind = kind;
+    wait_set_kind(wait, class, kind);
     wait->object = offset ? arena_strndup(scene->arena, name, (size_t)(offset - name)) : name;
     wait->description = name ? arena_printf(scene->arena, "waiting on %s (%s)", noun, wait->object)
                              : arena_printf(scene->arena, "waiting on %s", noun);
@@ -90,31 +90,32 @@ static bool describe_libc_futex(struct scene *scene, struct waiter *waiter,
         if (describe_mutex(scene, waiter, futex) || describe_join(scene, waiter, futex))
             return true;
         if (is_semaphore(scene, futex))
-            return describe_event(scene, waiter, "semaphore", "a semaphore");
+            return describe_event(scene, waiter, WAIT_EVENT, "semaphore", "a semaphore");
         return describe_refused_mutex(scene, waiter, futex);
     case IN_INTERNAL_LOCK:
         return describe_malloc_arena(scene, waiter, futex) ||
                describe_stdio_lock(scene, waiter, futex) ||
-               describe_event(scene, waiter, "futex", "a lock inside the C library");
+               describe_event(scene, waiter, WAIT_LOCK, "futex", "a lock inside the C library");
     case IN_MUTEX:
         return describe_mutex(scene, waiter, futex) ||
                describe_refused_mutex(scene, waiter, futex) ||
-               describe_event(scene, waiter, "mutex", "a mutex");
+               describe_event(scene, waiter, WAIT_LOCK, "mutex", "a mutex");
     case IN_RWLOCK:
         return describe_rwlock(scene, waiter, futex) ||
-               describe_event(scene, waiter, "rwlock", "an rwlock");
+               describe_event(scene, waiter, WAIT_LOCK, "rwlock", "an rwlock");
     case IN_JOIN:
         return describe_join(scene, waiter, futex);
     case IN_CONDITION:
         // Once signalled, it has to get its mutex back.
         return (futex->operation != FUTEX_WAIT_BITSET && describe_mutex(scene, waiter, futex)) ||
-               describe_event(scene, waiter, "condition_variable", "a condition variable");
+               describe_event(scene, waiter, WAIT_EVENT, "condition_variable",
+                              "a condition variable");
     case IN_SEMAPHORE:
-        return describe_event(scene, waiter, "semaphore", "a semaphore");
+        return describe_event(scene, waiter, WAIT_EVENT, "semaphore", "a semaphore");
     case IN_BARRIER:
-        return describe_event(scene, waiter, "barrier", "a barrier");
+        return describe_event(scene, waiter, WAIT_EVENT, "barrier", "a barrier");
     case IN_ONCE:
-        return describe_event(scene, waiter, "once", "another thread's pthread_once");
+        return describe_event(scene, waiter, WAIT_EVENT, "once", "another thread's pthread_once");
     }
     return false;
 }
@@ -136,11 +137,11 @@ bool describe_futex(struct scene *scene, struct waiter *waiter)
         futex.operation = FUTEX_LOCK_PI;
     futex.call = lock_call_of(scene, (size_t)waiter->thread);
 
-    struct report_wait *wait = waiter->wait;
+    struct wait *wait = waiter->wait;
     wait->address = futex.address;
     wait->timed = argument[3] != 0;
     if (!describe_libc_futex(scene, waiter, &futex))
-        describe_event(scene, waiter, "futex", "a futex");
+        describe_event(scene, waiter, WAIT_EVENT, "futex", "a futex");
     if (wait->timed)
         wait->description = arena_printf(scene->arena, "%s with a timeout", wait->description);
     return true;

@@ -20,22 +20,6 @@ static const struct {
     {"pthread_once", IN_ONCE},
 };
 
-const char *frame_public_name(const struct report_frame *frame)
-{
-    const char *name = frame->function ? frame->function : "";
-    name += strspn(name, "_");
-    if (starts_with(name, "GI_"))
-        name += 2 + strspn(name + 2, "_");
-    return starts_with(name, "libc_") ? name + strlen("libc_") : name;
-}
-
-static bool is_libc_file(const char *path)
-{
-    const char *name = path_basename(path ? path : "");
-    return starts_with(name, "libc.so") || starts_with(name, "libc-2.") ||
-           starts_with(name, "libpthread") || starts_with(name, "ld-musl");
-}
-
 bool frame_may_be_libc(const struct scene *scene, const struct report_frame *frame)
 {
     if (frame->module == NO_MODULE)
@@ -52,7 +36,7 @@ static enum lock_call classify(const struct scene *scene, const struct report_st
     for (size_t i = 0; i < MIN(stack->frames.count, MAX_LIBC_FRAMES); i++) {
         if (top[i].module != top->module || top[i].signal_frame)
             break;
-        const char *name = frame_public_name(&top[i]);
+        const char *name = libc_public_name(top[i].function);
         for (size_t k = 0; k < ARRAY_SIZE(known_functions); k++) {
             if (!starts_with(name, known_functions[k].prefix))
                 continue;
@@ -72,10 +56,10 @@ enum lock_call lock_call_of(struct scene *scene, size_t thread)
     if (!stack)
         return IN_FOREIGN_CODE;
     uint64_t key = (uint64_t)scene->process->threads.items[thread].stack;
-    const uint64_t *known = hash_map_find(&scene->lock_calls, key);
+    const uint64_t *known = hash_map_find(&scene->locks.calls, key);
     if (known)
         return (enum lock_call) * known;
     enum lock_call call = classify(scene, stack);
-    hash_map_put(&scene->lock_calls, key, call);
+    hash_map_put(&scene->locks.calls, key, call);
     return call;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "diagnose/waits/scene.h"
+#include "modules/libc.h"
 
 enum lock_call {
     IN_FOREIGN_CODE, /* a runtime's own futex, whose words mean nothing to us */
@@ -20,5 +21,3 @@ enum lock_call {
 enum lock_call lock_call_of(struct scene *scene, size_t thread);
 /* Whether the frame is in the C library, or in a program that has it linked in. */
 bool frame_may_be_libc(const struct scene *scene, const struct report_frame *frame);
-/* The function without the prefixes of glibc's aliases: "malloc" for __GI___libc_malloc. Or "". */
-const char *frame_public_name(const struct report_frame *frame);

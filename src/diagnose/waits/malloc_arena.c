@@ -40,7 +40,7 @@ static bool is_inside_allocator(const struct scene *scene, const struct report_s
 {
     bool waits = false, called_wait = false;
     VECTOR_EACH (frame, &stack->frames) {
-        const char *name = frame_public_name(frame);
+        const char *name = libc_public_name(frame->function);
         if (frame->signal_frame || !frame_may_be_libc(scene, frame)) {
             waits = called_wait = false;
         } else if (starts_with(name, "lll_lock_wait_private")) {
@@ -86,19 +86,19 @@ bool describe_malloc_arena(struct scene *scene, struct waiter *waiter,
                            const struct futex_wait *futex)
 {
     uint64_t address = futex->address;
-    struct malloc_arena *arena = hash_map_pointer(&scene->arenas, address);
-    if (!hash_map_find(&scene->arenas, address)) {
+    struct malloc_arena *arena = hash_map_pointer(&scene->locks.arenas, address);
+    if (!hash_map_find(&scene->locks.arenas, address)) {
         if (is_arena(scene, address)) {
             arena = arena_alloc(scene->arena, sizeof(*arena));
             arena->holder = infer_holder(scene, address);
         }
-        hash_map_put(&scene->arenas, address, (uintptr_t)arena);
+        hash_map_put(&scene->locks.arenas, address, (uintptr_t)arena);
     }
     if (!arena)
         return false;
 
-    struct report_wait *wait = waiter->wait;
-    wait->kind = "malloc_arena";
+    struct wait *wait = waiter->wait;
+    wait_set_kind(wait, WAIT_LOCK, "malloc_arena");
     // The others are at the start of their heaps.
     wait->object = module_set_find(scene->modules, address) ? "main_arena" : NULL;
     wait->description =

@@ -18,10 +18,9 @@ struct glibc_rwlock {
 
 enum { RWLOCK_WRITE_PHASE = 1, RWLOCK_WRITE_LOCKED = 2, RWLOCK_READER_SHIFT = 3 };
 
-static void name_lock(struct scene *scene, struct report_wait *wait, const char *kind,
-                      uint64_t address)
+static void name_lock(struct scene *scene, struct wait *wait, const char *kind, uint64_t address)
 {
-    wait->kind = kind;
+    wait_set_kind(wait, WAIT_LOCK, kind);
     wait->address = address;
     wait->object = scene_name_at(scene, address);
     wait->description = wait->object
@@ -43,7 +42,7 @@ static bool predates_fork(struct scene *scene, pid_t owner)
 static void set_missing_owner(struct scene *scene, struct waiter *waiter, pid_t owner)
 {
     if (predates_fork(scene, owner)) {
-        struct report_wait *wait = waiter->wait;
+        struct wait *wait = waiter->wait;
         wait->description =
             arena_printf(scene->arena, "%s, locked before the fork", wait->description);
         // If the thread that forked had the lock, it still has, but under its old ID.
@@ -206,7 +205,7 @@ bool describe_rwlock(struct scene *scene, struct waiter *waiter, const struct fu
         !scene_read(scene, address, &lock, sizeof(lock)) || lock.padding[0] || lock.padding[1])
         return false;
 
-    struct report_wait *wait = waiter->wait;
+    struct wait *wait = waiter->wait;
     name_lock(scene, wait, "rwlock", address);
     if ((lock.readers & RWLOCK_WRITE_PHASE) && (lock.readers & RWLOCK_WRITE_LOCKED)) {
         uint64_t writer_field = address + offsetof(struct glibc_rwlock, writer);

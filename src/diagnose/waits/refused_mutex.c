@@ -24,10 +24,8 @@ static bool is_held_inheriting(const struct glibc_mutex *mutex)
 /* The futex that the thread is queued on in the kernel, or 0. */
 static uint64_t queued_on(const struct scene *scene, const struct thread *thread)
 {
-    const struct report_wait *wait =
-        scene->process->threads.items[thread - scene->snapshot->threads.items].wait;
     int operation = (int)thread->syscall.argument[1] & FUTEX_CMD_MASK;
-    return wait && same_string(wait->syscall, "futex") &&
+    return syscall_info(scene->snapshot->arch, thread->syscall.number)->decoder == DECODE_FUTEX &&
                    (operation == FUTEX_LOCK_PI || operation == FUTEX_LOCK_PI_2)
                ? thread->syscall.argument[0]
                : 0;
@@ -49,15 +47,15 @@ static void search_chunk(struct scene *scene, uint64_t start, uint64_t *words)
     for (size_t at = 0; at < CHUNK_SIZE && at + sizeof(struct glibc_mutex) <= size; at += 8) {
         struct glibc_mutex mutex;
         memcpy(&mutex, words + at / 8, sizeof(mutex));
-        if (is_held_inheriting(&mutex) && scene->inheriting_mutexes.count < MAX_CANDIDATES)
-            vector_push(&scene->inheriting_mutexes, start + at);
+        if (is_held_inheriting(&mutex) && scene->locks.inheriting_mutexes.count < MAX_CANDIDATES)
+            vector_push(&scene->locks.inheriting_mutexes, start + at);
     }
 }
 
 /* Static data, the main heap, and wherever other such mutexes are. */
 static void search_mutexes(struct scene *scene)
 {
-    scene->mutexes_searched = true;
+    scene->locks.mutexes_searched = true;
     AUTO_FREE uint64_t *words = xmalloc(CHUNK_SIZE + sizeof(struct glibc_mutex));
     size_t searched = 0;
     uint64_t at = 0;
@@ -98,13 +96,13 @@ bool describe_refused_mutex(struct scene *scene, struct waiter *waiter,
     if (futex->expected || futex->operation != FUTEX_WAIT_BITSET ||
         futex->address - waiter->sp >= OWN_FRAMES_SIZE)
         return false;
-    if (!scene->mutexes_searched)
+    if (!scene->locks.mutexes_searched)
         search_mutexes(scene);
 
     enum fit best_fit = FIT_NONE;
     struct glibc_mutex best = {0}, mutex;
     uint64_t best_address = 0;
-    VECTOR_EACH (address, &scene->inheriting_mutexes) {
+    VECTOR_EACH (address, &scene->locks.inheriting_mutexes) {
         if (!scene_read(scene, *address, &mutex, sizeof(mutex)))
             continue;
         enum fit fit = fit_of(scene, futex->thread, *address, &mutex);

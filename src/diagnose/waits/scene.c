@@ -1,8 +1,7 @@
 #include "diagnose/waits/scene.h"
 
 #include "base/clock.h"
-#include "diagnose/waits/sockets.h"
-#include "diagnose/witness.h"
+#include "diagnose/thread_watch.h"
 #include "symbolize/demangle.h"
 
 #include <inttypes.h>
@@ -34,8 +33,8 @@ bool scene_still_waits(struct scene *scene, const struct waiter *waiter)
         return true;
     int64_t start = clock_now();
     pid_t tid = scene->snapshot->threads.items[waiter->thread].tid;
-    bool waits = witness_finds_in_call(scene->target->task_dir, tid, waiter,
-                                       MIN(scene->deadline, start + scene->patience));
+    bool waits = thread_watch_finds_in_call(scene->target->task_dir, tid, waiter,
+                                            MIN(scene->deadline, start + scene->patience));
     scene->patience -= clock_now() - start;
     return waits;
 }
@@ -45,8 +44,8 @@ const char *scene_name_at(struct scene *scene, uint64_t address)
     struct module *module = module_set_find(scene->modules, address);
     if (!module)
         return NULL;
-    if (hash_map_find(&scene->lock_names, address))
-        return hash_map_pointer(&scene->lock_names, address);
+    if (hash_map_find(&scene->names, address))
+        return hash_map_pointer(&scene->names, address);
 
     struct symbol_match match;
     const char *name = module_symbol_at(module, address, scene->arena, &match);
@@ -56,21 +55,18 @@ const char *scene_name_at(struct scene *scene, uint64_t address)
         name = demangle(scene->arena, name);
     if (name && address != match.address)
         name = arena_printf(scene->arena, "%s+%#" PRIx64, name, address - match.address);
-    hash_map_put(&scene->lock_names, address, (uintptr_t)name);
+    hash_map_put(&scene->names, address, (uintptr_t)name);
     return name;
 }
 
 void scene_free(struct scene *scene)
 {
     hash_map_free(&scene->threads);
-    hash_map_free(&scene->descriptors);
-    hash_map_free(&scene->lock_calls);
-    hash_map_free(&scene->lock_names);
-    hash_map_free(&scene->arenas);
-    hash_map_free(&scene->streams);
-    vector_free(&scene->inheriting_mutexes);
-    socket_table_free(scene->sockets);
-    socket_lender_close(&scene->lender);
+    hash_map_free(&scene->locks.calls);
+    hash_map_free(&scene->names);
+    hash_map_free(&scene->locks.arenas);
+    hash_map_free(&scene->locks.streams);
+    vector_free(&scene->locks.inheriting_mutexes);
 }
 
 static void set_only_holder(struct scene *scene, struct waiter *waiter, pid_t tid, bool exited)

@@ -3,7 +3,16 @@
 
 #include "diagnose/waiter.h"
 #include "modules/module_set.h"
-#include "target/socket_option.h"
+
+/* What has been learnt about the C library's locks. */
+struct lock_cache {
+    struct hash_map calls;   /* stack index -> enum lock_call */
+    struct hash_map arenas;  /* futex address -> struct malloc_arena, or 0 */
+    struct hash_map streams; /* lock address -> name */
+    bool streams_listed;
+    VECTOR(uint64_t) inheriting_mutexes;
+    bool mutexes_searched;
+};
 
 struct scene {
     struct arena *arena; /* the report's */
@@ -14,17 +23,10 @@ struct scene {
     int64_t deadline;
     int64_t patience; /* the time left for awaiting threads that the stop has woken */
 
-    struct hash_map threads;     /* inner thread ID -> struct thread */
-    struct hash_map descriptors; /* fd -> struct descriptor */
-    struct hash_map lock_calls;  /* stack index -> enum lock_call */
-    struct hash_map lock_names;  /* address -> name, or 0 */
-    struct hash_map arenas;      /* futex address -> struct malloc_arena, or 0 */
-    struct hash_map streams;     /* lock address -> name */
-    bool streams_listed;
-    VECTOR(uint64_t) inheriting_mutexes;
-    bool mutexes_searched;
-    struct socket_table *sockets;
-    struct socket_lender lender;
+    struct hash_map threads; /* inner thread ID -> struct thread */
+    struct hash_map names;   /* address -> name, or 0 */
+    struct lock_cache locks;
+    struct descriptor_table *descriptors; /* made on first use */
 };
 
 /* The thread that the process itself knows by this ID, or NULL. */

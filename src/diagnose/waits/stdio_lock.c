@@ -37,7 +37,7 @@ static const char *stream_name(struct scene *scene, int fd)
 
 static void list_streams(struct scene *scene)
 {
-    scene->streams_listed = true;
+    scene->locks.streams_listed = true;
     struct symbol_match list;
     struct glibc_stream stream = {0};
     if (!find_libc_symbol(scene, "_IO_list_all", &list) ||
@@ -46,7 +46,7 @@ static void list_streams(struct scene *scene)
     for (size_t i = 0; i < MAX_STREAMS && stream.next; i++) {
         if (!scene_read(scene, stream.next, &stream, sizeof(stream)))
             return;
-        hash_map_put(&scene->streams, stream.lock, (uintptr_t)stream_name(scene, stream.fd));
+        hash_map_put(&scene->locks.streams, stream.lock, (uintptr_t)stream_name(scene, stream.fd));
     }
 }
 
@@ -67,9 +67,9 @@ bool describe_stdio_lock(struct scene *scene, struct waiter *waiter, const struc
     struct glibc_stream_lock lock;
     if (!scene_read(scene, futex->address, &lock, sizeof(lock)))
         return false;
-    if (!scene->streams_listed)
+    if (!scene->locks.streams_listed)
         list_streams(scene);
-    const char *name = hash_map_pointer(&scene->streams, futex->address);
+    const char *name = hash_map_pointer(&scene->locks.streams, futex->address);
 
     const struct thread *owner = NULL;
     // Elsewhere than on x86-64 the thread pointer is not the descriptor's address.
@@ -82,8 +82,8 @@ bool describe_stdio_lock(struct scene *scene, struct waiter *waiter, const struc
     // The list of streams has such a lock too. It is never taken twice by one thread.
     if (!name && (!owner || owner == futex->thread))
         return false;
-    struct report_wait *wait = waiter->wait;
-    wait->kind = "stdio_lock";
+    struct wait *wait = waiter->wait;
+    wait_set_kind(wait, WAIT_LOCK, "stdio_lock");
     wait->object = name ? name : scene_name_at(scene, futex->address);
     wait->description = wait->object ? arena_printf(scene->arena, "waiting for the stdio lock %s%s",
                                                     name ? "of " : "", wait->object)

@@ -1,57 +1,34 @@
 #include "format/read/decode.h"
 
-#include <iconv.h>
-#include <zlib.h>
+#include "base/unpack.h"
 
-#define GZIP_MAGIC "\x1f\x8b"
-#define GZIP_WINDOW (MAX_WBITS + 16)
-#define INFLATE_STEP (256 * KIB)
+#include <iconv.h>
+
+struct text_sink {
+    struct unpack_sink sink;
+    struct text text;
+};
+
+static struct error *add_to_text(struct unpack_sink *self, const void *bytes, size_t size)
+{
+    struct text *text = &CONTAINER_OF(self, struct text_sink, sink)->text;
+    self->is_corrupt = text->length + size > MAX_STORED_BYTES;
+    if (self->is_corrupt)
+        return error_new(ERROR_FAILED, "is too large: it unpacks to more than 1 GiB; split it");
+    text_add_bytes(text, bytes, size);
+    return NULL;
+}
+
+static const uint8_t *tail_of_text(struct unpack_sink *self, size_t size)
+{
+    const struct text *text = &CONTAINER_OF(self, struct text_sink, sink)->text;
+    return (const uint8_t *)text_string(text) + text->length - size;
+}
 
 static void set_length(struct text *text, size_t length)
 {
     text->length = length;
     text->bytes[length] = '\0';
-}
-
-static struct error *inflate_member(z_stream *stream, struct text *out)
-{
-    int status = Z_OK;
-    while (status == Z_OK && out->length <= MAX_STORED_BYTES) {
-        stream->next_out = (Bytef *)text_reserve(out, INFLATE_STEP);
-        stream->avail_out = INFLATE_STEP;
-        status = inflate(stream, Z_NO_FLUSH);
-        set_length(out, out->length + INFLATE_STEP - stream->avail_out);
-    }
-    if (status == Z_STREAM_END && out->length <= MAX_STORED_BYTES)
-        return NULL;
-    if (status == Z_BUF_ERROR)
-        return error_new(ERROR_FAILED, "is cut off: its gzip data ends early; copy it again");
-    /* Bytes that fail their checksum may still parse, and then say something false. */
-    text_truncate(out, 0);
-    if (status == Z_OK || status == Z_STREAM_END)
-        return error_new(ERROR_FAILED, "is too large: it unpacks to more than 1 GiB; split it");
-    return error_new(ERROR_FAILED, "has damaged gzip data (%s); copy it again",
-                     stream->msg ? stream->msg : zError(status));
-}
-
-/* Files may have been joined with cat, compressed or not. */
-static struct error *gunzip(struct text *contents)
-{
-    z_stream stream = {.next_in = (Bytef *)contents->bytes, .avail_in = contents->length};
-    if (inflateInit2(&stream, GZIP_WINDOW) != Z_OK)
-        return error_new(ERROR_FAILED, "cannot be unpacked: out of memory");
-    struct text plain = {0};
-    struct error *error = NULL;
-    while (!error && starts_with((const char *)stream.next_in, GZIP_MAGIC)) {
-        error = inflate_member(&stream, &plain);
-        inflateReset(&stream);
-    }
-    if (!error)
-        text_add_bytes(&plain, (const char *)stream.next_in, stream.avail_in);
-    inflateEnd(&stream);
-    text_free(contents);
-    *contents = plain;
-    return error;
 }
 
 /* It is what `ssh host stackdump … > file` leaves in Windows PowerShell. */
@@ -71,33 +48,16 @@ static struct error *from_utf16(struct text *contents)
     return whole ? NULL : error_new(ERROR_FAILED, "is cut off or damaged: it is not valid UTF-16");
 }
 
-static struct error *refuse_other_packing(struct text *contents)
-{
-    static const struct {
-        const char *magic, *name, *command;
-    } packings[] = {
-        {"\3757zXZ", "xz", "xz -dc"},
-        {"\x28\xb5\x2f\xfd", "zstd", "zstd -dc"},
-        {"BZh", "bzip2", "bzip2 -dc"},
-        {"PK\3\4", "zip", "unzip -p"},
-    };
-    for (size_t i = 0; i < ARRAY_SIZE(packings); i++) {
-        if (!starts_with(text_string(contents), packings[i].magic))
-            continue;
-        text_truncate(contents, 0);
-        return error_new(ERROR_FAILED, "is packed with %s; use %s FILE | stackdump show -",
-                         packings[i].name, packings[i].command);
-    }
-    return NULL;
-}
-
 struct error *decode_stored(struct text *contents)
 {
-    struct error *error = starts_with(text_string(contents), GZIP_MAGIC) ? gunzip(contents) : NULL;
-    if (error)
-        return error;
+    struct text_sink plain = {{add_to_text, tail_of_text}};
+    struct error *error = unpack((const uint8_t *)contents->bytes, contents->length, &plain.sink);
+    text_free(contents);
+    *contents = plain.text;
+    if (plain.sink.is_corrupt)
+        text_truncate(contents, 0);
     const char *start = text_string(contents);
-    if (starts_with(start, "\xff\xfe") || starts_with(start, "\xfe\xff"))
+    if (!error && (starts_with(start, "\xff\xfe") || starts_with(start, "\xfe\xff")))
         return from_utf16(contents);
-    return refuse_other_packing(contents);
+    return error;
 }

@@ -7,7 +7,7 @@
 #define MAX_STORED_BYTES GIB
 
 /*
- * Undoes gzip and UTF-16, in place. After an error, `contents` has what came before the fault,
- * which may be whole reports. The message completes "FILE ...".
+ * Undoes compression and UTF-16, in place. After an error, `contents` has what came before the
+ * fault, which may be whole reports. The message completes "FILE ...".
  */
 MUST_CHECK struct error *decode_stored(struct text *contents);

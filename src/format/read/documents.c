@@ -1,17 +1,20 @@
 #include "format/read/documents.h"
 
+#include "base/headroom.h"
 #include "format/read/report_reader.h"
 
 #include <errno.h>
+#include <sys/resource.h>
 
 /* A report nests 9 deep. The rest is for keys that a later version adds. */
 #define MAX_DEPTH 32
 #define MAX_PROBLEMS 32
 #define QUOTED_BYTES 60
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
-/* What json-c allocates, which is hundreds of times the size of a text such as [{},{},{}]. */
-#define BYTES_PER_CONTAINER 800
-#define BYTES_PER_VALUE 100
+#define PARSE_STEP (64 * KIB)
+/* Parsed, a report takes some 10 times its size, but a text such as [{},{},{}] takes hundreds. */
+#define MAX_GROWTH_FACTOR 100
+#define UNQUESTIONED_BYTES (256 * MIB)
 #define MAX_PARSED_BYTES (4 * GIB)
 
 struct scanner {
@@ -70,28 +73,45 @@ static const char *find_string_end(const char *at)
     return *at == '"' ? at : NULL;
 }
 
-/* Finds where the object or array at `at` ends, so that json-c gets one that is safe to parse. */
+/* Finds where the object or array at `at` ends, so that a cut report does not swallow the next. */
 static const char *measure(const struct scanner *scanner, const char *at, const char **fault)
 {
-    size_t depth = 0, cost = 0;
-    for (; at < scanner->end && cost <= MAX_PARSED_BYTES; at++) {
+    size_t depth = 0;
+    for (; at < scanner->end; at++) {
         if (*at == '"' && !(at = find_string_end(at)))
             break;
-        cost += *at == ',' ? BYTES_PER_VALUE : 0;
-        if (*at == '{' || *at == '[') {
-            cost += BYTES_PER_CONTAINER;
-            if (++depth > MAX_DEPTH) {
-                *fault = "the JSON is nested too deeply to be a report";
-                return NULL;
-            }
-        } else if ((*at == '}' || *at == ']') && --depth == 0) {
-            return at + 1;
+        if ((*at == '{' || *at == '[') && ++depth > MAX_DEPTH) {
+            *fault = "the JSON is nested too deeply to be a report";
+            return NULL;
         }
+        if ((*at == '}' || *at == ']') && --depth == 0)
+            return at + 1;
     }
-    *fault = cost > MAX_PARSED_BYTES
-                 ? "the document is too large to parse; dump again with --tid or --match"
-                 : "the report is cut off; copy or dump it again";
+    *fault = "the report is cut off; copy or dump it again";
     return NULL;
+}
+
+static size_t peak_memory(void)
+{
+    struct rusage usage;
+    return getrusage(RUSAGE_SELF, &usage) ? 0 : (size_t)usage.ru_maxrss * KIB;
+}
+
+/* In steps, to see what it costs. `at` is left at the start of the last one. */
+static struct json_object *parse(struct json_tokener *parser, const char **at, const char *end)
+{
+    size_t before = peak_memory();
+    for (size_t done = PARSE_STEP;; done += PARSE_STEP, *at += PARSE_STEP) {
+        size_t left = end - *at;
+        struct json_object *value = json_tokener_parse_ex(parser, *at, (int)MIN(left, PARSE_STEP));
+        if (left <= PARSE_STEP || json_tokener_get_error(parser) != json_tokener_continue)
+            return value;
+        size_t growth = peak_memory() - before;
+        if (growth > UNQUESTIONED_BYTES &&
+            (growth > MIN(MAX_PARSED_BYTES, done * MAX_GROWTH_FACTOR) ||
+             !headroom_allows(PARSE_STEP * MAX_GROWTH_FACTOR)))
+            return NULL;
+    }
 }
 
 static void read_value(struct scanner *scanner, const char *start, struct json_object *value)
@@ -113,14 +133,17 @@ static const char *read_document(struct scanner *scanner, const char *start)
     }
     errno = 0;
     struct json_tokener *parser = json_tokener_new_ex(MAX_DEPTH + 1);
-    struct json_object *value =
-        parser ? json_tokener_parse_ex(parser, start, (int)(end - start)) : NULL;
+    const char *step = start;
+    struct json_object *value = parser ? parse(parser, &step, end) : NULL;
     if (!parser || (!value && errno == ENOMEM)) {
         add_fault(scanner, start, "out of memory; raise its limit (ulimit -v), or free some");
+    } else if (!value && json_tokener_get_error(parser) == json_tokener_continue) {
+        add_fault(scanner, start,
+                  "the document is too large to parse; dump again with --tid or --match");
     } else if (!value) {
         AUTO_FREE char *what = xasprintf("the JSON is malformed: %s",
                                          json_tokener_error_desc(json_tokener_get_error(parser)));
-        add_fault(scanner, start + json_tokener_get_parse_end(parser), what);
+        add_fault(scanner, step + json_tokener_get_parse_end(parser), what);
         end = find_next_start(scanner, start);
     } else if (json_object_is_type(value, json_type_array) && json_object_array_length(value)) {
         for (size_t i = 0; i < json_object_array_length(value) && scanner->faults < MAX_PROBLEMS;

@@ -1,1 +1,1 @@
-sources += files('decode.c', 'documents.c', 'fields.c', 'report_reader.c')
+sources += files('decode.c', 'documents.c', 'node.c', 'records.c', 'report_reader.c')

@@ -7,7 +7,7 @@
 #include "format/views/call_tree.h"
 #include "format/views/views.h"
 #include "report/describe.h"
-#include "report/gathered_warnings.h"
+#include "report/group/gathered_warnings.h"
 
 /* Made from page/ by the build. The data goes between the two. */
 extern const char html_page_start[], html_page_end[];
@@ -145,7 +145,7 @@ static void put_holder(struct page *page, const struct report_process *process,
 static void put_wait(struct page *page, const struct listed_task *task,
                      const struct hash_map *threads)
 {
-    const struct report_wait *wait = task->thread ? task->thread->wait : task->fiber->wait;
+    const struct wait *wait = task->thread ? task->thread->wait : task->fiber->wait;
     if (!wait || !wait->holder_count)
         return;
     text_printf(page->out, "[%d,", wait->certain);

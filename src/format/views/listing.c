@@ -47,7 +47,7 @@ void describe_task(struct text *text, const struct listed_task *task)
 
 /* `state` is left out if it is what a wait implies. */
 static void describe_state(struct text *text, const struct report_process *process,
-                           const char *state, bool implied, const struct report_wait *wait)
+                           const char *state, bool implied, const struct wait *wait)
 {
     if (!wait || !implied)
         text_printf(text, "%s%s", state, wait ? ", " : "");
@@ -58,7 +58,7 @@ static void describe_state(struct text *text, const struct report_process *proce
 void describe_activity(struct text *text, const struct listed_task *task)
 {
     const struct report_thread *thread = task->thread;
-    const struct report_fiber *fiber = task->fiber;
+    const struct task *fiber = task->fiber;
     if (task->is_own_stack)
         text_add(text, "switched away to a fiber");
     else if (thread)

@@ -1,13 +1,13 @@
 /* A report as flat lists, for the formats that know nothing of fibers or of folded recursion. */
 #pragma once
 
-#include "report/process_list.h"
+#include "report/group/process_list.h"
 
 /* A thread, a fiber that is on no thread, or the stack that a thread left to run a fiber. */
 struct listed_task {
     const struct report_process *process;
     const struct report_thread *thread; /* or NULL */
-    const struct report_fiber *fiber;   /* or NULL; with a thread, the one that it runs */
+    const struct task *fiber;           /* or NULL; with a thread, the one that it runs */
     bool is_own_stack;
     int stack; /* or NO_STACK */
 };

@@ -1,12 +1,4 @@
-sources += files(
-  'call_tree.c',
-  'eu_stack.c',
-  'folded.c',
-  'gdb.c',
-  'html.c',
-  'listing.c',
-  'tree.c',
-)
+sources += files('call_tree.c', 'eu_stack.c', 'folded.c', 'gdb.c', 'html.c', 'listing.c', 'tree.c')
 sources += custom_target(
   'html_page',
   input: ['page/page.html', 'page/page.css', 'page/graph.js', 'page/page.js'],

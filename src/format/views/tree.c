@@ -4,8 +4,8 @@
 #include "format/views/call_tree.h"
 #include "format/views/views.h"
 #include "report/describe.h"
-#include "report/gathered_warnings.h"
-#include "report/ranges.h"
+#include "report/group/gathered_warnings.h"
+#include "report/group/ranges.h"
 
 #define PLACE_COLUMN 56
 #define HOME_COLUMN 82

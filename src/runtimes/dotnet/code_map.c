@@ -29,22 +29,18 @@ struct function_table {
     uint64_t base; /* what their addresses are relative to */
 };
 
-static uint64_t find_section(const struct clr *clr, uint64_t address)
+static uint64_t find_section(const struct remote *clr, uint64_t address)
 {
-    const struct clr_layout *layout = &clr->layout;
-    uint64_t node = layout->code_map + layout->map_top_level;
-    for (int level = MAP_LEVELS - 1; level >= 0; level--) {
+    uint64_t node = remote_address(clr, remote_constant(clr, CODE_MAP), MAP_TOP_LEVEL);
+    for (int level = MAP_LEVELS - 1; node && level >= 0; level--) {
         uint8_t index = address >> (MAP_CHUNK_BITS + level * MAP_LEVEL_BITS);
-        if (!clr_follow(clr, node & ~MAP_FLAG, index * sizeof(uint64_t), &node))
-            return 0;
+        node = remote_word(clr, node + index * sizeof(uint64_t)) & ~MAP_FLAG;
     }
-    for (int i = 0; i < MAX_FRAGMENTS; i++) {
-        uint64_t fragment = node & ~MAP_FLAG, begin, end, section;
-        if (clr_follow(clr, fragment, layout->fragment_begin, &begin) && begin <= address &&
-            clr_follow(clr, fragment, layout->fragment_end, &end) && address < end)
-            return clr_follow(clr, fragment, layout->fragment_section, &section) ? section : 0;
-        if (!clr_follow(clr, fragment, layout->fragment_next, &node))
-            break;
+    for (int i = 0; node && i < MAX_FRAGMENTS; i++) {
+        if (remote_get(clr, node, FRAGMENT_BEGIN) <= address &&
+            address < remote_get(clr, node, FRAGMENT_END))
+            return remote_get(clr, node, FRAGMENT_SECTION);
+        node = remote_get(clr, node, FRAGMENT_NEXT) & ~MAP_FLAG;
     }
     return 0;
 }
@@ -67,14 +63,12 @@ static bool start_in_unit(uint32_t unit, uint64_t unit_offset, uint64_t offset, 
     return false;
 }
 
-static uint64_t find_block_start(const struct clr *clr, uint64_t heap, uint64_t address)
+static uint64_t find_block_start(const struct remote *clr, uint64_t heap, uint64_t address)
 {
-    const struct clr_layout *layout = &clr->layout;
-    uint64_t low, high, base, nibbles;
-    if (!clr_follow(clr, heap, layout->heap_start, &low) || address < low ||
-        !clr_follow(clr, heap, layout->heap_end, &high) || address > high ||
-        !clr_follow(clr, heap, layout->heap_map_base, &base) ||
-        !clr_follow(clr, heap, layout->heap_nibbles, &nibbles))
+    uint64_t base = remote_get(clr, heap, HEAP_MAP_BASE);
+    uint64_t nibbles = remote_get(clr, heap, HEAP_NIBBLES);
+    if (!base || !nibbles || address < remote_get(clr, heap, HEAP_START) ||
+        address > remote_get(clr, heap, HEAP_END))
         return 0;
     uint64_t offset = address - base, index = offset / BYTES_PER_UNIT, start;
     for (uint64_t back = 0; back <= MIN(index, 1); back++) {
@@ -87,15 +81,15 @@ static uint64_t find_block_start(const struct clr *clr, uint64_t heap, uint64_t 
     return 0;
 }
 
-static bool read_function(const struct clr *clr, const struct function_table *table, uint32_t index,
-                          struct runtime_function *function)
+static bool read_function(const struct remote *clr, const struct function_table *table,
+                          uint32_t index, struct runtime_function *function)
 {
     uint64_t entry = table->entries + (uint64_t)index * sizeof(*function);
     return memory_read(clr->memory, entry, function, sizeof(*function));
 }
 
 /* Sets the code's bounds and unwind data. */
-static bool find_function(const struct clr *clr, const struct function_table *table,
+static bool find_function(const struct remote *clr, const struct function_table *table,
                           uint64_t address, struct clr_code *code, uint32_t *index)
 {
     for (uint32_t low = 0, high = table->count; low < high;) {
@@ -118,43 +112,41 @@ static bool find_function(const struct clr *clr, const struct function_table *ta
     return false;
 }
 
-static void find_compiled(const struct clr *clr, uint64_t heap, uint64_t base, uint64_t address,
+static void find_compiled(const struct remote *clr, uint64_t heap, uint64_t base, uint64_t address,
                           struct clr_code *code)
 {
-    const struct clr_layout *layout = &clr->layout;
-    uint64_t start = find_block_start(clr, heap, address), header;
+    uint64_t start = find_block_start(clr, heap, address);
     /* Before the code stands a pointer to its header, or a small number for a kind of stub. */
-    if (!start || !clr_follow(clr, start - sizeof(header), 0, &header) ||
-        header <= layout->last_stub_kind)
+    uint64_t header = start ? remote_word(clr, start - sizeof(header)) : 0;
+    if (header <= remote_constant(clr, LAST_STUB_KIND))
         return;
-    struct function_table table = {.entries = header + layout->header_functions, .base = base};
+    struct function_table table = {remote_address(clr, header, HEADER_FUNCTIONS),
+                                   remote_get(clr, header, HEADER_FUNCTION_COUNT), base};
     uint32_t index;
-    if (memory_read_u32(clr->memory, header + layout->header_function_count, &table.count) &&
-        find_function(clr, &table, address, code, &index))
-        clr_follow(clr, header, layout->header_method, &code->method);
+    if (find_function(clr, &table, address, code, &index))
+        code->method = remote_get(clr, header, HEADER_METHOD);
 }
 
 /* A PtrHashMap: open addressing with double hashing, and values stored shifted right by one. */
-static uint64_t look_up_pointer(const struct clr *clr, uint64_t map, uint64_t key)
+static uint64_t look_up_pointer(const struct remote *clr, uint64_t map, uint64_t key)
 {
-    const struct clr_layout *layout = &clr->layout;
-    uint64_t buckets;
+    uint64_t buckets = remote_get(clr, map, HASH_BUCKETS);
     uint32_t count;
-    if (!clr_follow(clr, map, layout->hash_buckets, &buckets) ||
-        !memory_read_u32(clr->memory, buckets, &count) || count < 2)
+    if (!memory_read_u32(clr->memory, buckets, &count) || count < 2)
         return 0;
     uint32_t seed = key >> 2, step = 1 + ((uint32_t)(key >> 5) + 1) % (count - 1);
     for (uint32_t probe = 0; probe < MIN(count, MAX_PROBES); probe++, seed += step) {
-        uint64_t bucket = buckets + (1 + (uint64_t)(seed % count)) * layout->bucket_size;
-        uint64_t keys[16], values[16] = {0}, size = layout->bucket_slots * sizeof(uint64_t);
-        if (!memory_read(clr->memory, bucket + layout->bucket_keys, keys, size) ||
-            !memory_read(clr->memory, bucket + layout->bucket_values, values, size))
+        uint64_t bucket = buckets + (1 + (uint64_t)(seed % count)) * remote_size(clr, BUCKET_SIZE);
+        uint64_t keys[16], values[16] = {0},
+                           size = remote_constant(clr, BUCKET_SLOTS) * sizeof(uint64_t);
+        if (!memory_read(clr->memory, bucket + remote_constant(clr, BUCKET_KEYS), keys, size) ||
+            !memory_read(clr->memory, bucket + remote_constant(clr, BUCKET_VALUES), values, size))
             break;
-        for (size_t slot = 0; slot < layout->bucket_slots; slot++) {
+        for (size_t slot = 0; slot < remote_constant(clr, BUCKET_SLOTS); slot++) {
             if (keys[slot] == key)
-                return (values[slot] & layout->bucket_value_mask) << 1;
+                return (values[slot] & remote_constant(clr, BUCKET_VALUE_MASK)) << 1;
         }
-        bool overflowed = values[0] & ~layout->bucket_value_mask;
+        bool overflowed = values[0] & ~remote_constant(clr, BUCKET_VALUE_MASK);
         if (!overflowed)
             break;
     }
@@ -162,46 +154,45 @@ static uint64_t look_up_pointer(const struct clr *clr, uint64_t map, uint64_t ke
 }
 
 /* Code that was split off as cold follows all the hot code, far from its method's start. */
-static bool is_cold(const struct clr *clr, uint64_t image, uint32_t index)
+static bool is_cold(const struct remote *clr, uint64_t image, uint32_t index)
 {
-    uint32_t count, first_cold;
-    uint64_t pairs;
-    return memory_read_u32(clr->memory, image + clr->layout.r2r_hot_cold_count, &count) && count &&
-           clr_follow(clr, image, clr->layout.r2r_hot_cold, &pairs) &&
-           memory_read_u32(clr->memory, pairs, &first_cold) && index >= first_cold;
+    uint32_t first_cold;
+    return remote_get(clr, image, R2R_HOT_COLD_COUNT) &&
+           memory_read_u32(clr->memory, remote_get(clr, image, R2R_HOT_COLD), &first_cold) &&
+           index >= first_cold;
 }
 
-static void find_precompiled(const struct clr *clr, uint64_t module, uint64_t base,
+static void find_precompiled(const struct remote *clr, uint64_t module, uint64_t base,
                              uint64_t address, struct clr_code *code)
 {
-    const struct clr_layout *layout = &clr->layout;
-    struct function_table table = {.base = base};
-    uint64_t image, composite;
+    uint64_t image = remote_get(clr, module, MODULE_R2R);
+    uint64_t composite = remote_get(clr, image, R2R_COMPOSITE);
+    struct function_table table = {remote_get(clr, image, R2R_FUNCTIONS),
+                                   remote_get(clr, image, R2R_FUNCTION_COUNT), base};
     uint32_t index;
-    if (!clr_follow(clr, module, layout->module_r2r, &image) ||
-        !clr_follow(clr, image, layout->r2r_composite, &composite) ||
-        !clr_follow(clr, image, layout->r2r_functions, &table.entries) ||
-        !memory_read_u32(clr->memory, image + layout->r2r_function_count, &table.count) ||
-        !find_function(clr, &table, address, code, &index) || is_cold(clr, image, index))
+    if (!composite || !find_function(clr, &table, address, code, &index) ||
+        is_cold(clr, image, index))
         return;
     /* Exception handlers follow their method's body, and only the body is in the map. */
     for (uint32_t back = 0; !code->method && back <= MIN(index, MAX_HANDLERS); back++) {
         struct runtime_function function;
         if (!read_function(clr, &table, index - back, &function))
             return;
-        code->method = look_up_pointer(clr, composite + layout->r2r_methods, base + function.begin);
+        code->method = look_up_pointer(clr, composite + remote_constant(clr, R2R_METHODS),
+                                       base + function.begin);
     }
 }
 
-struct clr_code clr_find_code(const struct clr *clr, uint64_t address)
+struct clr_code clr_find_code(const struct remote *clr, uint64_t address)
 {
-    uint64_t section = find_section(clr, address), base, owner;
-    if (!clr_follow(clr, section, clr->layout.section_begin, &base))
+    uint64_t section = find_section(clr, address), base = remote_get(clr, section, SECTION_BEGIN);
+    if (!base)
         return (struct clr_code){CLR_NOT_MANAGED};
     struct clr_code code = {CLR_STUB};
-    if (clr_follow(clr, section, clr->layout.section_module, &owner))
-        find_precompiled(clr, owner, base, address, &code);
-    else if (clr_follow(clr, section, clr->layout.section_heap, &owner))
-        find_compiled(clr, owner, base, address, &code);
+    uint64_t module = remote_get(clr, section, SECTION_MODULE);
+    if (module)
+        find_precompiled(clr, module, base, address, &code);
+    else
+        find_compiled(clr, remote_get(clr, section, SECTION_HEAP), base, address, &code);
     return code;
 }

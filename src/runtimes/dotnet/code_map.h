@@ -18,4 +18,4 @@ struct clr_code {
     uint64_t unwind_info;
 };
 
-struct clr_code clr_find_code(const struct clr *clr, uint64_t address);
+struct clr_code clr_find_code(const struct remote *clr, uint64_t address);

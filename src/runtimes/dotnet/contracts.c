@@ -27,62 +27,61 @@ static const struct {
     {"EcmaMetadata", 1},
 };
 
-#define SIZE "!"
-#define GLOBAL NULL
-#define INTO(member) offsetof(struct clr_layout, member)
+/* A field whose type is "" is a global. */
+static const struct field fields[CLR_FIELD_COUNT] = {
+    [MAP_TOP_LEVEL] = {"RangeSectionMap", "TopLevelData"},
+    [FRAGMENT_BEGIN] = {"RangeSectionFragment", "RangeBegin"},
+    [FRAGMENT_END] = {"RangeSectionFragment", "RangeEndOpen"},
+    [FRAGMENT_SECTION] = {"RangeSectionFragment", "RangeSection"},
+    [FRAGMENT_NEXT] = {"RangeSectionFragment", "Next"},
+    [SECTION_BEGIN] = {"RangeSection", "RangeBegin"},
+    [SECTION_HEAP] = {"RangeSection", "HeapList"},
+    [SECTION_MODULE] = {"RangeSection", "R2RModule"},
+    [HEAP_START] = {"CodeHeapListNode", "StartAddress"},
+    [HEAP_END] = {"CodeHeapListNode", "EndAddress"},
+    [HEAP_MAP_BASE] = {"CodeHeapListNode", "MapBase"},
+    [HEAP_NIBBLES] = {"CodeHeapListNode", "HeaderMap"},
+    [HEADER_METHOD] = {"RealCodeHeader", "MethodDesc"},
+    [HEADER_FUNCTION_COUNT] = {"RealCodeHeader", "NumUnwindInfos", .size = 4},
+    [HEADER_FUNCTIONS] = {"RealCodeHeader", "UnwindInfos"},
+    [R2R_COMPOSITE] = {"ReadyToRunInfo", "CompositeInfo"},
+    [R2R_FUNCTION_COUNT] = {"ReadyToRunInfo", "NumRuntimeFunctions", .size = 4},
+    [R2R_FUNCTIONS] = {"ReadyToRunInfo", "RuntimeFunctions"},
+    [R2R_METHODS] = {"ReadyToRunInfo", "EntryPointToMethodDescMap"},
+    [R2R_HOT_COLD_COUNT] = {"ReadyToRunInfo", "NumHotColdMap", .size = 4},
+    [R2R_HOT_COLD] = {"ReadyToRunInfo", "HotColdMap"},
+    [HASH_BUCKETS] = {"HashMap", "Buckets"},
+    [BUCKET_SIZE] = {"Bucket", ""},
+    [BUCKET_KEYS] = {"Bucket", "Keys"},
+    [BUCKET_VALUES] = {"Bucket", "Values"},
+    [METHOD_CHUNK_INDEX] = {"MethodDesc", "ChunkIndex", .size = 1},
+    [METHOD_FLAGS] = {"MethodDesc", "Flags", .size = 2},
+    [METHOD_TOKEN] = {"MethodDesc", "Flags3AndTokenRemainder", .size = 2},
+    [DYNAMIC_METHOD_NAME] = {"DynamicMethodDesc", "MethodName"},
+    [CHUNK_SIZE] = {"MethodDescChunk", ""},
+    [CHUNK_TYPE] = {"MethodDescChunk", "MethodTable"},
+    [CHUNK_TOKEN] = {"MethodDescChunk", "FlagsAndTokenRange", .size = 2},
+    [TYPE_MODULE] = {"MethodTable", "Module"},
+    [TYPE_FLAGS2] = {"MethodTable", "MTFlags2", .size = 4},
+    [MODULE_R2R] = {"Module", "ReadyToRunInfo"},
+    [MODULE_ASSEMBLY_FILE] = {"Module", "PEAssembly"},
+    [ASSEMBLY_FILE_IMAGE] = {"PEAssembly", "PEImage"},
+    [IMAGE_LAYOUT] = {"PEImage", "LoadedImageLayout"},
+    [LAYOUT_BASE] = {"PEImageLayout", "Base"},
+    [LAYOUT_SIZE] = {"PEImageLayout", "Size", .size = 4},
+    [LAYOUT_FLAGS] = {"PEImageLayout", "Flags", .size = 4},
+    [CODE_MAP] = {"", "ExecutionManagerCodeRangeMapAddress"},
+    [LAST_STUB_KIND] = {"", "StubCodeBlockLast"},
+    [METHOD_ALIGNMENT] = {"", "MethodDescAlignment"},
+    [TOKEN_REMAINDER_BITS] = {"", "MethodDescTokenRemainderBitCount"},
+    [BUCKET_SLOTS] = {"", "HashMapSlotsPerBucket"},
+    [BUCKET_VALUE_MASK] = {"", "HashMapValueMask"},
+};
 
-static const struct wanted_value {
-    const char *type;
-    const char *name;
-    size_t destination;
-} wanted_values[] = {
-    {"RangeSectionMap", "TopLevelData", INTO(map_top_level)},
-    {"RangeSectionFragment", "RangeBegin", INTO(fragment_begin)},
-    {"RangeSectionFragment", "RangeEndOpen", INTO(fragment_end)},
-    {"RangeSectionFragment", "RangeSection", INTO(fragment_section)},
-    {"RangeSectionFragment", "Next", INTO(fragment_next)},
-    {"RangeSection", "RangeBegin", INTO(section_begin)},
-    {"RangeSection", "HeapList", INTO(section_heap)},
-    {"RangeSection", "R2RModule", INTO(section_module)},
-    {"CodeHeapListNode", "StartAddress", INTO(heap_start)},
-    {"CodeHeapListNode", "EndAddress", INTO(heap_end)},
-    {"CodeHeapListNode", "MapBase", INTO(heap_map_base)},
-    {"CodeHeapListNode", "HeaderMap", INTO(heap_nibbles)},
-    {"RealCodeHeader", "MethodDesc", INTO(header_method)},
-    {"RealCodeHeader", "NumUnwindInfos", INTO(header_function_count)},
-    {"RealCodeHeader", "UnwindInfos", INTO(header_functions)},
-    {"ReadyToRunInfo", "CompositeInfo", INTO(r2r_composite)},
-    {"ReadyToRunInfo", "NumRuntimeFunctions", INTO(r2r_function_count)},
-    {"ReadyToRunInfo", "RuntimeFunctions", INTO(r2r_functions)},
-    {"ReadyToRunInfo", "EntryPointToMethodDescMap", INTO(r2r_methods)},
-    {"ReadyToRunInfo", "NumHotColdMap", INTO(r2r_hot_cold_count)},
-    {"ReadyToRunInfo", "HotColdMap", INTO(r2r_hot_cold)},
-    {"HashMap", "Buckets", INTO(hash_buckets)},
-    {"Bucket", SIZE, INTO(bucket_size)},
-    {"Bucket", "Keys", INTO(bucket_keys)},
-    {"Bucket", "Values", INTO(bucket_values)},
-    {"MethodDesc", "ChunkIndex", INTO(method_chunk_index)},
-    {"MethodDesc", "Flags", INTO(method_flags)},
-    {"MethodDesc", "Flags3AndTokenRemainder", INTO(method_token)},
-    {"DynamicMethodDesc", "MethodName", INTO(dynamic_method_name)},
-    {"MethodDescChunk", SIZE, INTO(chunk_size)},
-    {"MethodDescChunk", "MethodTable", INTO(chunk_type)},
-    {"MethodDescChunk", "FlagsAndTokenRange", INTO(chunk_token)},
-    {"MethodTable", "Module", INTO(type_module)},
-    {"MethodTable", "MTFlags2", INTO(type_flags2)},
-    {"Module", "ReadyToRunInfo", INTO(module_r2r)},
-    {"Module", "PEAssembly", INTO(module_assembly_file)},
-    {"PEAssembly", "PEImage", INTO(assembly_file_image)},
-    {"PEImage", "LoadedImageLayout", INTO(image_layout)},
-    {"PEImageLayout", "Base", INTO(layout_base)},
-    {"PEImageLayout", "Size", INTO(layout_size)},
-    {"PEImageLayout", "Flags", INTO(layout_flags)},
-    {GLOBAL, "ExecutionManagerCodeRangeMapAddress", INTO(code_map)},
-    {GLOBAL, "StubCodeBlockLast", INTO(last_stub_kind)},
-    {GLOBAL, "MethodDescAlignment", INTO(method_alignment)},
-    {GLOBAL, "MethodDescTokenRemainderBitCount", INTO(token_remainder_bits)},
-    {GLOBAL, "HashMapSlotsPerBucket", INTO(bucket_slots)},
-    {GLOBAL, "HashMapValueMask", INTO(bucket_value_mask)},
+struct contract_source {
+    struct memory *memory;
+    const struct descriptor *descriptor;
+    json_object *root;
 };
 
 static json_object *member(json_object *object, const char *key)
@@ -112,21 +111,28 @@ static bool to_number(json_object *value, uint64_t *number)
 }
 
 /* A value is N or [N, type]. In a global, N may be [index] into the descriptor's pointers. */
-static bool read_value(struct memory *memory, const struct descriptor *descriptor,
-                       json_object *root, const struct wanted_value *wanted, uint64_t *result)
+static bool find_field(void *argument, const char *type, const char *name,
+                       struct field_place *place)
 {
-    if (wanted->type != GLOBAL) {
-        json_object *field = member(member(member(root, "types"), wanted->type), wanted->name);
-        return to_number(first_item(field) ?: field, result);
+    const struct contract_source *source = argument;
+    uint64_t number;
+    if (*type) {
+        json_object *field =
+            member(member(member(source->root, "types"), type), *name ? name : "!");
+        if (!to_number(first_item(field) ?: field, &number))
+            return false;
+        *place =
+            *name ? (struct field_place){number, place->size} : (struct field_place){0, number};
+        return true;
     }
-    json_object *value = member(member(root, "globals"), wanted->name);
+    json_object *value = member(member(source->root, "globals"), name);
     if (first_item(value) && json_object_array_length(value) == 2)
         value = first_item(value);
     if (!first_item(value))
-        return to_number(value, result);
-    uint64_t index;
-    return to_number(first_item(value), &index) && index < descriptor->pointer_count &&
-           memory_read_u64(memory, descriptor->pointers + index * sizeof(uint64_t), result);
+        return to_number(value, &place->offset);
+    return to_number(first_item(value), &number) && number < source->descriptor->pointer_count &&
+           memory_read_u64(source->memory, source->descriptor->pointers + number * sizeof(uint64_t),
+                           &place->offset);
 }
 
 static struct error *check_contracts(json_object *root)
@@ -144,22 +150,20 @@ static struct error *check_contracts(json_object *root)
     return NULL;
 }
 
-static struct error *read_values(struct memory *memory, const struct descriptor *descriptor,
-                                 json_object *root, struct clr_layout *layout)
+static struct error *read_values(struct contract_source *source, struct layout *layout)
 {
-    for (size_t i = 0; i < ARRAY_SIZE(wanted_values); i++) {
-        const struct wanted_value *wanted = &wanted_values[i];
-        uint64_t *destination = (uint64_t *)((char *)layout + wanted->destination);
-        if (!read_value(memory, descriptor, root, wanted, destination))
-            return error_new(ERROR_FAILED, "its contract descriptor lacks %s.%s",
-                             wanted->type ?: "globals", wanted->name);
+    if (!layout_resolve(layout, fields, ARRAY_SIZE(fields), find_field, source)) {
+        const struct field *missing = layout->missing_basic;
+        return error_new(ERROR_FAILED, "its contract descriptor lacks %s.%s",
+                         *missing->type ? missing->type : "globals",
+                         *missing->name ? missing->name : "!");
     }
-    if (layout->token_remainder_bits > 16 || layout->bucket_slots > 16)
+    if (layout->at[TOKEN_REMAINDER_BITS].offset > 16 || layout->at[BUCKET_SLOTS].offset > 16)
         return error_new(ERROR_FAILED, "its contract descriptor has impossible values");
     return NULL;
 }
 
-struct error *clr_layout_read(struct memory *memory, uint64_t address, struct clr_layout *layout)
+struct error *clr_layout_read(struct memory *memory, uint64_t address, struct layout *layout)
 {
     struct descriptor descriptor;
     if (!memory_read(memory, address, &descriptor, sizeof(descriptor)) ||
@@ -172,7 +176,9 @@ struct error *clr_layout_read(struct memory *memory, uint64_t address, struct cl
     json_object *root = readable ? json_tokener_parse(json) : NULL;
     if (!root)
         return error_new(ERROR_FAILED, "its contract descriptor is not JSON");
-    struct error *error = check_contracts(root) ?: read_values(memory, &descriptor, root, layout);
+    struct error *error =
+        check_contracts(root)
+            ?: read_values(&(struct contract_source){memory, &descriptor, root}, layout);
     json_object_put(root);
     return error;
 }

@@ -2,25 +2,27 @@
 #include "base/text.h"
 #include "runtimes/dotnet/method_names.h"
 #include "runtimes/dotnet/unwind_info.h"
-#include "runtimes/provider.h"
+#include "runtimes/runtime.h"
 
 #define ORIGIN "dotnet"
 
 struct dotnet {
     struct code_source source;
-    struct runtime_context *context;
+    struct process *process;
     struct module *runtime;
-    struct clr clr;
+    struct unwinder *unwinder;
+    struct layout layout;
+    struct remote clr;
     struct clr_assemblies assemblies;
 };
 
 static struct clr_code find_code(struct dotnet *dotnet, uint64_t address)
 {
-    if (module_set_find(dotnet->context->modules, address))
+    if (module_set_find(dotnet->process->modules, address))
         return (struct clr_code){CLR_NOT_MANAGED};
     struct clr_code code = clr_find_code(&dotnet->clr, address);
     /* Helpers such as the write barrier are in the runtime's code memory, but not in its map. */
-    const struct mapping *mapping = maps_find(&dotnet->context->snapshot->maps, address);
+    const struct mapping *mapping = maps_find(dotnet->process->maps, address);
     if (code.kind == CLR_NOT_MANAGED && mapping && mapping->executable &&
         strcmp(mapping->path, "/memfd:doublemapper") == 0)
         code.kind = CLR_STUB;
@@ -37,7 +39,7 @@ static bool is_hijacked(struct dotnet *dotnet, uint64_t return_address)
     return module_holds(dotnet->runtime, return_address) &&
            module_function_at(dotnet->runtime, return_address, &function) &&
            function.address == return_address &&
-           unwinder_call_before(dotnet->context->unwinder, return_address).kind == CALL_NONE;
+           unwinder_call_before(dotnet->unwinder, return_address).kind == CALL_NONE;
 }
 
 static enum step give_up(struct code_source *self, struct memory *stack, struct cursor *cursor)
@@ -50,7 +52,7 @@ static bool rule_at(struct code_source *self, uint64_t address, bool exact_pc, s
                     struct unwind_rule *rule)
 {
     struct dotnet *dotnet = CONTAINER_OF(self, struct dotnet, source);
-    if (dotnet->context->target->arch->elf_machine != EM_X86_64)
+    if (dotnet->process->target->arch->elf_machine != EM_X86_64)
         return false;
     if (!exact_pc && is_hijacked(dotnet, address + 1)) {
         rule->kind = RULE_CUSTOM;
@@ -62,11 +64,11 @@ static bool rule_at(struct code_source *self, uint64_t address, bool exact_pc, s
 
 static void warn_of_damage(struct dotnet *dotnet, uint64_t image)
 {
-    struct runtime_context *context = dotnet->context;
-    if (!target_is_same_program(context->target))
+    struct process *process = dotnet->process;
+    if (!target_is_same_program(process->target))
         return;
-    const struct mapping *mapping = maps_find(&context->snapshot->maps, image);
-    warnings_add(context->warnings, WARNING_NOTE, "dotnet_metadata_corrupt",
+    const struct mapping *mapping = maps_find(process->maps, image);
+    warnings_add(process->warnings, WARNING_NOTE, "dotnet_metadata_corrupt",
                  "the metadata of %s is corrupt, so some managed frames have no names",
                  mapping && *mapping->path ? mapping->path : "a .NET assembly");
 }
@@ -90,18 +92,19 @@ static bool name_at(struct code_source *self, uint64_t address, struct code_name
     return name.function;
 }
 
-static void *detect(struct runtime_context *context)
+static void *detect(struct process *process)
 {
     /* A single-file application has the runtime linked in. */
-    struct module *runtime = module_set_named(context->modules, "libcoreclr.so")
-                                 ?: module_set_executable(context->modules);
+    struct module *runtime = module_set_named(process->modules, "libcoreclr.so")
+                                 ?: module_set_executable(process->modules);
     struct symbol_match descriptor;
     if (!runtime || !module_find_export(runtime, "DotNetRuntimeContractDescriptor", &descriptor))
         return NULL;
-    struct clr clr = {.memory = &context->target->memory};
-    AUTO_ERROR struct error *error = clr_layout_read(clr.memory, descriptor.address, &clr.layout);
+    struct layout layout;
+    AUTO_ERROR struct error *error =
+        clr_layout_read(&process->target->memory, descriptor.address, &layout);
     if (error) {
-        warnings_add(context->warnings, WARNING_NOTE, "dotnet_unsupported",
+        warnings_add(process->warnings, WARNING_NOTE, "dotnet_unsupported",
                      "this .NET runtime's managed frames can be named only from a perf map: %s",
                      error->message);
         return NULL;
@@ -109,17 +112,19 @@ static void *detect(struct runtime_context *context)
     struct dotnet *dotnet = xmalloc(sizeof(*dotnet));
     *dotnet = (struct dotnet){
         .source = {.rule = rule_at, .step = give_up, .name = name_at},
-        .context = context,
+        .process = process,
         .runtime = runtime,
-        .clr = clr,
+        .layout = layout,
+        .clr = {&dotnet->layout, &process->target->memory},
     };
     return dotnet;
 }
 
-static void add_code(void *state, struct runtime_context *context)
+static struct code_source *code(void *state, const struct instant *instant)
 {
     struct dotnet *dotnet = state;
-    vector_push(&context->sources->list, &dotnet->source);
+    dotnet->unwinder = instant->unwinder;
+    return &dotnet->source;
 }
 
 static void destroy(void *state)
@@ -129,9 +134,18 @@ static void destroy(void *state)
     free(dotnet);
 }
 
-const struct provider dotnet_provider = {
-    .name = "dotnet",
+static bool is_framework(const struct frame_names *frame)
+{
+    return string_matches(frame->assembly, LIST("System", "System.*", "Microsoft.*"));
+}
+
+const struct runtime dotnet_runtime = {
+    .info = {.labels = LIST(ORIGIN, ".NET"),
+             .modules =
+                 LIST("libcoreclr.so", "libhostfxr.so", "libhostpolicy.so", "libSystem.*.so"),
+             .is_library = is_framework,
+             .is_public = is_framework},
     .detect = detect,
-    .add_code = add_code,
+    .code = code,
     .destroy = destroy,
 };

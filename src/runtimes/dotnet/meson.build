@@ -7,5 +7,5 @@ sources += files(
   'pe_image.c',
   'unwind_info.c',
 )
-providers += 'dotnet'
+runtimes += 'dotnet'
 unit_tests += 'dotnet_unwind'

@@ -25,51 +25,38 @@ struct method_identity {
     uint32_t method_row;
 };
 
-static bool read_identity(const struct clr *clr, uint64_t method, struct method_identity *identity)
+static bool read_identity(const struct remote *clr, uint64_t method,
+                          struct method_identity *identity)
 {
-    const struct clr_layout *layout = &clr->layout;
-    struct memory *memory = clr->memory;
-    uint8_t index;
-    uint16_t flags, token_low, token_high;
-    if (!memory_read(memory, method + layout->method_chunk_index, &index, sizeof(index)) ||
-        !memory_read(memory, method + layout->method_flags, &flags, sizeof(flags)) ||
-        !memory_read(memory, method + layout->method_token, &token_low, sizeof(token_low)))
-        return false;
-
     /* Methods stand in chunks, whose header has their type and the top of their tokens. */
-    uint64_t chunk = method - index * layout->method_alignment - layout->chunk_size, type;
-    uint32_t type_flags;
-    if (!memory_read(memory, chunk + layout->chunk_token, &token_high, sizeof(token_high)) ||
-        !clr_follow(clr, chunk, layout->chunk_type, &type) ||
-        !clr_follow(clr, type, layout->type_module, &identity->module) ||
-        !memory_read_u32(memory, type + layout->type_flags2, &type_flags))
-        return false;
-
-    unsigned low_bits = layout->token_remainder_bits;
-    uint32_t token = (uint32_t)token_high << low_bits | (token_low & ((1U << low_bits) - 1));
-    identity->method_row = token & ((1U << TOKEN_ROW_BITS) - 1);
-    identity->type_row = type_flags >> TYPE_ROW_SHIFT;
-    identity->dynamic = (flags & METHOD_KIND_MASK) == METHOD_KIND_DYNAMIC;
-    return true;
+    uint64_t chunk =
+        method - remote_size(clr, CHUNK_SIZE) -
+        remote_get(clr, method, METHOD_CHUNK_INDEX) * remote_constant(clr, METHOD_ALIGNMENT);
+    uint64_t type = remote_get(clr, chunk, CHUNK_TYPE);
+    unsigned low_bits = remote_constant(clr, TOKEN_REMAINDER_BITS);
+    uint64_t token = remote_get(clr, chunk, CHUNK_TOKEN) << low_bits |
+                     (remote_get(clr, method, METHOD_TOKEN) & ((1U << low_bits) - 1));
+    *identity = (struct method_identity){
+        .dynamic =
+            (remote_get(clr, method, METHOD_FLAGS) & METHOD_KIND_MASK) == METHOD_KIND_DYNAMIC,
+        .module = remote_get(clr, type, TYPE_MODULE),
+        .type_row = remote_get(clr, type, TYPE_FLAGS2) >> TYPE_ROW_SHIFT,
+        .method_row = token & ((1U << TOKEN_ROW_BITS) - 1),
+    };
+    return identity->module;
 }
 
-static bool find_image(const struct clr *clr, uint64_t module, struct pe_image *image)
+static bool find_image(const struct remote *clr, uint64_t module, struct pe_image *image)
 {
-    const struct clr_layout *layout = &clr->layout;
-    uint64_t file, pe, loaded;
-    uint32_t flags;
-    if (!clr_follow(clr, module, layout->module_assembly_file, &file) ||
-        !clr_follow(clr, file, layout->assembly_file_image, &pe) ||
-        !clr_follow(clr, pe, layout->image_layout, &loaded) ||
-        !clr_follow(clr, loaded, layout->layout_base, &image->base) ||
-        !memory_read_u32(clr->memory, loaded + layout->layout_size, &image->size) ||
-        !memory_read_u32(clr->memory, loaded + layout->layout_flags, &flags))
-        return false;
-    image->mapped = flags & LAYOUT_FLAG_MAPPED;
-    return true;
+    uint64_t loaded =
+        REMOTE_CHAIN(clr, module, MODULE_ASSEMBLY_FILE, ASSEMBLY_FILE_IMAGE, IMAGE_LAYOUT);
+    *image = (struct pe_image){remote_get(clr, loaded, LAYOUT_BASE),
+                               remote_get(clr, loaded, LAYOUT_SIZE),
+                               remote_get(clr, loaded, LAYOUT_FLAGS) & LAYOUT_FLAG_MAPPED};
+    return image->base;
 }
 
-static const struct assembly *open_assembly(const struct clr *clr,
+static const struct assembly *open_assembly(const struct remote *clr,
                                             struct clr_assemblies *assemblies, uint64_t module)
 {
     struct assembly *assembly = hash_map_pointer(&assemblies->by_module, module);
@@ -132,19 +119,18 @@ static const char *full_name(const struct metadata *metadata,
     return arena_printf(arena, "%s%s", text_string(&text), method);
 }
 
-static struct clr_method_name name_dynamic(const struct clr *clr, uint64_t method,
+static struct clr_method_name name_dynamic(const struct remote *clr, uint64_t method,
                                            struct arena *arena)
 {
-    uint64_t address;
+    uint64_t address = remote_get(clr, method, DYNAMIC_METHOD_NAME);
     char name[METADATA_MAX_NAME];
-    if (!clr_follow(clr, method, clr->layout.dynamic_method_name, &address) ||
-        !memory_read_string(clr->memory, address, name, sizeof(name)) || !*name)
+    if (!memory_read_string(clr->memory, address, name, sizeof(name)) || !*name)
         return (struct clr_method_name){0};
     return (struct clr_method_name){.function = arena_strdup(arena, name),
                                     .is_stub = starts_with(name, "IL_STUB_")};
 }
 
-struct clr_method_name clr_name_method(const struct clr *clr, struct clr_assemblies *assemblies,
+struct clr_method_name clr_name_method(const struct remote *clr, struct clr_assemblies *assemblies,
                                        uint64_t method, struct arena *arena)
 {
     struct method_identity identity;

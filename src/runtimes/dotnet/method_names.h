@@ -20,6 +20,6 @@ struct clr_method_name {
 };
 
 /* The strings are in arena. */
-struct clr_method_name clr_name_method(const struct clr *clr, struct clr_assemblies *assemblies,
+struct clr_method_name clr_name_method(const struct remote *clr, struct clr_assemblies *assemblies,
                                        uint64_t method, struct arena *arena);
 void clr_assemblies_free(struct clr_assemblies *assemblies);

@@ -68,7 +68,7 @@ static bool find_rule(struct code_source *self, uint64_t address, bool exact_pc,
 {
     (void)exact_pc;
     const struct go_code *code = CONTAINER_OF(self, struct go_code, source);
-    const struct arch *arch = code->context->snapshot->arch;
+    const struct arch *arch = code->process->target->arch;
     struct frame frame;
     if (!frame_at(code, address, &frame))
         return false;
@@ -111,9 +111,9 @@ static bool try_leaving(const struct go_code *code, const struct frame *frame, u
                         struct memory *stack, struct cursor *cursor)
 {
     struct cursor caller = *cursor;
-    if (leave(code->context->snapshot->arch, frame, sp, stack, &caller) != STEP_DONE)
+    if (leave(code->process->target->arch, frame, sp, stack, &caller) != STEP_DONE)
         return false;
-    struct call_site call = unwinder_call_before(code->context->unwinder, caller.registers.pc);
+    struct call_site call = unwinder_call_before(code->instant->unwinder, caller.registers.pc);
     char called[GO_NAME_SIZE];
     /* By prefix, for morestack_noctxt. */
     if (call.kind != CALL_DIRECT || !name_at(code, call.target, called) ||
@@ -127,7 +127,7 @@ static bool try_leaving(const struct go_code *code, const struct frame *frame, u
 static enum step leave_cgo_call(const struct go_code *code, const struct frame *frame,
                                 struct memory *stack, struct cursor *cursor)
 {
-    uint64_t sp = cursor->registers.value[code->context->snapshot->arch->sp], depth, g, top;
+    uint64_t sp = cursor->registers.value[code->process->target->arch->sp], depth, g, top;
     if (!memory_read_u64(stack, sp, &depth) || !memory_read_u64(stack, sp + WORD, &g))
         return STEP_UNREADABLE;
     /* Without a goroutine there was no switch, and the note is sp itself. */
@@ -141,7 +141,7 @@ static enum step leave_cgo_call(const struct go_code *code, const struct frame *
 static enum step step(struct code_source *self, struct memory *stack, struct cursor *cursor)
 {
     const struct go_code *code = CONTAINER_OF(self, struct go_code, source);
-    const struct arch *arch = code->context->snapshot->arch;
+    const struct arch *arch = code->process->target->arch;
     const struct registers *registers = &cursor->registers;
     uint64_t sp = registers->value[arch->sp];
     struct frame frame;
@@ -174,7 +174,7 @@ static bool find_names(struct code_source *self, uint64_t address, struct code_n
            go_names_at(&function, address, names);
 }
 
-void go_code_init(struct go_code *code, struct runtime_context *context)
+void go_code_init(struct go_code *code, struct process *process)
 {
-    *code = (struct go_code){{.rule = find_rule, .step = step, .name = find_names}, context};
+    *code = (struct go_code){{.rule = find_rule, .step = step, .name = find_names}, process};
 }

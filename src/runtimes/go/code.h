@@ -5,11 +5,12 @@
 
 struct go_code {
     struct code_source source;
-    struct runtime_context *context;
+    struct process *process;
+    const struct instant *instant;  /* after the release */
     VECTOR(struct go_image) images; /* the program, its plugins, and libraries */
 };
 
-void go_code_init(struct go_code *code, struct runtime_context *context);
+void go_code_init(struct go_code *code, struct process *process);
 bool go_code_function_at(const struct go_code *code, uint64_t address,
                          struct go_function *function);
 /* Whether the function around address has this name. */

@@ -1,6 +1,5 @@
 /* Goroutines, and the names and frames of Go code. */
 #include "base/clock.h"
-#include "runtimes/go/copy.h"
 #include "runtimes/go/goroutines.h"
 
 struct go_state {
@@ -16,34 +15,36 @@ static void destroy(void *argument)
     free(state);
 }
 
-static void warn_not_found(const struct runtime_context *context, const struct module *module,
+static void warn_not_found(const struct process *process, const struct module *module,
                            const char *what)
 {
     enum warning_effect effect =
-        context->options->fibers == FIBERS_NONE ? WARNING_NOTE : WARNING_INCOMPLETE;
-    if (deadline_passed(context->deadline))
-        warnings_add(context->warnings, effect, "goroutines_unreadable",
+        process->options->fibers == FIBERS_NONE ? WARNING_NOTE : WARNING_INCOMPLETE;
+    if (deadline_passed(process->deadline))
+        warnings_add(process->warnings, effect, "goroutines_unreadable",
                      "time ran out before the goroutines of %s were found; raise --timeout",
                      module->path);
     else
-        warnings_add(context->warnings, effect, "go_layout_unknown",
+        warnings_add(process->warnings, effect, "go_layout_unknown",
                      "the goroutines of %s are not shown: cannot find %s", module->path, what);
 }
 
-static void *detect(struct runtime_context *context)
+static void *detect(struct process *process)
 {
     struct go_state *state = xcalloc(1, sizeof(*state));
-    go_code_init(&state->code, context);
-    VECTOR_EACH (module, &context->modules->loaded) {
+    go_code_init(&state->code, process);
+    VECTOR_EACH (module, &process->modules->loaded) {
         struct go_image image;
         if (!go_built(*module))
             continue;
-        if (context->target->arch->elf_machine != EM_X86_64)
-            warn_not_found(context, *module, "them on any architecture but x86-64");
-        else if (go_image_find(context, *module, &image))
+        if ((*module)->is_executable)
+            process->claim = MAX(process->claim, CLAIM_OWN_TASKS);
+        if (process->target->arch->elf_machine != EM_X86_64)
+            warn_not_found(process, *module, "them on any architecture but x86-64");
+        else if (go_image_find(process, *module, &image))
             vector_push(&state->code.images, image);
         else
-            warn_not_found(context, *module, "tables of Go 1.18 or later");
+            warn_not_found(process, *module, "tables of Go 1.18 or later");
     }
     if (state->code.images.count)
         return state;
@@ -51,7 +52,7 @@ static void *detect(struct runtime_context *context)
     return NULL;
 }
 
-static size_t prepare(void *argument, struct runtime_context *context)
+static size_t prepare(void *argument, struct process *process)
 {
     struct go_state *state = argument;
     size_t size = 0;
@@ -59,45 +60,52 @@ static size_t prepare(void *argument, struct runtime_context *context)
         if (go_is_plugin(image->module))
             continue;
         struct go_layout layout;
-        const char *missing = go_layout_find(context, image, &layout);
+        const char *missing = go_layout_find(process, image, &layout);
         if (missing) {
-            warn_not_found(context, image->module, missing);
+            warn_not_found(process, image->module, missing);
             continue;
         }
         layout.earlier_runtimes = state->runtimes.count;
         vector_push(&state->runtimes, layout);
-        size += go_copy_size(&layout, &context->target->memory);
+        size += go_copy_size(&layout, &process->target->memory);
     }
     return size;
 }
 
-static void copy(const void *argument, struct copier *copier)
-{
-    const struct go_state *state = argument;
-    VECTOR_EACH (layout, &state->runtimes)
-        go_copy(layout, copier);
-}
-
-static void add_code(void *argument, struct runtime_context *context)
+static void walk_runtimes(void *argument, struct task_walk *walk)
 {
     struct go_state *state = argument;
-    vector_push(&context->sources->list, &state->code.source);
-}
-
-static void list(void *argument, struct runtime_context *context, struct tasks *tasks)
-{
-    (void)context;
-    struct go_state *state = argument;
     VECTOR_EACH (layout, &state->runtimes)
-        go_list_goroutines(layout, &state->code, tasks);
+        go_walk_goroutines(layout, &state->code, walk);
+    if (walk->moved)
+        warnings_add(walk->warnings, WARNING_NOTE, "goroutines_moved",
+                     "not every thread was stopped, and the stacks of %zu goroutines that ran "
+                     "meanwhile may be wrong; they are marked uncertain",
+                     walk->moved);
 }
 
-const struct provider go_provider = {
-    .name = "go",
+static struct code_source *code(void *argument, const struct instant *instant)
+{
+    struct go_state *state = argument;
+    state->code.instant = instant;
+    return &state->code.source;
+}
+
+/* The runtime is linked into the program. A generic function's name may have the user's types. */
+static bool is_public(const struct frame_names *frame)
+{
+    return string_matches(frame->function, LIST("runtime.*", "sync.*", "syscall.*")) &&
+           !strpbrk(frame->function, "[/") &&
+           string_matches(frame->file, LIST("*runtime/*.go", "*runtime/*.s", "*sync/*.go",
+                                            "*syscall/*.go", "*syscall/*.s"));
+}
+
+const struct runtime go_runtime = {
+    // The reasons for waiting come from the runtime's own table.
+    .info = {.labels = LIST("go"), .wait_labels = LIST("*"), .is_public = is_public},
     .detect = detect,
     .prepare = prepare,
-    .copy = copy,
-    .add_code = add_code,
-    .list = list,
+    .walk = walk_runtimes,
+    .code = code,
     .destroy = destroy,
 };

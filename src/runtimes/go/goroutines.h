@@ -1,8 +1,10 @@
-/* From the copied records to fibers. */
+/* The walk over one runtime's goroutines. */
 #pragma once
 
 #include "runtimes/go/code.h"
 #include "runtimes/go/layout.h"
 
-/* Adds each live goroutine, and continues the stacks of threads that work for one. */
-void go_list_goroutines(const struct go_layout *layout, struct go_code *code, struct tasks *tasks);
+void go_walk_goroutines(const struct go_layout *layout, struct go_code *code,
+                        struct task_walk *walk);
+/* About how many bytes that will copy, from a sample of the running process. */
+size_t go_copy_size(const struct go_layout *layout, struct memory *live);

@@ -83,13 +83,13 @@ static bool read_image(struct memory *live, struct module *module, uint64_t addr
            module_holds(module, image->last_pc - 1);
 }
 
-static bool search_mapping(const struct runtime_context *context, struct module *module,
+static bool search_mapping(const struct process *process, struct module *module,
                            const struct mapping *mapping, struct go_image *image)
 {
-    struct memory *live = &context->target->memory;
+    struct memory *live = &process->target->memory;
     AUTO_FREE uint64_t *words = xcalloc(CHUNK_WORDS + 1, sizeof(*words));
     uint64_t end = MIN(mapping->end, module->end);
-    for (uint64_t at = mapping->start; at < end && !deadline_passed(context->deadline);
+    for (uint64_t at = mapping->start; at < end && !deadline_passed(process->deadline);
          at += CHUNK_WORDS * sizeof(*words)) {
         size_t size = MIN((CHUNK_WORDS + 1) * sizeof(*words), end - at);
         size_t count = live->read(live, at, words, size) / sizeof(*words);
@@ -104,12 +104,11 @@ static bool search_mapping(const struct runtime_context *context, struct module 
     return false;
 }
 
-bool go_image_find(const struct runtime_context *context, struct module *module,
-                   struct go_image *image)
+bool go_image_find(const struct process *process, struct module *module, struct go_image *image)
 {
-    VECTOR_EACH (mapping, &context->snapshot->maps.list)
+    VECTOR_EACH (mapping, &process->maps->list)
         if (mapping->writable && mapping->inode && module_holds(module, mapping->start) &&
-            search_mapping(context, module, mapping, image))
+            search_mapping(process, module, mapping, image))
             return true;
     return false;
 }

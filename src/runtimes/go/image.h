@@ -1,7 +1,7 @@
 /* Where a Go program or library keeps its tables. Stripping removes none of them. */
 #pragma once
 
-#include "runtimes/provider.h"
+#include "runtimes/runtime.h"
 
 /* The versions of the tables, by the first release that has them. */
 #define PCLNTAB_1_18 0xfffffff0U
@@ -29,5 +29,4 @@ bool go_built(struct module *module);
 /* Whether it uses the program's runtime. Its own copy, which it exports, never runs. */
 bool go_is_plugin(struct module *module);
 /* False if the module has no tables of a version that is known. */
-bool go_image_find(const struct runtime_context *context, struct module *module,
-                   struct go_image *image);
+bool go_image_find(const struct process *process, struct module *module, struct go_image *image);

@@ -1,2 +1,12 @@
-sources += files('code.c', 'copy.c', 'go.c', 'goroutines.c', 'image.c', 'layout.c', 'pclntab.c')
-providers += 'go'
+sources += files(
+  'code.c',
+  'go.c',
+  'goroutine.c',
+  'goroutines.c',
+  'image.c',
+  'join.c',
+  'layout.c',
+  'pclntab.c',
+  'reflection.c',
+)
+runtimes += 'go'

@@ -3,7 +3,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "modules/inflate.h"
-#include "runtimes/julia/runtime.h"
+#include "runtimes/julia/build.h"
 
 #include <ctype.h>
 
@@ -81,7 +81,7 @@ static struct julia_code *code_of(struct code_source *source)
 
 static struct memory *live_memory(const struct julia_code *code)
 {
-    return &code->objects.context->target->memory;
+    return &code->objects.process->target->memory;
 }
 
 static uint64_t find_registry(struct julia_code *code)
@@ -90,12 +90,12 @@ static uint64_t find_registry(struct julia_code *code)
         return code->registry;
     code->registry_sought = true;
     struct symbol_match match;
-    struct runtime_context *context = code->objects.context;
+    struct process *process = code->objects.process;
     if (module_find_symbol(code->codegen, REGISTRY_SYMBOL, &match)) {
         if (!memory_read_u64(live_memory(code), match.address, &code->registry))
             code->registry = 0;
-    } else if (!deadline_passed(context->deadline)) {
-        warnings_add(context->warnings, WARNING_NOTE, "julia_names_missing",
+    } else if (!deadline_passed(process->deadline)) {
+        warnings_add(process->warnings, WARNING_NOTE, "julia_names_missing",
                      "%s has no symbol table, so functions compiled at run time have names only "
                      "if Julia is started with ENABLE_GDBLISTENER=1",
                      code->codegen->path);
@@ -257,7 +257,7 @@ static bool is_image(struct julia_code *code, struct module *module)
 static void refine(struct code_source *source, uint64_t address, struct code_names *names)
 {
     struct julia_code *code = code_of(source);
-    struct module *module = module_set_find(code->objects.context->modules, address);
+    struct module *module = module_set_find(code->objects.process->modules, address);
     if (names->chain.count == 0)
         return;
     if (module == code->internal)
@@ -266,17 +266,16 @@ static void refine(struct code_source *source, uint64_t address, struct code_nam
         tidy_julia_names(names);
 }
 
-void julia_code_init(struct julia_code *code, struct module *internal,
-                     struct runtime_context *context)
+void julia_code_init(struct julia_code *code, struct module *internal, struct process *process)
 {
     *code = (struct julia_code){
         .objects = {.source = {.rule = find_rule, .name = jit_objects_name, .refine = refine},
-                    .context = context,
+                    .process = process,
                     .origin = "julia",
                     .find = find_object,
                     .read = read_object},
         .internal = internal,
-        .codegen = module_set_named(context->modules, "libjulia-codegen"),
+        .codegen = module_set_named(process->modules, "libjulia-codegen"),
     };
     if (!module_find_symbol(internal, "start_task", &code->task_entry))
         code->task_entry = (struct symbol_match){0};

@@ -1,7 +1,7 @@
 /* Julia's compiled code: the objects that its JIT keeps for backtraces, and the frames' names. */
 #pragma once
 
-#include "runtimes/jit/objects.h"
+#include "runtimes/gdb_jit/objects.h"
 
 struct julia_code {
     struct jit_objects objects;
@@ -13,6 +13,5 @@ struct julia_code {
     struct hash_map is_image; /* by module: whether Julia compiled it */
 };
 
-void julia_code_init(struct julia_code *code, struct module *internal,
-                     struct runtime_context *context);
+void julia_code_init(struct julia_code *code, struct module *internal, struct process *process);
 void julia_code_free(struct julia_code *code);

@@ -26,119 +26,101 @@ static struct span span_from(struct span span, uint64_t start)
     return (struct span){start, span.size - skipped, span.bytes + skipped};
 }
 
-static bool decode(const struct julia_runtime *runtime, struct span jmp_buf, uint64_t guard,
+static bool decode(const struct julia_build *build, struct span jmp_buf, uint64_t guard,
                    struct registers *registers)
 {
     if (jmp_buf.size < JMP_BUF_SIZE)
         return false;
-    uint64_t pc = layout_word(jmp_buf, JMP_BUF_PC);
-    bool encrypted = !module_holds(runtime->internal, pc);
+    uint64_t pc = record_word(jmp_buf, JMP_BUF_PC);
+    bool encrypted = !module_holds(build->internal, pc);
     *registers = (struct registers){.pc = encrypted ? decrypt(pc, guard) : pc};
     for (size_t i = 0; i < ARRAY_SIZE(jmp_buf_registers); i++) {
         unsigned number = jmp_buf_registers[i];
-        uint64_t word = layout_word(jmp_buf, i * sizeof(word));
+        uint64_t word = record_word(jmp_buf, i * sizeof(word));
         bool is_pointer = number == X86_64_RBP || number == X86_64_RSP;
         register_set(registers, number, encrypted && is_pointer ? decrypt(word, guard) : word);
     }
-    return module_holds(runtime->internal, registers->pc);
+    return module_holds(build->internal, registers->pc);
 }
 
-static bool context_is_on_stack(const struct julia_runtime *runtime)
+static bool context_is_on_stack(const struct julia_build *build)
 {
-    return runtime->members[TASK_CONTEXT].size == sizeof(uint64_t);
+    return build->layout.at[TASK_CONTEXT].size == sizeof(uint64_t);
 }
 
-static struct span saved_context(const struct julia_runtime *runtime, const struct julia_task *task,
+static struct span saved_context(const struct julia_build *build, const struct julia_task *task,
                                  struct span stack)
 {
-    if (context_is_on_stack(runtime))
-        return span_from(stack, julia_get(runtime, TASK_CONTEXT, task->record));
-    return span_from(task->record, task->address + runtime->members[TASK_CONTEXT].offset);
+    if (context_is_on_stack(build))
+        return span_from(stack, julia_get(build, TASK_CONTEXT, task->record));
+    return span_from(task->record, task->address + build->layout.at[TASK_CONTEXT].offset);
 }
 
 /* Where the bytes of its stack are kept. Empty if they cannot be told. */
-static struct address_range stored_range(const struct julia_census *census,
+static struct address_range stored_range(const struct julia_inventory *inventory,
                                          const struct julia_task *task, uint64_t guard)
 {
-    const struct julia_runtime *runtime = census->runtime;
+    const struct julia_build *build = inventory->build;
     if (task->copies_stack) {
-        uint64_t buffer = julia_get(runtime, TASK_STKBUF, task->record);
-        uint64_t size = julia_get(runtime, TASK_COPY_STACK, task->record);
+        uint64_t buffer = julia_get(build, TASK_STKBUF, task->record);
+        uint64_t size = julia_get(build, TASK_COPY_STACK, task->record);
         return (struct address_range){buffer, buffer && size > 1 ? buffer + size : buffer};
     }
 
     struct address_range range = {0, task->extent.end};
     struct registers registers;
-    if (context_is_on_stack(runtime))
-        range.start = julia_get(runtime, TASK_CONTEXT, task->record) - SWITCH_FRAMES_SIZE;
-    else if (decode(runtime, saved_context(runtime, task, (struct span){0}), guard, &registers))
+    if (context_is_on_stack(build))
+        range.start = julia_get(build, TASK_CONTEXT, task->record) - SWITCH_FRAMES_SIZE;
+    else if (decode(build, saved_context(build, task, (struct span){0}), guard, &registers))
         range.start = registers.value[X86_64_RSP];
     return range.start >= task->extent.start ? range : (struct address_range){0};
 }
 
-static void adopt_stack(const struct julia_runtime *runtime, struct julia_task *task,
-                        struct span stack, uint64_t guard)
+static void adopt_stack(const struct julia_build *build, struct julia_task *task, struct span stack,
+                        uint64_t guard)
 {
     if (task->copies_stack)
         stack.start = task->extent.end - stack.size;
-    if (decode(runtime, saved_context(runtime, task, stack), guard, &task->registers))
+    if (decode(build, saved_context(build, task, stack), guard, &task->registers))
         task->saved_stack = span_from(stack, task->registers.value[X86_64_RSP]);
 }
 
 /* A task that is being switched to counts, since the walk of a thread in longjmp leads into it. */
-static bool has_saved_stack(const struct julia_runtime *runtime, const struct julia_task *task)
+static bool has_saved_stack(const struct julia_build *build, const struct julia_task *task)
 {
     if (!task->started || task->state != JULIA_RUNNABLE || task->extent.start >= task->extent.end)
         return false;
     return !task->is_current || (!task->copies_stack && task->thread &&
-                                 julia_get(runtime, PTLS_PREVIOUS_TASK, task->thread->record));
+                                 julia_get(build, PTLS_PREVIOUS_TASK, task->thread->record));
 }
 
 /* It is the same in every thread. */
-static uint64_t read_pointer_guard(const struct julia_census *census)
+static uint64_t read_pointer_guard(const struct julia_inventory *inventory)
 {
     uint64_t guard;
-    VECTOR_EACH (thread, &census->threads)
+    VECTOR_EACH (thread, &inventory->threads)
         if (thread->thread_pointer &&
-            memory_read_u64(&census->copier->memory, thread->thread_pointer + POINTER_GUARD_OFFSET,
-                            &guard))
+            memory_read_u64(&inventory->copier->memory,
+                            thread->thread_pointer + POINTER_GUARD_OFFSET, &guard))
             return guard;
     return 0;
 }
 
-void julia_copy_saved_stacks(struct julia_census *census)
+void julia_copy_saved_stacks(struct julia_inventory *inventory)
 {
-    uint64_t guard = read_pointer_guard(census);
-    AUTO_BATCH struct julia_batch stacks = {0};
+    uint64_t guard = read_pointer_guard(inventory);
+    AUTO_BATCH struct batch stacks = {0};
     AUTO_VECTOR VECTOR(struct julia_task *) owners = {0};
-    VECTOR_EACH (task, &census->tasks) {
-        if (!has_saved_stack(census->runtime, task))
+    VECTOR_EACH (task, &inventory->tasks) {
+        if (!has_saved_stack(inventory->build, task))
             continue;
-        struct address_range range = stored_range(census, task, guard);
+        struct address_range range = stored_range(inventory, task, guard);
         if (range.start >= range.end || range.end - range.start > MAX_STACK_SIZE)
             continue;
-        julia_batch_add(&stacks, range.start, range.end - range.start);
+        batch_add(&stacks, range.start, range.end - range.start);
         vector_push(&owners, task);
     }
-    julia_batch_run(&stacks, census->copier);
+    batch_run(&stacks, inventory->copier);
     for (size_t i = 0; i < owners.count; i++)
-        adopt_stack(census->runtime, owners.items[i], stacks.spans[i], guard);
-}
-
-static size_t read_view(struct memory *self, uint64_t address, void *buffer, size_t size)
-{
-    const struct julia_stack_view *view = CONTAINER_OF(self, struct julia_stack_view, memory);
-    if (view->above && address >= view->stack.start + view->stack.size)
-        return view->above->read(view->above, address, buffer, size);
-    struct span rest = span_from(view->stack, address);
-    size = MIN(size, rest.size);
-    if (size)
-        memcpy(buffer, rest.bytes, size);
-    return size;
-}
-
-struct julia_stack_view julia_stack_view(const struct julia_task *task, struct memory *snapshot)
-{
-    return (struct julia_stack_view){
-        {read_view}, task->saved_stack, task->is_root ? snapshot : NULL};
+        adopt_stack(inventory->build, owners.items[i], stacks.spans[i], guard);
 }

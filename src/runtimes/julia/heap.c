@@ -20,45 +20,44 @@ struct collector {
 };
 
 struct walk {
-    const struct julia_census *census;
+    const struct julia_inventory *inventory;
     size_t cell_size;
     int64_t deadline;
     const struct hash_map *stop_at; /* or NULL */
     struct julia_heap_survey *found;
 };
 
-static struct collector read_collector(const struct julia_census *census)
+static struct collector read_collector(const struct julia_inventory *inventory)
 {
-    const struct julia_runtime *runtime = census->runtime;
-    struct memory *memory = &census->copier->memory;
+    const struct julia_build *build = inventory->build;
+    struct memory *memory = &inventory->copier->memory;
     uint32_t running;
-    if (!runtime->gc_running || !runtime->gc_counters || !runtime->members[GC_COLLECTIONS].size ||
-        !memory_read_u32(memory, runtime->gc_running, &running))
+    if (!build->gc_running || !build->gc_counters || !build->layout.at[GC_COLLECTIONS].size ||
+        !memory_read_u32(memory, build->gc_running, &running))
         return (struct collector){0};
     return (struct collector){true, running != 0,
-                              julia_read(runtime, GC_COLLECTIONS, memory, runtime->gc_counters)};
+                              julia_read(build, GC_COLLECTIONS, memory, build->gc_counters)};
 }
 
-static uint64_t pool_value(const struct julia_census *census, const struct julia_thread *thread,
-                           size_t pool_offset, enum julia_member member)
+static uint64_t pool_value(const struct julia_inventory *inventory,
+                           const struct julia_thread *thread, size_t pool_offset,
+                           enum julia_member member)
 {
-    struct layout_member place = census->runtime->members[member];
+    struct field_place place = inventory->build->layout.at[member];
     place.offset += pool_offset;
-    return layout_value(place, thread->record);
+    return place_value(place, thread->record);
 }
 
 /* The smallest pool that holds a task. Its cell size is 0 if this is not Julia's own collector. */
-static struct pool find_pool(const struct julia_census *census)
+static struct pool find_pool(const struct julia_inventory *inventory)
 {
-    const struct layout_member *members = census->runtime->members;
-    for (size_t i = PTLS_PAGES; i <= PAGE_DATA; i++)
-        if (!members[i].size)
-            return (struct pool){0};
-    if (census->threads.count == 0 || members[PAGE_WHOLE].size > MAX_PAGE_RECORD_SIZE)
+    const struct field_place *members = inventory->build->layout.at;
+    if (!layout_has_feature(&inventory->build->layout, JULIA_HEAP) ||
+        inventory->threads.count == 0 || members[PAGE_WHOLE].size > MAX_PAGE_RECORD_SIZE)
         return (struct pool){0};
     for (size_t at = 0; at < members[PTLS_POOLS].size; at += members[POOL_WHOLE].size) {
         size_t offset = members[PTLS_POOLS].offset + at;
-        size_t size = pool_value(census, &census->threads.items[0], offset, POOL_CELL_SIZE);
+        size_t size = pool_value(inventory, &inventory->threads.items[0], offset, POOL_CELL_SIZE);
         if (size >= JULIA_HEADER_SIZE + members[TASK_WHOLE].size)
             return (struct pool){offset, size};
     }
@@ -67,51 +66,51 @@ static struct pool find_pool(const struct julia_census *census)
 
 static bool walk_list(const struct walk *walk, uint64_t page)
 {
-    const struct julia_runtime *runtime = walk->census->runtime;
+    const struct julia_build *build = walk->inventory->build;
     uint8_t bytes[MAX_PAGE_RECORD_SIZE];
-    struct span record = {.size = runtime->members[PAGE_WHOLE].size, .bytes = bytes};
+    struct span record = {.size = build->layout.at[PAGE_WHOLE].size, .bytes = bytes};
     uint64_t milestone = 0; /* Brent's test for a loop */
     for (size_t step = 1; page; step++) {
         if (walk->stop_at && hash_map_find(walk->stop_at, page))
             break;
         if (page == milestone ||
             (step % STEPS_PER_CLOCK_READ == 0 && deadline_passed(walk->deadline)) ||
-            !memory_read(&walk->census->copier->memory, page, bytes, record.size))
+            !memory_read(&walk->inventory->copier->memory, page, bytes, record.size))
             return false;
-        if (julia_get(runtime, PAGE_CELL_SIZE, record) == walk->cell_size)
+        if (julia_get(build, PAGE_CELL_SIZE, record) == walk->cell_size)
             vector_push(&walk->found->pages, page);
         if (powerof2(step))
             milestone = page;
-        page = julia_get(runtime, PAGE_NEXT, record);
+        page = julia_get(build, PAGE_NEXT, record);
     }
     return true;
 }
 
 /* Takes at most half of the time that is left, since the stacks matter more. */
-static bool walk_lists(const struct julia_census *census, size_t cell_size,
+static bool walk_lists(const struct julia_inventory *inventory, size_t cell_size,
                        const struct hash_map *stop_at, struct julia_heap_survey *found)
 {
     int64_t now = clock_now();
-    struct walk walk = {census, cell_size, now + (census->copier->deadline - now) / 2, stop_at,
-                        found};
+    struct walk walk = {inventory, cell_size, now + (inventory->copier->deadline - now) / 2,
+                        stop_at, found};
     bool whole = true;
-    VECTOR_EACH (thread, &census->threads) {
-        uint64_t head =
-            julia_read(census->runtime, PTLS_PAGES, &census->copier->memory, thread->record.start);
+    VECTOR_EACH (thread, &inventory->threads) {
+        uint64_t head = julia_read(inventory->build, PTLS_PAGES, &inventory->copier->memory,
+                                   thread->record.start);
         hash_map_put(&found->heads, head, 1);
         whole &= walk_list(&walk, head);
     }
     return whole;
 }
 
-void julia_heap_survey(struct julia_heap_survey *survey, const struct julia_census *census)
+void julia_heap_survey(struct julia_heap_survey *survey, const struct julia_inventory *inventory)
 {
-    struct pool pool = find_pool(census);
+    struct pool pool = find_pool(inventory);
     for (int attempt = 0; pool.cell_size && attempt < SURVEY_ATTEMPTS; attempt++) {
         julia_heap_survey_free(survey);
-        struct collector before = read_collector(census);
-        bool whole = walk_lists(census, pool.cell_size, NULL, survey);
-        struct collector after = read_collector(census);
+        struct collector before = read_collector(inventory);
+        bool whole = walk_lists(inventory, pool.cell_size, NULL, survey);
+        struct collector after = read_collector(inventory);
         survey->collections = after.collections;
         survey->settled = whole && before.known && !before.running && !after.running &&
                           before.collections == after.collections;
@@ -129,58 +128,57 @@ void julia_heap_survey_free(struct julia_heap_survey *survey)
 }
 
 /* Past the place where a thread hands out a fresh page's cells are the last user's leftovers. */
-static size_t used_size(const struct julia_census *census, struct pool pool, struct span page)
+static size_t used_size(const struct julia_inventory *inventory, struct pool pool, struct span page)
 {
-    VECTOR_EACH (thread, &census->threads) {
-        uint64_t next_cell = pool_value(census, thread, pool.offset, POOL_NEWPAGES);
+    VECTOR_EACH (thread, &inventory->threads) {
+        uint64_t next_cell = pool_value(inventory, thread, pool.offset, POOL_NEWPAGES);
         if (next_cell - page.start < page.size)
             return next_cell - page.start;
     }
     return page.size;
 }
 
-static void scan_pages(struct julia_census *census, struct pool pool,
+static void scan_pages(struct julia_inventory *inventory, struct pool pool,
                        const struct julia_heap_survey *found)
 {
-    const struct julia_runtime *runtime = census->runtime;
-    AUTO_BATCH struct julia_batch records = {0}, pages = {0};
+    const struct julia_build *build = inventory->build;
+    AUTO_BATCH struct batch records = {0}, pages = {0};
     VECTOR_EACH (page, &found->pages)
-        julia_batch_add(&records, *page, runtime->members[PAGE_WHOLE].size);
-    census->heap_cut |= !julia_batch_run(&records, census->copier);
+        batch_add(&records, *page, build->layout.at[PAGE_WHOLE].size);
+    inventory->heap_cut |= !batch_run(&records, inventory->copier);
     for (size_t i = 0; i < records.ranges.count; i++)
-        if (julia_get(runtime, PAGE_CELL_SIZE, records.spans[i]) == pool.cell_size)
-            julia_batch_add(&pages, julia_get(runtime, PAGE_DATA, records.spans[i]),
-                            JULIA_PAGE_SIZE);
-    census->heap_cut |= !julia_batch_run(&pages, census->copier);
+        if (julia_get(build, PAGE_CELL_SIZE, records.spans[i]) == pool.cell_size)
+            batch_add(&pages, julia_get(build, PAGE_DATA, records.spans[i]), JULIA_PAGE_SIZE);
+    inventory->heap_cut |= !batch_run(&pages, inventory->copier);
 
     for (size_t i = 0; i < pages.ranges.count; i++) {
         struct span page = pages.spans[i];
-        size_t used = used_size(census, pool, page);
+        size_t used = used_size(inventory, pool, page);
         for (size_t at = FIRST_CELL; at + pool.cell_size <= used; at += pool.cell_size)
-            julia_census_add(census,
-                             (struct span){page.start + at, pool.cell_size, page.bytes + at}, true);
+            julia_inventory_add(
+                inventory, (struct span){page.start + at, pool.cell_size, page.bytes + at}, true);
     }
 }
 
-void julia_heap_add_tasks(struct julia_census *census, const struct julia_heap_survey *survey)
+void julia_heap_add_tasks(struct julia_inventory *inventory, const struct julia_heap_survey *survey)
 {
-    struct pool pool = find_pool(census);
+    struct pool pool = find_pool(inventory);
     if (!pool.cell_size) {
-        census->heap_cut = true;
+        inventory->heap_cut = true;
         return;
     }
-    struct collector collector = read_collector(census);
-    census->gc_in_progress = collector.running;
+    struct collector collector = read_collector(inventory);
+    inventory->gc_in_progress = collector.running;
     bool surveyed = survey->settled && collector.collections == survey->collections;
     bool only_grown = surveyed && !collector.running;
 
     struct julia_heap_survey found = {0};
-    census->heap_cut |=
-        !walk_lists(census, pool.cell_size, only_grown ? &survey->heads : NULL, &found);
+    inventory->heap_cut |=
+        !walk_lists(inventory, pool.cell_size, only_grown ? &survey->heads : NULL, &found);
     // A sweep takes the pages off their lists for a while, and then only the survey has them.
     if (surveyed || collector.running)
         VECTOR_EACH (page, &survey->pages)
             vector_push(&found.pages, *page);
-    scan_pages(census, pool, &found);
+    scan_pages(inventory, pool, &found);
     julia_heap_survey_free(&found);
 }

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "runtimes/julia/census.h"
+#include "runtimes/julia/inventory.h"
 
 #define JULIA_PAGE_SIZE (16 * KIB)
 
@@ -19,8 +19,9 @@ struct julia_heap_survey {
     uint64_t collections;
 };
 
-void julia_heap_survey(struct julia_heap_survey *survey, const struct julia_census *census);
+void julia_heap_survey(struct julia_heap_survey *survey, const struct julia_inventory *inventory);
 void julia_heap_survey_free(struct julia_heap_survey *survey);
 
 /* Adds the tasks in those pages, dead ones too. */
-void julia_heap_add_tasks(struct julia_census *census, const struct julia_heap_survey *survey);
+void julia_heap_add_tasks(struct julia_inventory *inventory,
+                          const struct julia_heap_survey *survey);

@@ -79,19 +79,19 @@ static bool unpack_place(struct julia_values *values, uint64_t string, uint64_t 
     int32_t header[3];
     uint8_t bytes[3 * sizeof(int32_t)];
     if (statement == 0 || statement > INT32_MAX || !julia_is(values, string, "String") ||
-        !memory_read(&values->memory, string + WORD, header, sizeof(header)))
+        !memory_read(&values->cache.memory, string + WORD, header, sizeof(header)))
         return false;
     size_t line_size = bytes_for(header[1]), edge_size = header[2] ? bytes_for(header[2]) : 0;
     struct span packed = {.size = line_size + 2 * edge_size, .bytes = bytes};
     uint64_t offset = sizeof(header) + line_size + (statement - 1) * packed.size;
     if (offset + packed.size > julia_word(values, string) ||
-        !memory_read(&values->memory, string + WORD + offset, bytes, packed.size))
+        !memory_read(&values->cache.memory, string + WORD + offset, bytes, packed.size))
         return false;
-    int64_t line = (int64_t)layout_value((struct layout_member){0, line_size}, packed);
+    int64_t line = (int64_t)place_value((struct field_place){0, line_size}, packed);
     *place = (struct statement_place){
         line ? line + header[0] - 1 : 0,
-        layout_value((struct layout_member){line_size, edge_size}, packed),
-        layout_value((struct layout_member){line_size + edge_size, edge_size}, packed),
+        place_value((struct field_place){line_size, edge_size}, packed),
+        place_value((struct field_place){line_size + edge_size, edge_size}, packed),
     };
     return true;
 }
@@ -126,17 +126,17 @@ static void names_from_debug_info(struct julia_values *values, uint64_t info, ui
 static bool still_in_use(struct julia_values *values, const struct julia_task *task, uint64_t state,
                          uint64_t code)
 {
-    state = julia_stored_address(values->runtime, task, state);
-    return julia_read(values->runtime, INTERPRETER_CODE, values->live, state) == code;
+    state = julia_stored_address(values->build, task, state);
+    return julia_read(values->build, INTERPRETER_CODE, values->live, state) == code;
 }
 
 static void name_state(struct julia_values *values, const struct julia_task *task,
                        struct memory *stack, uint64_t state, struct names *names)
 {
-    const struct julia_runtime *runtime = values->runtime;
-    uint64_t code = julia_read(runtime, INTERPRETER_CODE, stack, state);
-    uint64_t instance = julia_read(runtime, INTERPRETER_INSTANCE, stack, state);
-    uint64_t ip = julia_read(runtime, INTERPRETER_IP, stack, state);
+    const struct julia_build *build = values->build;
+    uint64_t code = julia_read(build, INTERPRETER_CODE, stack, state);
+    uint64_t instance = julia_read(build, INTERPRETER_INSTANCE, stack, state);
+    uint64_t ip = julia_read(build, INTERPRETER_IP, stack, state);
     if (!julia_is(values, code, "CodeInfo"))
         return;
     const char *function = instance ? definition_name(values, instance) : TOP_LEVEL;
@@ -149,50 +149,23 @@ static void name_state(struct julia_values *values, const struct julia_task *tas
         names->count = 0;
 }
 
-static void insert_frames(struct trace *trace, size_t at, const struct names *names,
-                          struct stack_table *table)
+void julia_interpreted_frames(struct julia_values *values, const struct julia_task *task,
+                              struct memory *stack, struct julia_frames *frames)
 {
-    vector_reserve(&trace->frames, trace->frames.count + names->count);
-    struct trace_frame *frames = trace->frames.items + at;
-    uint64_t sp = frames->sp;
-    memmove(frames + names->count, frames, (trace->frames.count - at) * sizeof(*frames));
-    trace->frames.count += names->count;
-    for (size_t i = 0; i < names->count; i++) {
-        frames[i] = stack_table_logical_frame(table, names->list[i]);
-        frames[i].sp = sp;
-    }
-}
-
-/* The first frame from `at` on whose part of the stack holds address, or else the frame count. */
-static size_t frame_holding(const struct trace *trace, size_t at, uint64_t address)
-{
-    for (; at + 1 < trace->frames.count; at++)
-        if (trace->frames.items[at].sp <= address && address < trace->frames.items[at + 1].sp)
-            return at;
-    return trace->frames.count;
-}
-
-void julia_add_interpreted_frames(struct julia_values *values, const struct julia_task *task,
-                                  struct memory *stack, struct stack_table *table,
-                                  struct trace *trace)
-{
-    size_t state_size = values->runtime->members[INTERPRETER_WHOLE].size, at = 0;
-    uint64_t roots = julia_get(values->runtime, TASK_GCSTACK, task->record), chain[2];
-    // Records of one function can be in any order, so only their number bounds the walk.
-    for (size_t left = 8 * trace->frames.count; state_size && roots && left; left--) {
-        if (!memory_read(stack, roots, chain, sizeof(chain)))
-            return;
-        uint64_t frame_pointer;
-        if (chain[0] & INTERPRETER_FLAG && memory_read_u64(stack, roots - WORD, &frame_pointer) &&
-            frame_pointer) {
-            at = frame_holding(trace, at, roots);
-            if (at == trace->frames.count)
-                return;
-            struct names names = {0};
-            name_state(values, task, stack, roots - WORD - state_size, &names);
-            insert_frames(trace, at, &names, table);
-            at += names.count;
-        }
-        roots = chain[1];
+    const struct layout *layout = &values->build->layout;
+    uint64_t roots = julia_get(values->build, TASK_GCSTACK, task->record), chain[2], frame_pointer;
+    uint64_t milestone = 0; /* Brent's test for a loop */
+    frames->list.count = 0;
+    for (size_t step = 1; layout_has_feature(layout, JULIA_INTERPRETER) && roots != milestone &&
+                          roots && memory_read(stack, roots, chain, sizeof(chain));
+         step++, roots = chain[1]) {
+        milestone = powerof2(step) ? roots : milestone;
+        if (!(chain[0] & INTERPRETER_FLAG) ||
+            !memory_read_u64(stack, roots - WORD, &frame_pointer) || !frame_pointer)
+            continue;
+        struct names names = {0};
+        name_state(values, task, stack, roots - WORD - layout->at[INTERPRETER_WHOLE].size, &names);
+        for (size_t i = 0; i < names.count; i++)
+            vector_push(&frames->list, (struct script_frame){{names.list[i], "julia"}, roots});
     }
 }

@@ -1,8 +1,9 @@
-/* From a census to the report's fibers. */
+/* From an inventory to the walk's tasks. */
 #pragma once
 
 #include "runtimes/julia/scheduler.h"
 
-/* The census was taken from the snapshot. */
-void julia_list_tasks(const struct julia_census *census, const struct julia_scheduler *scheduler,
-                      struct runtime_context *context, struct tasks *tasks);
+/* `values` is needed only in the final pass. */
+void julia_add_tasks(const struct julia_inventory *inventory,
+                     const struct julia_scheduler *scheduler, struct julia_values *values,
+                     struct task_walk *walk);

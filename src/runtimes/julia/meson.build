@@ -1,15 +1,14 @@
 sources += files(
-  'census.c',
+  'build.c',
   'code.c',
   'context.c',
   'heap.c',
   'interpreter.c',
+  'inventory.c',
+  'julia.c',
   'list.c',
-  'provider.c',
-  'reader.c',
-  'runtime.c',
   'scheduler.c',
   'values.c',
   'waits.c',
 )
-providers += 'julia'
+runtimes += 'julia'

@@ -2,50 +2,20 @@
 
 #include "base/text.h"
 
-#define CACHE_PAGE (4 * KIB)
-#define MAX_CACHED_PAGES 16384
-#define MAX_FIELDS 256
+#define MAX_TYPE_FIELDS 256
 #define MAX_BINDINGS 1000000
 #define MAX_SYMBOL_LENGTH 4096
 
-static const uint8_t *cached_page(struct julia_values *values, uint64_t start)
-{
-    if (!hash_map_find(&values->pages, start)) {
-        uint8_t page[CACHE_PAGE];
-        bool readable = memory_read(values->live, start, page, sizeof(page));
-        hash_map_put(&values->pages, start,
-                     readable ? (uintptr_t)arena_copy(&values->arena, page, sizeof(page)) : 0);
-    }
-    return hash_map_pointer(&values->pages, start);
-}
-
-static size_t read_cached(struct memory *self, uint64_t address, void *buffer, size_t size)
-{
-    struct julia_values *values = CONTAINER_OF(self, struct julia_values, memory);
-    if (values->pages.count >= MAX_CACHED_PAGES)
-        return values->live->read(values->live, address, buffer, size);
-    size_t done = 0;
-    while (done < size) {
-        size_t offset = (address + done) % CACHE_PAGE;
-        const uint8_t *page = cached_page(values, address + done - offset);
-        if (!page)
-            break;
-        size_t part = MIN(size - done, CACHE_PAGE - offset);
-        memcpy((uint8_t *)buffer + done, page + offset, part);
-        done += part;
-    }
-    return done;
-}
-
-void julia_values_init(struct julia_values *values, const struct julia_runtime *runtime,
+void julia_values_init(struct julia_values *values, const struct julia_build *build,
                        struct memory *live)
 {
-    *values = (struct julia_values){.memory = {read_cached}, .runtime = runtime, .live = live};
+    *values = (struct julia_values){.build = build, .live = live};
+    page_cache_init(&values->cache, live);
 }
 
 void julia_values_free(struct julia_values *values)
 {
-    hash_map_free(&values->pages);
+    page_cache_free(&values->cache);
     hash_map_free(&values->fields);
     hash_map_free(&values->symbols);
     arena_free(&values->arena);
@@ -54,7 +24,8 @@ void julia_values_free(struct julia_values *values)
 static uint64_t integer_at(struct julia_values *values, uint64_t address, size_t size)
 {
     uint64_t value = 0;
-    return memory_read(&values->memory, address, &value, MIN(size, sizeof(value))) ? value : 0;
+    return memory_read(&values->cache.memory, address, &value, MIN(size, sizeof(value))) ? value
+                                                                                         : 0;
 }
 
 uint64_t julia_word(struct julia_values *values, uint64_t address)
@@ -64,25 +35,25 @@ uint64_t julia_word(struct julia_values *values, uint64_t address)
 
 static uint64_t member_of(struct julia_values *values, uint64_t record, enum julia_member member)
 {
-    return julia_read(values->runtime, member, &values->memory, record);
+    return julia_read(values->build, member, &values->cache.memory, record);
 }
 
 static uint64_t type_of(struct julia_values *values, uint64_t value)
 {
     uint64_t tag = value ? julia_word(values, value - JULIA_HEADER_SIZE) & JULIA_TAG_MASK : 0;
     uint64_t index = tag / JULIA_TAG_STEP;
-    return index < JULIA_SMALL_TAGS ? values->runtime->small_types[index] : tag;
+    return index < JULIA_SMALL_TAGS ? values->build->small_types[index] : tag;
 }
 
 static const char *text_of(struct julia_values *values, uint64_t symbol)
 {
     if (symbol && !hash_map_find(&values->symbols, symbol)) {
         char text[MAX_SYMBOL_LENGTH];
-        uint64_t start = symbol + values->runtime->members[SYMBOL_WHOLE].size;
+        uint64_t start = symbol + values->build->layout.at[SYMBOL_WHOLE].size;
         // Most are short, and a long read would draw in the next page.
-        bool readable =
-            memory_read_string(&values->memory, start, text, 64) &&
-            (strlen(text) < 63 || memory_read_string(&values->memory, start, text, sizeof(text)));
+        bool readable = memory_read_string(&values->cache.memory, start, text, 64) &&
+                        (strlen(text) < 63 ||
+                         memory_read_string(&values->cache.memory, start, text, sizeof(text)));
         hash_map_put(&values->symbols, symbol,
                      readable ? (uintptr_t)arena_strdup(&values->arena, text) : 0);
     }
@@ -117,39 +88,38 @@ uint64_t julia_simple_element(struct julia_values *values, uint64_t vector, uint
 }
 
 /* A layout ends in two integers a field: twice its size plus "is a reference", and its offset. */
-static struct layout_member find_field(struct julia_values *values, uint64_t type, const char *name)
+static struct field_place find_field(struct julia_values *values, uint64_t type, const char *name)
 {
     uint64_t names =
         member_of(values, member_of(values, type, DATATYPE_NAME), TYPENAME_FIELD_NAMES);
     uint64_t layout = member_of(values, type, DATATYPE_LAYOUT);
     uint64_t count = member_of(values, layout, LAYOUT_FIELD_COUNT);
     size_t width = (size_t)1 << (member_of(values, layout, LAYOUT_DESCRIPTOR_KIND) & 3);
-    for (uint64_t i = 0; i < MIN(count, MAX_FIELDS); i++) {
+    for (uint64_t i = 0; i < MIN(count, MAX_TYPE_FIELDS); i++) {
         if (!same_string(text_of(values, julia_simple_element(values, names, i)), name))
             continue;
-        uint64_t descriptor = layout + values->runtime->members[LAYOUT_WHOLE].size + 2 * width * i;
-        return (struct layout_member){.offset = integer_at(values, descriptor + width, width),
-                                      .size = integer_at(values, descriptor, width) / 2};
+        uint64_t descriptor = layout + values->build->layout.at[LAYOUT_WHOLE].size + 2 * width * i;
+        return (struct field_place){.offset = integer_at(values, descriptor + width, width),
+                                    .size = integer_at(values, descriptor, width) / 2};
     }
-    return (struct layout_member){0};
+    return (struct field_place){0};
 }
 
-struct layout_member julia_field_place(struct julia_values *values, uint64_t value,
-                                       const char *name)
+struct field_place julia_field_place(struct julia_values *values, uint64_t value, const char *name)
 {
     uint64_t type = type_of(values, value);
     uint64_t key = hash_mix(hash_mix(0, type), (uintptr_t)name);
     if (!hash_map_find(&values->fields, key)) {
-        struct layout_member place = find_field(values, type, name);
+        struct field_place place = find_field(values, type, name);
         hash_map_put(&values->fields, key,
                      (uintptr_t)arena_copy(&values->arena, &place, sizeof(place)));
     }
-    return *(struct layout_member *)hash_map_pointer(&values->fields, key);
+    return *(struct field_place *)hash_map_pointer(&values->fields, key);
 }
 
 uint64_t julia_field(struct julia_values *values, uint64_t value, const char *name)
 {
-    struct layout_member place = julia_field_place(values, value, name);
+    struct field_place place = julia_field_place(values, value, name);
     return place.size ? integer_at(values, value + place.offset, place.size) : 0;
 }
 
@@ -158,7 +128,7 @@ uint64_t julia_length(struct julia_values *values, uint64_t vector)
 {
     if (!julia_is(values, vector, "Array"))
         return 0;
-    struct layout_member size = julia_field_place(values, vector, "size");
+    struct field_place size = julia_field_place(values, vector, "size");
     return julia_word(values, vector + (size.size ? size.offset : sizeof(uint64_t)));
 }
 

@@ -4,20 +4,20 @@
  */
 #pragma once
 
-#include "runtimes/julia/runtime.h"
+#include "remote/page_cache.h"
+#include "runtimes/julia/build.h"
 
 /* Pages are read once and kept, so one of these serves one side of the stop. */
 struct julia_values {
-    struct memory memory;
-    const struct julia_runtime *runtime;
+    struct page_cache cache;
+    const struct julia_build *build;
     struct memory *live;
-    struct hash_map pages;
     struct hash_map fields;
     struct hash_map symbols;
     struct arena arena;
 };
 
-void julia_values_init(struct julia_values *values, const struct julia_runtime *runtime,
+void julia_values_init(struct julia_values *values, const struct julia_build *build,
                        struct memory *live);
 void julia_values_free(struct julia_values *values);
 
@@ -29,8 +29,7 @@ bool julia_is(struct julia_values *values, uint64_t value, const char *type_name
 const char *julia_symbol_text(struct julia_values *values, uint64_t symbol);
 
 /* Where a value keeps a field. `name` is static. */
-struct layout_member julia_field_place(struct julia_values *values, uint64_t value,
-                                       const char *name);
+struct field_place julia_field_place(struct julia_values *values, uint64_t value, const char *name);
 /* A reference or an integer; of a struct that is stored inline, its first word. */
 uint64_t julia_field(struct julia_values *values, uint64_t value, const char *name);
 

@@ -10,23 +10,20 @@
 #define SEARCHED_BELOW 256
 #define SEARCHED_ABOVE 1536
 
-enum holder_rule { NO_HOLDER, HELD_BY_LOCKER, HELD_BY_ITSELF };
-
 struct julia_waitable_kind {
     const char *type;
     const char *condition; /* the field that has the list of waiters */
     const char *kind;
-    enum holder_rule holder;
-    bool timed;
+    enum wait_class class;
 };
 
 static const struct julia_waitable_kind kinds[] = {
-    {"ReentrantLock", "cond_wait", "lock", HELD_BY_LOCKER},
-    {"Task", "donenotify", "task", HELD_BY_ITSELF},
+    {"ReentrantLock", "cond_wait", "lock", WAIT_LOCK},
+    {"Task", "donenotify", "task", WAIT_TASK},
     {"Channel", "cond_take", "channel take"},
     {"Channel", "cond_put", "channel put"},
     {"Channel", "cond_wait", "channel wait"},
-    {"Timer", "cond", "timer", .timed = true},
+    {"Timer", "cond", "timer", WAIT_TIME},
     {"Event", "notify", "event"},
     {"Semaphore", "cond_wait", "semaphore"},
     {"Process", "exitnotify", "process"},
@@ -65,12 +62,12 @@ static bool add_if_owner(struct julia_waits *waits, struct julia_values *values,
 static void search_stack(struct julia_waits *waits, struct julia_values *values,
                          const struct julia_task *task, uint64_t queue)
 {
-    uint64_t roots = julia_get(values->runtime, TASK_GCSTACK, task->record);
+    uint64_t roots = julia_get(values->build, TASK_GCSTACK, task->record);
     if (roots < task->extent.start || roots >= task->extent.end)
         return;
     uint64_t words[(SEARCHED_BELOW + SEARCHED_ABOVE) / sizeof(uint64_t)];
     size_t size = MIN(sizeof(words), task->extent.end - roots + SEARCHED_BELOW);
-    uint64_t start = julia_stored_address(values->runtime, task, roots - SEARCHED_BELOW);
+    uint64_t start = julia_stored_address(values->build, task, roots - SEARCHED_BELOW);
     size_t count = values->live->read(values->live, start, words, size) / sizeof(uint64_t);
     for (const uint64_t *word = words; word < words + count; word++) {
         bool on_stack = *word >= task->extent.start && *word < task->extent.end;
@@ -79,14 +76,14 @@ static void search_stack(struct julia_waits *waits, struct julia_values *values,
     }
 }
 
-void julia_waits_find(struct julia_waits *waits, const struct julia_census *census,
+void julia_waits_find(struct julia_waits *waits, const struct julia_inventory *inventory,
                       struct julia_values *values)
 {
-    int64_t deadline = MIN(clock_now() + SEARCH_TIME, census->copier->deadline);
+    int64_t deadline = MIN(clock_now() + SEARCH_TIME, inventory->copier->deadline);
     struct hash_map searched = {0};
-    VECTOR_EACH (task, &census->tasks) {
-        uint64_t queue = julia_get(census->runtime, TASK_QUEUE, task->record);
-        if (!task->started || task->state != JULIA_RUNNABLE || queue == census->runtime->nothing ||
+    VECTOR_EACH (task, &inventory->tasks) {
+        uint64_t queue = julia_get(inventory->build, TASK_QUEUE, task->record);
+        if (!task->started || task->state != JULIA_RUNNABLE || queue == inventory->build->nothing ||
             hash_map_find(&searched, queue))
             continue;
         if (deadline_passed(deadline))
@@ -104,43 +101,45 @@ void julia_waits_free(struct julia_waits *waits)
 }
 
 /* `cell` starts at the value's header. */
-static void mark_waiter(struct julia_census *census, struct julia_task *task,
+static void mark_waiter(struct julia_inventory *inventory, struct julia_task *task,
                         const struct julia_waitable *waitable, struct span cell)
 {
-    if (cell.size == 0 || (layout_word(cell, 0) & JULIA_TAG_MASK) != waitable->tag)
+    if (cell.size == 0 || (record_word(cell, 0) & JULIA_TAG_MASK) != waitable->tag)
         return;
     struct span value = {waitable->address, cell.size - JULIA_HEADER_SIZE,
                          cell.bytes + JULIA_HEADER_SIZE};
-    if (layout_value(waitable->link, value) != waitable->link_value)
+    if (place_value(waitable->link, value) != waitable->link_value)
         return;
     const struct julia_waitable_kind *kind = waitable->kind;
-    task->wait = (struct julia_wait){kind->kind, waitable->address, .timed = kind->timed};
-    if (kind->holder == NO_HOLDER)
+    task->wait = (struct wait){kind->class, kind->kind, .address = waitable->address,
+                               .timed = kind->class == WAIT_TIME, .certain = true};
+    struct julia_task *holder = julia_inventory_find(
+        inventory, kind->class == WAIT_TASK   ? value.start
+                   : kind->class == WAIT_LOCK ? place_value(waitable->holder, value)
+                                              : 0);
+    if (!holder)
         return;
-    struct julia_task *holder = julia_census_find(
-        census,
-        kind->holder == HELD_BY_ITSELF ? value.start : layout_value(waitable->holder, value));
-    if (holder) {
-        holder->from_heap = false;
-        // A task that has ended is about to wake those that wait for it.
-        if (kind->holder == HELD_BY_LOCKER || holder->state == JULIA_RUNNABLE)
-            task->wait.holder = holder->address;
-    }
+    holder->from_heap = false;
+    // A task that has ended is about to wake those that wait for it.
+    if (kind->class == WAIT_LOCK || holder->state == JULIA_RUNNABLE)
+        task->holder = holder->address;
+    if (task->holder == task->wait.address)
+        task->wait.address = 0;
 }
 
-void julia_waits_mark(const struct julia_waits *waits, struct julia_census *census)
+void julia_waits_mark(const struct julia_waits *waits, struct julia_inventory *inventory)
 {
-    AUTO_BATCH struct julia_batch cells = {0};
+    AUTO_BATCH struct batch cells = {0};
     VECTOR_EACH (waitable, &waits->list) {
         size_t size = MAX(waitable->link.offset, waitable->holder.offset) + sizeof(uint64_t);
-        julia_batch_add(&cells, waitable->address - JULIA_HEADER_SIZE,
-                        JULIA_HEADER_SIZE + MIN(size, MAX_WAITABLE_SIZE));
+        batch_add(&cells, waitable->address - JULIA_HEADER_SIZE,
+                  JULIA_HEADER_SIZE + MIN(size, MAX_WAITABLE_SIZE));
     }
-    julia_batch_run(&cells, census->copier);
-    VECTOR_EACH (task, &census->tasks) {
+    batch_run(&cells, inventory->copier);
+    VECTOR_EACH (task, &inventory->tasks) {
         const uint64_t *index =
-            hash_map_find(&waits->by_queue, julia_get(census->runtime, TASK_QUEUE, task->record));
+            hash_map_find(&waits->by_queue, julia_get(inventory->build, TASK_QUEUE, task->record));
         if (index)
-            mark_waiter(census, task, &waits->list.items[*index], cells.spans[*index]);
+            mark_waiter(inventory, task, &waits->list.items[*index], cells.spans[*index]);
     }
 }

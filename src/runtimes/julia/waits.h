@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "runtimes/julia/census.h"
+#include "runtimes/julia/inventory.h"
 #include "runtimes/julia/values.h"
 
 struct julia_waitable {
@@ -12,10 +12,10 @@ struct julia_waitable {
     uint64_t address;
     /* These must be the same in the stop, or the value has been collected since. */
     uint64_t tag;
-    struct layout_member link;
+    struct field_place link;
     uint64_t link_value;
 
-    struct layout_member holder; /* a lock's */
+    struct field_place holder; /* a lock's */
 };
 
 struct julia_waits {
@@ -23,10 +23,10 @@ struct julia_waits {
     struct hash_map by_queue; /* an index into the list */
 };
 
-/* While the target runs, from a census of that time. */
-void julia_waits_find(struct julia_waits *waits, const struct julia_census *census,
+/* While the target runs, from an inventory of that time. */
+void julia_waits_find(struct julia_waits *waits, const struct julia_inventory *inventory,
                       struct julia_values *values);
 void julia_waits_free(struct julia_waits *waits);
 
 /* Sets each task's `wait`, and confirms the holders, which are no garbage. */
-void julia_waits_mark(const struct julia_waits *waits, struct julia_census *census);
+void julia_waits_mark(const struct julia_waits *waits, struct julia_inventory *inventory);

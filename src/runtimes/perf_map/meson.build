@@ -1,8 +1,3 @@
-sources += files(
-  'jit_runtimes.c',
-  'map_file.c',
-  'map_index.c',
-  'perf_map.c',
-)
-providers += 'perf_map'
+sources += files('jit_runtimes.c', 'map_file.c', 'map_index.c', 'perf_map.c')
+runtimes += 'perf_map'
 unit_tests += 'perf_map'

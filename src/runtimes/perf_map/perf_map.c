@@ -2,12 +2,12 @@
 #include "runtimes/perf_map/jit_runtimes.h"
 #include "runtimes/perf_map/map_file.h"
 #include "runtimes/perf_map/map_index.h"
-#include "runtimes/provider.h"
+#include "runtimes/runtime.h"
 
 /* Nothing is looked up or read until a frame needs it. */
 struct perf_map {
     struct code_source source;
-    struct runtime_context *context;
+    struct process *process;
     bool runtime_sought;
     const struct jit_runtime *runtime;
     bool map_sought;
@@ -17,21 +17,21 @@ struct perf_map {
 
 static bool is_generated_code(const struct perf_map *map, uint64_t address)
 {
-    return !module_set_find(map->context->modules, address) &&
-           maps_is_code(&map->context->snapshot->maps, address);
+    return !module_set_find(map->process->modules, address) &&
+           maps_is_code(map->process->maps, address);
 }
 
 static const struct jit_runtime *runtime_of(struct perf_map *map)
 {
     if (!map->runtime_sought)
-        map->runtime = jit_runtime_find(map->context->modules);
+        map->runtime = jit_runtime_find(map->process->modules);
     map->runtime_sought = true;
     return map->runtime;
 }
 
 static const struct map_index *index_of(struct perf_map *map)
 {
-    if (!map->map_sought && map_file_read(map->context->target, &map->text, map->context->warnings))
+    if (!map->map_sought && map_file_read(map->process->target, &map->text, map->process->warnings))
         map_index_build(&map->index, text_string(&map->text), map->text.length);
     map->map_sought = true;
     return &map->index;
@@ -51,10 +51,10 @@ static bool rule_at(struct code_source *self, uint64_t address, bool exact_pc, s
 
 static void suggest_remedy(const struct perf_map *map, const struct jit_runtime *runtime)
 {
-    warnings_add(map->context->warnings, WARNING_NOTE, "jit_names_missing",
+    warnings_add(map->process->warnings, WARNING_NOTE, "jit_names_missing",
                  "some %s frames are in no perf map: for names, %s%s", runtime->name,
                  runtime->remedy,
-                 map->context->target->core ? " (perf maps are not read for a core file)" : "");
+                 map->process->target->core ? " (perf maps are not read for a core file)" : "");
 }
 
 static bool name_at(struct code_source *self, uint64_t address, struct code_names *names)
@@ -83,18 +83,18 @@ static void refine(struct code_source *self, uint64_t address, struct code_names
         suggest_remedy(map, map->runtime);
 }
 
-static void *detect(struct runtime_context *context)
+static void *detect(struct process *process)
 {
     struct perf_map *map = xmalloc(sizeof(*map));
     *map = (struct perf_map){.source = {.rule = rule_at, .name = name_at, .refine = refine},
-                             .context = context};
+                             .process = process};
     return map;
 }
 
-static void add_code(void *state, struct runtime_context *context)
+static struct code_source *code(void *state, const struct instant *instant)
 {
-    struct perf_map *map = state;
-    vector_push(&context->sources->list, &map->source);
+    (void)instant;
+    return &((struct perf_map *)state)->source;
 }
 
 static void destroy(void *state)
@@ -105,9 +105,9 @@ static void destroy(void *state)
     free(map);
 }
 
-const struct provider perf_map_provider = {
-    .name = "perf_map",
+const struct runtime perf_map_runtime = {
+    .info.labels = LIST("node"),
     .detect = detect,
-    .add_code = add_code,
+    .code = code,
     .destroy = destroy,
 };

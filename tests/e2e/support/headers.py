@@ -15,7 +15,7 @@ STRICT = ("-Wall", "-Wextra", "-Wpedantic", "-Werror")
 @cache
 def installed_headers():
     """The include directory that `meson install` fills."""
-    inputs = [*sorted(ROOT.glob("include/*/*")), ROOT / "src/runtimes/registry/meson.build"]
+    inputs = [*sorted(ROOT.glob("include/*/*")), ROOT / "src/runtimes/published/meson.build"]
     directory = build_directory(inputs, "installed")
     with made_once(directory) as needed, tempfile.TemporaryDirectory() as destination:
         if needed:

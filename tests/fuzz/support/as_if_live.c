@@ -50,18 +50,18 @@ static void copy_in_stop(struct copier *self, const struct address_range *ranges
 
 REPLACE(runtimes_prepare, prepare_and_copy);
 
-size_t prepare_and_copy(const struct runtimes *runtimes, struct runtime_context *context)
+size_t prepare_and_copy(struct runtimes *runtimes, const struct snapshot *snapshot)
 {
-    size_t size = real_runtimes_prepare(runtimes, context);
-    struct snapshot *snapshot = context->snapshot;
+    size_t size = real_runtimes_prepare(runtimes, snapshot);
     struct stop stop = {
         .copier = {{read_in_stop},
                    copy_in_stop,
                    &snapshot->maps,
                    snapshot->threads.items,
                    snapshot->threads.count,
-                   NO_DEADLINE},
-        .source = &context->target->memory,
+                   NO_DEADLINE,
+                   .arch = snapshot->arch},
+        .source = &runtimes->process->target->memory,
         .room = 64 * MIB,
     };
     runtimes_copy(runtimes, &stop.copier);

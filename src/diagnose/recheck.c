@@ -1,0 +1,241 @@
+#include "diagnose/recheck.h"
+
+#include "base/clock.h"
+#include "diagnose/holders/holders.h"
+#include "diagnose/parties.h"
+#include "diagnose/thread_watch.h"
+#include "target/freezer.h"
+
+#include <fcntl.h>
+
+/* A proof needs next to no time. What may be a passing state has to last to be worth a word. */
+#define PROOF_TIME (10 * MILLISECOND)
+#define PATIENT_LOOKS 10
+#define TIME_BETWEEN_LOOKS (25 * MILLISECOND)
+/* A signal makes a thread run without ending its wait. */
+#define ATTEMPTS 3
+
+enum outcome { OUTCOME_OPEN, OUTCOME_HOLDS, OUTCOME_MOVED };
+
+struct recheck {
+    struct finding *finding;
+    enum outcome outcome;
+    bool needs_patience;
+    VECTOR(struct thread_watch) waiters;
+    struct thread_watch holder; /* the suspended one; its tid is 0 if there is none */
+};
+
+struct rechecks {
+    struct report *report;
+    int proc;
+    int64_t deadline;
+    VECTOR(struct recheck) list;
+};
+
+static bool is_proof(const struct finding *finding)
+{
+    return finding->certain && !same_string(finding->kind, "suspended_holder");
+}
+
+/*
+ * A mutex that serves as a semaphore is waited for by the thread that locked it last, or has
+ * outlived that thread. It takes some other thread to unlock it.
+ */
+static bool may_be_handover(const struct waiters *waiters, const struct recheck *recheck)
+{
+    const struct finding *finding = recheck->finding;
+    if (!recheck->waiters.count ||
+        (same_string(finding->kind, "deadlock") && finding->task_count > 1))
+        return false;
+    const struct waiter *waiter = recheck->waiters.items->waiter;
+    return waiter->unchecked_unlock &&
+           (waiter->need_count || hash_map_find(&waiters->going_on, (uint64_t)finding->tasks->pid));
+}
+
+static struct recheck open_recheck(const struct report *report, const struct waiters *waiters,
+                                   const struct hash_map *by_tid, struct finding *finding)
+{
+    struct recheck recheck = {.finding = finding};
+    size_t count = finding->task_count - finding_lists_holder(report, finding);
+    for (size_t i = 0; i < count; i++) {
+        const struct waiter *waiter = hash_map_pointer(by_tid, (uint64_t)finding->tasks[i].tid);
+        if (waiter)
+            vector_push(&recheck.waiters, (struct thread_watch){finding->tasks[i].tid, waiter});
+    }
+    struct party party;
+    if (count < finding->task_count && party_find(report, &finding->tasks[count], &party)) {
+        recheck.holder.tid = party.thread->tid;
+        const uint64_t *sp = hash_map_find(&waiters->in_handler, (uint64_t)party.thread->tid);
+        if (sp && !thread_is_halted(party.thread->state))
+            recheck.holder.handler_sp = *sp;
+    } else if (same_string(finding->kind, "suspended_holder") && recheck.waiters.count) {
+        recheck.holder.tid = recheck.waiters.items->waiter->wait->holders->tid;
+    }
+    recheck.needs_patience = !is_proof(finding) || may_be_handover(waiters, &recheck);
+    return recheck;
+}
+
+static bool still_stands(const struct recheck *recheck)
+{
+    size_t still = 0, count = recheck->waiters.count;
+    VECTOR_EACH (watched, &recheck->waiters)
+        still += !watched->moved;
+    if (same_string(recheck->finding->kind, "deadlock"))
+        return still == count;
+    // A handler may spin or poll. A release would have woken one of the waiters.
+    if (recheck->holder.moved)
+        return recheck->holder.handler_sp && count && still == count;
+    return still || !count;
+}
+
+static bool same_holders(const struct wait *left, const struct wait *right)
+{
+    if (left->holder_count != right->holder_count || (left->certain && !right->certain))
+        return false;
+    for (size_t i = 0; i < left->holder_count; i++) {
+        if (left->holders[i].pid != right->holders[i].pid ||
+            left->holders[i].tid != right->holders[i].tid ||
+            left->holders[i].exited != right->holders[i].exited)
+            return false;
+    }
+    return true;
+}
+
+static void search_holders_again(struct rechecks *all)
+{
+    AUTO_VECTOR struct waiters copies = {0};
+    AUTO_VECTOR VECTOR(struct thread_watch *) watched_threads = {0};
+    VECTOR_EACH (recheck, &all->list) {
+        VECTOR_EACH (watched, &recheck->waiters) {
+            if (recheck->outcome != OUTCOME_OPEN || watched->moved || !watched->waiter->need_count)
+                continue;
+            struct waiter copy = *watched->waiter;
+            copy.wait = arena_alloc(&all->report->arena, sizeof(*copy.wait));
+            vector_push(&copies.list, copy);
+            vector_push(&watched_threads, watched);
+        }
+    }
+    find_holders(all->report, &copies, all->deadline);
+    for (size_t i = 0; i < watched_threads.count; i++) {
+        struct thread_watch *watched = watched_threads.items[i];
+        watched->moved = !same_holders(watched->waiter->wait, copies.list.items[i].wait);
+    }
+}
+
+static void begin_recheck(struct rechecks *all, struct recheck *recheck)
+{
+    // First what is cheap, since most findings in a busy program fail here.
+    VECTOR_EACH (watched, &recheck->waiters) {
+        watched->moved = !thread_watch_evidence_holds(all->proc, watched) ||
+                         !thread_watch_settle(all->proc, watched, all->deadline);
+        if (watched->moved && same_string(recheck->finding->kind, "deadlock")) {
+            recheck->outcome = OUTCOME_MOVED;
+            return;
+        }
+    }
+    if (recheck->holder.tid)
+        recheck->holder.moved = !thread_watch_settle(all->proc, &recheck->holder, all->deadline);
+
+    const struct wait *checked = NULL;
+    bool threads_known = true;
+    VECTOR_EACH (watched, &recheck->waiters) {
+        const struct wait *wait = watched->waiter->wait;
+        if (!watched->moved && (!checked || !same_holders(checked, wait))) {
+            checked = wait;
+            threads_known = thread_watch_knows_all_threads(all->proc, all->report, watched);
+        }
+        watched->moved =
+            watched->moved || !threads_known || !thread_watch_evidence_holds(all->proc, watched);
+    }
+    recheck->outcome = still_stands(recheck) ? OUTCOME_OPEN : OUTCOME_MOVED;
+}
+
+/* A lock's owner is proof by itself. Any other call may have been about to return. */
+static bool any_was_halted(int proc, const struct recheck *recheck)
+{
+    VECTOR_EACH (watched, &recheck->waiters)
+        if (!watched->waiter->evidence.size && thread_watch_is_halted(proc, watched))
+            return true;
+    return false;
+}
+
+static enum outcome outcome_now(int proc, struct recheck *recheck, int earlier_looks)
+{
+    struct thread_watch *holder = &recheck->holder;
+    VECTOR_EACH (watched, &recheck->waiters)
+        watched->moved = watched->moved || thread_watch_has_run(proc, watched);
+    if (holder->tid && !holder->moved)
+        holder->moved = thread_watch_has_run(proc, holder);
+    if (!still_stands(recheck) || (holder->moved && !thread_watch_may_be_in_handler(proc, holder)))
+        return OUTCOME_MOVED;
+    if (recheck->needs_patience && earlier_looks < PATIENT_LOOKS)
+        return OUTCOME_OPEN;
+    if (any_was_halted(proc, recheck) || (holder->tid && is_frozen(proc, holder->tid)))
+        return OUTCOME_MOVED;
+    return !holder->moved || thread_watch_had_its_chance(proc, holder) ? OUTCOME_HOLDS
+                                                                       : OUTCOME_MOVED;
+}
+
+/* Returns whether any recheck is still open. */
+static bool look(struct rechecks *all, int earlier_looks)
+{
+    bool any_open = false;
+    VECTOR_EACH (recheck, &all->list) {
+        if (recheck->outcome == OUTCOME_OPEN)
+            recheck->outcome = outcome_now(all->proc, recheck, earlier_looks);
+        any_open |= recheck->outcome == OUTCOME_OPEN;
+    }
+    return any_open;
+}
+
+/* Returns whether another attempt is worth making. */
+static bool attempt(struct rechecks *all, bool is_first)
+{
+    bool any_open = false;
+    VECTOR_EACH (recheck, &all->list) {
+        if (is_first || (recheck->outcome == OUTCOME_MOVED && is_proof(recheck->finding)))
+            begin_recheck(all, recheck);
+        // Fibers were all read in one stop.
+        if (!recheck->waiters.count && !recheck->holder.tid)
+            recheck->outcome = OUTCOME_HOLDS;
+        any_open |= recheck->outcome == OUTCOME_OPEN;
+    }
+    if (!any_open)
+        return false;
+    search_holders_again(all);
+    // Looks are counted, not timed: on a loaded machine a few late ones could agree by chance.
+    for (int looks = 0; any_open && !deadline_passed(all->deadline); looks++) {
+        clock_sleep(looks ? TIME_BETWEEN_LOOKS : PROOF_TIME);
+        any_open = look(all, looks);
+    }
+    return !any_open;
+}
+
+void recheck_findings(struct report *report, const struct waiters *waiters,
+                      struct findings *findings, int64_t deadline)
+{
+    if (!findings->list.count)
+        return;
+    AUTO_CLOSE int proc = open("/proc", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    struct rechecks all = {report, proc, deadline};
+    struct hash_map by_tid = {0};
+    VECTOR_EACH (waiter, &waiters->list) {
+        pid_t tid = report->processes.items[waiter->process].threads.items[waiter->thread].tid;
+        hash_map_put(&by_tid, (uint64_t)tid, (uintptr_t)waiter);
+    }
+    VECTOR_EACH (finding, &findings->list)
+        vector_push(&all.list, open_recheck(report, waiters, &by_tid, finding));
+    hash_map_free(&by_tid);
+
+    for (int i = 0; i < ATTEMPTS && attempt(&all, i == 0);)
+        i++;
+
+    findings->list.count = 0;
+    VECTOR_EACH (recheck, &all.list) {
+        recheck->finding->certain &= recheck->outcome == OUTCOME_HOLDS && !recheck->holder.moved;
+        if (recheck->outcome != OUTCOME_MOVED)
+            findings->list.items[findings->list.count++] = *recheck->finding;
+        vector_free(&recheck->waiters);
+    }
+    vector_free(&all.list);
+}

@@ -1,0 +1,33 @@
+/* A process's descriptors, each looked up once, with one table of operations for each kind. */
+#pragma once
+
+#include "diagnose/open_file.h"
+#include "diagnose/waits/scene.h"
+
+enum direction { FOR_READING, FOR_WRITING, FOR_NEITHER };
+
+struct descriptor {
+    const struct descriptor_kind *kind;
+    int fd;
+    dev_t device;
+    uint64_t inode; /* of a socket: its peer's, or 0 */
+    uint64_t size;
+    const char *name; /* or NULL */
+    bool open_to_all; /* a FIFO that another process may yet open */
+    bool in_flight;
+};
+
+struct descriptor_kind {
+    const char *wait_kind; /* or NULL, if nobody is at another end */
+    const char *prefix;    /* of its name, in a description */
+    void (*look_up)(struct scene *scene, const struct open_file *file,
+                    struct descriptor *descriptor);
+    /* Optional: for a call on it that has no timeout among its arguments. */
+    void (*find_timeout)(struct scene *scene, struct waiter *waiter);
+    enum need_kind needs[2]; /* by direction */
+};
+
+/* Never NULL. One that cannot be read has no name. */
+const struct descriptor *descriptor_at(struct scene *scene, const struct waiter *waiter, int fd);
+/* Accepts NULL. */
+void descriptor_table_free(struct descriptor_table *table);

@@ -1,0 +1,67 @@
+#include "report/build/gaps.h"
+
+#include "report/describe.h"
+
+static bool should_have_stack(const struct thread *thread)
+{
+    return thread->state != THREAD_ZOMBIE && !thread->kernel_worker &&
+           thread->capture != CAPTURE_NO_STACK;
+}
+
+const char *why_thread_has_no_stack(const struct thread *thread)
+{
+    if (thread->kernel_worker)
+        return "it is a worker that lives in the kernel";
+    if (!should_have_stack(thread) || thread->capture == CAPTURE_ENDED)
+        return "it has exited";
+    if (thread->capture == CAPTURE_RUNNING)
+        return thread->tracer ? "it was running, and another debugger kept us from stopping it"
+                              : "it was running and could not be sampled; --stop all stops it, "
+                                "which the process may notice";
+    if (thread->capture == CAPTURE_NOT_REACHED)
+        return "time ran out before its registers were read";
+    return "time ran out before its stack was walked";
+}
+
+static void warn_of_missing_stacks(struct report_process *process, const struct snapshot *snapshot)
+{
+    size_t missing = 0;
+    const struct report_thread *first = NULL;
+    for (size_t i = 0; i < process->threads.count; i++) {
+        const struct report_thread *thread = &process->threads.items[i];
+        if (thread->stack != NO_STACK || !should_have_stack(&snapshot->threads.items[i]))
+            continue;
+        first = first ? first : thread;
+        missing++;
+    }
+    struct warnings *warnings = &process->warnings;
+    if (missing == 1)
+        warnings_add(warnings, WARNING_INCOMPLETE, "no_registers", "thread %d has no stack: %s",
+                     first->tid, first->why);
+    else if (missing)
+        warnings_add(warnings, WARNING_INCOMPLETE, "no_registers",
+                     "%zu threads have no stack. The first is %d: %s", missing, first->tid,
+                     first->why);
+}
+
+static void warn_of_incomplete_stacks(struct report_process *process)
+{
+    size_t count[END_UNKNOWN + 1] = {0};
+    VECTOR_EACH (stack, &process->stacks)
+        count[stack->end]++;
+    for (enum stack_end end = END_OUTERMOST + 1; end <= END_UNKNOWN; end++)
+        if (count[end])
+            warnings_add(&process->warnings, WARNING_INCOMPLETE, "stack_incomplete", "%zu %s: %s",
+                         count[end],
+                         end == END_UNCERTAIN ? (count[end] == 1 ? "stack is uncertain"
+                                                                 : "distinct stacks are uncertain")
+                         : count[end] == 1    ? "stack ends early"
+                                              : "distinct stacks end early",
+                         stack_end_reason(end));
+}
+
+void warn_of_gaps(struct report_process *process, const struct snapshot *snapshot)
+{
+    warn_of_missing_stacks(process, snapshot);
+    warn_of_incomplete_stacks(process);
+}

@@ -1,0 +1,2 @@
+sources += files('gdb_interface.c', 'objects.c', 'relocate.c')
+runtimes += 'gdb_jit'

@@ -1,0 +1,44 @@
+#include "runtimes/go/goroutine.h"
+
+#define STATUS_BEING_SCANNED 0x1000U
+
+bool go_decode(const struct go_layout *layout, struct span record, struct goroutine *goroutine)
+{
+    const struct layout *fields = &layout->fields;
+    bool in_syscall = record_get(fields, record, G_SYSCALL_SP);
+    *goroutine = (struct goroutine){
+        .record = record,
+        .status = (uint32_t)record_get(fields, record, G_STATUS) & ~STATUS_BEING_SCANNED,
+        .stack = {.pc = record_get(fields, record, in_syscall ? G_SYSCALL_PC : G_PC),
+                  .sp = record_get(fields, record, in_syscall ? G_SYSCALL_SP : G_SP),
+                  .root = ROOT_RULE,
+                  .extent = {record_get(fields, record, G_STACK_LOW),
+                             record_get(fields, record, G_STACK_HIGH)}},
+        .machine = record_get(fields, record, G_MACHINE),
+        .locked_machine = record_get(fields, record, G_LOCKED_MACHINE),
+    };
+    goroutine->stack.exact_pc = goroutine->stack.pc == record_get(fields, record, G_START_PC);
+    if (!go_on_stack(goroutine, goroutine->stack.sp))
+        goroutine->stack.sp = 0;
+    enum go_status status = goroutine->status;
+    return status != GO_IDLE && status != GO_DEAD && status != GO_DEAD_EXTRA;
+}
+
+enum fiber_state go_fiber_state(const struct goroutine *goroutine)
+{
+    switch (goroutine->status) {
+    case GO_RUNNABLE:
+    case GO_PREEMPTED:
+        return goroutine->stack.exact_pc ? FIBER_NEW : FIBER_RUNNABLE;
+    case GO_RUNNING:
+    case GO_SYSCALL:
+        return FIBER_RUNNING;
+    case GO_COPYING_STACK:
+        return goroutine->machine ? FIBER_RUNNING : FIBER_PARKED;
+    case GO_WAITING:
+    case GO_LEAKED:
+        return FIBER_PARKED;
+    default:
+        return FIBER_STATE_UNKNOWN;
+    }
+}

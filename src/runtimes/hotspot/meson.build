@@ -1,0 +1,2 @@
+sources += files('hotspot.c', 'layout.c', 'names.c', 'vm_structs.c')
+runtimes += 'hotspot'

@@ -1,0 +1,91 @@
+#include "runtimes/hotspot/vm_structs.h"
+
+#include "remote/record.h"
+
+#include <stdio.h>
+
+#define MAX_ENTRIES 8192
+#define MAX_NAME 128
+
+/* Each table ends with an entry that has no name. More exports give the layout of its entries. */
+static const struct table {
+    const char *prefix;
+    const char *type, *name, *value; /* members of an entry; the first two may be NULL */
+    uint32_t value_size;
+} tables[] = {
+    {"gHotSpotVMStruct", "TypeName", "FieldName", "Offset", 8},
+    {"gHotSpotVMStruct", "TypeName", "FieldName", "Address", 8},
+    {"gHotSpotVMType", "TypeName", NULL, "Size", 8},
+    {"gHotSpotVMIntConstant", NULL, "Name", "Value", 4},
+    {"gHotSpotVMLongConstant", NULL, "Name", "Value", 8},
+};
+
+struct vm_structs {
+    struct module *jvm;
+    struct remote remote;
+    struct hash_map values;
+};
+
+static uint64_t key_of(const char *type, const char *name)
+{
+    return hash_string(hash_mix(hash_string(0, type), 1), name);
+}
+
+static uint64_t read_export(struct vm_structs *vm, const struct table *table, const char *format,
+                            const char *member)
+{
+    char name[MAX_NAME];
+    struct symbol_match match;
+    snprintf(name, sizeof(name), format, table->prefix, member);
+    return member && module_find_export(vm->jvm, name, &match)
+               ? remote_word(&vm->remote, match.address)
+               : 0;
+}
+
+static bool read_name(struct vm_structs *vm, uint64_t slot, char name[MAX_NAME])
+{
+    uint64_t address = remote_word(&vm->remote, slot);
+    return address && memory_read_string(vm->remote.memory, address, name, MAX_NAME);
+}
+
+static void read_table(struct vm_structs *vm, const struct table *table)
+{
+    uint64_t entry = read_export(vm, table, "%s%s", "s");
+    uint64_t stride = read_export(vm, table, "%s%s", "EntryArrayStride");
+    uint64_t type_at = read_export(vm, table, "%sEntry%sOffset", table->type);
+    uint64_t name_at = read_export(vm, table, "%sEntry%sOffset", table->name);
+    uint64_t value_at = read_export(vm, table, "%sEntry%sOffset", table->value);
+    char type[MAX_NAME] = "", name[MAX_NAME] = "";
+    for (int n = 0; entry && stride && n < MAX_ENTRIES; n++, entry += stride) {
+        uint64_t value = 0;
+        if ((table->type && !read_name(vm, entry + type_at, type)) ||
+            (table->name && !read_name(vm, entry + name_at, name)) ||
+            !memory_read(vm->remote.memory, entry + value_at, &value, table->value_size))
+            return;
+        // A field has an offset or an address, and 0 for the other.
+        if (value || !hash_map_find(&vm->values, key_of(type, name)))
+            hash_map_put(&vm->values, key_of(type, name), value);
+    }
+}
+
+static bool find_field(void *source, const char *type, const char *name, struct field_place *place)
+{
+    const uint64_t *value =
+        hash_map_find(&((struct vm_structs *)source)->values, key_of(type, name));
+    if (value && *name)
+        place->offset = *value;
+    else if (value)
+        place->size = (uint32_t)*value;
+    return value;
+}
+
+bool layout_from_vm_structs(struct layout *layout, const struct field *fields, size_t count,
+                            struct module *jvm, struct memory *memory)
+{
+    struct vm_structs vm = {jvm, {.memory = memory}};
+    for (size_t i = 0; i < ARRAY_SIZE(tables); i++)
+        read_table(&vm, &tables[i]);
+    bool is_whole = layout_resolve(layout, fields, count, find_field, &vm);
+    hash_map_free(&vm.values);
+    return is_whole;
+}

@@ -1,2 +1,0 @@
-sources += files('gdb_interface.c', 'objects.c', 'relocate.c')
-providers += 'gdb_jit'

@@ -1,0 +1,197 @@
+#include "runtimes/julia/build.h"
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "remote/dwarf_layout.h"
+
+#define TASK "_jl_task_t"
+#define PTLS "_jl_tls_states_t"
+#define LIVE_TASKS(member)                                                                         \
+    "heap.live_tasks." member "|gc_tls.heap.live_tasks." member                                    \
+    "|gc_tls_common.heap.live_tasks." member
+#define MAX_RECORD_SIZE (64 * KIB)
+
+/* The releases that have a column below, by how the name of libjulia-internal goes on. */
+static const char *const tabled_releases[] = {".so.1.10", ".so.1.12"};
+
+/* Each member's name in the DWARF, and its place on x86-64 for builds that have none. */
+static const struct field fields[JULIA_MEMBER_COUNT] = {
+    [TASK_WHOLE] = {TASK, "", FEATURE_BASIC, 0, {SIZED(0, 376), SIZED(0, 224)}},
+    [TASK_QUEUE] = {TASK, "queue", FEATURE_BASIC, 8, {8, 8}},
+    [TASK_START] = {TASK, "start", FEATURE_BASIC, 8, {48, 48}},
+    [TASK_STATE] = {TASK, "_state", FEATURE_BASIC, 1, {96, 56}},
+    [TASK_STICKY] = {TASK, "sticky", FEATURE_BASIC, 1, {97, 57}},
+    [TASK_TID] = {TASK, "tid", FEATURE_BASIC, 2, {102, 144}},
+    [TASK_GCSTACK] = {TASK, "gcstack", FEATURE_BASIC, 8, {112, 152}},
+    [TASK_PTLS] = {TASK, "ptls", FEATURE_BASIC, 8, {128, 168}},
+    [TASK_CONTEXT] = {TASK, "ctx.ctx", FEATURE_BASIC, 0, {SIZED(152, 200), SIZED(192, 8)}},
+    [TASK_STKBUF] = {TASK, "stkbuf|ctx.stkbuf", FEATURE_BASIC, 8, {352, 200}},
+    [TASK_BUFSZ] = {TASK, "bufsz|ctx.bufsz", FEATURE_BASIC, 8, {360, 208}},
+    [TASK_COPY_STACK] = {TASK,
+                         "copy_stack|ctx.copy_stack",
+                         FEATURE_BASIC,
+                         0,
+                         {BITS(368, 4, 0, 31), BITS(216, 4, 0, 31)}},
+    [TASK_STARTED] =
+        {TASK, "started|ctx.started", FEATURE_BASIC, 0, {BITS(371, 1, 7, 1), BITS(219, 1, 7, 1)}},
+    [PTLS_TID] = {PTLS, "tid", FEATURE_BASIC, 2, {0, 0}},
+    [PTLS_CURRENT_TASK] = {PTLS, "current_task", FEATURE_BASIC, 8, {2992, 3912}},
+    [PTLS_PREVIOUS_TASK] = {PTLS, "previous_task", FEATURE_BASIC, 8, {3008, 3928}},
+    [PTLS_ROOT_TASK] = {PTLS, "root_task", FEATURE_BASIC, 8, {3016, 3936}},
+    [PTLS_STACKBASE] = {PTLS, "stackbase", FEATURE_BASIC, 8, {3032, 3952}},
+    [PTLS_STACKSIZE] = {PTLS, "stacksize", FEATURE_BASIC, 8, {3040, 3960}},
+    [PTLS_SYSTEM_ID] = {PTLS, "system_id", FEATURE_BASIC, 8, {3296, 4024}},
+    [PTLS_LIVE_COUNT] =
+        {PTLS, LIVE_TASKS("len"), FEATURE_BASIC, 0, {SIZED(104, 4), SIZED(2624, 8)}},
+    [PTLS_LIVE_ITEMS] = {PTLS, LIVE_TASKS("items"), FEATURE_BASIC, 8, {112, 2640}},
+    [DATATYPE_NAME] = {"jl_datatype_t", "name", FEATURE_BASIC, 8, {0, 0}},
+    [DATATYPE_LAYOUT] = {"jl_datatype_t", "layout", FEATURE_BASIC, 8, {40, 40}},
+    [TYPENAME_NAME] = {"jl_typename_t", "name", FEATURE_BASIC, 8, {0, 0}},
+    [TYPENAME_FIELD_NAMES] = {"jl_typename_t", "names", FEATURE_BASIC, 8, {16, 24}},
+    [LAYOUT_WHOLE] = {"jl_datatype_layout_t", "", FEATURE_BASIC, 0, {SIZED(0, 20), SIZED(0, 20)}},
+    [LAYOUT_FIELD_COUNT] = {"jl_datatype_layout_t", "nfields", FEATURE_BASIC, 4, {4, 4}},
+    [LAYOUT_DESCRIPTOR_KIND] = {"jl_datatype_layout_t",
+                                "fielddesc_type|flags.fielddesc_type",
+                                FEATURE_BASIC,
+                                0,
+                                {BITS(18, 1, 1, 2), BITS(18, 1, 1, 2)}},
+    [SYMBOL_WHOLE] = {"jl_sym_t", "", FEATURE_BASIC, 0, {SIZED(0, 24), SIZED(0, 24)}},
+    [PTLS_PAGES] =
+        {PTLS, "page_metadata_allocd|gc_tls.page_metadata_allocd", JULIA_HEAP, 8, {3560, 1560}},
+    [PTLS_POOLS] = {PTLS,
+                    "heap.norm_pools|gc_tls.heap.norm_pools",
+                    JULIA_HEAP,
+                    0,
+                    {SIZED(728, 1176), SIZED(336, 1224)}},
+    [POOL_WHOLE] = {"jl_gc_pool_t", "", JULIA_HEAP, 0, {SIZED(0, 24), SIZED(0, 24)}},
+    [POOL_NEWPAGES] = {"jl_gc_pool_t", "newpages", JULIA_HEAP, 8, {8, 8}},
+    [POOL_CELL_SIZE] = {"jl_gc_pool_t", "osize", JULIA_HEAP, 2, {16, 16}},
+    [PAGE_WHOLE] = {"jl_gc_pagemeta_t", "", JULIA_HEAP, 0, {SIZED(0, 40), SIZED(0, 40)}},
+    [PAGE_NEXT] = {"jl_gc_pagemeta_t", "next", JULIA_HEAP, 8, {0, 0}},
+    [PAGE_CELL_SIZE] = {"jl_gc_pagemeta_t", "osize", JULIA_HEAP, 2, {18, 18}},
+    [PAGE_DATA] = {"jl_gc_pagemeta_t", "data", JULIA_HEAP, 8, {32, 32}},
+    [GC_COLLECTIONS] = {"jl_gc_num_t", "pause", FEATURE_NONE, 4, {88, 88}},
+    [MODULE_BINDINGS] = {"jl_module_t", "bindings", FEATURE_NONE, 8, {16, 16}},
+    [INTERPRETER_WHOLE] =
+        {"interpreter_state", "", JULIA_INTERPRETER, 0, {SIZED(0, 56), SIZED(0, 64)}},
+    [INTERPRETER_CODE] = {"interpreter_state", "src", JULIA_INTERPRETER, 8, {0, 0}},
+    [INTERPRETER_INSTANCE] = {"interpreter_state", "mi", JULIA_INTERPRETER, 8, {8, 8}},
+    [INTERPRETER_IP] = {"interpreter_state", "ip", JULIA_INTERPRETER, 8, {40, 48}},
+};
+
+void julia_warn_unknown_layout(const struct julia_build *build, struct warnings *warnings,
+                               const char *why)
+{
+    warnings_add(warnings, WARNING_INCOMPLETE, "julia_unknown_layout",
+                 "Julia's tasks are not listed, since the layout of %s is unknown: %s",
+                 build->internal->path, why);
+}
+
+static bool members_from_dwarf(struct julia_build *build)
+{
+    return layout_from_dwarf(&build->layout, fields, ARRAY_SIZE(fields), build->internal) &&
+           layout_extent(&build->layout, 0, JULIA_MEMBER_COUNT - 1) <= MAX_RECORD_SIZE;
+}
+
+static bool members_from_table(struct julia_build *build)
+{
+    for (size_t release = 0; release < ARRAY_SIZE(tabled_releases); release++) {
+        const char *suffix = tabled_releases[release];
+        const char *found = strstr(path_basename(build->internal->path), suffix);
+        if (!found || (found[strlen(suffix)] != '.' && found[strlen(suffix)] != '\0'))
+            continue;
+        return layout_from_table(&build->layout, fields, ARRAY_SIZE(fields), release);
+    }
+    return false;
+}
+
+/* The loader, libjulia, has most of the public variables. System images have copies of some. */
+static uint64_t public_variable(const struct julia_build *build, const struct process *process,
+                                const char *name)
+{
+    struct module *loader = module_set_named(process->modules, "libjulia.so");
+    if (!loader)
+        loader = module_set_named(process->modules, "libjulia-debug.so");
+    struct symbol_match match;
+    bool found = (loader && module_find_export(loader, name, &match)) ||
+                 module_find_export(build->internal, name, &match);
+    return found ? match.address : 0;
+}
+
+static uint64_t public_value(const struct julia_build *build, const struct process *process,
+                             const char *name, size_t size)
+{
+    uint64_t value = 0, address = public_variable(build, process, name);
+    return address && memory_read(&process->target->memory, address, &value, size) ? value : 0;
+}
+
+static struct symbol_match private_symbol(const struct julia_build *build, const char *name)
+{
+    struct symbol_match match;
+    return module_find_symbol(build->internal, name, &match) ? match : (struct symbol_match){0};
+}
+
+static void find_task_tag(struct julia_build *build, const struct process *process)
+{
+    // The table is indexed by the tag as a byte offset, so every other word is unused.
+    uint64_t table[JULIA_SMALL_TAGS][2] = {{0}};
+    uint64_t address = public_variable(build, process, "jl_small_typeof");
+    uint64_t task_type = public_value(build, process, "jl_task_type", 8);
+    build->task_tag = task_type;
+    if (!task_type || !memory_read(&process->target->memory, address, table, sizeof(table)))
+        return;
+    for (size_t i = 0; i < JULIA_SMALL_TAGS; i++) {
+        build->small_types[i] = table[i][0];
+        if (table[i][0] == task_type)
+            build->task_tag = i * JULIA_TAG_STEP;
+    }
+}
+
+static const char *find_members(struct julia_build *build, const struct process *process)
+{
+    if (process->target->arch->elf_machine != EM_X86_64)
+        return "only x86-64 is supported";
+    if (!members_from_dwarf(build) && !members_from_table(build))
+        return "it has no DWARF that describes them, and is not of release 1.10 or 1.12";
+    if (public_value(build, process, "jl_task_gcstack_offset", 4) !=
+            build->layout.at[TASK_GCSTACK].offset ||
+        public_value(build, process, "jl_task_ptls_offset", 4) !=
+            build->layout.at[TASK_PTLS].offset)
+        return "the offsets that the runtime publishes are not the expected ones";
+    return NULL;
+}
+
+/* Until the runtime has loaded Base, its types are half made and no program has run. */
+static bool is_starting(const struct julia_build *build, const struct process *process)
+{
+    uint64_t base, address = public_variable(build, process, "jl_base_module");
+    return address && memory_read_u64(&process->target->memory, address, &base) && !base;
+}
+
+bool julia_build_read(struct julia_build *build, struct process *process)
+{
+    if (is_starting(build, process))
+        return false;
+    find_task_tag(build, process);
+    build->thread_count = public_variable(build, process, "jl_n_threads");
+    const char *problem = build->task_tag && build->thread_count
+                              ? find_members(build, process)
+                              : "it does not export jl_task_type and jl_n_threads";
+    // Past the deadline the modules answer nothing, which says nothing about the build.
+    if (problem && deadline_passed(process->deadline))
+        warnings_add(process->warnings, WARNING_INCOMPLETE, "julia_tasks_missing",
+                     "time ran out before Julia's tasks were found; raise --timeout");
+    else if (problem)
+        julia_warn_unknown_layout(build, process->warnings, problem);
+    if (problem)
+        return false;
+    build->nothing = public_value(build, process, "jl_nothing", 8);
+    build->base_module = public_value(build, process, "jl_base_module", 8);
+    build->tls_offset = public_value(build, process, "jl_tls_offset", 8);
+    build->all_thread_states = private_symbol(build, "jl_all_tls_states").address;
+    build->gc_running = private_symbol(build, "jl_gc_running").address;
+    build->gc_counters = private_symbol(build, "gc_num").address;
+    build->switch_routine = private_symbol(build, "ctx_switch");
+    build->scheduler_loop = private_symbol(build, "ijl_task_get_next");
+    return true;
+}

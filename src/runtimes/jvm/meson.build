@@ -1,2 +1,0 @@
-sources += files('hotspot.c', 'hotspot_layout.c', 'hotspot_names.c')
-providers += 'hotspot'

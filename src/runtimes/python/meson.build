@@ -1,0 +1,2 @@
+sources += files('python.c')
+runtimes += 'python'

@@ -1,0 +1,4 @@
+/* CPython's library, whose frames are not the user's. */
+#include "runtimes/runtime.h"
+
+const struct runtime python_runtime = {.info.modules = LIST("libpython3*.so*")};

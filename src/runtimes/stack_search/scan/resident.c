@@ -1,0 +1,154 @@
+#include "runtimes/stack_search/scan/resident.h"
+
+#include "base/clock.h"
+
+#include <sys/ioctl.h>
+
+/* From linux/fs.h, which may be older than the kernel. */
+struct scan_request {
+    uint64_t size, flags, start, end, walk_end, vec, vec_len, max_pages;
+    uint64_t category_inverted, category_mask, category_anyof_mask, return_mask;
+};
+
+struct scan_region {
+    uint64_t start, end, categories;
+};
+
+#define SCAN_IOCTL _IOWR('f', 16, struct scan_request)
+enum { SCAN_FILE = 4, SCAN_PRESENT = 8, SCAN_SWAPPED = 16, SCAN_ZERO_PAGE = 32, SCAN_GUARD = 256 };
+
+#define ENTRY_GUARD (UINT64_C(1) << 58)
+#define ENTRY_FILE (UINT64_C(1) << 61)
+#define ENTRY_SWAPPED (UINT64_C(1) << 62)
+#define ENTRY_PRESENT (UINT64_C(1) << 63)
+
+/* A call holds the target's mmap lock, so each is kept short. */
+#define PAGES_PER_SCAN 16384
+#define REGIONS_PER_SCAN 512
+#define ENTRIES_PER_READ 4096
+#define WORTH_SKIPPING (4 * MIB)
+
+static uint64_t page_size(void)
+{
+    return (uint64_t)getpagesize();
+}
+
+static bool scan_window(int pagemap, struct scan_request request, int64_t deadline,
+                        struct residency *residency)
+{
+    struct scan_region regions[REGIONS_PER_SCAN];
+    request.vec = (uintptr_t)regions;
+    request.vec_len = ARRAY_SIZE(regions);
+    while (request.start < request.end && !(residency->cut_short = deadline_passed(deadline))) {
+        int count = ioctl(pagemap, SCAN_IOCTL, &request);
+        if (count < 0)
+            return false;
+        uint64_t bytes = 0;
+        for (const struct scan_region *region = regions; region < regions + count; region++) {
+            bool present = region->categories & SCAN_PRESENT;
+            ranges_add(present ? &residency->present : &residency->swapped, region->start,
+                       region->end);
+            bytes += region->end - region->start;
+        }
+        if (count < REGIONS_PER_SCAN && bytes < PAGES_PER_SCAN * page_size())
+            break;
+        // walk_end alone can lie before regions that were reported.
+        request.start = MAX(request.walk_end, regions[count - 1].end);
+    }
+    return true;
+}
+
+static bool scan_without(int pagemap, const struct ranges *windows, uint64_t unwanted,
+                         int64_t deadline, struct residency *residency)
+{
+    VECTOR_EACH (window, &windows->list) {
+        struct scan_request request = {
+            .size = sizeof(request),
+            .start = window->start,
+            .end = window->end,
+            .max_pages = PAGES_PER_SCAN,
+            .category_inverted = unwanted,
+            .category_mask = unwanted,
+            .category_anyof_mask = SCAN_PRESENT | SCAN_SWAPPED,
+            .return_mask = SCAN_PRESENT | SCAN_SWAPPED,
+        };
+        if (!scan_window(pagemap, request, deadline, residency))
+            return false;
+    }
+    return true;
+}
+
+bool residency_scan(int pagemap, const struct maps *maps, int64_t deadline,
+                    struct residency *residency)
+{
+    AUTO_RANGES struct ranges windows = {0};
+    uint64_t from = 0, top = 0;
+    VECTOR_EACH (mapping, &maps->list) {
+        if (mapping->writable)
+            top = mapping->end;
+        bool irrelevant = mapping->shared || (mapping->inode && !mapping->writable);
+        if (irrelevant && mapping->end - mapping->start >= WORTH_SKIPPING) {
+            ranges_add(&windows, from, mapping->start);
+            from = mapping->end;
+        }
+    }
+    ranges_add(&windows, from, top);
+
+    // A guard marker counts as swapped, and only the kernels that can tell it accept the flag.
+    uint64_t unwanted = SCAN_FILE | SCAN_ZERO_PAGE;
+    bool scanned = scan_without(pagemap, &windows, unwanted | SCAN_GUARD, deadline, residency) ||
+                   scan_without(pagemap, &windows, unwanted, deadline, residency);
+    if (!scanned)
+        residency_free(residency);
+    return scanned;
+}
+
+static bool read_entries(int pagemap, uint64_t address, uint64_t *entries, size_t count)
+{
+    off_t offset = (off_t)(address / page_size() * sizeof(*entries));
+    size_t size = count * sizeof(*entries);
+    return pread(pagemap, entries, size, offset) == (ssize_t)size;
+}
+
+static bool read_window(int pagemap, struct address_range window, int64_t deadline,
+                        struct residency *residency)
+{
+    uint64_t entries[ENTRIES_PER_READ], step = page_size(), page = window.start;
+    while (page < window.end && !(residency->cut_short = deadline_passed(deadline))) {
+        size_t count = MIN((window.end - page) / step, ARRAY_SIZE(entries));
+        if (count == 0 || !read_entries(pagemap, page, entries, count))
+            return false;
+        for (size_t i = 0; i < count; i++, page += step) {
+            if (entries[i] & (ENTRY_FILE | ENTRY_GUARD))
+                continue;
+            if (entries[i] & ENTRY_PRESENT)
+                ranges_add(&residency->present, page, page + step);
+            else if (entries[i] & ENTRY_SWAPPED)
+                ranges_add(&residency->swapped, page, page + step);
+        }
+    }
+    return true;
+}
+
+bool residency_read(int pagemap, const struct maps *maps, int64_t deadline,
+                    struct residency *residency)
+{
+    // Reading across the guard pages between stacks saves a system call for each.
+    AUTO_RANGES struct ranges windows = {0};
+    VECTOR_EACH (mapping, &maps->list) {
+        bool is_guard =
+            !mapping->readable && !mapping->executable && mapping->end - mapping->start <= 64 * KIB;
+        if (!mapping->shared && (mapping->writable || is_guard))
+            ranges_add(&windows, mapping->start, mapping->end);
+    }
+    VECTOR_EACH (window, &windows.list)
+        if (!read_window(pagemap, *window, deadline, residency))
+            return false;
+    return true;
+}
+
+void residency_free(struct residency *residency)
+{
+    ranges_free(&residency->present);
+    ranges_free(&residency->swapped);
+}

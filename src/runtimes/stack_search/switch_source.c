@@ -1,0 +1,83 @@
+#include "runtimes/stack_search/switch_source.h"
+
+static struct code_index *index_of(struct code_source *source)
+{
+    return CONTAINER_OF(source, struct switch_source, source)->index;
+}
+
+static bool is_entry(struct code_source *self, uint64_t pc)
+{
+    return code_index_entry(index_of(self), pc) != NULL;
+}
+
+static struct location at_cfa(int64_t offset)
+{
+    return (struct location){LOCATION_AT_CFA, .offset = offset};
+}
+
+static struct unwind_rule rule_in_routine(const struct code_index *index,
+                                          const struct switch_routine *routine, uint64_t address,
+                                          struct arena *arena)
+{
+    const struct switch_step *step = routine->steps;
+    while (step + 1 < routine->steps + routine->step_count &&
+           step[1].offset <= address - routine->start)
+        step++;
+
+    struct saved_register *saved = arena_alloc(arena, MAX_REGISTERS * sizeof(*saved));
+    size_t count = 0;
+    const struct arch *arch = index->process->target->arch;
+    int64_t slot = -(int64_t)sizeof(uint64_t) - routine->layout.above_slot;
+    int64_t handle = slot - routine->layout.slot_from_handle;
+    struct location in_link_register = {LOCATION_REGISTER_PLUS, arch->return_address_column};
+    bool is_stored = step->switched || !index->machine->has_link_register;
+    for (unsigned number = 0; number < MAX_REGISTERS; number++) {
+        struct saved_place place = routine->layout.saved[number];
+        bool is_foreign = (uint64_t)step->foreign >> number & 1;
+        // The new stack has even the registers that were popped, since they are in the red zone.
+        if (place.in == PLACE_STACK && (step->switched || is_foreign))
+            saved[count++] = (struct saved_register){number, at_cfa(handle + place.offset)};
+        else if (is_foreign)
+            saved[count++] = (struct saved_register){number, {LOCATION_UNDEFINED}};
+    }
+    return (struct unwind_rule){
+        .kind = RULE_LOCATIONS,
+        .via = VIA_RUNTIME,
+        .cfa = {LOCATION_REGISTER_PLUS, arch->sp, step->cfa_from_sp},
+        .return_address = is_stored ? at_cfa(slot) : in_link_register,
+        .saved = saved,
+        .saved_count = count,
+    };
+}
+
+static bool find_rule(struct code_source *self, uint64_t address, bool exact_pc,
+                      struct arena *arena, struct unwind_rule *rule)
+{
+    (void)exact_pc;
+    struct code_index *index = index_of(self);
+    const struct switch_routine *routine = code_index_routine_around(index, address);
+    if (routine) {
+        *rule = rule_in_routine(index, routine, address, arena);
+        return true;
+    }
+    const struct known_trampoline *trampoline = code_index_trampoline(index, address);
+    if (!trampoline)
+        return false;
+    *rule = (struct unwind_rule){
+        .kind = RULE_LOCATIONS,
+        .via = VIA_RUNTIME,
+        .cfa = {LOCATION_REGISTER_PLUS, index->process->target->arch->sp, trampoline->cfa_from_sp},
+        .return_address = {LOCATION_REGISTER_PLUS, trampoline->marker_register},
+    };
+    return true;
+}
+
+void switch_source_init(struct switch_source *source, struct code_index *index,
+                        const struct snapshot *snapshot)
+{
+    *source = (struct switch_source){{.is_entry = is_entry, .rule = find_rule}, index};
+    // No search may have met the routine that a thread is in, and its own rules miss the switch.
+    VECTOR_EACH (thread, &snapshot->threads)
+        if (thread_has_registers(thread) && thread->syscall.number == NO_SYSCALL)
+            code_index_learn_routine(index, thread->registers.pc);
+}

@@ -1,0 +1,26 @@
+/* The stage that names frames: each distinct address of a process's stacks, once. */
+#pragma once
+
+#include "symbolize/symbolize.h"
+#include "unwind/stack_table.h"
+
+struct named_frame {
+    struct code_names names;
+    const struct module *module; /* or NULL */
+    bool is_inlined;             /* a logical frame that is inlined into the next */
+};
+
+/* All zeros is an empty one. */
+struct stack_names {
+    VECTOR(struct named_frame) list;
+    struct hash_map by_address;
+    struct arena arena;
+};
+
+/* Borrows from the table and the modules. */
+void name_stacks(struct stack_names *names, const struct stack_table *table,
+                 const struct code_sources *sources, const struct module_set *modules,
+                 const struct maps *maps);
+/* The index in `list` of a frame of that table. */
+size_t stack_names_find(const struct stack_names *names, const struct trace_frame *frame);
+void stack_names_free(struct stack_names *names);

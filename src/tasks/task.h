@@ -1,0 +1,96 @@
+/* The tasks of one process, threads and fibers alike, as the runtimes build them up. */
+#pragma once
+
+#include "tasks/splice.h"
+#include "tasks/wait.h"
+#include "unwind/unwinder.h"
+
+#define NO_FIBER (-1)
+#define NO_THREAD (-1)
+
+enum fiber_state {
+    FIBER_RUNNING,
+    FIBER_RUNNABLE,
+    FIBER_PARKED,
+    FIBER_NEW,
+    FIBER_DONE,
+    FIBER_FAILED,
+    FIBER_STATE_UNKNOWN,
+};
+
+/* A place in the source. All NULL if it is not known. */
+struct source_place {
+    const char *function;
+    const char *file;
+    unsigned line;
+};
+
+/* A task as its runtime knows it. What it points to is static, or in the report's arena. */
+struct task {
+    const char *id; /* of a fiber, unique in the process: a number, or an address in hex */
+    const char *runtime;
+    const char *name; /* or NULL */
+    enum fiber_state state;
+    pid_t tid;         /* the thread that it runs on or is bound to, or 0 */
+    uint64_t sp;       /* or 0 */
+    uint64_t base;     /* trace.base, or 0: so that no other runtime lists the stack again */
+    int stack;         /* or NO_STACK */
+    bool certain;      /* false if it may have been abandoned, or have moved while being read */
+    bool has_sticky;   /* the runtime has the notion */
+    bool sticky;       /* it cannot move to another thread */
+    const char *why;   /* it has no stack */
+    const char *entry; /* the function that it starts in, or NULL */
+    struct source_place created_by;
+    struct wait *wait; /* or NULL */
+};
+
+struct thread_task {
+    struct task task;   /* a runtime may give it a name and a wait */
+    struct trace trace; /* from its registers. A runtime may change it until it is stored. */
+    VECTOR(struct script_frame) script_frames; /* to be spliced in then */
+    int fiber;                                 /* the one that runs on it, or NO_FIBER */
+    int own_stack; /* the stack that it switched away from, or NO_STACK */
+};
+
+/* The process after the release. */
+struct instant {
+    struct snapshot *snapshot;
+    struct unwinder *unwinder;
+};
+
+/* One stack that is about to be stored. */
+struct stack_in_progress {
+    struct task *task;
+    const struct thread *thread; /* that is on it, or NULL */
+    struct trace *trace;
+    struct memory *bytes; /* that it was unwound from */
+    struct task *fiber;   /* that the thread runs, or NULL */
+    struct stack_table *table;
+    struct arena *arena; /* the report's */
+};
+
+/* A runtime that wants to see every stack, whoever has found it. */
+struct stack_visitor {
+    void (*visit)(void *state, const struct stack_in_progress *stack);
+    void *state;
+};
+
+struct tasks {
+    struct arena *arena;                /* the report's */
+    VECTOR(struct thread_task) threads; /* in step with the snapshot's */
+    VECTOR(struct task) fibers;
+    struct stack_table stacks;
+    VECTOR(struct stack_visitor) visitors;
+    struct hash_map published_ids; /* by their hashes: ids that the target chose, and may repeat */
+};
+
+/*
+ * Adds a fiber that is on the thread with this index, whose stack it shares. Its state is kept,
+ * since an idle thread may sit on the stack of a task that waits.
+ */
+void tasks_add_on_thread(struct tasks *tasks, size_t thread_index, struct task fiber);
+/* Shows the stack to the visitors, which may add to it, and returns its index in the table. */
+int tasks_store_stack(struct tasks *tasks, struct stack_in_progress stack);
+/* Stores the threads' stacks. Call it once, after all runtimes have added their tasks. */
+void tasks_finish(struct tasks *tasks, struct snapshot *snapshot);
+void tasks_free(struct tasks *tasks);

@@ -1,0 +1,219 @@
+#include "tasks/task_walk.h"
+
+#include "base/clock.h"
+#include "remote/page_cache.h"
+#include "tasks/builder.h"
+
+#define TASKS_BETWEEN_CLOCK_READS 256
+#define MAX_STACK_COPY (64 * MIB)
+/* A thread's stack is known only by its mapping, which may have merged with its neighbours. */
+#define MAX_OWN_STACK_COPY MIB
+
+struct pass {
+    struct task_walk walk;
+    const struct walker *walker;
+    struct walker *rechecked;     /* where fingerprints go */
+    struct memory_copier *source; /* NULL in the stop */
+    struct thread_finder threads;
+    struct task_builder *builder;
+    VECTOR(struct address_range) stacks; /* to be copied */
+    size_t stack_bytes;
+    size_t tasks;
+    int64_t deadline;
+    bool is_spent;
+    struct warnings dropped;
+};
+
+static struct pass *pass_of(struct task_walk *walk)
+{
+    return CONTAINER_OF(walk, struct pass, walk);
+}
+
+/* Empty if there is nothing to copy, or the saved context makes no sense. */
+static struct address_range used_stack(const struct found_task *found, const struct maps *maps)
+{
+    const struct saved_stack *stack = &found->stack;
+    uint64_t low = found->copy_from ? found->copy_from : stack->sp, size = 0;
+    if (found->kind == FOUND_OWN_STACK) {
+        const struct mapping *mapping = low ? maps_find_from(maps, low) : NULL;
+        size = mapping ? MIN(mapping->end - low, MAX_OWN_STACK_COPY) : 0;
+    } else if (low && !stack->bytes.size && low >= stack->extent.start && low < stack->extent.end) {
+        size = MIN(stack->extent.end - low, MAX_STACK_COPY);
+    }
+    return (struct address_range){low, low + size};
+}
+
+static void copy_stacks(struct pass *pass)
+{
+    if (pass->stacks.count)
+        pass->walk.reader->copy(pass->walk.reader, pass->stacks.items, pass->stacks.count, NULL);
+    pass->stacks.count = 0;
+}
+
+static uint64_t fingerprint_of(const struct found_task *found)
+{
+    uint64_t hash = hash_mix(task_identity(found, found->key), found->fingerprint);
+    hash = hash_mix(hash_mix(hash, found->stack.sp), found->stack.pc);
+    hash = hash_mix(hash_mix(hash, found->task.state), found->wait.address);
+    for (size_t i = 0; i < found->holder_count; i++) {
+        const struct task_link *link = &found->holders[i];
+        hash = hash_mix(hash_mix(hash, link->key), link->thread.pointer + link->thread.inner_tid);
+    }
+    return hash;
+}
+
+bool walk_saw_move(struct task_walk *walk, const struct found_task *found)
+{
+    const struct walker *walker = pass_of(walk)->walker;
+    if (walk->pass != PASS_FINAL || !walker->was_rechecked)
+        return false;
+    uint64_t fingerprint = fingerprint_of(found);
+    size_t after = vector_upper_bound(&walker->fingerprints, fingerprint);
+    return !after || walker->fingerprints.items[after - 1] != fingerprint;
+}
+
+bool walk_add(struct task_walk *walk, struct found_task *found)
+{
+    struct pass *pass = pass_of(walk);
+    if (++pass->tasks % TASKS_BETWEEN_CLOCK_READS == 0) {
+        // A stack is copied soon after its record, since threads in the kernel are not stopped.
+        copy_stacks(pass);
+        pass->is_spent |= deadline_passed(pass->deadline);
+    }
+    pass->is_spent |= pass->tasks > MAX_TASKS;
+    if (pass->is_spent) {
+        pass->tasks--;
+        return false;
+    }
+    if (walk->pass == PASS_FINAL) {
+        walk->moved += task_builder_add(pass->builder, found, walk_saw_move(walk, found));
+    } else if (walk->pass == PASS_RECHECK) {
+        vector_push(&pass->rechecked->fingerprints, fingerprint_of(found));
+    } else {
+        struct address_range stack = used_stack(found, walk->reader->maps);
+        pass->stack_bytes += stack.end - stack.start;
+        if (stack.start < stack.end)
+            vector_push(&pass->stacks, stack);
+    }
+    return true;
+}
+
+const struct thread *walk_thread(struct task_walk *walk, const struct thread_ref *ref)
+{
+    ssize_t index = thread_finder_find(&pass_of(walk)->threads, ref);
+    return index == NO_THREAD ? NULL : &walk->reader->threads[index];
+}
+
+const char *walk_keep(struct task_walk *walk, const char *string)
+{
+    return walk->pass == PASS_FINAL ? arena_strdup(walk->tasks->arena, string) : NULL;
+}
+
+void walk_forget(struct task_walk *walk)
+{
+    if (pass_of(walk)->source)
+        memory_copier_free(pass_of(walk)->source);
+}
+
+static void begin(struct pass *pass, const struct walker *walker, enum walk_pass which,
+                  struct copier *reader)
+{
+    *pass = (struct pass){
+        .walk = {which, reader, &pass->dropped, walker->wants_fibers},
+        .walker = walker,
+        .threads = {reader->threads, reader->thread_count, reader->arch},
+        .deadline = reader->deadline,
+    };
+}
+
+static void run(struct pass *pass)
+{
+    pass->walker->walk(pass->walker->state, &pass->walk);
+    copy_stacks(pass);
+    if (pass->builder)
+        task_builder_finish(pass->builder);
+    vector_free(&pass->stacks);
+    thread_finder_free(&pass->threads);
+    warnings_free(&pass->dropped);
+}
+
+/* A pass over the running target leaves most of the time to what follows. */
+static int64_t share_of(int64_t deadline)
+{
+    int64_t now = clock_now();
+    return now + (deadline - now) / 4;
+}
+
+size_t walker_rehearse(struct walker *walker, struct target *target,
+                       const struct snapshot *snapshot, int64_t deadline)
+{
+    if (!walker->follows_pointers || target->core)
+        return 0;
+    AUTO_CACHE struct page_cache cache;
+    page_cache_init(&cache, &target->memory);
+    read_plan_init(&walker->plan, &cache.memory);
+    AUTO_COPIER struct memory_copier reader;
+    memory_copier_init(&reader, &walker->plan.memory, snapshot, share_of(deadline));
+    struct pass pass;
+    begin(&pass, walker, PASS_REHEARSAL, &reader.copier);
+    pass.source = &reader;
+    run(&pass);
+    return read_plan_finish(&walker->plan) + pass.stack_bytes;
+}
+
+void walker_copy(const struct walker *walker, struct copier *copier)
+{
+    struct planned_copier planned;
+    planned_copier_fetch(&planned, &walker->plan, copier);
+    struct pass pass;
+    begin(&pass, walker, PASS_STOP, walker->follows_pointers ? &planned.copier : copier);
+    run(&pass);
+    // Whatever was left out, the capture must know that it is missing.
+    copier->exhausted |= pass.is_spent && pass.tasks < MAX_TASKS;
+    planned_copier_free(&planned);
+}
+
+void walker_recheck(struct walker *walker, struct target *target, const struct snapshot *snapshot,
+                    int64_t deadline)
+{
+    AUTO_CACHE struct page_cache cache;
+    page_cache_init(&cache, &target->memory);
+    AUTO_COPIER struct memory_copier reader;
+    memory_copier_init(&reader, walker->follows_pointers ? &cache.memory : &target->memory,
+                       snapshot, share_of(deadline));
+    struct pass pass;
+    begin(&pass, walker, PASS_RECHECK, &reader.copier);
+    pass.source = &reader;
+    pass.rechecked = walker;
+    run(&pass);
+    vector_sort(&walker->fingerprints, compare_leading_u64);
+    walker->was_rechecked = true;
+}
+
+void walker_list(struct walker *walker, const struct instant *instant, struct tasks *tasks,
+                 struct warnings *warnings, int64_t deadline)
+{
+    AUTO_COPIER struct memory_copier reader;
+    memory_copier_init_snapshot(&reader, instant->snapshot);
+    struct pass pass;
+    begin(&pass, walker, PASS_FINAL, &reader.copier);
+    pass.source = &reader;
+    pass.deadline = deadline;
+    pass.walk.instant = instant;
+    pass.walk.tasks = tasks;
+    // After a copy that was cut short, what is missing is no fault of the runtime's.
+    if (instant->snapshot->runtimes_copied)
+        pass.walk.warnings = warnings;
+    pass.builder = task_builder_new(instant, tasks, &pass.threads, warnings);
+    run(&pass);
+    if (pass.is_spent)
+        warnings_add(warnings, WARNING_INCOMPLETE, "fibers_incomplete",
+                     "only the first %zu fibers are listed: %s", pass.tasks,
+                     pass.tasks >= MAX_TASKS ? "that is the limit" : "raise --timeout");
+}
+
+void walker_free(struct walker *walker)
+{
+    read_plan_free(&walker->plan);
+    vector_free(&walker->fingerprints);
+}

@@ -2,35 +2,8 @@
 #pragma once
 
 #include "base/warnings.h"
-#include "snapshot/copier.h"
+#include "capture/request.h"
 #include "target/target.h"
-
-enum stop_mode {
-    STOP_SAFE, /* only threads that run their own code, and whose stop disturbs no other */
-    STOP_ALL,
-    STOP_NONE, /* and none is sampled */
-};
-
-struct capture_options {
-    enum stop_mode stop;
-    int64_t max_pause;
-    bool counters; /* read every thread's counters, and how long it has slept */
-    /*
-     * Trace from a thread instead of a child process, for a caller that Yama admits only as the
-     * target's ancestor. No timer can then kill the tracer, which keeps its deadline by itself.
-     */
-    bool trace_from_thread;
-};
-
-struct capture_request {
-    const struct capture_options *options;
-    int64_t deadline;
-    size_t unbounded_stack_limit; /* bytes to copy of a stack whose top is not known */
-    /* Called while the world is stopped; may be NULL. */
-    void (*copy_more)(const void *argument, struct copier *copier);
-    const void *argument;
-    size_t more_bytes; /* about how much it will copy */
-};
 
 /* Begins in the background what a capture would otherwise wait for. */
 void capture_warm_up(const struct target *target, const struct capture_options *options);

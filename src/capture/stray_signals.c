@@ -42,13 +42,19 @@ static bool has_own_filter(const struct target *target)
     return theirs.seccomp_filters > ours.seccomp_filters;
 }
 
+/* One that has hardly run yet may be on its way into its first wait. */
+static bool is_computing(const struct tracee *tracee)
+{
+    return tracee->role == ROLE_STOP && tracee->counters.cpu_ns > 2 * MILLISECOND;
+}
+
 struct exposure find_exposure(struct tracer *tracer, const struct tracee *traced, uint32_t ignored)
 {
     struct exposure exposure = {0};
     bool is_filtered = has_own_filter(tracer->target);
     EACH_TRACEE (other, tracer) {
         const struct thread *thread = other->thread;
-        if (other == traced || other->role == ROLE_STOP || other->role == ROLE_NONE ||
+        if (other == traced || is_computing(other) || other->role == ROLE_NONE ||
             !(ignored & ~thread->blocked_signals) || thread_is_halted(thread->state))
             continue;
         enum wake_effect effect =

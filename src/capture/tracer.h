@@ -3,7 +3,7 @@
 
 #include "base/clock.h"
 #include "base/hash_map.h"
-#include "capture/capture.h"
+#include "capture/request.h"
 #include "capture/stack_copy.h"
 #include "capture/tracee.h"
 #include "target/sleep_clock.h"

@@ -1,23 +1,8 @@
 /* From live processes to a report. */
 #pragma once
 
-#include "capture/capture.h"
+#include "dump/options.h"
 #include "report/report.h"
-#include "runtimes/runtime.h"
-
-enum unwinder_choice { UNWINDER_LIBDW, UNWINDER_LIBUNWIND };
-
-struct dump_options {
-    struct capture_options capture;
-    struct runtime_options runtimes;
-    enum unwinder_choice unwinder;
-    int64_t timeout;
-    bool children;
-    const char *debuginfo_path; /* or NULL */
-    bool debuginfod;
-    /* Shows one line of progress, or clears it given NULL. May be NULL. */
-    void (*progress)(const char *line);
-};
 
 /* Reads each file's symbol tables once, and keeps them for as long as every dump uses them. */
 struct dumper;

@@ -4,6 +4,7 @@
 #include "report/build/build.h"
 #include "runtimes/runtimes.h"
 #include "unwind/libunwind.h"
+#include "capture/capture.h"
 
 /* A stack whose top is not known is copied up to the first, and if that was too little, again. */
 #define SHORT_STACK_LIMIT (128 * KIB)

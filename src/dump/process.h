@@ -2,7 +2,7 @@
 #pragma once
 
 #include "diagnose/diagnose.h"
-#include "dump/dump.h"
+#include "dump/options.h"
 
 /* What is worth keeping from one process, and one dump, to the next. All zeros is empty. */
 struct dump_cache {

@@ -4,7 +4,7 @@
 #include "unit.h"
 
 static struct wait on_condition = {.kind = "condvar", .syscall = "futex"};
-static struct wait on_mutex = {.kind = "mutex", .syscall = "futex"};
+static struct wait on_mutex = {.class = WAIT_LOCK, .kind = "mutex", .syscall = "futex"};
 static struct wait on_trace = {.kind = "trace reader (blocked)"};
 static struct wait on_timer = {.kind = "sleep", .timed = true};
 static struct wait on_events = {.kind = "syscall", .syscall = "epoll_wait"};

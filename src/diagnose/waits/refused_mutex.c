@@ -31,6 +31,15 @@ static uint64_t queued_on(const struct scene *scene, const struct thread *thread
                : 0;
 }
 
+static bool was_refused(const struct scene *scene, const struct thread *thread)
+{
+    const struct arch *arch = scene->snapshot->arch;
+    const uint64_t *argument = thread->syscall.argument;
+    return syscall_info(arch, thread->syscall.number)->decoder == DECODE_FUTEX &&
+           ((int)argument[1] & FUTEX_CMD_MASK) == FUTEX_WAIT_BITSET && !(uint32_t)argument[2] &&
+           argument[0] - thread->registers.value[arch->sp] < OWN_FRAMES_SIZE;
+}
+
 static bool has_queue_in(const struct scene *scene, uint64_t start, uint64_t end)
 {
     VECTOR_EACH (thread, &scene->snapshot->threads) {
@@ -80,7 +89,9 @@ static enum fit fit_of(struct scene *scene, const struct thread *refused, uint64
                        const struct glibc_mutex *mutex)
 {
     const struct thread *owner = scene_thread(scene, mutex->owner);
-    if (owner && owner != refused && owner->state != THREAD_ZOMBIE && !queued_on(scene, owner))
+    // Two threads that close a cycle at the same moment are both refused.
+    if (owner && owner->state != THREAD_ZOMBIE && !queued_on(scene, owner) &&
+        !was_refused(scene, owner))
         return FIT_NONE;
     // A thread that locks its own again is refused before any mark is made.
     if (!(mutex->word & FUTEX_WAITERS))
@@ -93,8 +104,7 @@ static enum fit fit_of(struct scene *scene, const struct thread *refused, uint64
 bool describe_refused_mutex(struct scene *scene, struct waiter *waiter,
                             const struct futex_wait *futex)
 {
-    if (futex->expected || futex->operation != FUTEX_WAIT_BITSET ||
-        futex->address - waiter->sp >= OWN_FRAMES_SIZE)
+    if (!was_refused(scene, futex->thread))
         return false;
     if (!scene->locks.mutexes_searched)
         search_mutexes(scene);

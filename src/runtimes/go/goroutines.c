@@ -96,7 +96,10 @@ static bool was_seen(const struct thread *thread)
 static bool join(struct found_task *found, const struct thread *thread, struct trace *trace)
 {
     const struct listing *listing = found->detail;
-    return found->is_current && was_seen(thread) &&
+    // Frames from another moment are still this goroutine's if they are on its stack.
+    bool is_on_it =
+        trace->frames.count && go_on_stack(&listing->goroutine, vector_last(&trace->frames)->sp);
+    return found->is_current && (was_seen(thread) || is_on_it) &&
            go_join_thread(listing->code, listing->layout, &listing->goroutine, trace);
 }
 

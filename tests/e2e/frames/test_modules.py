@@ -116,7 +116,8 @@ def test_library_that_is_gone(start, public_dir, caller, fate, flags):
         copy(library("-O0"), path)
 
     process = dump_asleep(target, **as_caller)
-    if who == "user" and warnings_of(process, "module_from_memory"):
+    assert bool(warnings_of(process, "module_from_memory")) == (who == "user")
+    if who == "user":
         # Memory has the unwind tables, the exported names and the build ID that finds the rest.
         assert names_in(process, name) == [None, "library_entry"]
         assert name in warnings_of(process, "module_from_memory")

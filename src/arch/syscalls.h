@@ -12,6 +12,10 @@ enum syscall_decoder {
     DECODE_POLL,
     DECODE_SELECT,
     DECODE_EPOLL,
+    DECODE_IO_URING,
+    DECODE_SEMAPHORES,
+    DECODE_MESSAGES,
+    DECODE_SIGSUSPEND,
     DECODE_TIMEOUT,
     DECODE_SLEEP,
     DECODE_FLOCK,
@@ -28,7 +32,8 @@ enum syscall_flag {
     CALL_WRITES = 1 << 1,
     CALL_CONNECTS = 1 << 2,
     CALL_AWAITS_EVENTS = 1 << 3, /* it is how a thread waits for work */
-    TIMEOUT_IN_MS = 1 << 4,      /* an int, negative for none. Otherwise a pointer. */
+    CALL_OPENS = 1 << 10,
+    TIMEOUT_IN_MS = 1 << 4, /* an int, negative for none. Otherwise a pointer. */
 
     /* What a ptrace stop does to it. With none of these it may end half done. */
     RESUMES = 1 << 5,

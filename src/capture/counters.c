@@ -33,5 +33,7 @@ void capture_counters_after(const struct target *target, struct snapshot *snapsh
         if (thread->capture == CAPTURE_STOPPED && thread->state != THREAD_RUNNING)
             await_sleep(target, thread, deadline);
         proc_read_counters(target->task_dir, thread->tid, &thread->after);
+        if (thread->state == THREAD_RUNNING)
+            proc_read_work(target->task_dir, thread->tid, &thread->after);
     }
 }

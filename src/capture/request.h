@@ -12,7 +12,7 @@ enum stop_mode {
 struct capture_options {
     enum stop_mode stop;
     int64_t max_pause;
-    bool counters; /* read every thread's counters, and how long it has slept */
+    bool counters; /* read every thread's counters after the dump too */
     /*
      * Trace from a thread instead of a child process, for a caller that Yama admits only as the
      * target's ancestor. No timer can then kill the tracer, which keeps its deadline by itself.

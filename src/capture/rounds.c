@@ -146,8 +146,7 @@ static void read_late_threads(struct tracer *tracer)
 
 void read_all_threads(struct tracer *tracer)
 {
-    if (tracer->request->options->counters)
-        sleep_clock_init(&tracer->sleep_clock);
+    sleep_clock_init(&tracer->sleep_clock);
     roster_init(tracer);
     enrol_threads(tracer);
     live_maps_check_code(&tracer->maps, false);

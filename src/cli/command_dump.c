@@ -1,5 +1,6 @@
 #include "cli/commands.h"
 #include "cli/dump_settings.h"
+#include "cli/lasting.h"
 #include "cli/messages.h"
 #include "cli/view.h"
 
@@ -48,7 +49,8 @@ static struct error *choose_subject(struct dump_settings *settings,
         return error_new(ERROR_USAGE, "-e goes with --core; a live process's program is known");
     if (!core->path)
         return dump_settings_add_operands(settings, operands);
-    if (settings->pids.ids.count || *operands || settings->options.children)
+    if (settings->pids.ids.count || *operands || settings->options.children ||
+        settings->selectors.count || settings->options.follow)
         return error_new(ERROR_USAGE, "--core takes no process ID or --children; name the core's "
                                       "program with -e");
     return NULL;
@@ -67,8 +69,12 @@ static int print_core(const struct dump_settings *settings, const struct core_se
 static int dump_and_print(const struct dump_settings *settings, const struct view *view)
 {
     struct report report = {0};
+    struct progress *progress = progress_new();
     struct dumper *dumper = dumper_new(&settings->options);
-    struct error *error = dump_with_backstop(dumper, settings, &report);
+    struct error *error =
+        view->stuck_for ? dump_repeatedly(dumper, settings, progress, view->stuck_for, &report)
+                        : dump_with_backstop(dumper, settings, &report);
+    progress_free(progress);
     int status = error ? fail(error) : view_print(view, &report);
     report_free(&report);
     dumper_free(dumper);
@@ -93,7 +99,8 @@ static int parse_and_dump(int argc, char **argv, struct dump_settings *settings,
     if (error || (error = choose_subject(settings, &core, line.operands)) ||
         (error = dump_settings_finish(settings)) || (error = view_check_output(view)))
         return fail(error);
-    settings->options.capture.counters = view->format->shows_counters;
+    view->patience = settings->options.timeout;
+    settings->options.capture.counters = view->format->shows_counters || view->stuck_for;
     return core.path ? print_core(settings, &core, view) : dump_and_print(settings, view);
 }
 

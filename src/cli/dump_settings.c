@@ -30,9 +30,44 @@ static struct error *apply_children(void *settings, const char *value)
     return NULL;
 }
 
+static struct error *apply_follow(void *settings, const char *value)
+{
+    (void)value;
+    options_of(settings)->follow = true;
+    return NULL;
+}
+
+static struct error *add_selector(struct dump_settings *settings, enum selector_kind kind,
+                                  const char *value)
+{
+    if (!*value)
+        return error_new(ERROR_USAGE, "it is empty; give it a name");
+    vector_push(&settings->selectors, (struct selector){kind, value});
+    return NULL;
+}
+
+static struct error *apply_name(void *settings, const char *value)
+{
+    return add_selector(settings, SELECT_NAME, value);
+}
+
+static struct error *apply_cgroup(void *settings, const char *value)
+{
+    return add_selector(settings, SELECT_CGROUP, value);
+}
+
+static struct error *apply_unit(void *settings, const char *value)
+{
+    return add_selector(settings, SELECT_UNIT, value);
+}
+
 const struct option_spec process_option_specs[] = {
     {"pid", 'p', "PID", "a process, or one of its threads; repeat it, or write 1,2,3", apply_pid},
+    {"name", 0, "NAME", "every process with this name, or whose program has it", apply_name},
+    {"cgroup", 0, "PATH", "every process in this cgroup and below", apply_cgroup},
+    {"unit", 0, "NAME", "every process of this systemd unit", apply_unit},
     {"children", 0, NULL, "all descendants too", apply_children},
+    {"follow", 0, NULL, "also the processes that they wait for, up to 32", apply_follow},
     {0},
 };
 
@@ -122,13 +157,13 @@ struct error *dump_settings_add_operands(struct dump_settings *settings, char **
         if (isalpha((unsigned char)**operand))
             return error_new(ERROR_USAGE,
                              "\"%s\" is neither a command nor a process ID; see stackdump --help, "
-                             "or find the ID with pgrep",
+                             "or use --name",
                              *operand);
         struct error *error = parse_ids(*operand, &settings->pids);
         if (error)
             return error;
     }
-    if (!settings->pids.ids.count)
+    if (!settings->pids.ids.count && !settings->selectors.count)
         return error_new(ERROR_USAGE, "no process was given; name one with -p PID, or see --help");
     return NULL;
 }
@@ -165,6 +200,7 @@ void dump_settings_free(struct dump_settings *settings)
 {
     vector_free(&settings->pids.ids);
     vector_free(&settings->plugins);
+    vector_free(&settings->selectors);
 }
 
 struct error *dump_with_backstop(struct dumper *dumper, const struct dump_settings *settings,
@@ -174,7 +210,21 @@ struct error *dump_with_backstop(struct dumper *dumper, const struct dump_settin
     if (error)
         return error;
     backstop_arm(clock_now() + settings->options.timeout);
-    error = dumper_dump(dumper, settings->pids.ids.items, settings->pids.ids.count, report);
+    AUTO_VECTOR struct tids pids = {0};
+    VECTOR_EACH (id, &settings->pids.ids)
+        vector_push(&pids.list, *id);
+    VECTOR_EACH (selector, &settings->selectors) {
+        struct error *none = select_processes(*selector, &pids);
+        if (none)
+            warnings_add(&report->warnings, WARNING_INCOMPLETE, "no_such_process", "%s",
+                         none->message);
+        error_free(none ? error : NULL);
+        error = none ? none : error;
+    }
+    if (pids.list.count) {
+        error_free(error);
+        error = dumper_dump(dumper, pids.list.items, pids.list.count, report);
+    }
     backstop_disarm();
     show_progress(NULL);
     return error;

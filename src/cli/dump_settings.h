@@ -3,15 +3,17 @@
 
 #include "cli/options.h"
 #include "dump/dump.h"
+#include "target/selection.h"
 
 struct dump_settings {
     struct dump_options options;
     struct id_list pids;
+    VECTOR(struct selector) selectors; /* asked anew for each dump */
     VECTOR(const char *) plugins;
 };
 
 /* The settings of all three groups are a struct dump_settings. */
-extern const struct option_spec process_option_specs[];   /* -p, --children */
+extern const struct option_spec process_option_specs[];   /* -p, --name, --children… */
 extern const struct option_spec capture_option_specs[];   /* --stop, --timeout, --fibers… */
 extern const struct option_spec debuginfo_option_specs[]; /* --debuginfo-path, --debuginfod */
 

@@ -4,6 +4,7 @@ cli_sources += files(
   'dump_settings.c',
   'footprint.c',
   'help.c',
+  'lasting.c',
   'main.c',
   'messages.c',
   'option_values.c',

@@ -30,6 +30,8 @@ static const char *remedy_for(int os_code)
         return "raise the limit on file size (ulimit -f)";
     case EPIPE:
         return "the reader ended before the report did";
+    case ETIMEDOUT:
+        return "it had no reader within --timeout; start one first";
     case EBADF:
         return "open it for writing, or name a file with -o";
     case ENOENT:
@@ -50,16 +52,19 @@ static struct error *cannot_write(int os_code, const char *where)
 }
 
 /* Also waits on a descriptor that another process has made non-blocking. */
-static bool write_patiently(int fd, const struct text *contents)
+static bool write_patiently(int fd, const struct text *contents, int64_t patience)
 {
     for (size_t done = 0; done < contents->length;) {
         ssize_t wrote = write(fd, contents->bytes + done, contents->length - done);
         if (wrote >= 0)
             done += (size_t)wrote;
-        else if (errno == EAGAIN)
-            poll(&(struct pollfd){fd, POLLOUT, 0}, 1, -1);
-        else if (errno != EINTR)
+        else if (errno != EAGAIN && errno != EINTR)
             return false;
+        else if (!poll(&(struct pollfd){fd, POLLOUT, 0}, 1,
+                       patience ? (int)MIN(patience / MILLISECOND, INT32_MAX) : -1)) {
+            errno = ETIMEDOUT;
+            return false;
+        }
     }
     return true;
 }
@@ -81,7 +86,7 @@ struct error *output_check_fd(int fd)
 
 struct error *output_to_fd(int fd, const struct text *contents)
 {
-    return write_patiently(fd, contents) ? NULL : cannot_write(errno, descriptor_name(fd));
+    return write_patiently(fd, contents, 0) ? NULL : cannot_write(errno, descriptor_name(fd));
 }
 
 /* Moves the destination along a path, which is relative to where it stands. */
@@ -172,24 +177,37 @@ struct error *output_check_path(const char *path)
     return NULL;
 }
 
-static struct error *write_stream(const struct destination *to, const char *path,
-                                  const struct text *contents)
+static int open_stream(const struct destination *to, int64_t patience)
 {
-    AUTO_CLOSE int fd =
-        openat(to->directory, to->name, O_WRONLY | O_NOFOLLOW | O_NOCTTY | O_CLOEXEC);
+    for (int64_t deadline = patience ? clock_now() + patience : NO_DEADLINE;;
+         clock_sleep(10 * MILLISECOND)) {
+        int fd = openat(to->directory, to->name,
+                        O_WRONLY | O_NONBLOCK | O_NOFOLLOW | O_NOCTTY | O_CLOEXEC);
+        if (fd >= 0 || errno != ENXIO || !S_ISFIFO(to->status.st_mode))
+            return fd;
+        errno = ETIMEDOUT;
+        if (deadline_passed(deadline))
+            return -1;
+    }
+}
+
+static struct error *write_stream(const struct destination *to, const char *path,
+                                  const struct text *contents, int64_t patience)
+{
+    AUTO_CLOSE int fd = open_stream(to, patience);
     struct stat opened;
     if (fd < 0 || fstat(fd, &opened) < 0)
         return cannot_write(errno, path);
     if (!same_file(&opened, &to->status))
         return error_new(ERROR_FAILED, "%s was replaced as it was opened; choose another name",
                          path);
-    return write_patiently(fd, contents) ? NULL : cannot_write(errno, path);
+    return write_patiently(fd, contents, patience) ? NULL : cannot_write(errno, path);
 }
 
 /* NFS reports a full disk only when a descriptor is closed. */
 static bool fill_file(int fd, const struct text *contents)
 {
-    return write_patiently(fd, contents) && close(dup(fd)) == 0;
+    return write_patiently(fd, contents, 0) && close(dup(fd)) == 0;
 }
 
 /* The file gets its name once it is whole, where the file system allows, so a kill leaves none. */
@@ -221,7 +239,7 @@ struct error *output_to_new_file(int directory, const char *name, const char *sh
     return cannot_write(os_code, shown_as);
 }
 
-struct error *output_to_path(const char *path, const struct text *contents)
+struct error *output_to_path(const char *path, const struct text *contents, int64_t patience)
 {
     struct destination to;
     struct error *error = resolve(path, &to);
@@ -231,6 +249,6 @@ struct error *output_to_path(const char *path, const struct text *contents)
     if (to.kind == TO_DESCRIPTOR)
         return output_to_fd(to.fd, contents);
     if (to.kind == TO_STREAM)
-        return write_stream(&to, path, contents);
+        return write_stream(&to, path, contents, patience);
     return output_to_new_file(directory, to.name, path, contents);
 }

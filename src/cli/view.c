@@ -3,9 +3,23 @@
 #include "cli/messages.h"
 #include "cli/output.h"
 #include "report/redact/redact.h"
+#include "report/relevance.h"
+
+static struct error *view_finish(const struct view *view)
+{
+    if (view->stuck_for && !view->check)
+        return error_new(ERROR_USAGE, "--stuck-for needs --check, whose exit status it changes");
+    if (view->output && !view->has_format && view->format == &formats[0] &&
+        ends_with(view->output, ".json"))
+        print_message("%s gets the text report; add -f json for JSON", view->output);
+    return NULL;
+}
 
 struct error *view_check_output(const struct view *view)
 {
+    struct error *error = view_finish(view);
+    if (error)
+        return error;
     return view->output ? output_check_path(view->output) : output_check_fd(view->default_fd);
 }
 
@@ -20,16 +34,20 @@ static bool wants_color(const struct view *view)
 
 void view_render(const struct view *view, struct report *report, struct text *out)
 {
+    if (!view->format->shows_counters && !view->format->only_stacks)
+        report_rank_tasks(report);
     report_apply_filter(report, &view->filter);
     if (view->redact)
         report_redact(report);
-    struct format_options options = {.color = wants_color(view), .group = !view->no_group};
+    struct format_options options = {
+        .color = wants_color(view), .all_frames = view->all_frames, .group = !view->no_group};
     view->format->write(out, report, &options);
 }
 
 struct error *view_write(const struct view *view, const struct text *out)
 {
-    return view->output ? output_to_path(view->output, out) : output_to_fd(view->default_fd, out);
+    return view->output ? output_to_path(view->output, out, view->patience)
+                        : output_to_fd(view->default_fd, out);
 }
 
 static bool has_thread(const struct report *report, pid_t tid)

@@ -13,7 +13,11 @@ struct view {
     int default_fd;
     enum color_choice color;
     bool no_group;
+    bool all_frames;
+    bool has_format; /* it was asked for */
     bool check;
+    int64_t stuck_for; /* or 0 */
+    int64_t patience;  /* for a FIFO to get a reader, or 0 for ever */
     bool redact;
     struct report_filter filter;
 };
@@ -25,7 +29,7 @@ extern const struct option_spec view_option_specs[];
 void view_init(struct view *view);
 void view_free(struct view *view);
 
-/* Whether the output can be written: to be asked before a process is stopped for nothing. */
+/* Whether the options go together and the output can be written: to be asked before a dump. */
 MUST_CHECK struct error *view_check_output(const struct view *view);
 /* Fails if --tid names no thread of the report, and adds a warning if only some are absent. */
 MUST_CHECK struct error *view_check_threads(const struct view *view, struct report *report);

@@ -13,7 +13,26 @@ static struct error *apply_format(void *settings, const char *value)
     int index = 0;
     struct error *error = parse_choice(value, names.items, &index);
     view->format = &formats[index];
+    view->has_format = true;
     return error;
+}
+
+static struct error *apply_json(void *settings, const char *value)
+{
+    (void)value;
+    return apply_format(settings, "json");
+}
+
+static struct error *apply_all_frames(void *settings, const char *value)
+{
+    (void)value;
+    ((struct view *)settings)->all_frames = true;
+    return NULL;
+}
+
+static struct error *apply_stuck_for(void *settings, const char *value)
+{
+    return parse_duration(value, &((struct view *)settings)->stuck_for);
 }
 
 static struct error *apply_output(void *settings, const char *value)
@@ -97,15 +116,20 @@ static struct error *apply_redact(void *settings, const char *value)
 const struct option_spec view_option_specs[] = {
     {"format", 'f', "FORMAT", "text (default), json, tree, folded, html, eu-stack or gdb",
      apply_format},
+    {"json", 0, NULL, "the same as -f json", apply_json},
     {"output", 'o', "FILE", "write to FILE, whole or not at all", apply_output},
     {"max-frames", 'n', "N", "frames shown of each stack, from both ends (default 1024; 0: all)",
      apply_max_frames},
+    {"all-frames", 0, NULL, "do not fold the frames of libc and of runtimes", apply_all_frames},
     {"no-group", 0, NULL, "one entry for each task, even where stacks are equal", apply_no_group},
     {"tid", 0, "LIST", "only these threads", apply_tid},
     {"match", 0, "REGEX", "only tasks with a matching name or frame", apply_match},
     {"color", 0, "WHEN", "auto (default), always or never", apply_color},
     {"redact", 0, NULL, "replace hosts, paths and your own names with placeholders", apply_redact},
     {"check", 0, NULL, "exit 3 on a certain deadlock or abandoned lock", apply_check},
+    {"stuck-for", 0, "D",
+     "with --check: also exit 3 on a possible hang, a pile-up or a stuck task that has lasted D",
+     apply_stuck_for},
     {0},
 };
 

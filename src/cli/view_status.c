@@ -1,15 +1,7 @@
 /* The exit status of view.h. */
+#include "cli/lasting.h"
 #include "cli/messages.h"
 #include "cli/view.h"
-
-static bool shows_certain_hang(const struct report *report)
-{
-    static const char *const hangs[] = {"deadlock", "abandoned_lock", NULL};
-    VECTOR_EACH (finding, &report->findings)
-        if (finding->certain && string_in(finding->kind, hangs))
-            return true;
-    return false;
-}
 
 static bool is_chosen(const struct view *view, pid_t tid)
 {
@@ -57,7 +49,8 @@ static bool is_complete(const struct view *view, const struct report *report)
 
 int view_status(const struct view *view, const struct report *report)
 {
-    if (view->check && shows_certain_hang(report))
+    if (view->check && (report_has_certain_hang(report) ||
+                        (view->stuck_for && longest_trouble(report) >= view->stuck_for)))
         return EXIT_HANG_FOUND;
     return is_complete(view, report) ? EXIT_COMPLETE : EXIT_INCOMPLETE;
 }

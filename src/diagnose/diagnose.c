@@ -1,25 +1,31 @@
 #include "diagnose/diagnose.h"
 
 #include "base/clock.h"
+#include "diagnose/findings/findings.h"
 #include "diagnose/holders/holders.h"
+#include "diagnose/locks/links.h"
 #include "diagnose/parties.h"
 #include "diagnose/recheck.h"
 #include "diagnose/waits/calls.h"
 #include "diagnose/waits/descriptor_table.h"
+#include "diagnose/waits/job_control.h"
+#include "diagnose/waits/signals.h"
 
 /* Each costs a search through its process's tasks. */
 #define MAX_FINDINGS ((size_t)1000)
 
 struct diagnosis {
     int64_t deadline;
-    bool of_core;           /* so its IDs mean nothing here, and there is nothing live to ask */
-    struct waiters waiters; /* those that have holders, or may get some */
+    bool is_hung;
+    bool of_core; /* so its IDs mean nothing here, and there is nothing live to ask */
+    struct waiters waiters;
 };
 
-struct diagnosis *diagnosis_new(int64_t deadline)
+struct diagnosis *diagnosis_new(int64_t deadline, bool is_hung)
 {
     struct diagnosis *diagnosis = xcalloc(1, sizeof(*diagnosis));
     diagnosis->deadline = deadline;
+    diagnosis->is_hung = is_hung;
     return diagnosis;
 }
 
@@ -36,12 +42,12 @@ static void describe_thread(struct scene *scene, const struct thread *thread, st
 {
     struct report_thread *entry = &scene->process->threads.items[waiter->thread];
     bool is_asleep = thread->state == THREAD_SLEEPING || thread->state == THREAD_UNINTERRUPTIBLE;
-    if (!thread_has_registers(thread) || thread->syscall.number < 0)
-        return;
     // A runtime knows better than libc what its thread waits for.
     if (entry->wait) {
         waiter->wait = entry->wait;
         entry->wait->syscall = waiter->call->name;
+    } else if (!thread_has_registers(thread) || thread->syscall.number < 0) {
+        return;
     } else if (is_asleep) {
         describe_call(scene, waiter);
         entry->wait = waiter->wait;
@@ -53,7 +59,8 @@ static void describe_thread(struct scene *scene, const struct thread *thread, st
 
 void diagnosis_add_process(struct diagnosis *diagnosis, struct report *report,
                            struct target *target, struct snapshot *snapshot,
-                           const struct module_set *modules, const struct tasks *tasks)
+                           const struct module_set *modules, const struct tasks *tasks,
+                           struct unwinder *unwinder)
 {
     struct scene scene = {
         .arena = &report->arena,
@@ -61,11 +68,14 @@ void diagnosis_add_process(struct diagnosis *diagnosis, struct report *report,
         .target = target,
         .snapshot = snapshot,
         .modules = modules,
+        .tasks = tasks,
+        .unwinder = unwinder,
         .deadline = diagnosis->deadline,
         .patience = SECOND,
     };
     diagnosis->of_core = target->core != NULL;
     bool any_free = false, any_stopped = false;
+    size_t first = diagnosis->waiters.list.count;
     for (size_t i = 0; i < snapshot->threads.count; i++) {
         const struct thread *thread = &snapshot->threads.items[i];
         struct waiter waiter = {
@@ -76,20 +86,34 @@ void diagnosis_add_process(struct diagnosis *diagnosis, struct report *report,
             .sp = thread->registers.value[snapshot->arch->sp],
         };
         describe_thread(&scene, thread, &waiter);
-        if (waiter.wait && (waiter.wait->holder_count || waiter.need_count))
+        if (waiter.need_count) {
+            waiter.catches_signals = signal_facts_of(&scene)->any_caught;
+            waiter.signals_bring_work = signal_facts_of(&scene)->bring_work;
+        }
+        if (waiter.wait)
             vector_push(&diagnosis->waiters.list, waiter);
-        else
-            any_free |= thread->state != THREAD_ZOMBIE;
+        any_free |= thread->state != THREAD_ZOMBIE &&
+                    (!waiter.wait || waiter.wait->has_other_ends ||
+                     !(waiter.wait->holder_count || waiter.need_count || waiter.wait->is_sealed));
         any_stopped |= thread_is_halted(thread->state);
         VECTOR_EACH (frame, &tasks->threads.items[i].trace.frames) {
             if (frame->signal_frame)
                 hash_map_put(&diagnosis->waiters.in_handler, (uint64_t)thread->tid, waiter.sp);
         }
     }
+    if (diagnosis->waiters.list.count > first)
+        link_waiters(&scene, diagnosis->waiters.list.items + first,
+                     diagnosis->waiters.list.count - first);
+    describe_job_control(&scene);
     if (any_free && !any_stopped)
         hash_map_put(&diagnosis->waiters.going_on, (uint64_t)scene.process->pid, 1);
     descriptor_table_free(scene.descriptors);
     scene_free(&scene);
+}
+
+static bool describes(const struct finding *finding)
+{
+    return string_in(finding->kind, LIST("pileup", "chain"));
 }
 
 /* The certain ones first, then in the order of their first tasks. */
@@ -98,6 +122,8 @@ static int compare_findings(const void *left_pointer, const void *right_pointer)
     const struct finding *left = left_pointer, *right = right_pointer;
     if (left->certain != right->certain)
         return right->certain - left->certain;
+    if (describes(left) != describes(right))
+        return describes(left) - describes(right);
     if (left->tasks->process != right->tasks->process)
         return left->tasks->process - right->tasks->process;
     if (left->tasks->fiber && right->tasks->fiber)
@@ -105,14 +131,20 @@ static int compare_findings(const void *left_pointer, const void *right_pointer)
     return left->tasks->tid - right->tasks->tid;
 }
 
-void diagnosis_finish(struct diagnosis *diagnosis, struct report *report)
+void diagnosis_find_holders(struct diagnosis *diagnosis, struct report *report)
 {
     if (!diagnosis->of_core)
         find_holders(report, &diagnosis->waiters, diagnosis->deadline);
+}
+
+void diagnosis_finish(struct diagnosis *diagnosis, struct report *report)
+{
+    diagnosis_find_holders(diagnosis, report);
     AUTO_VECTOR struct findings findings = {0};
-    derive_findings(report, &findings);
+    derive_findings(report, diagnosis->is_hung, &findings);
     if (!diagnosis->of_core)
-        recheck_findings(report, &diagnosis->waiters, &findings, diagnosis->deadline);
+        recheck_findings(report, &diagnosis->waiters, &findings, diagnosis->is_hung,
+                         diagnosis->deadline);
     // One instant does not tell whether a holder was only passing through its handler.
     VECTOR_EACH (finding, &findings.list)
         finding->certain &= !diagnosis->of_core || !same_string(finding->kind, "suspended_holder");

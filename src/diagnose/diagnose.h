@@ -9,8 +9,11 @@
 /* The state for one report. */
 struct diagnosis;
 
-/* Past the deadline no other process is searched, and what is not confirmed is not certain. */
-struct diagnosis *diagnosis_new(int64_t deadline);
+/*
+ * Past the deadline no other process is searched, and what is not rechecked is not certain.
+ * `is_hung`: the caller knows that the first process does not get on.
+ */
+struct diagnosis *diagnosis_new(int64_t deadline, bool is_hung);
 /* For a series of dumps: diagnosis_finish uses the hints, and replaces them. */
 void diagnosis_share_hints(struct diagnosis *diagnosis, struct holder_hints *hints);
 
@@ -21,7 +24,11 @@ void diagnosis_share_hints(struct diagnosis *diagnosis, struct holder_hints *hin
  */
 void diagnosis_add_process(struct diagnosis *diagnosis, struct report *report,
                            struct target *target, struct snapshot *snapshot,
-                           const struct module_set *modules, const struct tasks *tasks);
+                           const struct module_set *modules, const struct tasks *tasks,
+                           struct unwinder *unwinder);
+
+/* Gives the waits their holders in other processes, as far as the report goes now. */
+void diagnosis_find_holders(struct diagnosis *diagnosis, struct report *report);
 
 /*
  * Finds the holders in other processes, confirms that nothing has moved, and adds the findings.

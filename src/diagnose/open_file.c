@@ -16,6 +16,16 @@ bool open_file_read(int directory, const char *link, struct open_file *file)
                  : starts_with(file->link, "pipe:[")   ? OPEN_PIPE
                  : starts_with(file->link, "socket:[") ? OPEN_SOCKET
                                                        : OPEN_OTHER;
+    if (starts_with(file->link, "/dev/")) {
+        file->kind = ends_with(file->link, "/ptmx")         ? OPEN_PTY_MASTER
+                     : same_string(file->link, "/dev/fuse") ? OPEN_FUSE_DEVICE
+                     : string_matches(file->link, LIST("/dev/pts/*", "/dev/tty*", "/dev/console"))
+                         ? OPEN_TERMINAL
+                         : OPEN_PATH;
+        file->inode = file->kind == OPEN_PTY_MASTER    ? PTY_MASTER_KEY
+                      : file->kind == OPEN_FUSE_DEVICE ? FUSE_DEVICE_KEY
+                                                       : 0;
+    }
     if (file->kind == OPEN_PIPE || file->kind == OPEN_SOCKET)
         file->inode = strtoull(strchr(file->link, '[') + 1, NULL, 10);
     return true;

@@ -5,7 +5,20 @@
 
 #include <sys/types.h>
 
-enum open_file_kind { OPEN_OTHER, OPEN_PIPE, OPEN_SOCKET, OPEN_PATH, OPEN_FIFO };
+enum open_file_kind {
+    OPEN_OTHER,
+    OPEN_PIPE,
+    OPEN_SOCKET,
+    OPEN_PATH,
+    OPEN_FIFO,
+    OPEN_TERMINAL,
+    OPEN_PTY_MASTER,
+    OPEN_FUSE_DEVICE
+};
+
+/* These stand for the inode of a device whose every opening is another object. */
+#define PTY_MASTER_KEY UINT64_MAX
+#define FUSE_DEVICE_KEY (UINT64_MAX - 1)
 
 struct open_file {
     enum open_file_kind kind;

@@ -1,6 +1,9 @@
 #include "diagnose/parties.h"
 
 #include "report/describe.h"
+#include "report/frame_roles.h"
+
+#include <inttypes.h>
 
 #define MAX_SUMMARIZED 5
 
@@ -44,7 +47,7 @@ bool finding_lists_holder(const struct report *report, const struct finding *fin
 
 void describe_party(struct text *text, const struct party *party, bool with_process)
 {
-    const char *name = party->fiber ? party->fiber->name : party->thread->name;
+    const char *name = party->fiber ? party->fiber->name : thread_name(party->thread);
     bool is_main = party->thread && party->thread->tid == party->process->pid;
     if (party->fiber)
         text_printf(text, "fiber %s", party->fiber->id);
@@ -60,7 +63,9 @@ void describe_party_wait(struct text *text, const struct party *party)
 {
     text_add(text, "is ");
     if (!party->wait || !party->wait->description) {
-        text_add(text, "blocked");
+        bool runs = party->thread ? party->thread->state == THREAD_RUNNING
+                                  : party->fiber->state == FIBER_RUNNING;
+        text_add(text, runs ? "running" : "blocked");
         return;
     }
     text_add(text, party->wait->description);
@@ -71,7 +76,8 @@ void describe_suspension(struct text *text, const struct party *party)
 {
     enum thread_state state = party->thread ? party->thread->state : THREAD_STATE_UNKNOWN;
     if (state == THREAD_STOPPED) {
-        text_add(text, "is stopped");
+        text_add(text, "is ");
+        describe_stop(text, party->process);
     } else if (state == THREAD_UNINTERRUPTIBLE) {
         text_add(text, "is in uninterruptible sleep");
         if (party->wait && party->wait->description)
@@ -96,7 +102,7 @@ static bool finding_spans_processes(const struct finding *finding)
     return count_processes(finding) > 1;
 }
 
-void describe_cycle(struct text *text, const struct finding *finding)
+static void describe_cycle(struct text *text, const struct finding *finding)
 {
     size_t fibers = 0, processes = count_processes(finding);
     for (size_t i = 0; i < finding->task_count; i++)
@@ -121,30 +127,101 @@ void describe_cycle(struct text *text, const struct finding *finding)
         text_printf(text, " in %zu processes", processes);
 }
 
-static void add_heading(struct text *text, const struct finding *finding)
+static bool is_standstill(const struct report *report, const struct finding *finding)
 {
-    if (!finding->certain)
-        text_add(text, "possible ");
-    if (same_string(finding->kind, "deadlock")) {
-        text_add(text, "deadlock ");
+    struct party party;
+    for (size_t i = 0; i < MIN(finding->task_count, MAX_SUMMARIZED); i++)
+        if (party_find(report, &finding->tasks[i], &party) && party.wait &&
+            !party.wait->holder_count)
+            return true;
+    return false;
+}
+
+void describe_finding_subtitle(struct text *text, const struct report *report,
+                               const struct finding *finding)
+{
+    if (same_string(finding->kind, "abandoned_lock")) {
+        text_add(text, ": its owner is gone");
+    } else if (same_string(finding->kind, "chain")) {
+        text_add(text, ": each waits for the next");
+    } else if (same_string(finding->kind, "deadlock") && is_standstill(report, finding)) {
+        text_add(text, ": no thread is left that could end the wait");
+    } else if (same_string(finding->kind, "deadlock")) {
+        text_add_char(text, ' ');
         describe_cycle(text, finding);
-    } else {
-        text_add(text, same_string(finding->kind, "abandoned_lock") ? "abandoned lock"
-                                                                    : "suspended holder");
+    }
+}
+
+static void add_heading(struct text *text, const struct report *report,
+                        const struct finding *finding)
+{
+    bool is_deadlock = same_string(finding->kind, "deadlock"),
+         is_chain = same_string(finding->kind, "chain");
+    text_add(text, finding->certain || is_chain ? "" : "possible ");
+    text_add(text, is_deadlock || is_chain                        ? finding->kind
+                   : same_string(finding->kind, "abandoned_lock") ? "abandoned lock"
+                                                                  : "suspended holder");
+    if (is_deadlock)
+        describe_finding_subtitle(text, report, finding);
+}
+
+static struct source_place place_of(const struct party *party)
+{
+    if (party->thread && party->thread->loops_in.function)
+        return party->thread->loops_in;
+    const struct report_frame *own =
+        party->stack ? first_own_frame(party->stack, party->stack->frames.items) : NULL;
+    return own ? (struct source_place){own->function, own->file, own->line}
+               : (struct source_place){0};
+}
+
+static void summarize_pileup(struct text *text, const struct report *report,
+                             const struct finding *finding)
+{
+    struct party waiter, holder;
+    if (!party_find(report, finding->blocked, &waiter) ||
+        !party_find(report, finding->tasks, &holder))
+        return;
+    describe_count(text, finding->blocked_count, waiter.fiber ? "fiber waits" : "thread waits",
+                   waiter.fiber ? "fibers wait" : "threads wait");
+    if (waiter.wait->object)
+        text_printf(text, " for %s", waiter.wait->object);
+    else
+        text_printf(text, " for %s 0x%" PRIx64, waiter.wait->kind, waiter.wait->address);
+    text_add(text, waiter.wait->certain || waiter.wait->holders->any_thread
+                       ? "; its holder "
+                       : "; its probable holder ");
+    if (holder.thread && report->processes.count == 1 &&
+        same_string(thread_name(holder.thread), holder.process->name))
+        text_printf(text, "%d", holder.thread->tid);
+    else
+        describe_party(text, &holder, report->processes.count > 1);
+    text_add_char(text, ' ');
+    describe_party_wait(text, &holder);
+    struct source_place place = place_of(&holder);
+    if (place.function) {
+        text_add(text, holder.wait ? ", in " : " in ");
+        describe_place(text, place);
     }
 }
 
 const char *summarize_finding(struct report *report, const struct finding *finding)
 {
     AUTO_TEXT struct text text = {0};
-    add_heading(&text, finding);
+    if (same_string(finding->kind, "pileup")) {
+        summarize_pileup(&text, report, finding);
+        return arena_strdup(&report->arena, text_string(&text));
+    }
+    add_heading(&text, report, finding);
     bool with_process = finding_spans_processes(finding);
     size_t waiters = finding->task_count - finding_lists_holder(report, finding);
+    size_t skipped_to = waiters - same_string(finding->kind, "chain");
     for (size_t i = 0; i < finding->task_count; i++) {
         struct party party;
-        if (i == MAX_SUMMARIZED && i < waiters)
-            text_printf(&text, "; and %zu more", waiters - i);
-        if ((i >= MAX_SUMMARIZED && i < waiters) || !party_find(report, &finding->tasks[i], &party))
+        if (i == MAX_SUMMARIZED && i < skipped_to)
+            text_printf(&text, "; and %zu more", skipped_to - i);
+        if ((i >= MAX_SUMMARIZED && i < skipped_to) ||
+            !party_find(report, &finding->tasks[i], &party))
             continue;
         text_add(&text, i ? "; " : ": ");
         describe_party(&text, &party, with_process);

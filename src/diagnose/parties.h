@@ -23,8 +23,9 @@ void describe_party(struct text *text, const struct party *party, bool with_proc
 void describe_party_wait(struct text *text, const struct party *party);
 /* "is stopped", "is in a signal handler"… */
 void describe_suspension(struct text *text, const struct party *party);
-/* "between 2 threads", "between 1 thread and 2 fibers in 2 processes". */
-void describe_cycle(struct text *text, const struct finding *finding);
+/* What follows its kind: " between 2 threads", ": its owner is gone"; or nothing. */
+void describe_finding_subtitle(struct text *text, const struct report *report,
+                               const struct finding *finding);
 
 /* One self-contained sentence, in the report's arena. */
 const char *summarize_finding(struct report *report, const struct finding *finding);

@@ -14,6 +14,7 @@
 #define TIME_BETWEEN_LOOKS (25 * MILLISECOND)
 /* A signal makes a thread run without ending its wait. */
 #define ATTEMPTS 3
+#define MOST_FIBERS_WATCHED 16
 
 enum outcome { OUTCOME_OPEN, OUTCOME_HOLDS, OUTCOME_MOVED };
 
@@ -22,13 +23,15 @@ struct recheck {
     enum outcome outcome;
     bool needs_patience;
     VECTOR(struct thread_watch) waiters;
-    struct thread_watch holder; /* the suspended one; its tid is 0 if there is none */
+    VECTOR(struct thread_watch) bystanders; /* for a standstill: all else in its process */
+    struct thread_watch holder;             /* the suspended one; its tid is 0 if there is none */
 };
 
 struct rechecks {
     struct report *report;
     int proc;
     int64_t deadline;
+    bool is_hung;
     VECTOR(struct recheck) list;
 };
 
@@ -37,41 +40,89 @@ static bool is_proof(const struct finding *finding)
     return finding->certain && !same_string(finding->kind, "suspended_holder");
 }
 
-/*
- * A mutex that serves as a semaphore is waited for by the thread that locked it last, or has
- * outlived that thread. It takes some other thread to unlock it.
- */
+/* Any thread that can go on may be about to unlock a default mutex, as if it were a semaphore. */
 static bool may_be_handover(const struct waiters *waiters, const struct recheck *recheck)
 {
-    const struct finding *finding = recheck->finding;
-    if (!recheck->waiters.count ||
-        (same_string(finding->kind, "deadlock") && finding->task_count > 1))
-        return false;
-    const struct waiter *waiter = recheck->waiters.items->waiter;
-    return waiter->unchecked_unlock &&
-           (waiter->need_count || hash_map_find(&waiters->going_on, (uint64_t)finding->tasks->pid));
+    VECTOR_EACH (watched, &recheck->waiters)
+        if (watched->wait->unchecked_unlock && watched->waiter &&
+            (watched->waiter->need_count ||
+             hash_map_find(&waiters->going_on, (uint64_t)watched->pid)))
+            return true;
+    return false;
+}
+
+/* A fiber, or a thread that polls, can be watched only through its lock. */
+static void watch_task(const struct report *report, const struct hash_map *by_tid,
+                       const struct task_ref *task, struct recheck *recheck, int64_t *asleep)
+{
+    const struct waiter *waiter =
+        task->fiber ? NULL : hash_map_pointer(by_tid, (uint64_t)task->tid);
+    struct party party;
+    *asleep = 0;
+    if (waiter) {
+        const struct report_thread *thread =
+            &report->processes.items[waiter->process].threads.items[waiter->thread];
+        *asleep = thread->has_asleep ? thread->asleep : 0;
+        vector_push(&recheck->waiters, (struct thread_watch){task->tid, task->pid, waiter->wait,
+                                                             waiter->wait->polls ? NULL : waiter});
+    } else if (task->fiber && recheck->waiters.count < MOST_FIBERS_WATCHED &&
+               party_find(report, task, &party) && party.wait) {
+        *asleep = party.fiber->waited;
+        if (party.wait->evidence.size)
+            vector_push(&recheck->waiters,
+                        (struct thread_watch){party.process->threads.count
+                                                  ? vector_last(&party.process->threads)->tid
+                                                  : task->pid,
+                                              task->pid, party.wait});
+    }
+}
+
+static void watch_bystanders(const struct report *report, const struct waiters *waiters,
+                             struct recheck *recheck)
+{
+    VECTOR_EACH (waiter, &waiters->list) {
+        const struct report_process *process = &report->processes.items[waiter->process];
+        if (waiter->process == recheck->finding->tasks->process)
+            vector_push(&recheck->bystanders,
+                        (struct thread_watch){process->threads.items[waiter->thread].tid,
+                                              process->pid, waiter->wait, waiter});
+    }
 }
 
 static struct recheck open_recheck(const struct report *report, const struct waiters *waiters,
                                    const struct hash_map *by_tid, struct finding *finding)
 {
     struct recheck recheck = {.finding = finding};
-    size_t count = finding->task_count - finding_lists_holder(report, finding);
+    bool is_pileup = same_string(finding->kind, "pileup"), any_polls = false;
+    size_t count = is_pileup ? finding->blocked_count
+                             : finding->task_count - finding_lists_holder(report, finding);
     for (size_t i = 0; i < count; i++) {
-        const struct waiter *waiter = hash_map_pointer(by_tid, (uint64_t)finding->tasks[i].tid);
-        if (waiter)
-            vector_push(&recheck.waiters, (struct thread_watch){finding->tasks[i].tid, waiter});
+        int64_t asleep;
+        watch_task(report, by_tid, is_pileup ? &finding->blocked[i] : &finding->tasks[i], &recheck,
+                   &asleep);
+        // An unlock would have woken the first in the queue.
+        finding->duration = !i          ? asleep
+                            : is_pileup ? MAX(finding->duration, asleep)
+                                        : MIN(finding->duration, asleep);
     }
+    VECTOR_EACH (watched, &recheck.waiters)
+        any_polls |= !watched->waiter;
+    if (finding->rests_on_standstill)
+        watch_bystanders(report, waiters, &recheck);
     struct party party;
-    if (count < finding->task_count && party_find(report, &finding->tasks[count], &party)) {
+    if (!is_pileup && count < finding->task_count &&
+        party_find(report, &finding->tasks[count], &party)) {
         recheck.holder.tid = party.thread->tid;
         const uint64_t *sp = hash_map_find(&waiters->in_handler, (uint64_t)party.thread->tid);
         if (sp && !thread_is_halted(party.thread->state))
             recheck.holder.handler_sp = *sp;
     } else if (same_string(finding->kind, "suspended_holder") && recheck.waiters.count) {
-        recheck.holder.tid = recheck.waiters.items->waiter->wait->holders->tid;
+        recheck.holder.tid = recheck.waiters.items->wait->holders->tid;
     }
-    recheck.needs_patience = !is_proof(finding) || may_be_handover(waiters, &recheck);
+    // Time that the waiters have already slept counts.
+    recheck.needs_patience =
+        (!is_proof(finding) || any_polls || may_be_handover(waiters, &recheck)) &&
+        (recheck.holder.tid || finding->duration < PATIENT_LOOKS * TIME_BETWEEN_LOOKS);
     return recheck;
 }
 
@@ -80,8 +131,13 @@ static bool still_stands(const struct recheck *recheck)
     size_t still = 0, count = recheck->waiters.count;
     VECTOR_EACH (watched, &recheck->waiters)
         still += !watched->moved;
-    if (same_string(recheck->finding->kind, "deadlock"))
+    VECTOR_EACH (watched, &recheck->bystanders)
+        if (watched->moved)
+            return false;
+    if (string_in(recheck->finding->kind, LIST("deadlock", "chain")))
         return still == count;
+    if (same_string(recheck->finding->kind, "pileup"))
+        return still >= MIN(count, 2);
     // A handler may spin or poll. A release would have woken one of the waiters.
     if (recheck->holder.moved)
         return recheck->holder.handler_sp && count && still == count;
@@ -107,10 +163,12 @@ static void search_holders_again(struct rechecks *all)
     AUTO_VECTOR VECTOR(struct thread_watch *) watched_threads = {0};
     VECTOR_EACH (recheck, &all->list) {
         VECTOR_EACH (watched, &recheck->waiters) {
-            if (recheck->outcome != OUTCOME_OPEN || watched->moved || !watched->waiter->need_count)
+            if (recheck->outcome != OUTCOME_OPEN || watched->moved || !watched->waiter ||
+                !watched->waiter->need_count)
                 continue;
             struct waiter copy = *watched->waiter;
             copy.wait = arena_alloc(&all->report->arena, sizeof(*copy.wait));
+            copy.wait->has_other_ends = watched->wait->has_other_ends;
             vector_push(&copies.list, copy);
             vector_push(&watched_threads, watched);
         }
@@ -118,7 +176,7 @@ static void search_holders_again(struct rechecks *all)
     find_holders(all->report, &copies, all->deadline);
     for (size_t i = 0; i < watched_threads.count; i++) {
         struct thread_watch *watched = watched_threads.items[i];
-        watched->moved = !same_holders(watched->waiter->wait, copies.list.items[i].wait);
+        watched->moved = !same_holders(watched->wait, copies.list.items[i].wait);
     }
 }
 
@@ -133,13 +191,19 @@ static void begin_recheck(struct rechecks *all, struct recheck *recheck)
             return;
         }
     }
+    bool has_new_thread =
+        recheck->bystanders.count &&
+        thread_watch_sees_new_thread(
+            all->proc, &all->report->processes.items[recheck->finding->tasks->process], 0);
+    VECTOR_EACH (watched, &recheck->bystanders)
+        watched->moved = has_new_thread || !thread_watch_settle(all->proc, watched, all->deadline);
     if (recheck->holder.tid)
         recheck->holder.moved = !thread_watch_settle(all->proc, &recheck->holder, all->deadline);
 
     const struct wait *checked = NULL;
     bool threads_known = true;
     VECTOR_EACH (watched, &recheck->waiters) {
-        const struct wait *wait = watched->waiter->wait;
+        const struct wait *wait = watched->wait;
         if (!watched->moved && (!checked || !same_holders(checked, wait))) {
             checked = wait;
             threads_known = thread_watch_knows_all_threads(all->proc, all->report, watched);
@@ -154,7 +218,7 @@ static void begin_recheck(struct rechecks *all, struct recheck *recheck)
 static bool any_was_halted(int proc, const struct recheck *recheck)
 {
     VECTOR_EACH (watched, &recheck->waiters)
-        if (!watched->waiter->evidence.size && thread_watch_is_halted(proc, watched))
+        if (!watched->wait->evidence.size && thread_watch_is_halted(proc, watched))
             return true;
     return false;
 }
@@ -163,6 +227,8 @@ static enum outcome outcome_now(int proc, struct recheck *recheck, int earlier_l
 {
     struct thread_watch *holder = &recheck->holder;
     VECTOR_EACH (watched, &recheck->waiters)
+        watched->moved = watched->moved || thread_watch_has_run(proc, watched);
+    VECTOR_EACH (watched, &recheck->bystanders)
         watched->moved = watched->moved || thread_watch_has_run(proc, watched);
     if (holder->tid && !holder->moved)
         holder->moved = thread_watch_has_run(proc, holder);
@@ -193,7 +259,9 @@ static bool attempt(struct rechecks *all, bool is_first)
 {
     bool any_open = false;
     VECTOR_EACH (recheck, &all->list) {
-        if (is_first || (recheck->outcome == OUTCOME_MOVED && is_proof(recheck->finding)))
+        if (all->is_hung && same_string(recheck->finding->kind, "chain"))
+            recheck->outcome = OUTCOME_HOLDS;
+        else if (is_first || (recheck->outcome == OUTCOME_MOVED && is_proof(recheck->finding)))
             begin_recheck(all, recheck);
         // Fibers were all read in one stop.
         if (!recheck->waiters.count && !recheck->holder.tid)
@@ -212,12 +280,12 @@ static bool attempt(struct rechecks *all, bool is_first)
 }
 
 void recheck_findings(struct report *report, const struct waiters *waiters,
-                      struct findings *findings, int64_t deadline)
+                      struct findings *findings, bool is_hung, int64_t deadline)
 {
     if (!findings->list.count)
         return;
     AUTO_CLOSE int proc = open("/proc", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    struct rechecks all = {report, proc, deadline};
+    struct rechecks all = {report, proc, deadline, is_hung};
     struct hash_map by_tid = {0};
     VECTOR_EACH (waiter, &waiters->list) {
         pid_t tid = report->processes.items[waiter->process].threads.items[waiter->thread].tid;
@@ -233,9 +301,12 @@ void recheck_findings(struct report *report, const struct waiters *waiters,
     findings->list.count = 0;
     VECTOR_EACH (recheck, &all.list) {
         recheck->finding->certain &= recheck->outcome == OUTCOME_HOLDS && !recheck->holder.moved;
-        if (recheck->outcome != OUTCOME_MOVED)
+        // A queue that has not been seen to last says nothing.
+        bool describes = string_in(recheck->finding->kind, LIST("pileup", "chain"));
+        if (describes ? recheck->outcome == OUTCOME_HOLDS : recheck->outcome != OUTCOME_MOVED)
             findings->list.items[findings->list.count++] = *recheck->finding;
         vector_free(&recheck->waiters);
+        vector_free(&recheck->bystanders);
     }
     vector_free(&all.list);
 }

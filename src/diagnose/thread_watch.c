@@ -59,6 +59,8 @@ static bool await_sleep(int proc, const struct thread_watch *watched, int64_t de
 
 bool thread_watch_settle(int proc, struct thread_watch *watched, int64_t deadline)
 {
+    if (watched->wait && !watched->waiter)
+        return true;
     struct proc_syscall call;
     bool sleeps = await_sleep(proc, watched, MIN(deadline, clock_now() + MAX_SETTLE_TIME), &call);
     return proc_read_counters(proc, watched->tid, &watched->counters) && sleeps &&
@@ -70,13 +72,16 @@ bool thread_watch_settle(int proc, struct thread_watch *watched, int64_t deadlin
 bool thread_watch_finds_in_call(int proc, pid_t tid, const struct waiter *waiter, int64_t deadline)
 {
     struct proc_syscall call;
-    return await_sleep(proc, &(struct thread_watch){tid, waiter}, deadline, &call) &&
+    return await_sleep(proc, &(struct thread_watch){tid, 0, waiter->wait, waiter}, deadline,
+                       &call) &&
            call.syscall.number != NO_SYSCALL && call.sp == waiter->sp &&
            call.syscall.argument[0] == waiter->syscall.argument[0];
 }
 
 bool thread_watch_has_run(int proc, const struct thread_watch *watched)
 {
+    if (watched->wait && !watched->waiter)
+        return !thread_watch_evidence_holds(proc, watched);
     // In this order, since the counters miss a thread that has been woken and has no CPU yet.
     struct proc_syscall call;
     struct thread_counters counters;
@@ -120,17 +125,20 @@ static bool is_same_file(int proc, pid_t tid, const struct need *need)
     if (!open_file_read(proc, link, &file))
         return false;
     open_file_identify(proc, link, &file);
+    if (need->kind == NEED_PTY_MASTER)
+        return file.kind == OPEN_TERMINAL;
     return need->kind == NEED_SOCKET_PEER ? file.kind == OPEN_SOCKET : file.inode == need->inode;
 }
 
 bool thread_watch_evidence_holds(int proc, const struct thread_watch *watched)
 {
     const struct waiter *waiter = watched->waiter;
-    for (size_t i = 0; i < waiter->need_count; i++) {
-        if (waiter->needs[i].fd >= 0 && !is_same_file(proc, watched->tid, &waiter->needs[i]))
+    for (size_t i = 0; waiter && i < waiter->need_count; i++) {
+        if (waiter->needs[i].fd >= 0 && waiter->needs[i].fd != NO_OWN_FD &&
+            !is_same_file(proc, watched->tid, &waiter->needs[i]))
             return false;
     }
-    const struct evidence *evidence = &waiter->evidence;
+    const struct evidence *evidence = &watched->wait->evidence;
     if (!evidence->size)
         return true;
     uint64_t value = 0;
@@ -140,8 +148,7 @@ bool thread_watch_evidence_holds(int proc, const struct thread_watch *watched)
            value == evidence->value;
 }
 
-/* With that ID of its own, or with any if inner_tid is 0. */
-static bool has_new_thread(int proc, const struct report_process *process, pid_t inner_tid)
+bool thread_watch_sees_new_thread(int proc, const struct report_process *process, pid_t inner_tid)
 {
     AUTO_CLOSE int task_dir = proc_open(proc, process->pid, "task");
     AUTO_VECTOR struct tids threads = {0};
@@ -162,14 +169,14 @@ static bool has_new_thread(int proc, const struct report_process *process, pid_t
 bool thread_watch_knows_all_threads(int proc, const struct report *report,
                                     const struct thread_watch *watched)
 {
-    const struct wait *wait = watched->waiter->wait;
+    const struct wait *wait = watched->wait;
     for (const struct holder *holder = wait->holders; holder < wait->holders + wait->holder_count;
          holder++) {
         if (!holder->any_thread && !holder->exited)
             continue;
         VECTOR_EACH (process, &report->processes) {
             if (process->pid == holder->pid &&
-                has_new_thread(proc, process, holder->exited ? holder->tid : 0))
+                thread_watch_sees_new_thread(proc, process, holder->exited ? holder->tid : 0))
                 return false;
         }
     }

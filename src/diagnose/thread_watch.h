@@ -5,7 +5,9 @@
 
 struct thread_watch {
     pid_t tid;
-    const struct waiter *waiter; /* the call that it must be in; NULL for a holder */
+    pid_t pid;
+    const struct wait *wait;     /* NULL for a holder */
+    const struct waiter *waiter; /* the call that it must be in; NULL if only the evidence tells */
     uint64_t handler_sp; /* where a holder sleeps in its handler; 0 if stopped or in D state */
     struct thread_counters counters;
     bool moved;
@@ -30,3 +32,5 @@ bool thread_watch_evidence_holds(int proc, const struct thread_watch *watched);
 /* False if a thread that started after the capture could be the holder, or end the wait. */
 bool thread_watch_knows_all_threads(int proc, const struct report *report,
                                     const struct thread_watch *watched);
+/* One that is not in the report: with that ID of its own, or with any if inner_tid is 0. */
+bool thread_watch_sees_new_thread(int proc, const struct report_process *process, pid_t inner_tid);

@@ -13,6 +13,9 @@ enum need_kind {
     NEED_READER,      /* of a pipe or FIFO */
     NEED_SOCKET_PEER, /* whoever has the socket with this inode */
     NEED_FILE_UNLOCK,
+    NEED_FUSE_SERVER,
+    NEED_PTY_MASTER,
+    NEED_PROCESS, /* with this ID, as we see it */
     NEED_CHILD,
     NEED_VFORK_CHILD,
     NEED_SHARED_OWNER, /* of a lock in shared memory */
@@ -35,14 +38,11 @@ struct need {
     uint64_t inode;
     pid_t id; /* as the waiter sees it: the lock's owner, or the child as waitpid takes it */
     struct file_lock lock;
+    const char *hint; /* a part of a FUSE server's command line, or the name of shared memory */
 };
 
-/* Bytes of the target that name the holder. While they stay the same, so does the holder. */
-struct evidence {
-    uint64_t address;
-    uint64_t value;
-    size_t size; /* 0, 4 or 8 */
-};
+/* For a need that others meet with a descriptor, where the waiter has none. */
+#define NO_OWN_FD INT32_MAX
 
 struct waiter {
     int process; /* indexes into the report */
@@ -51,11 +51,13 @@ struct waiter {
     struct syscall syscall;
     const struct syscall_info *call;
     uint64_t sp;
-    struct evidence evidence;
     const struct need *needs; /* meeting any one ends the wait. In the report's arena. */
     size_t need_count;
-    bool doubtful;         /* something that cannot be seen may end the wait */
-    bool unchecked_unlock; /* the C library lets any thread unlock what it waits for */
+    bool doubtful;             /* something that cannot be seen may end the wait */
+    bool catches_signals;      /* whose handlers could use a descriptor */
+    bool signals_bring_work;   /* or it has a timer */
+    bool polls_only_own_pipes; /* of which it has both ends */
+    bool is_behind_readers;    /* of an rwlock */
 };
 
 struct waiters {

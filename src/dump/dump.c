@@ -2,13 +2,16 @@
 
 #include "base/clock.h"
 #include "base/guard.h"
+#include "dump/loops.h"
 #include "dump/process.h"
 #include "target/core.h"
 #include "target/descendants.h"
+#include "target/rank.h"
 
 #include <fcntl.h>
 
 #define MAX_EXECS 8
+#define MOST_FOLLOWED 32
 /* Modules are kept for other processes only while this much memory is left for new ones. */
 #define ROOM_FOR_MODULES (64 * MIB)
 
@@ -50,6 +53,7 @@ static struct error *dump_id(struct process_job job, pid_t id, int64_t named_at)
                                  : identity->start_time > named_at + MILLISECOND;
         id = identity->pid;
         start_ticks = identity->start_ticks;
+        read_rank(&target);
         job.target = &target;
         error = is_stranger ? process_gone(id) : dump_process(&job);
         target_close(&target);
@@ -74,6 +78,61 @@ static void processes_of(const pid_t *ids, size_t id_count, struct tids *pids)
     hash_map_free(&listed);
 }
 
+static struct error *dump_again(struct process_job job, pid_t id)
+{
+    return dump_id(job, id, clock_read(CLOCK_REALTIME));
+}
+
+/* A child that has ended and not been reaped often tells why its parent waits. */
+static void add_if_zombie(struct report *report, pid_t pid)
+{
+    AUTO_CLOSE int proc = open("/proc", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    struct proc_stat stat;
+    if (!report->processes.count || !proc_read_stat(proc, pid, &stat) || stat.state != 'Z')
+        return;
+    const struct report_process *first = report->processes.items;
+    struct report_process zombie = {first->host,
+                                    pid,
+                                    .ppid = stat.ppid,
+                                    .name = arena_strdup(&report->arena, stat.name),
+                                    .arch = first->arch,
+                                    .time = clock_read(CLOCK_REALTIME),
+                                    .boot_id = first->boot_id,
+                                    .start_ticks = stat.start_ticks};
+    vector_push(&zombie.threads,
+                (struct report_thread){pid, .name = zombie.name, .state = THREAD_ZOMBIE,
+                                       .read = READ_UNKNOWN, .consistent = true, .stack = NO_STACK,
+                                       .why = "it has exited, and its parent has not reaped it",
+                                       .fiber = NO_FIBER, .own_stack = NO_STACK});
+    vector_push(&report->processes, zombie);
+}
+
+static void add_holder(struct tids *pids, size_t limit, const struct holder *holder,
+                       struct report *report)
+{
+    VECTOR_EACH (pid, &pids->list)
+        if (*pid == holder->pid)
+            return;
+    if (holder->exited || holder->pid == getpid())
+        return;
+    if (pids->list.count < limit)
+        vector_push(&pids->list, holder->pid);
+    else
+        warnings_add(&report->warnings, WARNING_NOTE, "follow_limit",
+                     "--follow stopped at %d more processes; name the others with -p",
+                     MOST_FOLLOWED);
+}
+
+static void add_outside_holders(const struct process_job *job, struct tids *pids, size_t limit)
+{
+    diagnosis_find_holders(job->diagnosis, job->report);
+    job->report->has_followed = true;
+    VECTOR_EACH (process, &job->report->processes)
+        VECTOR_EACH (thread, &process->threads)
+            for (size_t i = 0; thread->wait && i < thread->wait->holder_count; i++)
+                add_holder(pids, limit, &thread->wait->holders[i], job->report);
+}
+
 struct error *dumper_dump(struct dumper *dumper, const pid_t *ids, size_t id_count,
                           struct report *report)
 {
@@ -88,10 +147,11 @@ struct error *dumper_dump(struct dumper *dumper, const pid_t *ids, size_t id_cou
     struct process_job job = {.options = dumper->options,
                               .deadline = deadline,
                               .cache = &dumper->cache,
-                              .diagnosis = diagnosis_new(deadline),
+                              .diagnosis = diagnosis_new(deadline, dumper->options->is_hung),
                               .report = report};
     diagnosis_share_hints(job.diagnosis, &dumper->hints);
     struct error *first_error = NULL;
+    size_t limit = pids.list.count + MOST_FOLLOWED;
     for (size_t i = 0; i < pids.list.count; i++) {
         if (report->processes.count && deadline_passed(deadline)) {
             warnings_add(&report->warnings, WARNING_INCOMPLETE, "deadline",
@@ -106,6 +166,12 @@ struct error *dumper_dump(struct dumper *dumper, const pid_t *ids, size_t id_cou
         if (error && (i < asked_for || error->kind != ERROR_GONE))
             warnings_add(&report->warnings, WARNING_INCOMPLETE, "process_unreadable", "%s",
                          error->message);
+        else if (error)
+            add_if_zombie(report, pids.list.items[i]);
+        if (dumper->options->follow && i + 1 == pids.list.count) {
+            add_outside_holders(&job, &pids, limit);
+            named_at = clock_read(CLOCK_REALTIME);
+        }
         if (first_error)
             error_free(error);
         else
@@ -113,6 +179,7 @@ struct error *dumper_dump(struct dumper *dumper, const pid_t *ids, size_t id_cou
     }
     diagnosis_finish(job.diagnosis, report);
     diagnosis_free(job.diagnosis);
+    find_loops(&job, dump_again);
     module_pool_age(&dumper->cache.modules);
     if (!report->processes.count)
         return first_error;
@@ -130,7 +197,8 @@ struct error *dump_core(const struct dump_options *options, const char *path,
     if (error)
         return error;
     struct dump_cache cache = {0};
-    struct process_job job = {options, deadline, &target, &cache, diagnosis_new(deadline), report};
+    struct process_job job = {options, deadline, &target, &cache, diagnosis_new(deadline, false),
+                              report};
     error = dump_process(&job);
     diagnosis_finish(job.diagnosis, report);
     diagnosis_free(job.diagnosis);

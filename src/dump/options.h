@@ -12,6 +12,8 @@ struct dump_options {
     enum unwinder_choice unwinder;
     int64_t timeout;
     bool children;
+    bool follow;                /* also dump the holders of what the tasks wait for */
+    bool is_hung;               /* the caller knows that the first process does not get on */
     const char *debuginfo_path; /* or NULL */
     bool debuginfod;
     /* Shows one line of progress, or clears it given NULL. May be NULL. */

@@ -1,10 +1,11 @@
 #include "dump/process.h"
 
 #include "base/clock.h"
+#include "capture/capture.h"
 #include "report/build/build.h"
 #include "runtimes/runtimes.h"
 #include "unwind/libunwind.h"
-#include "capture/capture.h"
+#include <elf.h>
 
 /* A stack whose top is not known is copied up to the first, and if that was too little, again. */
 #define SHORT_STACK_LIMIT (128 * KIB)
@@ -39,6 +40,7 @@ static void pipeline_init(struct pipeline *pipeline, const struct process_job *j
 {
     *pipeline = (struct pipeline){.job = job, .modules.pool = &job->cache->modules};
     snapshot_init(&pipeline->snapshot, job->target->arch);
+    pipeline->snapshot.main_stack = target_auxv(job->target, AT_RANDOM);
     pipeline->debug_search = (struct debug_search){
         .paths = job->options->debuginfo_path,
         .debuginfod = job->options->debuginfod,
@@ -197,10 +199,12 @@ static void add_to_report(struct pipeline *pipeline)
                                         .snapshot = &pipeline->snapshot,
                                         .tasks = &pipeline->tasks,
                                         .names = &pipeline->names,
+                                        .executable = module_set_executable(&pipeline->modules),
                                         .warnings = &pipeline->warnings,
                                     });
-    diagnosis_add_process(job->diagnosis, job->report, job->target, &pipeline->snapshot,
-                          &pipeline->modules, &pipeline->tasks);
+    if (job->diagnosis)
+        diagnosis_add_process(job->diagnosis, job->report, job->target, &pipeline->snapshot,
+                              &pipeline->modules, &pipeline->tasks, pipeline->instant.unwinder);
 }
 
 struct error *dump_process(const struct process_job *job)

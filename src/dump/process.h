@@ -17,7 +17,7 @@ struct process_job {
     int64_t deadline;
     struct target *target;
     struct dump_cache *cache;
-    struct diagnosis *diagnosis;
+    struct diagnosis *diagnosis; /* or NULL */
     struct report *report;
 };
 

@@ -6,7 +6,8 @@
 
 struct format_options {
     bool color;
-    bool group; /* tasks with equal stacks share an entry */
+    bool all_frames; /* runs of libc's and runtimes' frames are not folded */
+    bool group;      /* tasks with equal stacks share an entry */
 };
 
 struct format {

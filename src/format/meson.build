@@ -2,15 +2,15 @@ sources += files(
   'finding_classes.c',
   'format.c',
   'json.c',
-  'short_name.c',
-  'text.c',
-  'text_entry.c',
-  'text_findings.c',
-  'text_merged.c',
-  'text_parts.c',
-  'text_process.c',
-  'text_stack.c',
+  'overview.c',
+  'text/entry.c',
+  'text/findings.c',
+  'text/merged.c',
+  'text/parts.c',
+  'text/process.c',
+  'text/stack.c',
+  'text/summary.c',
+  'text/text.c',
 )
-unit_tests += 'short_name'
 subdir('read')
 subdir('views')

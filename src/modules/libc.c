@@ -21,6 +21,29 @@ bool is_toolchain_file(const char *path)
     return is_libc_file(path) || (path && string_matches(path_basename(path), names));
 }
 
+bool is_well_known_library(const char *path)
+{
+    static const char *const names[] = {
+        "libjemalloc.so*",   "libtcmalloc*.so*",
+        "libmimalloc.so*",   "libssl.so*",
+        "libcrypto.so*",     "libz.so*",
+        "libzstd.so*",       "liblzma.so*",
+        "libsqlite3.so*",    "libpq.so*",
+        "libcurl.so*",       "libuv.so*",
+        "libevent-*.so*",    "libevent_core-*.so*",
+        "libglib-2.0.so*",   "libgio-2.0.so*",
+        "libQt[56]Core.so*", "libabsl_*.so*",
+        "libboost_*.so*",    "libomp.so*",
+        "libmpi.so*",        "libmpich.so*",
+        "libopen-pal.so*",   "libpmix.so*",
+        "libfuse3.so*",      "libsystemd.so*",
+        "liburing.so*",      "libffi.so*",
+        "libresolv.so*",     "libnss_files.so*",
+        "libnss_dns.so*",    NULL,
+    };
+    return path && string_matches(path_basename(path), names);
+}
+
 struct module *module_set_libc(const struct module_set *modules)
 {
     VECTOR_EACH (module, &modules->loaded)

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/guard.h"
+#include "base/text.h"
 #include "modules/cfi.h"
 #include "modules/dwarf_image.h"
 #include "modules/dynamic.h"
@@ -251,6 +252,32 @@ static void find_symbol_at(void *argument)
         return;
     answer(query, symbol->address, symbol->size, symbol->type);
     query->name = arena_strndup(query->arena, symbol->name, MAX_NAME_LENGTH);
+}
+
+static void list_symbols_at(void *argument)
+{
+    struct query *query = argument;
+    const struct symbol *found = symbol_covering(query->module, query->address);
+    const struct symtab *table = symbols_of(query->module);
+    size_t at = found ? vector_upper_bound(&table->symbols, found->address) : 0,
+           limit = query->size;
+    for (query->size = 0;
+         at-- > 0 && table->symbols.items[at].address == found->address && query->size < limit;) {
+        const struct symbol *symbol = &table->symbols.items[at];
+        // In C, a weak symbol is an alias on purpose.
+        if (symbol->type == STT_FUNC && symbol->size == found->size &&
+            (symbol->binding != STB_WEAK || starts_with(symbol->name, "_Z")))
+            ((const char **)query->buffer)[query->size++] =
+                arena_strndup(query->arena, symbol->name, MAX_NAME_LENGTH);
+    }
+}
+
+size_t module_symbols_at(struct module *module, uint64_t address, struct arena *arena,
+                         const char **names, size_t limit)
+{
+    struct query query = {module, address - module->bias, .arena = arena, .buffer = names,
+                          .size = limit};
+    return module_guarded(module, list_symbols_at, &query) ? query.size : 0;
 }
 
 const char *module_symbol_at(struct module *module, uint64_t address, struct arena *arena,

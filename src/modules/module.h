@@ -84,6 +84,9 @@ bool module_find_symbol(struct module *module, const char *name, struct symbol_m
 /* The name of the symbol covering address, copied to arena, or NULL. match may be NULL. */
 const char *module_symbol_at(struct module *module, uint64_t address, struct arena *arena,
                              struct symbol_match *match);
+/* All the functions that start where that symbol does, copied to arena. Returns how many. */
+size_t module_symbols_at(struct module *module, uint64_t address, struct arena *arena,
+                         const char **names, size_t limit);
 /* The bounds of the function around address, from the unwind tables or else the symbols. */
 bool module_function_at(struct module *module, uint64_t address, struct symbol_match *match);
 /* The file's bytes for an address, before relocation. Returns how many it copied. */

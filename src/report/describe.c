@@ -1,6 +1,7 @@
 #include "report/describe.h"
 
 #include "base/clock.h"
+#include "report/short_name.h"
 
 #include <inttypes.h>
 
@@ -22,8 +23,8 @@ const char *stack_end_reason(enum stack_end end)
     case END_DEADLINE:
         return "time ran out";
     case END_UNCERTAIN:
-        return "the frames from the first inferred one on are a guess, since a register is not "
-               "known; --stop all reads it";
+        return "the frames from the first inferred one on are a guess, for want of a file or of a "
+               "register, which --stop all reads";
     case END_UNKNOWN:
         break;
     }
@@ -111,4 +112,65 @@ void describe_time(struct text *text, int64_t time)
     char words[40];
     gmtime_r(&seconds, &parts);
     text_add_bytes(text, words, strftime(words, sizeof(words), "%F %T UTC", &parts));
+}
+
+void describe_sleep(struct text *text, int64_t asleep)
+{
+    static const struct {
+        int64_t seconds;
+        const char *name;
+    } units[] = {{86400, "d"}, {3600, "h"}, {60, "min"}, {1, "s"}};
+    int64_t seconds = asleep / SECOND;
+    for (size_t i = 0; i < ARRAY_SIZE(units); i++) {
+        if (seconds < units[i].seconds)
+            continue;
+        text_printf(text, ", for %" PRId64 " %s", seconds / units[i].seconds, units[i].name);
+        int64_t rest =
+            i + 1 < ARRAY_SIZE(units) ? seconds % units[i].seconds / units[i + 1].seconds : 0;
+        if (rest)
+            text_printf(text, " %" PRId64 " %s", rest, units[i + 1].name);
+        return;
+    }
+}
+
+void describe_command(struct text *text, const struct report_process *process, size_t limit)
+{
+    size_t start = text->length;
+    VECTOR_EACH (word, &process->command) {
+        size_t room = limit - MIN(text->length - start, limit), length = strlen(*word);
+        // A title is padded with spaces.
+        while (length && (*word)[length - 1] == ' ')
+            length--;
+        bool is_cut = length > room;
+        // Not in the middle of a character.
+        for (length = MIN(length, room); length && ((*word)[length] & 0xc0) == 0x80;)
+            length--;
+        text_printf(text, "%s%.*s%s", word == process->command.items ? "" : " ", (int)length, *word,
+                    is_cut ? "…" : "");
+        if (is_cut)
+            return;
+    }
+}
+
+void describe_stop(struct text *text, const struct report_process *process)
+{
+    text_add(text, "stopped");
+    if (process->stop_signal)
+        text_printf(text, " by %s", process->stop_signal);
+    if (process->stop_terminal)
+        text_printf(text, ", as a background job of %s", process->stop_terminal);
+}
+
+void describe_place(struct text *text, struct source_place place)
+{
+    enum { FUNCTION_COLUMNS = 60 };
+    AUTO_TEXT struct text name = {0};
+    text_add(&name, place.function ? place.function : "an unnamed function");
+    shorten_name(&name, FUNCTION_COLUMNS);
+    text_add(text, name.bytes);
+    if (!place.file)
+        return;
+    text_add(text, " (");
+    describe_line(text, place.file, place.line);
+    text_add_char(text, ')');
 }

@@ -33,3 +33,11 @@ void describe_shown(struct text *text, size_t shown, size_t filtered_out, const 
 void describe_process(struct text *text, const struct report_process *process);
 /* "2026-12-25 11:15:35 UTC", or for 0 "an unknown time". */
 void describe_time(struct text *text, int64_t time);
+/* ", for 3 h 12 min", or nothing if that is under a second. */
+void describe_sleep(struct text *text, int64_t asleep);
+/* Its arguments, cut short after about so many bytes. */
+void describe_command(struct text *text, const struct report_process *process, size_t limit);
+/* "stopped by SIGTTOU, as a background job of /dev/pts/3". */
+void describe_stop(struct text *text, const struct report_process *process);
+/* "parse (parser.c:7)", with a long name made short. */
+void describe_place(struct text *text, struct source_place place);

@@ -36,12 +36,20 @@ const struct record_type wait_record = {ROWS(
     {STRING(syscall), 0, SECRET_NONE},
     {STRING(description), 0, SECRET_REWRITTEN},
     {BOOL(timed)},
+    {BOOL(stalled), OMIT_IF_EMPTY},
+    {AT("idle", VALUE_BOOL, is_idle), OMIT_IF_EMPTY},
+    {BOOL(polls), OMIT_IF_EMPTY},
+    {STRING(relation), OMIT_IF_EMPTY, SECRET_NONE},
     {FIELD(VALUE_ARRAY, holders), .record = &holder_record},
     {BOOL(certain)})};
 #undef RECORD
 
 #define RECORD struct thread_counters
-const struct record_type counters_record = {ROWS({NUMBER(cpu_ns)}, {NUMBER(switches)})};
+const struct record_type counters_record = {ROWS(
+    {NUMBER(cpu_ns)},
+    {NUMBER(switches)},
+    {NUMBER(sleeps), OMIT_IF_EMPTY, KNOWN_IF(has_work)},
+    {NUMBER(io_bytes), OMIT_IF_EMPTY, KNOWN_IF(has_work)})};
 #undef RECORD
 
 #define RECORD struct report_thread
@@ -63,6 +71,7 @@ const struct record_type thread_record = {ROWS(
     {FIELD(VALUE_OBJECT, before), NULL_IF_EMPTY, .record = &counters_record, KNOWN_IF(before.known)},
     {FIELD(VALUE_OBJECT, after), NULL_IF_EMPTY, .record = &counters_record, KNOWN_IF(after.known)},
     {FIELD(VALUE_POINTER, wait), .record = &wait_record},
+    {FIELD(VALUE_OBJECT, loops_in), OMIT_IF_EMPTY, .record = &place_record},
     {FIELD(VALUE_LINES, kernel_stack), OMIT_IF_EMPTY, SECRET_NONE})};
 #undef RECORD
 
@@ -86,6 +95,7 @@ const struct record_type fiber_record = {ROWS(
     {BOOL(certain), TRUE_IF_ABSENT},
     {BOOL(sticky), OMIT_IF_EMPTY, KNOWN_IF(has_sticky)},
     {STRING(entry), OMIT_IF_EMPTY, SECRET_FUNCTION},
+    {AT("waited_ms", VALUE_DURATION, waited), OMIT_IF_EMPTY, .unit = MILLISECOND},
     {FIELD(VALUE_OBJECT, created_by), OMIT_IF_EMPTY, .record = &place_record},
     {FIELD(VALUE_POINTER, wait), .record = &wait_record})};
 #undef RECORD
@@ -159,6 +169,11 @@ const struct record_type process_record = {ROWS(
     {FIELD(VALUE_TIME, time), NULL_IF_EMPTY},
     {STRING(boot_id), 0, SECRET_BOOT},
     {NUMBER(start_ticks), NULL_IF_EMPTY},
+    {NUMBER(rank), OMIT_IF_EMPTY, KNOWN_IF(has_rank)},
+    {BOOL(executable_deleted), OMIT_IF_EMPTY},
+    {GROUP("stopped", OMIT_IF_EMPTY,
+           {AT("signal", VALUE_STRING, stop_signal), 0, SECRET_NONE},
+           {AT("terminal", VALUE_STRING, stop_terminal), 0, SECRET_OBJECT}), KNOWN_IF(is_stopped)},
     {AT("core", VALUE_BOOL, from_core), OMIT_IF_EMPTY},
     {GROUP("pause", 0,
            {AT("world_us", VALUE_DURATION, pause.world), ROUND_UP, .unit = MICROSECOND},
@@ -198,6 +213,7 @@ const struct record_type finding_record = {ROWS(
 #define RECORD struct report
 const struct record_type report_record = {ROWS(
     {STRING(tool), 0, SECRET_NONE},
+    {STRING(trigger), OMIT_IF_EMPTY, SECRET_NONE},
     {FIELD(VALUE_VECTOR, processes), REQUIRED, .record = &process_record},
     {FIELD(VALUE_VECTOR, findings), .record = &finding_record},
     {FIELD(VALUE_VECTOR, warnings), .record = &warning_record})};

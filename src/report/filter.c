@@ -58,6 +58,7 @@ static bool thread_matches(const struct sieve *sieve, const struct report_thread
 {
     return !sieve->filter->match || stack_matches(sieve, thread->stack) ||
            stack_matches(sieve, thread->own_stack) || name_matches(sieve, thread->name) ||
+           name_matches(sieve, thread->runtime_name) ||
            (thread->fiber != NO_FIBER &&
             fiber_matches(sieve, &sieve->process->fibers.items[thread->fiber]));
 }
@@ -140,6 +141,48 @@ static void select_tasks(struct report_process *process, const struct report_fil
     hash_map_free(&sieve.verdicts);
 }
 
+static size_t keep_refs(struct task_ref *refs, size_t count, const int *new_index)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < count; i++) {
+        refs[kept] = refs[i];
+        refs[kept].process = new_index[refs[i].process];
+        kept += refs[kept].process >= 0;
+    }
+    return kept;
+}
+
+/* Those that a finding names stay, and so does the first if none would. */
+static void remove_empty_processes(struct report *report)
+{
+    AUTO_FREE int *new_index = xcalloc(report->processes.count + 1, sizeof(*new_index));
+    bool any_stays = false;
+    VECTOR_EACH (finding, &report->findings)
+        for (size_t i = 0; i < finding->task_count; i++)
+            new_index[finding->tasks[i].process] = any_stays = true;
+    for (size_t i = 0; i < report->processes.count; i++)
+        any_stays |= new_index[i] |=
+            report->processes.items[i].threads.count || report->processes.items[i].fibers.count;
+    new_index[0] |= !any_stays;
+    size_t kept = 0;
+    for (size_t i = 0; i < report->processes.count; i++) {
+        struct report_process *process = &report->processes.items[i];
+        // The frame that was sought may be among those that are missing.
+        if (new_index[i] || warnings_incomplete(&process->warnings)) {
+            new_index[i] = (int)kept;
+            report->processes.items[kept++] = *process;
+        } else {
+            new_index[i] = -1;
+            report_process_free(process);
+        }
+    }
+    report->processes.count = kept;
+    VECTOR_EACH (finding, &report->findings) {
+        keep_refs(finding->tasks, finding->task_count, new_index);
+        finding->blocked_count = keep_refs(finding->blocked, finding->blocked_count, new_index);
+    }
+}
+
 void report_apply_filter(struct report *report, const struct report_filter *filter)
 {
     VECTOR_EACH (process, &report->processes) {
@@ -148,4 +191,6 @@ void report_apply_filter(struct report *report, const struct report_filter *filt
         VECTOR_EACH (stack, &process->stacks)
             stack_trim(stack, filter->max_frames);
     }
+    if (filter->match)
+        remove_empty_processes(report);
 }

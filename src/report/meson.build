@@ -8,6 +8,7 @@ sources += files(
   'fields.c',
   'filter.c',
   'fold.c',
+  'frame_roles.c',
   'group/classes.c',
   'group/gathered_warnings.c',
   'group/groups.c',
@@ -17,7 +18,10 @@ sources += files(
   'redact/public_names.c',
   'redact/redact.c',
   'redact/sentences.c',
+  'relevance.c',
   'report.c',
+  'shared_frames.c',
+  'short_name.c',
   'wait.c',
 )
-unit_tests += ['fold', 'groups', 'ranges']
+unit_tests += ['fold', 'groups', 'ranges', 'short_name']

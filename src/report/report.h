@@ -12,6 +12,8 @@
 #define REPORT_SCHEMA 1
 #define NO_MODULE (-1)
 
+enum frame_role { FRAME_OWN, FRAME_LIBRARY, FRAME_RUNTIME, FRAME_LIBC };
+
 struct report_frame {
     uint64_t pc;     /* 0 in a frame that a runtime supplied by name */
     uint64_t offset; /* the pc as a virtual address of its module */
@@ -19,6 +21,7 @@ struct report_frame {
     unsigned line;   /* or 0 */
     unsigned column; /* or 0 */
     enum frame_via via;
+    enum frame_role role; /* not stored: see frame_roles.h */
     const char *function;
     const char *symbol; /* the ELF symbol as it stands, on the frame that is not inlined */
     const char *file;
@@ -37,6 +40,10 @@ struct report_frame {
 struct report_stack {
     VECTOR(struct report_frame) frames; /* innermost first */
     enum stack_end end;
+    /* Not stored: see frame_roles.h. */
+    bool has_own_frames;
+    bool takes_a_lock; /* by the names of its functions */
+    bool retries;      /* a sleep here is a pause between attempts */
 };
 
 struct report_module {
@@ -67,8 +74,10 @@ struct report_thread {
     int64_t asleep;
     struct thread_counters before;
     struct thread_counters after;
-    struct wait *wait;        /* or NULL */
-    const char *kernel_stack; /* function names, one a line */
+    struct wait *wait;            /* or NULL */
+    const char *kernel_stack;     /* function names, one a line */
+    struct source_place loops_in; /* the deepest frame that several samples of it share */
+    enum relevance relevance;     /* not stored: see relevance.h */
 };
 
 struct report_process {
@@ -82,7 +91,13 @@ struct report_process {
     int64_t time; /* on the real-time clock */
     const char *boot_id;
     uint64_t start_ticks; /* or 0 */
+    bool has_rank;
+    unsigned rank; /* in an MPI or Slurm job */
     bool from_core;
+    bool executable_deleted;   /* or replaced */
+    bool is_stopped;           /* by job control */
+    const char *stop_signal;   /* or NULL */
+    const char *stop_terminal; /* whose background job it is, or NULL */
     struct pause pause;
     pid_t tracer_pid; /* another debugger that holds it, or 0 */
     const char *tracer_name;
@@ -97,11 +112,13 @@ struct report_process {
 
 /* All zeros is an empty report. */
 struct report {
-    const char *tool; /* NULL: this program */
+    const char *tool;    /* NULL: this program */
+    const char *trigger; /* why `run` or `watch` took it, or NULL */
     VECTOR(struct report_process) processes;
     VECTOR(struct finding) findings;
     struct warnings warnings; /* about no process in the report, such as one that was unreadable */
-    bool merged; /* not in the JSON: the text report shows classes of tasks across the processes */
+    bool merged;              /* not stored: it is made of stored reports */
+    bool has_followed;        /* not stored: by --follow */
     struct arena arena;
 };
 
@@ -129,6 +146,8 @@ struct frame_names report_frame_names(const struct report_process *process,
                                       const struct report_frame *frame);
 /* Whether no task or part of a stack is missing. */
 bool report_is_complete(const struct report *report);
+/* Whether it has a certain deadlock or abandoned lock. */
+bool report_has_certain_hang(const struct report *report);
 /* "stackdump 0.1.0", or whatever wrote a stored report. */
 const char *report_tool(const struct report *report);
 /* Whether two frames of one process are the same, apart from their repeat and omitted counts. */

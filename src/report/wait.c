@@ -42,7 +42,10 @@ void wait_describe_holders(struct text *text, const struct wait *wait, pid_t pid
 {
     size_t named = MIN(wait->holder_count, MAX_HOLDERS_NAMED);
     for (size_t i = 0; i < named; i++) {
-        text_add(text, !i ? introduction(wait) : i + 1 == wait->holder_count ? " and " : ", ");
+        if (!i && wait->relation)
+            text_printf(text, ", %s ", wait->relation);
+        else
+            text_add(text, !i ? introduction(wait) : i + 1 == wait->holder_count ? " and " : ", ");
         holder_describe(text, &wait->holders[i], pid);
     }
     if (named < wait->holder_count)

@@ -15,15 +15,16 @@ struct task_ref {
 };
 
 struct finding {
-    const char *kind; /* "deadlock", "abandoned_lock", "suspended_holder", "stuck" */
+    const char *kind; /* "deadlock", "pileup"…: see the schema */
     bool certain;
     const char *summary;
     struct task_ref *tasks; /* the cause */
     size_t task_count;
     struct task_ref *blocked; /* those that queue behind it */
     size_t blocked_count;
-    int64_t duration;   /* for "stuck": for at least this long. Else 0. */
-    const char *motion; /* for "stuck": "still" or "spinning". Else NULL. */
+    int64_t duration;         /* it has lasted at least this long; or 0 */
+    const char *motion;       /* for "stuck": "still", "spinning" or "retrying". Else NULL. */
+    bool rests_on_standstill; /* not stored: no thread of its process can go on */
 };
 
 /* "4244", "fiber 7" or "process 4250 (cat)", as a task of the process `pid` would put it. */

@@ -29,6 +29,10 @@ struct thread_counters {
     bool known;
     uint64_t cpu_ns;
     uint64_t switches;
+    /* Only for a thread that was running: these tell work from spinning. */
+    bool has_work;
+    uint64_t sleeps;
+    uint64_t io_bytes;
 };
 
 /* How a thread's registers were got, or why they were not. */
@@ -89,9 +93,10 @@ struct snapshot {
     const struct arch *arch;
     int64_t time; /* on the real-time clock */
     struct pause pause;
-    const char *tracer_name;       /* of another debugger that holds some thread, or NULL */
-    bool runtimes_copied;          /* the runtimes' walks ran to their ends in the stop */
-    bool may_stop_again;           /* for registers that a walk lacks */
+    uint64_t main_stack;     /* an address in it, since a core's mappings have no names; or 0 */
+    const char *tracer_name; /* of another debugger that holds some thread, or NULL */
+    bool runtimes_copied;    /* the runtimes' walks ran to their ends in the stop */
+    bool may_stop_again;     /* for registers that a walk lacks */
     VECTOR(struct thread) threads; /* the leader first, then by tid */
     struct maps maps;              /* the code mappings are those of the instant */
     struct copied_bytes bytes;

@@ -2,6 +2,7 @@ sources += files(
   'code_ranges.c',
   'demangle.c',
   'dwarf_index.c',
+  'folded.c',
   'qualified_name.c',
   'stack_names.c',
   'symbolize.c',

@@ -7,6 +7,8 @@
 struct named_frame {
     struct code_names names;
     const struct module *module; /* or NULL */
+    uint64_t address;            /* 0 for a logical frame */
+    bool is_folded;              /* so its name depends on its caller */
     bool is_inlined;             /* a logical frame that is inlined into the next */
 };
 
@@ -22,5 +24,6 @@ void name_stacks(struct stack_names *names, const struct stack_table *table,
                  const struct code_sources *sources, const struct module_set *modules,
                  const struct maps *maps);
 /* The index in `list` of a frame of that table. */
-size_t stack_names_find(const struct stack_names *names, const struct trace_frame *frame);
+size_t stack_names_find(const struct stack_names *names, const struct stored_stack *stack,
+                        size_t frame);
 void stack_names_free(struct stack_names *names);

@@ -24,8 +24,7 @@ void add_descendants(struct tids *pids)
     proc_list(proc, &everyone);
     VECTOR_EACH (pid, &everyone.list) {
         struct proc_stat stat;
-        if (*pid != getpid() && proc_read_stat(proc, *pid, &stat) &&
-            (proc_thread_state(stat.state) != THREAD_ZOMBIE || stat.thread_count > 1))
+        if (*pid != getpid() && proc_read_stat(proc, *pid, &stat))
             vector_push(&family, (struct kinship){(uint64_t)stat.ppid, *pid});
     }
     vector_sort(&family, compare_kinship);

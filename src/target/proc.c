@@ -14,6 +14,9 @@
 enum stat_field {
     STAT_STATE = 3,
     STAT_PPID = 4,
+    STAT_GROUP = 5,
+    STAT_TERMINAL = 7,
+    STAT_FOREGROUND_GROUP = 8,
     STAT_FLAGS = 9,
     STAT_USER_TIME = 14,
     STAT_SYSTEM_TIME = 15,
@@ -23,6 +26,7 @@ enum stat_field {
     STAT_PROCESSOR = 39,
     STAT_POLICY = 41,
     STAT_GUEST_TIME = 43,
+    STAT_EXIT_CODE = 52,
     STAT_FIELDS,
 };
 
@@ -54,6 +58,10 @@ bool proc_parse_stat(const char *text, struct proc_stat *stat)
     *stat = (struct proc_stat){
         .state = name_end[2],
         .ppid = (pid_t)numbers[STAT_PPID],
+        .group = (pid_t)numbers[STAT_GROUP],
+        .terminal = (uint32_t)numbers[STAT_TERMINAL],
+        .foreground_group = (pid_t)numbers[STAT_FOREGROUND_GROUP],
+        .exit_code = (int)numbers[STAT_EXIT_CODE],
         .flags = (unsigned)numbers[STAT_FLAGS],
         .thread_count = (long)numbers[STAT_THREADS],
         .start_ticks = numbers[STAT_START_TIME],
@@ -93,6 +101,8 @@ bool proc_parse_status(const char *text, struct proc_status *status)
         .inner_id = (pid_t)status_number(text, "\nNSpid:", INT_MAX, 10),
         .real_uid = (uid_t)status_number(text, "\nUid:", 1, 10),
         .effective_uid = (uid_t)status_number(text, "\nUid:", 2, 10),
+        .descriptor_slots = status_number(text, "\nFDSize:", 1, 10),
+        .swapped_bytes = status_kib(text, "\nVmSwap:"),
         .mapped_bytes = status_kib(text, "\nVmSize:"),
         .code_bytes = status_kib(text, "\nVmExe:") + status_kib(text, "\nVmLib:"),
         .data_bytes = status_kib(text, "\nVmData:") + status_kib(text, "\nVmStk:"),
@@ -187,6 +197,17 @@ bool proc_read_counters(int task_dir, pid_t tid, struct thread_counters *counter
     }
     counters->known = true;
     return true;
+}
+
+void proc_read_work(int task_dir, pid_t tid, struct thread_counters *counters)
+{
+    char text[SHORT_FILE];
+    struct proc_status status;
+    proc_read_short(task_dir, tid, "io", text, sizeof(text));
+    counters->has_work = proc_read_status(task_dir, tid, &status);
+    counters->sleeps = counters->has_work ? status.sleeps : 0;
+    counters->io_bytes =
+        status_number(text, "rchar:", 1, 10) + status_number(text, "wchar:", 1, 10);
 }
 
 uint64_t proc_count_transfers(int task_dir, pid_t tid)

@@ -7,6 +7,10 @@ struct proc_stat {
     char name[64];
     char state;
     pid_t ppid;
+    pid_t group;
+    dev_t terminal;         /* that controls it, or 0 */
+    pid_t foreground_group; /* of that terminal */
+    int exit_code;          /* or the signal that has stopped it */
     unsigned flags;
     uint64_t start_ticks;
     long thread_count;
@@ -30,6 +34,8 @@ struct proc_status {
     uint64_t sleeps;          /* the voluntary ones among those */
     unsigned seccomp_filters; /* 1 for any number, where the kernel does not count them */
     bool dumping_core;
+    uint64_t descriptor_slots;
+    uint64_t swapped_bytes;
     uint64_t mapped_bytes;
     uint64_t code_bytes; /* executable and not writable */
     uint64_t data_bytes; /* writable and private */
@@ -66,6 +72,8 @@ bool proc_read_stat(int task_dir, pid_t tid, struct proc_stat *stat);
 bool proc_read_status(int task_dir, pid_t tid, struct proc_status *status);
 bool proc_read_syscall(int task_dir, pid_t tid, struct proc_syscall *call);
 bool proc_read_counters(int task_dir, pid_t tid, struct thread_counters *counters);
+/* Adds the counters that only a running thread needs. */
+void proc_read_work(int task_dir, pid_t tid, struct thread_counters *counters);
 /* How many calls like read and write it has finished; 0 if the kernel does not count them. */
 uint64_t proc_count_transfers(int task_dir, pid_t tid);
 /* Replaces tids with the numbered entries of a directory: threads, processes or descriptors. */

@@ -15,6 +15,8 @@ struct identity {
     uid_t uid; /* effective */
     uint64_t start_ticks;
     int64_t start_time; /* on the real-time clock, to within a tick */
+    bool has_rank;
+    unsigned rank;
     const char *name;
     const char *host;
     const char *boot_id;

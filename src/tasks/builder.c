@@ -160,6 +160,7 @@ static struct wait *make_wait(struct task_builder *builder, const struct found_t
     struct wait *wait = arena_copy(arena, &found->wait, sizeof(*wait));
     if (!wait->description)
         wait->description = wait_plain_description(arena, wait);
+    wait->evidence.size = has_moved ? 0 : wait->evidence.size;
     wait->certain &= found->holder_count && !has_moved;
     for (size_t i = 0; !has_moved && i < found->holder_count; i++) {
         const struct task_link *link = &found->holders[i];

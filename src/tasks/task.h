@@ -18,6 +18,17 @@ enum fiber_state {
     FIBER_STATE_UNKNOWN,
 };
 
+/* How much a task can explain about a hang, most first. */
+enum relevance {
+    RELEVANCE_CAUSE,  /* of a finding */
+    RELEVANCE_HOLDER, /* of a lock that another task waits for */
+    RELEVANCE_RUNNING,
+    RELEVANCE_BLOCKED, /* it cannot finish what it has begun */
+    RELEVANCE_WAITING, /* for work or for an answer: that cannot be told */
+    RELEVANCE_IDLE,
+    RELEVANCE_HOUSEKEEPING, /* it runs none of the program's code */
+};
+
 /* A place in the source. All NULL if it is not known. */
 struct source_place {
     const char *function;
@@ -41,7 +52,9 @@ struct task {
     const char *why;   /* it has no stack */
     const char *entry; /* the function that it starts in, or NULL */
     struct source_place created_by;
-    struct wait *wait; /* or NULL */
+    struct wait *wait;        /* or NULL */
+    int64_t waited;           /* for at least this long, where the runtime records it; or 0 */
+    enum relevance relevance; /* not stored: see report/relevance.h */
 };
 
 struct thread_task {

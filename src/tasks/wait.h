@@ -26,6 +26,13 @@ struct holder {
     bool uninterruptible; /* a process outside the report, whose one thread is in D state */
 };
 
+/* Bytes of the target that name the holder. While they stay the same, so does the holder. */
+struct evidence {
+    uint64_t address;
+    uint64_t value;
+    size_t size; /* 0, 4 or 8 */
+};
+
 struct wait {
     enum wait_class class;
     const char *kind;    /* a label: "mutex", "chan send"…; "syscall" where no more is known */
@@ -37,6 +44,18 @@ struct wait {
     bool certain; /* the holders were read, not inferred, and nobody else can end the wait */
     struct holder *holders; /* any one of them may be enough to end the wait */
     size_t holder_count;
+    const char
+        *relation; /* of the holders to it, as in "served by"; or NULL for its class's usual */
+    bool stalled;  /* it cannot finish what it has begun, although this is no lock */
+    bool is_idle;  /* it is how the task waits for work */
+    bool polls;    /* the task wakes now and then, only to wait again */
+
+    /* For the diagnosis alone, and not stored. */
+    struct evidence evidence;
+    bool has_other_ends;   /* its holders are only some of what can end it */
+    bool is_global;        /* an interpreter's lock, which all its threads need */
+    bool is_sealed;        /* only a thread of its process can end it: no timeout, signal or peer */
+    bool unchecked_unlock; /* any thread may unlock it, and nothing shows that none will */
 };
 
 static inline void wait_set_kind(struct wait *wait, enum wait_class class, const char *kind)

@@ -11,7 +11,7 @@ enum stack_end {
     END_FRAME_LIMIT,
     END_NO_REGISTERS,
     END_DEADLINE,
-    END_UNCERTAIN, /* in a report: it reaches a base, but through a frame that was guessed */
+    END_UNCERTAIN, /* it reaches a base, but through a frame that was guessed */
     END_UNKNOWN,   /* a stored report gives a reason that is newer than this program */
 };
 

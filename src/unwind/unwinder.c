@@ -83,6 +83,11 @@ static enum step step_without_rule(struct walk *walk, struct site *site, struct 
     bool is_lacking = walk->never_known >> (missing == NO_REGISTER ? walk->arch->fp : missing) & 1;
     bool in_module = module_set_find(walk->unwinder->world.modules, cursor_address(cursor));
     bool has_rule = site->kind == SITE_PLAIN || site->kind == SITE_RULE;
+    uint64_t callee = cursor_address(cursor);
+    uint8_t byte;
+    // Without its code, nothing can show where a function's frames begin and end.
+    walk->may_have_skipped |=
+        site->kind == SITE_NO_RULE && !unwinder_read_code(walk->unwinder, callee, &byte, 1);
     enum step status = step_by_inference(walk, site, missing, cursor);
     walk->by_rule = has_rule && status == STEP_DONE;
     if (status != STEP_NO_RULE) {
@@ -90,6 +95,11 @@ static enum step step_without_rule(struct walk *walk, struct site *site, struct 
         return status;
     }
     status = step_by_scan(walk, site, missing, cursor);
+    walk->may_have_skipped |=
+        status == STEP_DONE && !has_rule && in_module && !is_chained(walk, cursor) &&
+        unwinder_call_before(walk->unwinder, cursor->registers.pc).kind == CALL_DIRECT &&
+        edge_judge_caller(walk, cursor, callee) != EDGE_VERIFIED &&
+        function_at(walk->unwinder, callee, &(struct symbol_match){0});
     walk->lacked_register |=
         is_lacking && (has_rule || !in_module || status != STEP_DONE || is_chained(walk, cursor));
     return status;
@@ -224,6 +234,8 @@ void unwind(struct unwinder *unwinder, const struct unwind_request *request, str
     trace->end = walk_frames(&walk, &cursor, trace);
     if (walk.lost_frame && trace->end == END_OUTERMOST)
         trace->end = END_NO_REGISTERS;
+    if (walk.may_have_skipped && trace->end == END_OUTERMOST && !request->rules_only)
+        trace->end = END_UNCERTAIN;
     trace->lacks_registers = walk.lacked_register;
     trace->base = cursor_sp(&walk, &cursor);
 }
@@ -236,6 +248,7 @@ static bool is_native_stack(const struct snapshot *snapshot, const struct thread
     if (!mapping)
         return false;
     return same_string(mapping->path, "[stack]") ||
+           mapping == maps_find(&snapshot->maps, snapshot->main_stack) ||
            (!thread->stack_truncated && thread->thread_pointer > sp &&
             thread->thread_pointer < mapping->end);
 }

@@ -24,7 +24,8 @@ struct walk {
     bool lacked_register; /* one of those has left this step or an earlier one to chance */
     bool by_rule;         /* the last step */
     bool lost_frame;      /* a leaf's caller could not be told, and the walk went on beyond it */
-    size_t scanned;       /* words, against a budget */
+    bool may_have_skipped; /* a guess may have passed over frames */
+    size_t scanned;        /* words, against a budget */
 };
 
 static inline bool walk_read_word(const struct walk *walk, uint64_t address, uint64_t *word)

@@ -1,4 +1,4 @@
-#include "format/short_name.h"
+#include "report/short_name.h"
 #include "unit.h"
 
 static void assert_shortened(const char *name, size_t columns, const char *expected)

@@ -19,6 +19,7 @@
 struct run {
     struct supervisor supervisor;
     size_t repeat;
+    bool no_kill;
     struct dump_settings settings;
     struct view view;
     struct terminal_state terminal;
@@ -48,10 +49,19 @@ static struct error *apply_repeat(void *run, const char *value)
     return parse_count(value, 1, &((struct run *)run)->repeat);
 }
 
+static struct error *apply_no_kill(void *run, const char *value)
+{
+    (void)value;
+    ((struct run *)run)->no_kill = true;
+    return NULL;
+}
+
 static const struct option_spec run_option_specs[] = {
     {"hang-after", 0, "D", "it has hung once it has run for D", apply_hang_after},
     {"silent-for", 0, "D", "it has hung once it has printed nothing for D", apply_silent_for},
     {"repeat", 0, "N", "run it up to N times, until it hangs", apply_repeat},
+    {"no-kill", 0, NULL, "after the dump, let it go on, and exit with its own status",
+     apply_no_kill},
     {0},
 };
 
@@ -61,14 +71,24 @@ static int end_after_backstop(void)
     return RUN_HUNG;
 }
 
+static void describe_outcome(struct text *text, const struct supervisor *supervisor,
+                             enum outcome outcome)
+{
+    if (outcome == OUTCOME_TERMINATED) {
+        text_add(text, "still running when stackdump was told to end");
+        return;
+    }
+    text_add(text, outcome == OUTCOME_SILENT ? "no output for " : "still running after ");
+    text_add_duration(text,
+                      outcome == OUTCOME_SILENT ? supervisor->silent_for : supervisor->hang_after);
+}
+
 static void announce_hang(const struct run *run, enum outcome outcome, size_t attempt)
 {
-    const struct supervisor *supervisor = &run->supervisor;
     AUTO_TEXT struct text line = {0};
-    text_printf(&line, "%s hung: ", run->view.redact ? "the command" : supervisor->command[0]);
-    text_add(&line, outcome == OUTCOME_SILENT ? "no output for " : "still running after ");
-    text_add_duration(&line,
-                      outcome == OUTCOME_SILENT ? supervisor->silent_for : supervisor->hang_after);
+    text_printf(&line, "%s %s: ", run->view.redact ? "the command" : run->supervisor.command[0],
+                outcome == OUTCOME_TERMINATED ? "gets SIGTERM" : "hung");
+    describe_outcome(&line, &run->supervisor, outcome);
     if (run->repeat > 1)
         text_printf(&line, ", in run %zu of %zu", attempt, run->repeat);
     print_message("%s", line.bytes);
@@ -79,7 +99,6 @@ static struct error *dump_tree(struct run *run, struct report *report)
     descendants_list_roots(run->supervisor.pid, &run->settings.pids);
     if (!run->settings.pids.ids.count)
         return error_new(ERROR_GONE, "it ended before it could be dumped");
-    backstop_set_last_act(end_after_backstop);
     struct dumper *dumper = dumper_new(&run->settings.options);
     struct error *error = dump_with_backstop(dumper, &run->settings, report);
     footprint_relax();
@@ -93,6 +112,8 @@ static void print_report(const struct view *view, struct report *report)
     AUTO_TEXT struct text out = {0};
     view_render(view, report, &out);
     struct error *error = view_write(view, &out);
+    if (!error && view->output)
+        print_message("the report is in %s", view->output);
     if (error && view->output) {
         fail(error);
         error = output_to_fd(STDERR_FILENO, &out);
@@ -103,14 +124,23 @@ static void print_report(const struct view *view, struct report *report)
         view_print_gaps(view, report);
 }
 
-/* Nothing is printed until the tree has ended, so that a stalled reader cannot keep it alive. */
-static int handle_hang(struct run *run, enum outcome outcome, size_t attempt)
+/* Nothing is printed until the tree has been dealt with, so that a stalled reader cannot spare it.
+ */
+static void handle_hang(struct run *run, enum outcome outcome, size_t attempt, bool ends_it)
 {
     struct report report = {0};
     struct error *error = dump_tree(run, &report);
-    descendants_end();
-    terminal_restore(&run->terminal);
-    supervisor_close(&run->supervisor, clock_now() + OUTPUT_PATIENCE);
+    if (ends_it) {
+        descendants_end();
+        terminal_restore(&run->terminal);
+        supervisor_close(&run->supervisor, clock_now() + OUTPUT_PATIENCE);
+    }
+    AUTO_TEXT struct text trigger = {0};
+    text_add(&trigger, outcome == OUTCOME_TERMINATED ? "SIGTERM: "
+                       : outcome == OUTCOME_SILENT   ? "silent-for: "
+                                                     : "hang-after: ");
+    describe_outcome(&trigger, &run->supervisor, outcome);
+    report.trigger = trigger.bytes;
 
     // A report for programs must be all that stackdump adds to standard error.
     if (error || run->view.output || run->view.default_fd != STDERR_FILENO ||
@@ -121,7 +151,6 @@ static int handle_hang(struct run *run, enum outcome outcome, size_t attempt)
     else
         print_report(&run->view, &report);
     report_free(&report);
-    return W_EXITCODE(RUN_HUNG, 0);
 }
 
 /* Returns a wait status. A failure is not hidden by a later run that succeeds. */
@@ -131,11 +160,17 @@ static int run_until_hang(struct run *run)
     int status = 0;
     for (size_t attempt = 1; attempt <= run->repeat && !supervisor->asked_to_end; attempt++) {
         enum outcome outcome = supervisor_run(supervisor);
-        if (outcome == OUTCOME_TOO_LONG || outcome == OUTCOME_SILENT)
-            return handle_hang(run, outcome, attempt);
+        bool has_hung = outcome >= OUTCOME_TOO_LONG;
+        for (; outcome >= OUTCOME_TOO_LONG; outcome = supervisor_resume(supervisor)) {
+            bool ends_it = outcome != OUTCOME_TERMINATED && !run->no_kill;
+            backstop_set_last_act(ends_it ? end_after_backstop : NULL);
+            handle_hang(run, outcome, attempt, ends_it);
+            if (ends_it)
+                return W_EXITCODE(RUN_HUNG, 0);
+        }
         if (supervisor->wait_status)
             status = supervisor->wait_status;
-        if (outcome == OUTCOME_NOT_STARTED)
+        if (outcome == OUTCOME_NOT_STARTED || has_hung)
             break;
     }
     supervisor_close(supervisor, NO_DEADLINE);
@@ -150,16 +185,17 @@ static struct error *finish_settings(struct run *run, const struct command_line 
         return error_new(ERROR_USAGE,
                          "say when the command counts as hung, with --hang-after or --silent-for");
     run->supervisor.command = line->operands;
-    run->settings.options.children = true;
+    run->settings.options.children = run->settings.options.is_hung = true;
     run->settings.options.capture.trace_from_thread = true;
     run->settings.options.capture.counters = run->view.format->shows_counters;
     struct error *error = dump_settings_finish(&run->settings);
+    run->view.patience = run->settings.options.timeout;
     return error || !run->view.output ? error : view_check_output(&run->view);
 }
 
 static int parse_and_run(struct run *run, int argc, char **argv)
 {
-    static const char *const inapplicable[] = {"tid", "check", NULL};
+    static const char *const inapplicable[] = {"tid", "check", "stuck-for", NULL};
     const struct option_group groups[] = {
         {"The command", run_option_specs, run},
         {"The report", view_option_specs, &run->view, inapplicable},

@@ -64,6 +64,9 @@ static bool handle_signals(struct supervisor *supervisor)
         int number = (int)signal.ssi_signo;
         if (number == SIGWINCH && relay_resize(&supervisor->relay))
             kill(supervisor->pid, SIGWINCH);
+        else if (number == SIGTERM && !supervisor->asked_to_end && signals_asks_to_end(number) &&
+                 (pid_t)signal.ssi_pid != supervisor->pid)
+            supervisor->termination = signal;
         else if (number != SIGCHLD)
             signals_pass_on(&signal, supervisor->pid);
         if (number == SIGTSTP)
@@ -103,6 +106,8 @@ static enum outcome await_outcome(struct supervisor *supervisor)
 
         if (descendants_reap(supervisor->pid, &supervisor->wait_status))
             return OUTCOME_ENDED;
+        if (supervisor->termination.ssi_signo)
+            return OUTCOME_TERMINATED;
         if (time_left(supervisor->hang_after, running) <= 0)
             return OUTCOME_TOO_LONG;
         if (time_left(supervisor->silent_for, silent) <= 0)
@@ -130,5 +135,20 @@ enum outcome supervisor_run(struct supervisor *supervisor)
     if (read(failure, &os_code, sizeof(os_code)) == sizeof(os_code))
         return not_started(supervisor, os_code,
                            os_code == ENOENT ? RUN_NOT_FOUND : RUN_CANNOT_EXECUTE);
+    return outcome;
+}
+
+enum outcome supervisor_resume(struct supervisor *supervisor)
+{
+    int64_t hang_after = supervisor->hang_after, silent_for = supervisor->silent_for;
+    // A command that ignores the signal can still hang.
+    if (supervisor->termination.ssi_signo)
+        signals_pass_on(&supervisor->termination, supervisor->pid);
+    else
+        supervisor->hang_after = supervisor->silent_for = 0;
+    supervisor->termination.ssi_signo = 0;
+    enum outcome outcome = await_outcome(supervisor);
+    supervisor->hang_after = hang_after;
+    supervisor->silent_for = silent_for;
     return outcome;
 }

@@ -6,11 +6,12 @@
 #include "cli/view.h"
 #include "diagnose/progress/progress.h"
 #include "report/build/rename.h"
+#include "report/frame_roles.h"
 
 static const char usage[] =
     "Usage: stackdump show [OPTION]... FILE...\n"
     "Print stored JSON reports. Those of many processes are merged, and those of one\n"
-    "are compared. A FILE may hold several reports, be compressed with gzip, be a\n"
+    "are compared. A FILE may hold several reports, be compressed, be a\n"
     "directory, or be - for standard input.\n";
 
 static const char epilogue[] =
@@ -49,6 +50,7 @@ static int show(char **paths, const struct dump_options *options, const struct v
     for (; *paths; paths++)
         load_reports(*paths, &report);
     name_frames(&report, options);
+    report_assign_roles(&report);
     diagnose_progress(&report);
     int status = report.processes.count ? view_print(view, &report) : fail_for_no_process(&report);
     report_free(&report);

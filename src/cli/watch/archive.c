@@ -7,6 +7,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <fnmatch.h>
+#include <stdio.h>
 #include <sys/stat.h>
 
 #define PREFIX "stackdump-"
@@ -83,6 +84,7 @@ struct error *archive_add(struct archive *archive, const struct text *report)
         delete_down_to(archive, archive->keep - 1);
         error = output_to_new_file(archive->directory, name, archive->path, report);
     }
+    snprintf(archive->newest, sizeof(archive->newest), "%s", name);
     if (!error && archive->keep) {
         vector_push(&archive->names, xstrdup(name));
         delete_down_to(archive, archive->keep);

@@ -10,8 +10,9 @@ struct archive {
     size_t keep; /* or 0 for all */
 
     int directory;
-    char *suffix;         /* of this process's files */
-    VECTOR(char *) names; /* with `keep`: those files, oldest first */
+    char *suffix;              /* of this process's files */
+    VECTOR(char *) names;      /* with `keep`: those files, oldest first */
+    char newest[NAME_MAX + 1]; /* the file that was added last */
     int64_t latest;
 };
 

@@ -65,6 +65,8 @@ static const char *find_conflict(const struct watch_settings *settings)
         return "--stale needs --heartbeat, which names the file";
     if (settings->archive.keep && !archives)
         return "--keep needs --output-dir, which holds the files";
+    if (settings->view.stuck_for && !settings->view.check)
+        return "--stuck-for needs --check, whose exit status it changes";
     if (archives && settings->view.output)
         return "--output and --output-dir both say where to write; leave out one of them";
     if (archives && settings->view.format != format_named("json"))
@@ -83,7 +85,9 @@ static struct error *finish_settings(struct watch_settings *settings)
         settings->interval = DEFAULT_INTERVAL;
     // In any format, they tell which threads have not moved.
     settings->dump.options.capture.counters = true;
-    return dump_settings_finish(&settings->dump);
+    struct error *error = dump_settings_finish(&settings->dump);
+    settings->view.patience = settings->dump.options.timeout;
+    return error;
 }
 
 static int parse_and_watch(struct watch_settings *settings, int argc, char **argv)

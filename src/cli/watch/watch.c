@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "cli/footprint.h"
+#include "cli/lasting.h"
 #include "cli/messages.h"
 #include "cli/output.h"
 #include "cli/watch/watched.h"
@@ -64,7 +65,6 @@ static void deliver(struct watch *watch, struct report *report)
             watch->status = fail(error);
         return;
     }
-    progress_add(watch->progress, report);
     int status = view_status(view, report);
     if (status == EXIT_INCOMPLETE && watched_wait(&watch->watched, 0))
         status = EXIT_COMPLETE;
@@ -81,30 +81,52 @@ static void deliver(struct watch *watch, struct report *report)
     watch->last_complaint = NULL;
 }
 
-static void take_dump(struct watch *watch)
+/* One dump cannot tell stuck from slow, and a stall may have no second. */
+static void take_dump(struct watch *watch, const char *stall)
 {
     struct dump_settings *settings = &watch->settings->dump;
     struct report report = {0};
     watched_pids(&watch->watched, &settings->pids);
-    struct error *error = dump_with_backstop(watch->dumper, settings, &report);
+    settings->options.is_hung = stall;
+    struct error *error =
+        stall ? dump_repeatedly(watch->dumper, settings, watch->progress, 0, &report)
+              : dump_with_backstop(watch->dumper, settings, &report);
     footprint_relax();
+    if (!error && !stall)
+        progress_add(watch->progress, &report);
+    report.trigger = stall ? stall : "interval";
+    size_t written = watch->written;
     watch->taken++;
-    if (error && !watched_wait(&watch->watched, clock_now() + TIME_TO_END))
+    if (error && error->kind == ERROR_GONE && !watch->watched.processes.count)
+        watch->finished = true;
+    if (error && !watch->finished && !watched_wait(&watch->watched, clock_now() + TIME_TO_END))
         lose_dump(watch, error);
     else if (error)
         error_free(error);
     else if (!watched_is_mistaken(&watch->watched, &report))
         deliver(watch, &report);
+    if (stall && watch->written > written && watch->settings->archive.path)
+        print_message("the dump is in %s/%s", watch->settings->archive.path,
+                      watch->settings->archive.newest);
     report_free(&report);
     watch->finished |= watch->taken == watch->settings->count;
 }
 
-static void announce_stall(const struct heartbeat *heartbeat)
+/* Returns the report's trigger, which the caller frees. */
+static char *announce_stall(const struct heartbeat *heartbeat)
 {
     AUTO_TEXT struct text age = {0};
     text_add_duration(&age, clock_now() - heartbeat->last_beat);
     print_message("%s has not %s for %s", heartbeat->path,
                   heartbeat->seen.st_nlink ? "changed" : "appeared", age.bytes);
+    return xasprintf("heartbeat stalled for %s", age.bytes);
+}
+
+/* Processes that are chosen by name come and go, so only a dump that finds none ends the watch. */
+static bool goes_on(const struct watch *watch)
+{
+    return !watch->finished &&
+           (watch->watched.processes.count || watch->settings->dump.selectors.count);
 }
 
 /* Dumps are due at whole intervals from the start. One that is missed is not made up for. */
@@ -118,16 +140,15 @@ static void keep_watch(struct watch *watch)
     struct heartbeat *heartbeat = &watch->settings->heartbeat;
     int64_t interval = watch->settings->interval, start = clock_now();
     int64_t due = interval ? start : NO_DEADLINE;
-    while (!watch->finished && watch->watched.processes.count) {
-        bool stalled = heartbeat->path && heartbeat_has_stalled(heartbeat);
-        if (stalled)
-            announce_stall(heartbeat);
-        if (stalled || deadline_passed(due)) {
-            take_dump(watch);
+    while (goes_on(watch)) {
+        AUTO_FREE char *stall =
+            heartbeat->path && heartbeat_has_stalled(heartbeat) ? announce_stall(heartbeat) : NULL;
+        if (stall || deadline_passed(due)) {
+            take_dump(watch, stall);
             due = interval ? next_due(start, interval) : NO_DEADLINE;
         }
         int64_t next_look = heartbeat->path ? heartbeat_next_look(heartbeat) : NO_DEADLINE;
-        if (!watch->finished && watch->watched.processes.count)
+        if (goes_on(watch))
             watched_wait(&watch->watched, MIN(due, next_look));
     }
 }
@@ -151,9 +172,19 @@ static bool prepare(struct watch *watch)
             watch->status = EXIT_INCOMPLETE;
         }
     }
-    if (!watch->watched.processes.count)
+    AUTO_VECTOR struct tids selected = {0};
+    struct watched_process group = {.start_time = clock_read(CLOCK_REALTIME)};
+    VECTOR_EACH (selector, &settings->dump.selectors) {
+        struct error *error = select_processes(*selector, &selected);
+        if (error)
+            fail(error);
+        group.tag = (uint32_t)hash_string(group.tag, selector->value);
+    }
+    if (!watch->watched.processes.count && !selected.list.items)
         return false;
-    const struct watched_process *first = &watch->watched.processes.items[0];
+    group.pid = selected.list.items ? selected.list.items[0] : 0;
+    const struct watched_process *first =
+        watch->watched.processes.count ? watch->watched.processes.items : &group;
     if (settings->heartbeat.path)
         heartbeat_start(&settings->heartbeat, first->start_time);
     struct error *error = settings->archive.path

@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "diagnose/holders/file_locks.h"
+#include "diagnose/holders/unseen.h"
 #include "diagnose/open_file.h"
 
 #include <errno.h>
@@ -17,13 +18,15 @@
 #define CALLS_FOR_COMPLETENESS 150
 #define MAX_HINTS 4096
 #define CALLS_PER_PROCESS 6
-#define MAX_ANCESTORS 64
+/* Peers that are only named, and can be part of no finding, get this many in all. */
+#define CALLS_FOR_NAMES 20000
 
 /* One thing that any number of waiters need. */
 struct demand {
     const struct need *need;
     pid_t waiting_pid;
     struct tids holders;
+    bool is_guess;                 /* some holder may have another object of the kind */
     bool is_met;                   /* it has a holder that can go on */
     const struct waiter *answered; /* one with this need alone, whose holders are set */
     struct demand *same_inode;
@@ -36,6 +39,7 @@ struct search {
     struct hash_map by_inode;
     size_t unmet; /* demands */
     bool wants_paths;
+    bool only_names;
     size_t calls; /* since the last demand was met */
     struct holder_hints found;
     struct hash_map searched;
@@ -46,7 +50,7 @@ struct search {
 
 static bool same_need(const struct need *left, const struct need *right)
 {
-    if (left->kind != right->kind || left->device != right->device)
+    if (left->kind != right->kind || left->device != right->device || left->id != right->id)
         return false;
     return left->kind != NEED_FILE_UNLOCK ||
            (left->fd == right->fd && left->lock.family == right->lock.family &&
@@ -81,10 +85,30 @@ struct candidate {
     struct open_file file;
 };
 
-static bool meets(const struct search *search, const struct demand *demand,
+/* Only a descriptor's details say which terminal or mount it serves. */
+static bool serves(const struct search *search, struct demand *demand,
+                   const struct candidate *candidate)
+{
+    const struct need *need = demand->need;
+    const char *key = need->kind == NEED_PTY_MASTER ? "tty-index:" : "fuse_connection:";
+    AUTO_FREE char *name = xasprintf("fdinfo/%d", candidate->fd);
+    char text[4 * KIB];
+    proc_read_short(search->processes->proc, candidate->live_tid, name, text, sizeof(text));
+    const char *number = strstr(text, key);
+    if (number || need->kind == NEED_PTY_MASTER)
+        return number && strtol(number + strlen(key), NULL, 10) == need->id;
+    demand->is_guess = true;
+    memset(text, 0, sizeof(text));
+    proc_read_short(search->processes->proc, candidate->live_tid, "cmdline", text, sizeof(text));
+    return memmem(text, sizeof(text), need->hint, strlen(need->hint));
+}
+
+static bool meets(const struct search *search, struct demand *demand,
                   const struct candidate *candidate)
 {
     const struct need *need = demand->need;
+    if (need->kind == NEED_PTY_MASTER || need->kind == NEED_FUSE_SERVER)
+        return serves(search, demand, candidate);
     if (need->device != candidate->file.device ||
         (need->kind == NEED_SOCKET_PEER) != (candidate->file.kind == OPEN_SOCKET))
         return false;
@@ -142,6 +166,7 @@ static bool examine(struct search *search, struct candidate *candidate)
 static bool must_end(struct search *search)
 {
     search->cut_short |= (!search->unmet && search->calls > CALLS_FOR_COMPLETENESS) ||
+                         (search->only_names && search->calls > CALLS_FOR_NAMES) ||
                          deadline_passed(search->processes->deadline);
     return search->cut_short;
 }
@@ -239,29 +264,12 @@ static void search_all(struct search *search)
     }
 }
 
-/*
- * Only root can read every process. Descriptors are inherited, so a hidden process matters if it
- * descends from one in the report, as under sudo.
- */
-static bool hidden_process_may_hold(struct search *search)
-{
-    VECTOR_EACH (pid, &search->refused.list) {
-        struct proc_stat stat = {.ppid = *pid};
-        for (int depth = 0; depth < MAX_ANCESTORS && stat.ppid > 1; depth++) {
-            if (!proc_read_stat(search->processes->proc, stat.ppid, &stat) || stat.state == 'Z')
-                break;
-            if (process_table_is_reported(search->processes, stat.ppid))
-                return true;
-        }
-    }
-    return false;
-}
-
 static void answer(struct search *search, struct waiter *waiter, bool saw_all)
 {
     struct demand *demand = demand_for(search, waiter, waiter->needs);
     const struct waiter *twin = waiter->need_count == 1 ? demand->answered : NULL;
-    if (twin && twin->doubtful == waiter->doubtful) {
+    if (twin && twin->doubtful == waiter->doubtful &&
+        twin->wait->has_other_ends == waiter->wait->has_other_ends) {
         share_holders(waiter, twin);
         return;
     }
@@ -272,16 +280,22 @@ static void answer(struct search *search, struct waiter *waiter, bool saw_all)
     for (size_t i = 0; i < waiter->need_count; i++) {
         demand = demand_for(search, waiter, &waiter->needs[i]);
         // Whoever has the other end of this one is out of our sight, and can end the wait.
-        if (!demand->holders.list.count && demand->need->kind != NEED_FILE_UNLOCK)
+        if (!demand->holders.list.count && demand->need->kind != NEED_FILE_UNLOCK &&
+            !waiter->wait->has_other_ends)
             return;
+        saw_all =
+            saw_all && !demand->is_guess &&
+            !unseen_process_may_hold(search->processes, &search->refused, waiter, demand->need);
         VECTOR_EACH (pid, &demand->holders.list)
             vector_push(&holders.list, *pid);
     }
-    if (!holders.list.count && !deadline_passed(search->processes->deadline)) {
+    if (!holders.list.count && demand->need->kind == NEED_FILE_UNLOCK &&
+        !deadline_passed(search->processes->deadline)) {
         add_listed_lock_owners(search->processes, demand->waiting_pid, demand->need, &holders);
         saw_all = false;
     }
-    process_table_set_holders(search->processes, waiter, &holders, saw_all);
+    process_table_set_holders(search->processes, waiter, &holders,
+                              saw_all && !waiter->wait->has_other_ends);
 }
 
 /* The search finds a hinted descriptor a second time. */
@@ -300,20 +314,21 @@ static void replace_hints(struct holder_hints *hints, const struct holder_hints 
 
 void find_descriptor_holders(struct process_table *processes, struct waiters *waiters)
 {
-    struct search search = {processes, waiters};
+    struct search search = {processes, waiters, .only_names = true};
     VECTOR_EACH (waiter, &waiters->list) {
-        for (size_t i = 0; i < waiter->need_count && waiter->needs->fd >= 0; i++)
+        for (size_t i = 0; i < waiter->need_count && waiter->needs->fd >= 0; i++) {
             demand_for(&search, waiter, &waiter->needs[i]);
+            search.only_names &= waiter->wait->has_other_ends;
+        }
     }
     if (!search.demands.count)
         return;
 
     search.cut_short = waiters->hints && follow_hints(&search, waiters->hints);
     search_all(&search);
-    bool saw_all = !search.cut_short && !hidden_process_may_hold(&search);
     VECTOR_EACH (waiter, &waiters->list) {
         if (waiter->need_count && waiter->needs->fd >= 0)
-            answer(&search, waiter, saw_all);
+            answer(&search, waiter, !search.cut_short);
     }
 
     if (waiters->hints)

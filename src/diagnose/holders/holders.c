@@ -1,15 +1,5 @@
 #include "diagnose/holders/holders.h"
 
-#include <signal.h>
-
-#define SIGNAL_BIT(number) (UINT64_C(1) << ((number)-1))
-
-/* Handlers that end no wait: those for faults, and the two that glibc keeps for itself. */
-static const uint64_t irrelevant_signals = SIGNAL_BIT(SIGSEGV) | SIGNAL_BIT(SIGBUS) |
-                                           SIGNAL_BIT(SIGILL) | SIGNAL_BIT(SIGFPE) |
-                                           SIGNAL_BIT(SIGABRT) | SIGNAL_BIT(SIGTRAP) |
-                                           SIGNAL_BIT(SIGSYS) | SIGNAL_BIT(32) | SIGNAL_BIT(33);
-
 static bool is_held_by(const struct wait *wait, pid_t pid)
 {
     for (size_t i = 0; i < wait->holder_count; i++) {
@@ -20,27 +10,29 @@ static bool is_held_by(const struct wait *wait, pid_t pid)
 }
 
 /*
- * An alarm is a timeout that cannot be seen from outside. And a process that holds the other end
- * itself may be waiting for its own handler to use it.
+ * A timer is a timeout that cannot be seen, and a signal may bring the work that ends the wait. A
+ * process that holds the other end itself may be waiting for any handler of its own to use it.
  */
 static void doubt_where_signals_matter(struct process_table *processes, struct waiters *waiters)
 {
-    int process = -1;
-    struct proc_status status = {0};
     VECTOR_EACH (waiter, &waiters->list) {
-        if (!waiter->need_count || !waiter->wait->certain ||
-            waiter->needs->kind == NEED_SHARED_OWNER || waiter->needs->kind == NEED_VFORK_CHILD ||
+        enum need_kind kind = waiter->need_count ? waiter->needs->kind : NEED_SHARED_OWNER;
+        if (!waiter->wait->certain || kind == NEED_SHARED_OWNER || kind == NEED_VFORK_CHILD ||
+            kind == NEED_FUSE_SERVER ||
             !process_table_is_reported(processes, waiter->wait->holders->pid))
             continue;
         pid_t pid = processes->report->processes.items[waiter->process].pid;
-        if (process != waiter->process && !proc_read_status(processes->proc, pid, &status))
-            status.caught_signals = UINT64_MAX;
-        process = waiter->process;
-        if ((status.caught_signals & SIGNAL_BIT(SIGALRM)) ||
-            ((status.caught_signals & ~irrelevant_signals) &&
-             waiter->needs->kind != NEED_FILE_UNLOCK && is_held_by(waiter->wait, pid)))
+        if (waiter->signals_bring_work ||
+            (waiter->catches_signals && kind != NEED_FILE_UNLOCK && is_held_by(waiter->wait, pid)))
             waiter->wait->certain = false;
     }
+}
+
+static void name_process(struct process_table *processes, struct waiter *waiter)
+{
+    pid_t pid = waiter->needs->id;
+    process_table_set_holders(processes, waiter, &(struct tids){{&pid, 1}}, false);
+    waiter->wait->holders->exited |= !waiter->wait->holders->command;
 }
 
 /* Many threads often wait for one thing, and then one search serves them all. */
@@ -76,6 +68,8 @@ void find_holders(struct report *report, struct waiters *waiters, int64_t deadli
             continue;
         if (waiter->needs->kind == NEED_SHARED_OWNER)
             find_shared_owner(&processes, waiter);
+        else if (waiter->needs->kind == NEED_PROCESS)
+            name_process(&processes, waiter);
         else
             find_children(&processes, waiter);
     }

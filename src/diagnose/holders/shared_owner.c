@@ -14,6 +14,7 @@ struct owner_search {
     const struct need *need;
     struct holder found;
     size_t count;
+    bool is_blind;   /* some process would not say which namespace it is in */
     bool incomplete; /* a thread with that ID could not be checked */
 };
 
@@ -58,13 +59,15 @@ static void search_nested_namespaces(struct owner_search *search)
             return;
         }
         uint64_t theirs = pid_namespace_of(processes->proc, *pid);
+        struct proc_status status;
+        search->is_blind |=
+            !theirs && proc_read_status(processes->proc, *pid, &status) && status.inner_id != *pid;
         if (!theirs || theirs == ours)
             continue;
         AUTO_CLOSE int task_dir = proc_open(processes->proc, *pid, "task");
         if (!proc_list(task_dir, &threads))
             continue;
         VECTOR_EACH (tid, &threads.list) {
-            struct proc_status status;
             if (proc_read_status(task_dir, *tid, &status) && status.inner_id == search->need->id &&
                 *tid != status.inner_id)
                 consider(search, *pid, *tid);
@@ -81,8 +84,7 @@ void find_shared_owner(struct process_table *processes, struct waiter *waiter)
     bool exists = proc_read_status(processes->proc, id, &status);
     if (exists && status.inner_id == id)
         consider(&search, status.tgid, id);
-    if (!search.count || process->inner_pid)
-        search_nested_namespaces(&search);
+    search_nested_namespaces(&search);
     if (search.count > 1 || (!search.count && search.incomplete))
         return;
     if (!search.count)
@@ -97,5 +99,10 @@ void find_shared_owner(struct process_table *processes, struct waiter *waiter)
     waiter->wait->holders =
         arena_copy(&processes->report->arena, &search.found, sizeof(search.found));
     waiter->wait->holder_count = 1;
-    waiter->wait->certain = !waiter->doubtful && (search.count || proc_sees_all_processes());
+    // Memory that has a name can be mapped from another container, where the same ID is another
+    // thread's.
+    bool has_name = waiter->needs->hint;
+    bool saw_all =
+        proc_sees_all_processes() && !(has_name && (search.incomplete || search.is_blind));
+    waiter->wait->certain = !waiter->doubtful && (saw_all || (search.count && !has_name));
 }

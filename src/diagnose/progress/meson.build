@@ -1,2 +1,2 @@
-sources += files('history.c', 'place.c', 'progress.c', 'stuck.c')
+sources += files('history.c', 'progress.c', 'stuck.c')
 unit_tests += 'progress'

@@ -1,43 +1,61 @@
+/*
+ * Not having moved is no evidence of being stuck: an idle server does not move either. A task is
+ * stuck if it gets nowhere and is also spinning, blocked, or holding up one that is blocked.
+ */
 #include "diagnose/progress/stuck.h"
 
-#include "arch/syscalls.h"
-#include "base/text.h"
+#include "report/describe.h"
+#include "report/frame_roles.h"
+#include "report/relevance.h"
 
 #define MAX_FINDINGS_PER_PROCESS 20
 #define IDLE_TASKS_NOTE "idle_tasks"
 #define MORE_STUCK_NOTE "more_stuck_tasks"
 
-/* How much a group says about a hang, most first. */
-enum rank { RANK_SPINNING, RANK_BLOCKED, RANK_WAITING, RANK_FIBER, RANK_IDLE };
-
 struct member {
     const struct task_history *history;
     struct task_ref ref;
     const char *name;
-    int stack;
+    const struct report_stack *stack;
     const struct wait *wait;
-    bool held_up; /* uninterruptible, or stopped */
+    enum relevance relevance;
 };
 
 /* Tasks of one sort, with one motion, in one place. */
 struct group {
     VECTOR(struct member) members;
     int64_t since; /* the latest of the members' */
-    enum rank rank;
     size_t order;
 };
 
 struct groups {
     VECTOR(struct group) list;
     struct hash_map by_key;
+    struct hash_map holders; /* of the locks that stuck tasks wait for */
+    size_t idle;
 };
+
+static uint64_t task_key(pid_t tid, const char *fiber)
+{
+    return hash_string(fiber ? 0 : (uint64_t)tid, fiber);
+}
+
+static const struct report_frame *place_of(const struct member *member)
+{
+    if (!member->stack || !member->stack->frames.count)
+        return NULL;
+    if (member->history->motion == MOTION_SPINNING)
+        return shared_frames_deepest(&member->history->loop, member->stack);
+    return first_own_frame(member->stack, member->stack->frames.items)
+               ?: member->stack->frames.items;
+}
 
 static void add_member(struct groups *groups, struct member member)
 {
     const struct task_history *history = member.history;
-    if (history->motion == MOTION_UNKNOWN || history->motion == MOTION_PROGRESS)
-        return;
-    uint64_t key = history->motion == MOTION_SPINNING ? history->place.loop : history->place.exact;
+    const struct report_frame *place = place_of(&member);
+    uint64_t key = history->motion == MOTION_SPINNING && place ? hash_string(1, place->function)
+                                                               : history->place;
     key = hash_mix(hash_mix(key, history->motion), member.ref.fiber != NULL);
     const uint64_t *known = hash_map_find(&groups->by_key, key);
     size_t index = known ? *known : groups->list.count;
@@ -50,72 +68,70 @@ static void add_member(struct groups *groups, struct member member)
     vector_push(&group->members, member);
 }
 
-static void gather(struct groups *groups, const struct report_process *process, int index,
+static struct member member_at(const struct report_process *process, int index,
+                               const struct history *history, size_t task)
+{
+    if (task < process->threads.count) {
+        const struct report_thread *thread = &process->threads.items[task];
+        return (struct member){&history->tasks.items[task],
+                               {index, process->pid, thread->tid},
+                               thread_name(thread),
+                               report_stack_at(process, thread->stack),
+                               thread->wait,
+                               thread_activity(process, thread)};
+    }
+    const struct task *fiber = &process->fibers.items[task - process->threads.count];
+    enum relevance activity = fiber_activity(process, fiber);
+    // A producer that is ahead of its consumer waits in the same way as one that is stuck.
+    bool waits_for_lock = fiber->wait && fiber->wait->class == WAIT_LOCK;
+    return (struct member){&history->tasks.items[task],
+                           {index, process->pid, 0, fiber->id},
+                           fiber->name,
+                           report_stack_at(process, fiber->stack),
+                           fiber->wait,
+                           waits_for_lock ? activity : MAX(activity, RELEVANCE_WAITING)};
+}
+
+static void gather(struct groups *groups, const struct report *report, int index,
                    const struct history *history)
 {
-    const struct task_history *task = history->tasks.items;
-    VECTOR_EACH (thread, &process->threads) {
-        bool held_up = thread->state == THREAD_UNINTERRUPTIBLE || thread_is_halted(thread->state);
-        struct task_ref ref = {index, process->pid, thread->tid, NULL};
-        add_member(groups, (struct member){task++, ref, thread->name, thread->stack, thread->wait,
-                                           held_up});
+    const struct report_process *process = &report->processes.items[index];
+    AUTO_VECTOR VECTOR(struct member) others = {0};
+    struct hash_map takes_turns = {0};
+    for (size_t i = 0; i < history->tasks.count; i++) {
+        enum motion motion = history->tasks.items[i].motion;
+        if (motion == MOTION_UNKNOWN || motion == MOTION_PROGRESS)
+            continue;
+        struct member member = member_at(process, index, history, i);
+        const struct wait *wait = member.wait;
+        uint64_t queue = hash_mix((uintptr_t)member.stack, wait ? wait->address : 0);
+        if (member.relevance == RELEVANCE_BLOCKED && !hash_map_find(&takes_turns, queue))
+            hash_map_put(&takes_turns, queue, waits_for_its_turn(report, wait, member.stack));
+        if (member.relevance > RELEVANCE_BLOCKED ||
+            (member.relevance == RELEVANCE_BLOCKED && *hash_map_find(&takes_turns, queue))) {
+            vector_push(&others, member);
+            continue;
+        }
+        add_member(groups, member);
+        for (size_t k = 0; wait && wait->class == WAIT_LOCK && k < wait->holder_count; k++)
+            hash_map_put(&groups->holders, task_key(wait->holders[k].tid, wait->holders[k].fiber),
+                         1);
     }
-    VECTOR_EACH (fiber, &process->fibers) {
-        struct task_ref ref = {index, process->pid, 0, fiber->id};
-        add_member(groups, (struct member){task++, ref, fiber->name, fiber->stack, fiber->wait});
+    VECTOR_EACH (member, &others) {
+        member->relevance = RELEVANCE_HOLDER;
+        if (hash_map_find(&groups->holders, task_key(member->ref.tid, member->ref.fiber)))
+            add_member(groups, *member);
+        else
+            groups->idle += member->history->motion != MOTION_SPINNING;
     }
-}
-
-static bool is_blocked(const struct member *member)
-{
-    const struct wait *wait = member->wait;
-    if (member->held_up || !wait)
-        return member->held_up;
-    return wait->class == WAIT_LOCK ||
-           syscall_info_named(wait->syscall)->flags & (CALL_WRITES | CALL_CONNECTS);
-}
-
-/* Such a task is idle even when it is the only one. */
-static bool awaits_events(const struct wait *wait)
-{
-    return wait && syscall_info_named(wait->syscall)->flags & CALL_AWAITS_EVENTS;
-}
-
-/* Threads that each read a descriptor of their own await answers, not work from a queue. */
-static bool await_separate_answers(const struct group *group)
-{
-    const struct wait *first = group->members.items[0].wait;
-    if (!first || !(syscall_info_named(first->syscall)->flags & CALL_READS))
-        return false;
-    VECTOR_EACH (member, &group->members)
-        if (member->wait && !same_string(member->wait->description, first->description))
-            return true;
-    return false;
-}
-
-static enum rank rank_of(const struct group *group)
-{
-    const struct member *first = &group->members.items[0];
-    if (first->history->motion == MOTION_SPINNING)
-        return RANK_SPINNING;
-    VECTOR_EACH (member, &group->members)
-        if (is_blocked(member))
-            return first->ref.fiber ? RANK_WAITING : RANK_BLOCKED;
-    bool is_pool = group->members.count > 1 && !await_separate_answers(group);
-    if (is_pool || awaits_events(first->wait))
-        return RANK_IDLE;
-    // Without counters, a task that wakes every so often looks like one that never does.
-    if (first->history->motion == MOTION_RESTING && first->wait && first->wait->timed)
-        return RANK_IDLE;
-    return first->ref.fiber ? RANK_FIBER : RANK_WAITING;
+    hash_map_free(&takes_turns);
 }
 
 static int compare_groups(const void *left_group, const void *right_group)
 {
     const struct group *left = left_group, *right = right_group;
-    if (left->rank != right->rank)
-        return compare_u64(left->rank, right->rank);
-    return compare_u64(left->order, right->order);
+    return compare_u64(left->members.items->relevance, right->members.items->relevance)
+               ?: compare_u64(left->order, right->order);
 }
 
 static void add_subject(struct text *out, const struct group *group)
@@ -143,16 +159,17 @@ static void summarize(struct text *out, const struct report_process *process,
     add_subject(out, group);
     if (motion == MOTION_STILL)
         text_printf(out, " %s not run for at least ", many ? "have" : "has");
+    else if (motion == MOTION_RETRYING)
+        text_printf(out, " %s woken only to wait again for ", many ? "have" : "has");
     else
         text_printf(out, " %s %s the same place at every dump for ", many ? "were" : "was",
                     motion == MOTION_SPINNING ? "running in" : "asleep in");
     text_add_duration(out, process->time - group->since);
-    const char *function =
-        first->stack == NO_STACK
-            ? NULL
-            : place_name(process, &process->stacks.items[first->stack], motion != MOTION_SPINNING);
-    if (function)
-        text_printf(out, ", in %s", function);
+    const struct report_frame *place = place_of(first);
+    if (place && place->function) {
+        text_add(out, ", in ");
+        describe_place(out, (struct source_place){place->function, place->file, place->line});
+    }
 }
 
 static void add_finding(struct report *report, const struct report_process *process,
@@ -171,7 +188,9 @@ static void add_finding(struct report *report, const struct report_process *proc
                                        .tasks = tasks,
                                        .task_count = group->members.count,
                                        .duration = process->time - group->since,
-                                       .motion = motion == MOTION_SPINNING ? "spinning" : "still",
+                                       .motion = motion == MOTION_SPINNING   ? "spinning"
+                                                 : motion == MOTION_RETRYING ? "retrying"
+                                                                             : "still",
                                    });
 }
 
@@ -180,40 +199,57 @@ static void drop_notes(struct warnings *warnings)
 {
     struct warnings kept = {0};
     VECTOR_EACH (warning, &warnings->list)
-        if (!same_string(warning->code, IDLE_TASKS_NOTE) &&
-            !same_string(warning->code, MORE_STUCK_NOTE))
+        if (!string_in(warning->code, LIST(IDLE_TASKS_NOTE, MORE_STUCK_NOTE)))
             warnings_add(&kept, warning->effect, warning->code, "%s", warning->message);
     warnings_free(warnings);
     *warnings = kept;
+}
+
+/* Where the kernel does not say how long a finding's tasks have slept, the dumps do. */
+static void extend_durations(struct report *report, int process_index,
+                             const struct history *history)
+{
+    VECTOR_EACH (finding, &report->findings) {
+        bool is_pileup = same_string(finding->kind, "pileup");
+        const struct task_ref *tasks = is_pileup ? finding->blocked : finding->tasks;
+        int64_t least = INT64_MAX, most = 0;
+        for (size_t i = 0; i < (is_pileup ? finding->blocked_count : finding->task_count); i++) {
+            if (tasks[i].process != process_index)
+                continue;
+            int64_t time = history_time_without_progress(history, tasks[i].tid, tasks[i].fiber);
+            least = MIN(least, time);
+            most = MAX(most, time);
+        }
+        if (least != INT64_MAX && !finding->motion)
+            finding->duration = MAX(finding->duration, is_pileup ? most : least);
+    }
 }
 
 void add_stuck_findings(struct report *report, int process_index, const struct history *history)
 {
     struct report_process *process = &report->processes.items[process_index];
     struct groups groups = {0};
-    gather(&groups, process, process_index, history);
-    VECTOR_EACH (group, &groups.list)
-        group->rank = rank_of(group);
+    extend_durations(report, process_index, history);
+    gather(&groups, report, process_index, history);
     vector_sort(&groups.list, compare_groups);
 
     drop_notes(&process->warnings);
-    size_t idle = 0, left_out = 0;
+    size_t idle = groups.idle, left_out = 0;
     VECTOR_EACH (group, &groups.list) {
-        if (group->rank == RANK_IDLE)
-            idle += group->members.count;
-        else if (group - groups.list.items >= MAX_FINDINGS_PER_PROCESS)
+        if (group - groups.list.items >= MAX_FINDINGS_PER_PROCESS)
             left_out += group->members.count;
         else
             add_finding(report, process, group);
         vector_free(&group->members);
     }
     if (idle)
-        warnings_add(&process->warnings, WARNING_NOTE, IDLE_TASKS_NOTE,
-                     "not counted as stuck: %zu %s not moved but only %s for work", idle,
-                     idle == 1 ? "task that has" : "tasks that have", idle == 1 ? "waits" : "wait");
+        warnings_add(
+            &process->warnings, WARNING_NOTE, IDLE_TASKS_NOTE,
+            "not counted as stuck: tasks that have not moved, but seem only to wait for work");
     if (left_out)
         warnings_add(&process->warnings, WARNING_NOTE, MORE_STUCK_NOTE,
                      "the findings leave out %zu more of the tasks that have not moved", left_out);
     vector_free(&groups.list);
     hash_map_free(&groups.by_key);
+    hash_map_free(&groups.holders);
 }

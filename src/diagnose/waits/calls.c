@@ -1,8 +1,13 @@
 #include "diagnose/waits/calls.h"
 
 #include "base/clock.h"
+#include "diagnose/locks/futex.h"
+#include "diagnose/locks/lock_call.h"
 #include "diagnose/waits/descriptors.h"
-#include "diagnose/waits/futex.h"
+#include "diagnose/waits/event_sets.h"
+#include "diagnose/waits/mounts.h"
+#include "diagnose/waits/signals.h"
+#include "diagnose/waits/system_v.h"
 
 #include <sched.h>
 #include <sys/wait.h>
@@ -12,6 +17,25 @@ static void describe_with(struct scene *scene, struct wait *wait, const struct t
     wait->description = text->length
                             ? arena_printf(scene->arena, "in %s(%s)", wait->syscall, text->bytes)
                             : arena_printf(scene->arena, "in %s", wait->syscall);
+}
+
+/* `child` is as waitpid takes it. */
+static void describe_child(struct scene *scene, struct waiter *waiter, pid_t child)
+{
+    wait_set_kind(waiter->wait, WAIT_TASK, "child");
+    waiter->wait->description =
+        child > 0 ? "waiting for a child process" : "waiting for any child process";
+    // Another thread could start one more.
+    waiter->doubtful = child <= 0 && scene->process->threads.count > 1;
+    scene_set_needs(scene, waiter, &(struct need){NEED_CHILD, -1, .id = child}, 1);
+}
+
+static void describe_sigsuspend(struct scene *scene, struct waiter *waiter)
+{
+    if (!wakes_for_children(scene, waiter))
+        return;
+    describe_child(scene, waiter, -1);
+    waiter->wait->description = "waiting for a child process or a signal";
 }
 
 /*
@@ -31,8 +55,19 @@ static void describe_awaiting(struct scene *scene, struct waiter *waiter)
     else if (call->decoder == DECODE_SELECT)
         describe_select(scene, waiter, &arguments);
     else if (call->decoder == DECODE_EPOLL)
-        text_printf(&arguments, "fd %d", (int)waiter->syscall.argument[0]);
+        describe_epoll(scene, waiter, &arguments);
+    // A parent may wait for its children's signal, with a pipe of its own beside it.
+    if (syscall_argument(&waiter->syscall, call->signal_mask) && waiter->polls_only_own_pipes &&
+        wakes_for_children(scene, waiter)) {
+        describe_child(scene, waiter, -1);
+        wait->description = "waiting for a child process, or for a job slot";
+        waiter->doubtful = true;
+        return;
+    }
 
+    // With nothing to watch, it is a way to sleep.
+    if (wait->timed && !arguments.length && call->decoder != DECODE_TIMEOUT)
+        wait->class = WAIT_TIME;
     if (wait->timed && arguments.length)
         text_add(&arguments, ", ");
     if (wait->timed && call->flags & TIMEOUT_IN_MS) {
@@ -61,32 +96,6 @@ static void describe_sleep(struct scene *scene, struct waiter *waiter)
     wait_set_kind(waiter->wait, WAIT_TIME, "sleep");
     waiter->wait->timed = true;
     describe_with(scene, waiter->wait, &arguments);
-}
-
-static void describe_path(struct scene *scene, struct waiter *waiter)
-{
-    uint64_t address = syscall_argument(&waiter->syscall, waiter->call->path);
-    char path[PATH_MAX];
-    bool is_known =
-        memory_read_string(&scene->snapshot->bytes.memory, address, path, sizeof(path)) ||
-        (memory_read_string(&scene->target->memory, address, path, sizeof(path)) &&
-         scene_still_waits(scene, waiter));
-    if (!is_known || !path[0])
-        return;
-    struct wait *wait = waiter->wait;
-    wait->object = arena_strdup(scene->arena, path);
-    wait->description = arena_printf(scene->arena, "in %s(%s)", wait->syscall, path);
-}
-
-/* `child` is as waitpid takes it. */
-static void describe_child(struct scene *scene, struct waiter *waiter, pid_t child)
-{
-    wait_set_kind(waiter->wait, WAIT_TASK, "child");
-    waiter->wait->description =
-        child > 0 ? "waiting for a child process" : "waiting for any child process";
-    // Another thread could start one more.
-    waiter->doubtful = child <= 0 && scene->process->threads.count > 1;
-    scene_set_needs(scene, waiter, &(struct need){NEED_CHILD, -1, .id = child}, 1);
 }
 
 static void describe_wait4(struct scene *scene, struct waiter *waiter)
@@ -140,13 +149,24 @@ static void describe_any_futex(struct scene *scene, struct waiter *waiter)
 }
 
 static void (*const decoders[DECODER_COUNT])(struct scene *, struct waiter *) = {
-    [DECODE_FUTEX] = describe_any_futex,  [DECODE_DESCRIPTOR] = describe_transfer,
-    [DECODE_PATH] = describe_path,        [DECODE_POLL] = describe_awaiting,
-    [DECODE_SELECT] = describe_awaiting,  [DECODE_EPOLL] = describe_awaiting,
-    [DECODE_TIMEOUT] = describe_awaiting, [DECODE_SLEEP] = describe_sleep,
-    [DECODE_FLOCK] = describe_flock,      [DECODE_FCNTL] = describe_fcntl,
-    [DECODE_WAIT4] = describe_wait4,      [DECODE_WAITID] = describe_waitid,
-    [DECODE_VFORK] = describe_vfork,      [DECODE_RESTART] = describe_restarted,
+    [DECODE_FUTEX] = describe_any_futex,
+    [DECODE_DESCRIPTOR] = describe_transfer,
+    [DECODE_PATH] = describe_path,
+    [DECODE_POLL] = describe_awaiting,
+    [DECODE_SELECT] = describe_awaiting,
+    [DECODE_EPOLL] = describe_awaiting,
+    [DECODE_TIMEOUT] = describe_awaiting,
+    [DECODE_IO_URING] = describe_io_uring,
+    [DECODE_SEMAPHORES] = describe_semaphores,
+    [DECODE_MESSAGES] = describe_message_queue,
+    [DECODE_SIGSUSPEND] = describe_sigsuspend,
+    [DECODE_SLEEP] = describe_sleep,
+    [DECODE_FLOCK] = describe_flock,
+    [DECODE_FCNTL] = describe_fcntl,
+    [DECODE_WAIT4] = describe_wait4,
+    [DECODE_WAITID] = describe_waitid,
+    [DECODE_VFORK] = describe_vfork,
+    [DECODE_RESTART] = describe_restarted,
 };
 
 void describe_call(struct scene *scene, struct waiter *waiter)

@@ -1,11 +1,12 @@
 #include "diagnose/waits/descriptor_table.h"
 
 #include "base/clock.h"
-#include "diagnose/waits/sockets.h"
+#include "diagnose/waits/mounts.h"
 #include "target/socket_option.h"
 
 #include <stdio.h>
 #include <sys/socket.h>
+#include <sys/un.h>
 #include <sys/xattr.h>
 
 struct descriptor_table {
@@ -29,17 +30,85 @@ static void look_up_socket(struct scene *scene, const struct open_file *file,
         socket_table_ends(table->sockets, protocol, file->inode, scene->arena);
     descriptor->name = ends.text;
     descriptor->inode = ends.peer_inode;
-    descriptor->in_flight = ends.in_flight;
+    descriptor->socket = arena_copy(scene->arena, &ends, sizeof(ends));
 }
 
-static void find_socket_timeout(struct scene *scene, struct waiter *waiter)
+/* Until it is connected, only the call's argument says where to. */
+static void describe_unix_connect(struct scene *scene, struct waiter *waiter, int fd)
 {
-    bool sends = waiter->call->flags & (CALL_WRITES | CALL_CONNECTS);
+    struct {
+        struct sockaddr_un address;
+        char end;
+    } name = {0};
+    if (!scene_read(scene, waiter->syscall.argument[1], &name,
+                    MIN(waiter->syscall.argument[2], sizeof(name.address))) ||
+        name.address.sun_family != AF_UNIX)
+        return;
+    name.address.sun_path[0] = (char)(name.address.sun_path[0] ?: '@');
+    struct wait *wait = waiter->wait;
+    wait->object = arena_printf(scene->arena, "Unix socket -> %s", name.address.sun_path);
+    wait->description =
+        arena_printf(scene->arena, "in connect(fd %d = %s), whose queue is full", fd, wait->object);
+    wait->relation = "not yet accepted by";
+    uint64_t listener =
+        socket_table_unix_listener(scene->descriptors->sockets, name.address.sun_path);
+    if (listener)
+        scene_set_needs(scene, waiter, &(struct need){NEED_SOCKET_PEER, fd, 0, listener}, 1);
+}
+
+static void refine_socket(struct scene *scene, struct waiter *waiter,
+                          const struct descriptor *descriptor)
+{
+    const struct socket_ends *socket = descriptor->socket;
+    struct wait *wait = waiter->wait;
+    bool connects = waiter->call->flags & CALL_CONNECTS,
+         sends = connects || waiter->call->flags & CALL_WRITES;
     enum socket_timeout timeout =
-        socket_timeout_of(&scene->descriptors->lender, scene->target,
-                          (int)waiter->syscall.argument[0], sends ? SO_SNDTIMEO : SO_RCVTIMEO);
-    waiter->wait->timed = timeout == SOCKET_TIMED;
+        socket_timeout_of(&scene->descriptors->lender, scene->target, descriptor->fd,
+                          sends ? SO_SNDTIMEO : SO_RCVTIMEO);
+    wait->timed = timeout == SOCKET_TIMED;
     waiter->doubtful |= timeout == SOCKET_TIMEOUT_UNKNOWN;
+    wait->stalled = socket->is_unanswered || socket->is_unaccepted;
+    wait->relation = socket->is_unaccepted ? "not yet accepted by" : NULL;
+    if (connects && descriptor->inode)
+        scene_set_needs(scene, waiter,
+                        &(struct need){NEED_SOCKET_PEER, descriptor->fd, 0, descriptor->inode}, 1);
+    if (connects && starts_with(socket->text, "Unix"))
+        describe_unix_connect(scene, waiter, descriptor->fd);
+    else if (*socket->state)
+        wait->description = arena_printf(scene->arena, "%s, %s", wait->description, socket->state);
+    if (wait->timed)
+        wait->description = arena_printf(scene->arena, "%s, with a timeout", wait->description);
+}
+
+static void refine_file(struct scene *scene, struct waiter *waiter,
+                        const struct descriptor *descriptor)
+{
+    describe_file_system(scene, waiter, descriptor->name);
+}
+
+static void refine_terminal(struct scene *scene, struct waiter *waiter,
+                            const struct descriptor *descriptor)
+{
+    struct wait *wait = waiter->wait;
+    if (waiter->call->flags & CALL_READS) {
+        // A program opens /dev/tty to ask its user something, whatever its input is.
+        wait->stalled = same_string(descriptor->name, "/dev/tty") && descriptor->fd > STDERR_FILENO;
+        wait->description = arena_printf(
+            scene->arena, "waiting for input at a prompt on the terminal %s", descriptor->name);
+    } else if (waiter->call->flags & CALL_WRITES) {
+        wait->description = arena_printf(
+            scene->arena, "waiting to write to the terminal %s, which is full or stopped",
+            descriptor->name);
+        wait->relation = "its master held by";
+        waiter->doubtful = true;
+        if (starts_with(descriptor->name, "/dev/pts/"))
+            scene_set_needs(
+                scene, waiter,
+                &(struct need){NEED_PTY_MASTER, descriptor->fd, 0, PTY_MASTER_KEY,
+                               (pid_t)strtol(path_basename(descriptor->name), NULL, 10)},
+                1);
+    }
 }
 
 static void look_up_path(struct scene *scene, const struct open_file *file,
@@ -61,11 +130,14 @@ static void look_up_nameless(struct scene *scene, const struct open_file *file,
 
 static const struct descriptor_kind kinds[] = {
     [OPEN_OTHER] = {NULL, "", look_up_nameless},
-    [OPEN_PATH] = {NULL, "", look_up_path},
+    [OPEN_PATH] = {NULL, "", look_up_path, refine_file},
+    [OPEN_TERMINAL] = {"terminal", "", look_up_path, refine_terminal},
+    [OPEN_PTY_MASTER] = {NULL, "", look_up_path},
+    [OPEN_FUSE_DEVICE] = {NULL, "", look_up_path},
     [OPEN_PIPE] = {"pipe", "", look_up_nameless, NULL, {NEED_WRITER, NEED_READER}},
     [OPEN_FIFO] = {"pipe", "FIFO ", look_up_path, NULL, {NEED_WRITER, NEED_READER}},
     [OPEN_SOCKET] =
-        {"socket", "", look_up_socket, find_socket_timeout, {NEED_SOCKET_PEER, NEED_SOCKET_PEER}},
+        {"socket", "", look_up_socket, refine_socket, {NEED_SOCKET_PEER, NEED_SOCKET_PEER}},
 };
 
 const struct descriptor *descriptor_at(struct scene *scene, const struct waiter *waiter, int fd)
@@ -84,7 +156,7 @@ const struct descriptor *descriptor_at(struct scene *scene, const struct waiter 
     if (deadline_passed(scene->deadline) || !open_file_read(scene->target->memory_dir, link, &file))
         return descriptor;
     open_file_identify(scene->target->memory_dir, link, &file);
-    if (!scene_still_waits(scene, waiter))
+    if (waiter && !scene_still_waits(scene, waiter))
         return descriptor;
 
     hash_map_put(&scene->descriptors->by_fd, (uint64_t)fd, (uintptr_t)descriptor);

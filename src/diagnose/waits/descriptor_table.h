@@ -3,6 +3,7 @@
 
 #include "diagnose/open_file.h"
 #include "diagnose/waits/scene.h"
+#include "diagnose/waits/sockets.h"
 
 enum direction { FOR_READING, FOR_WRITING, FOR_NEITHER };
 
@@ -12,9 +13,9 @@ struct descriptor {
     dev_t device;
     uint64_t inode; /* of a socket: its peer's, or 0 */
     uint64_t size;
-    const char *name; /* or NULL */
-    bool open_to_all; /* a FIFO that another process may yet open */
-    bool in_flight;
+    const char *name;                 /* or NULL */
+    bool open_to_all;                 /* a FIFO that another process may yet open */
+    const struct socket_ends *socket; /* or NULL */
 };
 
 struct descriptor_kind {
@@ -22,12 +23,13 @@ struct descriptor_kind {
     const char *prefix;    /* of its name, in a description */
     void (*look_up)(struct scene *scene, const struct open_file *file,
                     struct descriptor *descriptor);
-    /* Optional: for a call on it that has no timeout among its arguments. */
-    void (*find_timeout)(struct scene *scene, struct waiter *waiter);
-    enum need_kind needs[2]; /* by direction */
+    /* Optional: adds what else is known to a described call on it. */
+    void (*refine)(struct scene *scene, struct waiter *waiter, const struct descriptor *descriptor);
+    enum need_kind needs[2]; /* by direction, if it has an inode */
 };
 
-/* Never NULL. One that cannot be read has no name. */
+/* Never NULL. One that cannot be read has no name, nor has one whose waiter, if there is one, has
+ * gone on. */
 const struct descriptor *descriptor_at(struct scene *scene, const struct waiter *waiter, int fd);
 /* Accepts NULL. */
 void descriptor_table_free(struct descriptor_table *table);

@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "diagnose/waits/descriptor_table.h"
+#include "diagnose/waits/event_sets.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
@@ -10,6 +11,7 @@
 #include <sys/file.h>
 
 #define MAX_POLLED 4
+#define MAX_READ (1U << 20)
 #define MAX_SELECTED_FD 1024
 
 static void add_descriptor(struct text *text, const struct descriptor *descriptor)
@@ -28,7 +30,8 @@ static bool need_other_end(struct waiter *waiter, const struct descriptor *descr
     *need = (struct need){descriptor->kind->needs[direction], descriptor->fd, descriptor->device,
                           descriptor->inode};
     waiter->doubtful |=
-        descriptor->open_to_all || (descriptor->in_flight && direction == FOR_READING);
+        descriptor->open_to_all ||
+        (descriptor->socket && descriptor->socket->in_flight && direction == FOR_READING);
     return true;
 }
 
@@ -44,8 +47,6 @@ void describe_transfer(struct scene *scene, struct waiter *waiter)
     wait->object = descriptor->name;
     if (descriptor->kind->wait_kind)
         wait_set_kind(wait, WAIT_PEER, descriptor->kind->wait_kind);
-    if (descriptor->kind->find_timeout)
-        descriptor->kind->find_timeout(scene, waiter);
     struct need need;
     if (need_other_end(waiter, descriptor, direction, &need))
         scene_set_needs(scene, waiter, &need, 1);
@@ -57,8 +58,17 @@ void describe_transfer(struct scene *scene, struct waiter *waiter)
         text_add_count(&arguments, size);
         text_add(&arguments, size == 1 ? " byte" : " bytes");
     }
-    wait->description = arena_printf(scene->arena, "in %s(%s%s)", wait->syscall, arguments.bytes,
-                                     wait->timed ? ", with a timeout" : "");
+    wait->description = arena_printf(scene->arena, "in %s(%s)", wait->syscall, arguments.bytes);
+    if (descriptor->kind->refine)
+        descriptor->kind->refine(scene, waiter, descriptor);
+}
+
+/* A pipe's two ends have consecutive numbers, unless they have been moved. */
+static bool is_own_pipe(struct scene *scene, const struct descriptor *descriptor)
+{
+    return descriptor->open_to_all ||
+           (same_string(descriptor->name, "pipe") &&
+            descriptor_at(scene, NULL, descriptor->fd + 1)->inode == descriptor->inode);
 }
 
 static void describe_polled(struct scene *scene, struct waiter *waiter, const struct pollfd *polled,
@@ -66,35 +76,52 @@ static void describe_polled(struct scene *scene, struct waiter *waiter, const st
 {
     if (count > MAX_POLLED) {
         text_add_count(arguments, count);
-        text_add(arguments, " descriptors");
+        text_add(arguments, " descriptors: ");
+        describe_many(scene, waiter, polled, count, arguments);
         return;
     }
+    struct wait *wait = waiter->wait;
     struct need needs[2 * MAX_POLLED];
     size_t need_count = 0;
     bool all_known = true;
+    waiter->polls_only_own_pipes = count == 1 && waiter->call->signal_mask &&
+                                   is_own_pipe(scene, descriptor_at(scene, waiter, polled->fd));
     for (const struct pollfd *entry = polled; entry < polled + count; entry++) {
-        if (entry->fd < 0)
-            continue;
         const struct descriptor *descriptor = descriptor_at(scene, waiter, entry->fd);
+        const struct socket_ends *socket = descriptor->socket;
         add_descriptor(arguments, descriptor);
+        if (socket && *socket->state)
+            text_printf(arguments, " (%s)", socket->state);
+        wait->stalled |= socket && (socket->is_ignored || (count == 1 && socket->is_unanswered));
+        wait->relation =
+            socket && socket->is_unaccepted && count == 1 ? "not yet accepted by" : NULL;
         all_known &= !!(entry->events & (POLLIN | POLLOUT));
-        if (entry->events & POLLIN)
-            all_known &= need_other_end(waiter, descriptor, FOR_READING, &needs[need_count++]);
-        if (entry->events & POLLOUT)
-            all_known &= need_other_end(waiter, descriptor, FOR_WRITING, &needs[need_count++]);
+        // A poll with a timeout is how an idle event loop looks, so its pipes are not worth a
+        // search.
+        for (enum direction direction = FOR_READING; direction <= FOR_WRITING; direction++) {
+            if (!(entry->events & (direction == FOR_READING ? POLLIN : POLLOUT)))
+                continue;
+            bool is_known = (socket || !wait->timed) &&
+                            need_other_end(waiter, descriptor, direction, &needs[need_count]);
+            need_count += is_known;
+            all_known &= is_known;
+        }
     }
-    // A poll with a timeout is how an idle event loop looks, and not worth a search.
-    if (all_known && need_count && !waiter->wait->timed)
+    wait->has_other_ends = !all_known || wait->timed;
+    if (all_known || wait->stalled)
         scene_set_needs(scene, waiter, needs, need_count);
 }
 
 void describe_poll(struct scene *scene, struct waiter *waiter, struct text *arguments)
 {
-    struct pollfd polled[MAX_POLLED];
-    size_t count = (uint32_t)waiter->syscall.argument[1];
-    if (count > MAX_POLLED ||
-        scene_read(scene, waiter->syscall.argument[0], polled, count * sizeof(*polled)))
-        describe_polled(scene, waiter, polled, count, arguments);
+    size_t count = MIN((uint32_t)waiter->syscall.argument[1], MAX_READ), used = 0;
+    AUTO_FREE struct pollfd *polled = xcalloc(count + 1, sizeof(*polled));
+    if (!scene_read(scene, waiter->syscall.argument[0], polled, count * sizeof(*polled)))
+        return;
+    for (size_t i = 0; i < count; i++)
+        if (polled[i].fd >= 0)
+            polled[used++] = polled[i];
+    describe_polled(scene, waiter, polled, used, arguments);
 }
 
 void describe_select(struct scene *scene, struct waiter *waiter, struct text *arguments)
@@ -109,14 +136,14 @@ void describe_select(struct scene *scene, struct waiter *waiter, struct text *ar
         if (set && !scene_read(scene, set, sets[i], (limit + 7) / 8))
             return;
     }
-    struct pollfd polled[MAX_POLLED];
+    struct pollfd polled[MAX_SELECTED_FD];
     size_t count = 0;
     for (size_t fd = 0; fd < limit; fd++) {
         struct pollfd entry = {.fd = (int)fd};
         for (size_t i = 0; i < ARRAY_SIZE(events); i++)
             entry.events |= sets[i][fd / 8] >> fd % 8 & 1 ? events[i] : 0;
-        if (entry.events && count++ < MAX_POLLED)
-            polled[count - 1] = entry;
+        if (entry.events)
+            polled[count++] = entry;
     }
     describe_polled(scene, waiter, polled, count, arguments);
 }

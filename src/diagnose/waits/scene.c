@@ -64,6 +64,11 @@ void scene_free(struct scene *scene)
     hash_map_free(&scene->threads);
     hash_map_free(&scene->locks.calls);
     hash_map_free(&scene->names);
+    hash_map_free(&scene->event_sets);
+    hash_map_free(&scene->locks.users);
+    hash_map_free(&scene->locks.suspects);
+    hash_map_free(&scene->locks.reused);
+    text_free(&scene->mount_table);
     hash_map_free(&scene->locks.arenas);
     hash_map_free(&scene->locks.streams);
     vector_free(&scene->locks.inheriting_mutexes);

@@ -6,12 +6,22 @@
 
 /* What has been learnt about the C library's locks. */
 struct lock_cache {
-    struct hash_map calls;   /* stack index -> enum lock_call */
-    struct hash_map arenas;  /* futex address -> struct malloc_arena, or 0 */
-    struct hash_map streams; /* lock address -> name */
+    struct hash_map calls;    /* stack index -> enum lock_call */
+    struct hash_map users;    /* stack -> struct futex_user, or 0 */
+    struct hash_map suspects; /* futex address -> who may hold it */
+    struct hash_map reused;   /* lock address -> whether its owner's ID has been given again */
+    struct hash_map arenas;   /* futex address -> struct malloc_arena, or 0 */
+    struct hash_map streams;  /* lock address -> name */
     bool streams_listed;
     VECTOR(uint64_t) inheriting_mutexes;
     bool mutexes_searched;
+};
+
+struct signal_facts {
+    bool are_known;
+    bool any_caught; /* apart from faults */
+    bool catches_children;
+    bool bring_work; /* a handler may do more than end the program or reap, or there is a timer */
 };
 
 struct scene {
@@ -20,12 +30,17 @@ struct scene {
     struct target *target;
     struct snapshot *snapshot;
     const struct module_set *modules;
+    const struct tasks *tasks;
+    struct unwinder *unwinder;
     int64_t deadline;
     int64_t patience; /* the time left for awaiting threads that the stop has woken */
 
     struct hash_map threads; /* inner thread ID -> struct thread */
     struct hash_map names;   /* address -> name, or 0 */
     struct lock_cache locks;
+    struct signal_facts signals;
+    struct text mount_table;
+    struct hash_map event_sets; /* an epoll's fd -> a waiter that has what all its waiters share */
     struct descriptor_table *descriptors; /* made on first use */
 };
 

@@ -2,21 +2,20 @@
 
 #include "base/clock.h"
 #include "base/hash_map.h"
+#include "target/namespace.h"
 
 #include <arpa/inet.h>
-#include <fcntl.h>
 #include <linux/inet_diag.h>
 #include <linux/netlink.h>
 #include <linux/rtnetlink.h>
 #include <linux/sock_diag.h>
 #include <linux/unix_diag.h>
 #include <netinet/tcp.h>
-#include <pthread.h>
-#include <sched.h>
 #include <sys/socket.h>
-#include <sys/stat.h>
 
 #define MAX_DUMP_TIME (500 * MILLISECOND)
+/* An answer that takes longer than this is worth a word. */
+#define SLOW_ANSWER_MS 200
 #define REPLY_SIZE (32 * KIB)
 /* For one Unix socket the kernel searches them all, so after this many we ask for all at once. */
 #define MOST_SINGLE_QUESTIONS 16
@@ -31,25 +30,34 @@ struct inet_socket {
     struct endpoint local;
     struct endpoint remote;
     uint64_t inode;
-    uint32_t unacknowledged;
-    bool established;
+    uint32_t unread;         /* of a listener: connections */
+    uint32_t unacknowledged; /* of a listener: how many it may queue */
+    uint8_t state;
+    uint8_t family;
+    struct inet_diag_sockid id;
 };
 
 struct inet_sockets {
-    bool loaded;
+    bool has_listeners, has_all;
+    struct hash_map listeners; /* by port */
     VECTOR(struct inet_socket) list;
     struct hash_map by_inode;
     struct hash_map by_ends;
 };
 
 struct unix_socket {
+    uint32_t inode;
     char name[112];
     uint32_t peer;
     bool is_stream;
+    uint8_t state;
+    struct unix_diag_rqlen queues;
 };
 
 struct unix_sockets {
     unsigned questions;
+    bool has_listeners;
+    struct hash_map unaccepted; /* a client's inode -> its listener's */
     VECTOR(struct unix_socket) list;
     struct hash_map by_inode;
 };
@@ -63,37 +71,18 @@ struct socket_table {
     uint64_t reply[REPLY_SIZE / 8];
 };
 
-static int open_netlink(void)
+static void open_netlink(void *table)
 {
-    return socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC, NETLINK_SOCK_DIAG);
-}
-
-/* Runs in a thread of its own, so that the rest of this process stays where it is. */
-static void *open_netlink_inside(void *namespace)
-{
-    return (void *)(intptr_t)(setns(*(int *)namespace, CLONE_NEWNET) ? -1 : open_netlink());
-}
-
-static int open_netlink_for(const struct target *target)
-{
-    AUTO_CLOSE int namespace = openat(target->memory_dir, "ns/net", O_RDONLY | O_CLOEXEC);
-    struct stat theirs, ours;
-    if (namespace < 0 || fstat(namespace, &theirs) || stat("/proc/self/ns/net", &ours) ||
-        theirs.st_ino == ours.st_ino)
-        return open_netlink();
-    pthread_t thread;
-    void *result;
-    if (pthread_create(&thread, NULL, open_netlink_inside, &namespace) ||
-        pthread_join(thread, &result))
-        return -1;
-    return (int)(intptr_t)result;
+    ((struct socket_table *)table)->netlink =
+        socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC, NETLINK_SOCK_DIAG);
 }
 
 struct socket_table *socket_table_new(const struct target *target, int64_t deadline)
 {
     struct socket_table *table = xcalloc(1, sizeof(*table));
     table->deadline = deadline;
-    table->netlink = open_netlink_for(target);
+    table->netlink = -1;
+    run_in_namespace(target, "net", open_netlink, table);
     return table;
 }
 
@@ -102,6 +91,7 @@ static void inet_sockets_free(struct inet_sockets *sockets)
     vector_free(&sockets->list);
     hash_map_free(&sockets->by_inode);
     hash_map_free(&sockets->by_ends);
+    hash_map_free(&sockets->listeners);
 }
 
 void socket_table_free(struct socket_table *table)
@@ -111,6 +101,7 @@ void socket_table_free(struct socket_table *table)
     cleanup_close(&table->netlink);
     vector_free(&table->local.list);
     hash_map_free(&table->local.by_inode);
+    hash_map_free(&table->local.unaccepted);
     inet_sockets_free(&table->tcp);
     inet_sockets_free(&table->udp);
     free(table);
@@ -150,7 +141,9 @@ static void visit_unix(const struct nlmsghdr *answer, void *argument)
     if (answer->nlmsg_len < NLMSG_LENGTH(sizeof(*entry)))
         return;
     hash_map_put(&sockets->by_inode, entry->udiag_ino, sockets->list.count);
-    vector_push(&sockets->list, (struct unix_socket){.is_stream = entry->udiag_type != SOCK_DGRAM});
+    vector_push(&sockets->list,
+                (struct unix_socket){entry->udiag_ino, .is_stream = entry->udiag_type != SOCK_DGRAM,
+                                     .state = entry->udiag_state});
     struct unix_socket *found = vector_last(&sockets->list);
     int left = (int)(answer->nlmsg_len - NLMSG_LENGTH(sizeof(*entry)));
     for (const struct rtattr *field = (const void *)(entry + 1); RTA_OK(field, left);
@@ -158,6 +151,11 @@ static void visit_unix(const struct nlmsghdr *answer, void *argument)
         size_t size = RTA_PAYLOAD(field);
         if (field->rta_type == UNIX_DIAG_PEER && size == sizeof(found->peer))
             memcpy(&found->peer, RTA_DATA(field), size);
+        if (field->rta_type == UNIX_DIAG_RQLEN && size == sizeof(found->queues))
+            memcpy(&found->queues, RTA_DATA(field), size);
+        for (size_t i = 0; field->rta_type == UNIX_DIAG_ICONS && i < size / sizeof(uint32_t); i++)
+            hash_map_put(&sockets->unaccepted, ((const uint32_t *)RTA_DATA(field))[i],
+                         found->inode);
         if (field->rta_type == UNIX_DIAG_NAME && size && size < sizeof(found->name)) {
             memcpy(found->name, RTA_DATA(field), size);
             if (!found->name[0])
@@ -172,7 +170,8 @@ static struct unix_socket find_unix(struct socket_table *table, uint64_t inode)
     struct unix_diag_req request = {.sdiag_family = AF_UNIX,
                                     .udiag_states = UINT32_MAX,
                                     .udiag_ino = (uint32_t)inode,
-                                    .udiag_show = UDIAG_SHOW_NAME | UDIAG_SHOW_PEER,
+                                    .udiag_show =
+                                        UDIAG_SHOW_NAME | UDIAG_SHOW_PEER | UDIAG_SHOW_RQLEN,
                                     .udiag_cookie = {INET_DIAG_NOCOOKIE, INET_DIAG_NOCOOKIE}};
     if (inode && !hash_map_find(&sockets->by_inode, inode))
         ask(table, &request, sizeof(request), sockets->questions++ == MOST_SINGLE_QUESTIONS,
@@ -181,14 +180,67 @@ static struct unix_socket find_unix(struct socket_table *table, uint64_t inode)
     return index ? sockets->list.items[*index] : (struct unix_socket){0};
 }
 
+static void load_unix_listeners(struct socket_table *table)
+{
+    struct unix_diag_req request = {.sdiag_family = AF_UNIX,
+                                    .udiag_states = 1U << TCP_LISTEN,
+                                    .udiag_show =
+                                        UDIAG_SHOW_NAME | UDIAG_SHOW_ICONS | UDIAG_SHOW_RQLEN};
+    if (!table->local.has_listeners)
+        ask(table, &request, sizeof(request), true, visit_unix, &table->local);
+    table->local.has_listeners = true;
+}
+
+/* One of the two may have spelled the path from its own directory. Only a full queue makes one
+ * wait. */
+uint64_t socket_table_unix_listener(struct socket_table *table, const char *name)
+{
+    load_unix_listeners(table);
+    uint64_t found = 0;
+    VECTOR_EACH (socket, &table->local.list) {
+        if (socket->state != TCP_LISTEN ||
+            socket->queues.udiag_rqueue <= socket->queues.udiag_wqueue ||
+            !same_string(path_basename(socket->name), path_basename(name)) ||
+            (*name == '/' && *socket->name == '/' && !same_string(name, socket->name)))
+            continue;
+        if (found && found != socket->inode)
+            return 0;
+        found = socket->inode;
+    }
+    return found;
+}
+
+static void add_queued(struct text *state, uint32_t count, const char *what)
+{
+    if (!count)
+        return;
+    text_add(state, state->length ? ", " : "");
+    text_add_count(state, count);
+    text_printf(state, " %s", what);
+}
+
 static struct socket_ends unix_ends(struct socket_table *table, uint64_t inode, struct arena *arena)
 {
     struct unix_socket own = find_unix(table, inode), peer = find_unix(table, own.peer);
-    return (struct socket_ends){
-        .text = arena_printf(arena, "Unix socket%s%s%s%s", own.name[0] ? " " : "", own.name,
-                             peer.name[0] ? " -> " : "", peer.name),
-        .peer_inode = own.is_stream || peer.peer == inode ? own.peer : 0,
-    };
+    struct socket_ends ends = {.peer_inode = own.is_stream || peer.peer == inode ? own.peer : 0};
+    if (own.is_stream && own.state == TCP_ESTABLISHED && !own.peer) {
+        load_unix_listeners(table);
+        const uint64_t *listener = hash_map_find(&table->local.unaccepted, inode);
+        ends.is_unaccepted = ends.is_ignored = listener;
+        peer = find_unix(table, ends.peer_inode = listener ? *listener : 0);
+    }
+    ends.is_outgoing = peer.name[0];
+    ends.text = arena_printf(arena, "Unix socket%s%s%s%s", own.name[0] ? " " : "", own.name,
+                             peer.name[0] ? " -> " : "", peer.name);
+    ends.peer =
+        own.state == TCP_LISTEN ? arena_printf(arena, "listening on %s", own.name) : ends.text;
+    AUTO_TEXT struct text state = {0};
+    add_queued(&state, own.queues.udiag_rqueue,
+               own.state == TCP_LISTEN ? "connections not yet accepted" : "bytes unread");
+    if (own.is_stream && peer.state != TCP_LISTEN)
+        add_queued(&state, peer.queues.udiag_rqueue, "bytes unread by its peer");
+    ends.state = arena_strdup(arena, text_string(&state));
+    return ends;
 }
 
 static struct endpoint endpoint_of(int family, const uint32_t *address, uint16_t port)
@@ -218,24 +270,111 @@ static void visit_inet(const struct nlmsghdr *answer, void *argument)
         .remote = endpoint_of(entry->idiag_family, entry->id.idiag_dst, entry->id.idiag_dport),
         .inode = entry->idiag_inode,
         .unacknowledged = entry->idiag_wqueue,
-        .established = entry->idiag_state == TCP_ESTABLISHED,
+        .unread = entry->idiag_rqueue,
+        .state = entry->idiag_state,
+        .family = entry->idiag_family,
+        .id = entry->id,
     };
+    if (found.state == TCP_LISTEN) {
+        hash_map_put(&sockets->listeners, found.local.port, sockets->list.count);
+        hash_map_put(&sockets->listeners, hash_ends(&found.local, &found.local),
+                     sockets->list.count);
+    }
     hash_map_put(&sockets->by_inode, found.inode, sockets->list.count);
     hash_map_put(&sockets->by_ends, hash_ends(&found.local, &found.remote), sockets->list.count);
     vector_push(&sockets->list, found);
 }
 
-static void load_inet(struct socket_table *table, struct inet_sockets *sockets, int protocol)
+/* Listeners are cheap to list. For the rest the kernel goes through a table of megabytes. */
+static const struct inet_socket *find_inet(struct socket_table *table, struct inet_sockets *sockets,
+                                           int protocol, uint64_t inode)
 {
     static const uint8_t families[] = {AF_INET, AF_INET6};
     // The bits above TCP_CLOSING ask for sockets that are only bound.
-    uint32_t states = ((2U << TCP_CLOSING) - 1) & ~(1U << TCP_TIME_WAIT | 1U << TCP_SYN_RECV);
-    for (size_t i = 0; i < ARRAY_SIZE(families); i++) {
-        struct inet_diag_req_v2 request = {
-            .sdiag_family = families[i], .sdiag_protocol = protocol, .idiag_states = states};
-        ask(table, &request, sizeof(request), true, visit_inet, sockets);
+    uint32_t others =
+        ((2U << TCP_CLOSING) - 1) & ~(1U << TCP_TIME_WAIT | 1U << TCP_SYN_RECV | 1U << TCP_LISTEN);
+    while (!hash_map_find(&sockets->by_inode, inode) && !sockets->has_all) {
+        for (size_t i = 0; i < ARRAY_SIZE(families); i++) {
+            struct inet_diag_req_v2 request = {
+                .sdiag_family = families[i],
+                .sdiag_protocol = protocol,
+                .idiag_states = sockets->has_listeners ? others : 1U << TCP_LISTEN};
+            ask(table, &request, sizeof(request), true, visit_inet, sockets);
+        }
+        sockets->has_all = sockets->has_listeners;
+        sockets->has_listeners = true;
     }
-    sockets->loaded = true;
+    const uint64_t *index = hash_map_find(&sockets->by_inode, inode);
+    return index ? &sockets->list.items[*index] : NULL;
+}
+
+static void visit_details(const struct nlmsghdr *answer, void *is_unanswered)
+{
+    /* The C library's struct ends before these. */
+    struct {
+        struct tcp_info basic;
+        uint64_t pacing[2], bytes_acked, bytes_received;
+    } info = {0};
+    int left = (int)answer->nlmsg_len - (int)NLMSG_LENGTH(sizeof(struct inet_diag_msg));
+    for (const struct rtattr *field =
+             (const void *)((const struct inet_diag_msg *)NLMSG_DATA(answer) + 1);
+         RTA_OK(field, left); field = RTA_NEXT(field, left))
+        if (field->rta_type == INET_DIAG_INFO)
+            memcpy(&info, RTA_DATA(field), MIN(sizeof(info), RTA_PAYLOAD(field)));
+    // The times are in the past, and the handshake counts as one byte.
+    *(bool *)is_unanswered =
+        info.bytes_acked > 1 && info.basic.tcpi_last_data_sent >= SLOW_ANSWER_MS &&
+        (!info.bytes_received || info.basic.tcpi_last_data_sent < info.basic.tcpi_last_data_recv);
+}
+
+static bool is_loopback_or_same(const struct inet_socket *socket)
+{
+    const uint32_t *remote = socket->remote.address;
+    return !memcmp(remote, socket->local.address, sizeof(socket->local.address)) ||
+           (remote[2] == htonl(0xffff) && ntohl(remote[3]) >> 24 == 127);
+}
+
+/* The socket at its other end, if that is on this machine, and how the two stand. */
+static void relate_tcp(struct socket_table *table, const struct inet_socket *own,
+                       struct socket_ends *ends, struct text *state)
+{
+    static const char *const states[] = {[TCP_ESTABLISHED] = "established",
+                                         [TCP_SYN_SENT] = "connecting",
+                                         [TCP_CLOSE_WAIT] = "closed by its peer"};
+    const struct inet_sockets *sockets = &table->tcp;
+    const uint64_t *index = hash_map_find(&sockets->by_ends, hash_ends(&own->remote, &own->local));
+    const struct inet_socket *peer = index ? &sockets->list.items[*index] : NULL;
+    if (peer && (memcmp(&peer->local, &own->remote, sizeof(own->remote)) != 0 ||
+                 memcmp(&peer->remote, &own->local, sizeof(own->local)) != 0))
+        peer = NULL;
+    ends->is_outgoing = !hash_map_find(&sockets->listeners, own->local.port);
+    ends->is_connecting = own->state == TCP_SYN_SENT;
+    ends->peer_inode = peer ? peer->inode : 0;
+    ends->in_flight = peer && own->state == TCP_ESTABLISHED && peer->unacknowledged;
+
+    // A connection gets its inode when it is accepted.
+    index = hash_map_find(&sockets->listeners, hash_ends(&own->remote, &own->remote))
+                ?: hash_map_find(&sockets->listeners, own->remote.port);
+    const struct inet_socket *listener = index ? &sockets->list.items[*index] : NULL;
+    if (listener && listener->unread && !ends->peer_inode && (peer || is_loopback_or_same(own))) {
+        ends->is_unaccepted = true;
+        ends->peer_inode = listener->inode;
+    }
+    struct inet_diag_req_v2 request = {own->family, IPPROTO_TCP, 1 << (INET_DIAG_INFO - 1),
+                                       .id = own->id};
+    if (ends->is_outgoing && own->state == TCP_ESTABLISHED)
+        ask(table, &request, sizeof(request), false, visit_details, &ends->is_unanswered);
+    ends->is_ignored = ends->is_unanswered && peer && peer->unread;
+
+    text_printf(state, "%s, %s", ends->is_outgoing ? "outgoing" : "incoming",
+                own->state < ARRAY_SIZE(states) && states[own->state] ? states[own->state]
+                                                                      : "closing");
+    text_add(state, ends->is_unaccepted && !peer ? " to a full queue"
+                    : ends->is_unanswered        ? ", no answer yet"
+                                                 : "");
+    add_queued(state, own->unread, "bytes unread");
+    add_queued(state, ends->is_connecting ? 0 : own->unacknowledged, "bytes queued to send");
+    add_queued(state, peer ? peer->unread : 0, "bytes unread by its peer");
 }
 
 static void add_endpoint(struct text *text, const struct endpoint *endpoint)
@@ -249,33 +388,35 @@ static void add_endpoint(struct text *text, const struct endpoint *endpoint)
     text_printf(text, ":%u", endpoint->port);
 }
 
+static struct socket_ends nameless(const char *text)
+{
+    return (struct socket_ends){text, text, ""};
+}
+
 static struct socket_ends inet_ends(struct socket_table *table, bool is_tcp, uint64_t inode,
                                     struct arena *arena)
 {
-    struct inet_sockets *sockets = is_tcp ? &table->tcp : &table->udp;
-    if (!sockets->loaded)
-        load_inet(table, sockets, is_tcp ? IPPROTO_TCP : IPPROTO_UDP);
-    const uint64_t *index = hash_map_find(&sockets->by_inode, inode);
-    if (!index)
-        return (struct socket_ends){.text = is_tcp ? "TCP socket" : "UDP socket"};
-
-    const struct inet_socket *own = &sockets->list.items[*index];
-    AUTO_TEXT struct text text = {0};
-    text_add(&text, is_tcp ? "TCP " : "UDP ");
-    add_endpoint(&text, &own->local);
-    if (own->remote.port) {
-        text_add(&text, " -> ");
-        add_endpoint(&text, &own->remote);
-    }
-    struct socket_ends ends = {.text = arena_strdup(arena, text.bytes)};
-    index = hash_map_find(&sockets->by_ends, hash_ends(&own->remote, &own->local));
-    const struct inet_socket *peer = index ? &sockets->list.items[*index] : NULL;
-    if (is_tcp && peer && own->remote.port &&
-        !memcmp(&peer->local, &own->remote, sizeof(own->remote)) &&
-        !memcmp(&peer->remote, &own->local, sizeof(own->local))) {
-        ends.peer_inode = peer->inode;
-        ends.in_flight = own->established && peer->unacknowledged;
-    }
+    const struct inet_socket *own = find_inet(table, is_tcp ? &table->tcp : &table->udp,
+                                              is_tcp ? IPPROTO_TCP : IPPROTO_UDP, inode);
+    const char *protocol = is_tcp ? "TCP" : "UDP";
+    if (!own)
+        return nameless(arena_printf(arena, "%s socket", protocol));
+    AUTO_TEXT struct text local = {0}, remote = {0}, state = {0};
+    add_endpoint(&local, &own->local);
+    add_endpoint(&remote, &own->remote);
+    struct socket_ends ends = {.is_outgoing = own->remote.port};
+    if (is_tcp && own->remote.port)
+        relate_tcp(table, own, &ends, &state);
+    else if (is_tcp)
+        add_queued(&state, own->unread, "connections not yet accepted");
+    ends.text = arena_printf(arena, "%s %s%s%s", protocol, local.bytes,
+                             own->remote.port ? " -> " : "", own->remote.port ? remote.bytes : "");
+    ends.peer = arena_printf(arena, "%s %s %s", protocol,
+                             ends.is_outgoing   ? "to"
+                             : own->remote.port ? "client of"
+                                                : "listening on",
+                             ends.is_outgoing ? remote.bytes : local.bytes);
+    ends.state = arena_strdup(arena, text_string(&state));
     return ends;
 }
 
@@ -286,6 +427,5 @@ struct socket_ends socket_table_ends(struct socket_table *table, const char *pro
         return unix_ends(table, inode, arena);
     if (starts_with(protocol, "TCP") || starts_with(protocol, "UDP"))
         return inet_ends(table, protocol[0] == 'T', inode, arena);
-    return (struct socket_ends){
-        .text = arena_printf(arena, "%s%ssocket", protocol, protocol[0] ? " " : "")};
+    return nameless(arena_printf(arena, "%s%ssocket", protocol, protocol[0] ? " " : ""));
 }

@@ -70,6 +70,7 @@ static void move_contents(struct report *from, struct report *to)
     VECTOR_EACH (warning, &from->warnings.list)
         vector_push(&to->warnings.list, *warning);
     from->processes.count = from->warnings.list.count = 0;
+    to->trigger = from->trigger;
     to->tool = to->tool ? to->tool : from->tool;
 }
 

@@ -11,8 +11,10 @@ static bool is_same_call(const struct call_node *left, const struct call_node *r
 
 static void merge(struct call_node *node, const struct call_node *call)
 {
-    if (node->line != call->line || !same_string(node->file, call->file))
+    if (!same_string(node->file, call->file))
         node->file = NULL;
+    if (node->line != call->line)
+        node->line = 0;
     node->inlined &= call->inlined;
     node->guessed |= call->guessed;
     node->least_times = MIN(node->least_times, call->least_times);
@@ -29,6 +31,7 @@ static size_t add_call(struct call_tree *tree, struct call_node call)
         }
     }
     size_t index = tree->nodes.count;
+    call.relevance = RELEVANCE_HOUSEKEEPING;
     call.function = arena_strdup(&tree->arena, call.function);
     hash_map_put(&tree->by_hash, hash, index);
     vector_push(&tree->nodes, call);
@@ -114,7 +117,10 @@ static void add_process(struct call_tree *tree, const struct report_process *pro
         else if (!(leaf = leaves[task->stack]))
             leaf = leaves[task->stack] =
                 add_stack(tree, process, &process->stacks.items[task->stack]);
-        vector_push(&tree->nodes.items[leaf].tasks, index);
+        struct call_node *node = &tree->nodes.items[leaf];
+        vector_push(&node->tasks, index);
+        node->relevance =
+            MIN(node->relevance, task->thread ? task->thread->relevance : task->fiber->relevance);
     }
 }
 
@@ -122,7 +128,8 @@ static int compare_children(const void *left, const void *right, void *nodes)
 {
     const struct call_node *first = (struct call_node *)nodes + *(const size_t *)left;
     const struct call_node *second = (struct call_node *)nodes + *(const size_t *)right;
-    int order = compare_u64(first->task_count, second->task_count);
+    int order = compare_u64(first->relevance, second->relevance);
+    order = order ? order : compare_u64(first->task_count, second->task_count);
     return order ? order : compare_u64(*(const size_t *)left, *(const size_t *)right);
 }
 
@@ -135,8 +142,9 @@ struct call_tree call_tree_build(const struct process_list *processes)
     for (size_t index = tree.nodes.count; index-- > 0;) {
         struct call_node *node = &tree.nodes.items[index];
         node->task_count += node->tasks.count;
-        if (index)
-            tree.nodes.items[node->parent].task_count += node->task_count;
+        struct call_node *parent = &tree.nodes.items[node->parent];
+        parent->task_count += index ? node->task_count : 0;
+        parent->relevance = MIN(parent->relevance, node->relevance);
         if (node->children.count > 1)
             qsort_r(node->children.items, node->children.count, sizeof(size_t), compare_children,
                     tree.nodes.items);

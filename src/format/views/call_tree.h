@@ -10,16 +10,17 @@ struct call_node {
     size_t parent;
     const char *function; /* or, for a remark, its words */
     const char *home;
-    const char *file; /* NULL unless all its tasks are at one line */
-    unsigned line;
-    bool is_remark; /* no frame: it says what is missing here */
+    const char *file; /* NULL unless all its tasks are in one */
+    unsigned line;    /* 0 unless they are at one */
+    bool is_remark;   /* no frame: it says what is missing here */
     bool inlined;
     bool guessed; /* for some task */
     /* It and the next repeat_frames - 1 callees are recursion, of a depth that varies by task. */
     uint32_t repeat_frames, least_times, most_times;
-    size_t task_count;       /* here and below */
-    VECTOR(size_t) children; /* the rarest first */
-    VECTOR(size_t) tasks;    /* those whose innermost frame this is: indexes into the list */
+    size_t task_count;        /* here and below */
+    enum relevance relevance; /* of the most relevant of those */
+    VECTOR(size_t) children;  /* the most relevant first, then the rarest */
+    VECTOR(size_t) tasks;     /* those whose innermost frame this is: indexes into the list */
 };
 
 struct call_tree {

@@ -51,7 +51,7 @@ static void write_stack(struct text *out, const struct report_process *process,
 
 static void write_heading(struct text *out, const struct listed_task *task, size_t number)
 {
-    const char *name = task->thread ? task->thread->name : task->fiber->name;
+    const char *name = task->thread ? thread_name(task->thread) : task->fiber->name;
     text_printf(out, "Thread %zu (", number);
     if (task->thread) {
         text_printf(out, task->is_own_stack ? "Own stack of %d" : "LWP %d", task->thread->tid);

@@ -4,6 +4,7 @@
  */
 #include "base/escape.h"
 #include "format/finding_classes.h"
+#include "format/overview.h"
 #include "format/views/call_tree.h"
 #include "format/views/views.h"
 #include "report/describe.h"
@@ -78,6 +79,21 @@ static void put_findings(struct page *page, const struct report *report)
     }
     end_list(page, ",\n");
     finding_classes_free(&classes);
+}
+
+static void put_overview(struct page *page)
+{
+    struct overview overview = {0};
+    overview_build(&overview, &page->shown);
+    text_add(page->out, "\"overview\":[");
+    VECTOR_EACH (line, &overview.lines) {
+        text_add_char(page->out, '[');
+        put_string(page, line->who, ",");
+        put_string(page, line->place, ",");
+        put_string(page, line->activity, "],");
+    }
+    end_list(page, ",\n");
+    overview_free(&overview);
 }
 
 static void put_causes(struct page *page, const struct report *report)
@@ -203,6 +219,7 @@ void format_html(struct text *out, const struct report *report,
     put_words(&page, ",\n\"tool\":");
     put_string(&page, report_tool(report), ",\n");
     put_findings(&page, report);
+    put_overview(&page);
     put_causes(&page, report);
     put_warnings(&page, report);
     put_waits(&page);

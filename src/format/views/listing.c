@@ -36,7 +36,7 @@ void describe_task(struct text *text, const struct listed_task *task)
 {
     if (task->thread) {
         text_printf(text, "Thread %d", task->thread->tid);
-        describe_name(text, task->thread->name);
+        describe_name(text, thread_name(task->thread));
     }
     if (task->fiber) {
         text_add(text, task->thread ? " on fiber " : "Fiber ");

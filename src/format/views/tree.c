@@ -1,11 +1,11 @@
 /* Parallel stacks as text. Callers come first, and only a fork adds to the indentation. */
-#include "format/short_name.h"
-#include "format/text_merged.h"
+#include "format/text/merged.h"
 #include "format/views/call_tree.h"
 #include "format/views/views.h"
 #include "report/describe.h"
 #include "report/group/gathered_warnings.h"
 #include "report/group/ranges.h"
+#include "report/short_name.h"
 
 #define PLACE_COLUMN 56
 #define HOME_COLUMN 82
@@ -120,7 +120,7 @@ static void describe_members(struct text *text, const struct member *members, si
     struct name_set names = {0}, ids = {0}, hosts = {0};
     for (const struct member *member = members; member < members + count; member++) {
         const struct listed_task *task = member->task;
-        name_set_add(&names, task->thread ? task->thread->name : task->fiber->name);
+        name_set_add(&names, task->thread ? thread_name(task->thread) : task->fiber->name);
         if (several_processes) {
             name_set_add(&ids, arena_printf(&arena, "%d", task->process->pid));
             name_set_add(&hosts, task->process->host);

@@ -76,6 +76,10 @@ static struct report_process identify(const struct report_input *input, struct a
         .time = input->snapshot->time,
         .boot_id = arena_strdup(arena, identity->boot_id),
         .start_ticks = identity->start_ticks,
+        .has_rank = identity->has_rank,
+        .rank = identity->rank,
+        .executable_deleted = input->executable && input->executable->deleted &&
+                              !starts_with(input->executable->path, "/memfd:"),
         .from_core = input->target->core != NULL,
         .pause = input->snapshot->pause,
         .tracer_name = arena_strdup(arena, input->snapshot->tracer_name),

@@ -10,6 +10,7 @@ struct report_input {
     const struct snapshot *snapshot;
     struct tasks *tasks; /* built in the report's arena. Its fibers are taken. */
     const struct stack_names *names;
+    const struct module *executable; /* or NULL */
     const struct warnings *warnings;
 };
 

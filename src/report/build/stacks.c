@@ -2,6 +2,7 @@
 
 #include "report/build/frame_names.h"
 #include "report/fold.h"
+#include "report/frame_roles.h"
 
 #include <assert.h>
 
@@ -34,13 +35,20 @@ static size_t add_named(struct stack_builder *builder, size_t name)
                                                          : NO_MODULE};
     size_t start = builder->named.frames.count;
     stack_add_named(&builder->named, place, &named->names, builder->arena);
+    for (size_t i = start; i < builder->named.frames.count; i++) {
+        struct report_frame *frame = &builder->named.frames.items[i];
+        frame->pc = named->address;
+        frame->role = frame_role_of(builder->process, frame);
+    }
     hash_map_put(&builder->by_name, name, start);
     return start;
 }
 
-static void add_frames(struct stack_builder *builder, const struct trace_frame *walked)
+static void add_frames(struct stack_builder *builder, const struct stored_stack *stack,
+                       size_t index)
 {
-    size_t name = stack_names_find(builder->names, walked), at = add_named(builder, name);
+    const struct trace_frame *walked = &stack->frames[index];
+    size_t name = stack_names_find(builder->names, stack, index), at = add_named(builder, name);
     assert(builder->named.frames.items);
     do {
         struct report_frame frame = builder->named.frames.items[at];
@@ -66,13 +74,14 @@ int stack_builder_add(struct stack_builder *builder, int stored_index)
     const struct stored_stack *stored = &builder->table->stacks.items[stored_index];
     builder->unfolded.frames.count = 0;
     for (size_t i = 0; i < stored->frame_count; i++)
-        add_frames(builder, &stored->frames[i]);
+        add_frames(builder, stored, i);
     stack_fold(&builder->unfolded);
 
     struct report_stack stack = {.end = stored->end};
     vector_reserve(&stack.frames, builder->unfolded.frames.count);
     VECTOR_EACH (frame, &builder->unfolded.frames)
         vector_push(&stack.frames, *frame);
+    stack_judge(&stack);
     size_t index = builder->process->stacks.count;
     vector_push(&builder->process->stacks, stack);
     hash_map_put(&builder->stack_index, stored_index, index);

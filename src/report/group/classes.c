@@ -76,8 +76,9 @@ static void classify_process(const struct report_process *process, struct intern
         add_group_signature(&key, process, group);
         size_t number = intern(signatures, key.bytes);
         if (number >= classes->list.count)
-            vector_push(&classes->list, (struct task_class){.of_fibers = group->of_fibers});
+            vector_push(&classes->list, (struct task_class){group->of_fibers, group->relevance});
         struct task_class *class = &classes->list.items[number];
+        class->relevance = MIN(class->relevance, group->relevance);
         if (!class->members.count || vector_last(&class->members)->process != process)
             class->process_count++;
         VECTOR_EACH (member, &group->members)
@@ -91,7 +92,8 @@ static int compare_classes(const void *left_item, const void *right_item)
     const struct task_class *left = left_item, *right = right_item;
     const struct class_member *left_first = left->members.items;
     const struct class_member *right_first = right->members.items;
-    int order = compare_u64(left->process_count, right->process_count);
+    int order = compare_u64(left->relevance, right->relevance);
+    order = order ? order : compare_u64(left->process_count, right->process_count);
     order = order ? order : compare_u64(left->of_fibers, right->of_fibers);
     order = order ? order : compare_u64(left->members.count, right->members.count);
     order = order ? order

@@ -10,6 +10,7 @@ struct class_member {
 
 struct task_class {
     bool of_fibers;
+    enum relevance relevance;            /* of its most relevant member */
     VECTOR(struct class_member) members; /* those of one process are next to each other */
     size_t process_count;
 };
@@ -18,7 +19,7 @@ struct task_classes {
     VECTOR(struct task_class) list;
 };
 
-/* The class that the fewest processes have comes first: it is the odd one out. */
+/* By relevance, and then the class that the fewest processes have: it is the odd one out. */
 void classify_tasks(const struct process_list *processes, struct task_classes *classes);
 void task_classes_free(struct task_classes *classes);
 

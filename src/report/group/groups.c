@@ -9,7 +9,7 @@
 struct likeness {
     struct {
         int64_t owner; /* the index of the thread that has bound fibers, or of theirs; or -1 */
-        int64_t stack, own_stack, state, fiber_state, trusted, line;
+        int64_t stack, own_stack, state, fiber_state, trusted, line, relevance;
     } numbers;
     const char *strings[9];
 };
@@ -17,8 +17,9 @@ struct likeness {
 struct candidate {
     struct task_group group;
     struct likeness likeness;
-    /* Where it goes: its section, then the size and first member of the group that leads it. */
-    uint64_t order[4];
+    /* Where it goes: its relevance and section, then the size and first member of the group that
+     * leads it. */
+    uint64_t order[5];
 };
 
 struct grouper {
@@ -59,7 +60,8 @@ static void add_task(struct grouper *grouper, bool is_fiber, size_t index,
         }
         hash_map_put(&grouper->by_hash, hash, grouper->candidates.count);
     }
-    struct task_group group = {is_fiber, .bound = is_fiber && likeness->numbers.owner >= 0};
+    struct task_group group = {is_fiber, (enum relevance)likeness->numbers.relevance,
+                               .bound = is_fiber && likeness->numbers.owner >= 0};
     vector_push(&group.members, index);
     vector_push(&grouper->candidates, (struct candidate){group, *likeness});
 }
@@ -67,7 +69,8 @@ static void add_task(struct grouper *grouper, bool is_fiber, size_t index,
 static struct likeness fiber_likeness(const struct task *fiber, int64_t owner)
 {
     return (struct likeness){
-        {owner, fiber->stack, NO_STACK, 0, fiber->state, fiber->certain, fiber->created_by.line},
+        {owner, fiber->stack, NO_STACK, 0, fiber->state, fiber->certain, fiber->created_by.line,
+         fiber->relevance},
         {fiber->wait ? fiber->wait->kind : NULL, fiber->why, fiber->runtime, fiber->entry,
          fiber->created_by.function, fiber->created_by.file},
     };
@@ -82,6 +85,7 @@ static struct likeness thread_likeness(const struct report_process *process,
     likeness.numbers.stack = thread->stack;
     likeness.numbers.own_stack = thread->own_stack;
     likeness.numbers.state = thread->state;
+    likeness.numbers.relevance = thread->relevance;
     likeness.numbers.trusted = likeness.numbers.trusted << 1 | thread->consistent;
     likeness.strings[1] = thread->why;
     likeness.strings[6] = thread->wait ? thread->wait->kind : NULL;
@@ -119,15 +123,18 @@ static void add_tasks(struct grouper *grouper, const struct report_process *proc
     hash_map_free(&by_tid);
 }
 
-static void set_order(struct candidate *candidate)
+/* A thread with bound fibers is alone in its group, which they follow, and as relevant as any. */
+static void set_order(struct candidate *candidate, const struct hash_map *families)
 {
     const struct task_group *group = &candidate->group;
-    /* A thread with bound fibers is alone in its group, which they follow. */
-    candidate->order[0] = group->of_fibers && !group->bound;
-    candidate->order[1] = group->bound ? 1 : group->members.count;
-    candidate->order[2] =
-        group->bound ? (uint64_t)candidate->likeness.numbers.owner : group->members.items[0];
-    candidate->order[3] = group->bound ? group->members.count : 0;
+    uint64_t owner = (uint64_t)candidate->likeness.numbers.owner;
+    const uint64_t *family = hash_map_find(families, owner);
+    candidate->order[0] = family ? *family : group->relevance;
+    candidate->order[1] = group->of_fibers && !group->bound;
+    candidate->order[2] = group->bound ? 1 : group->members.count;
+    candidate->order[3] = group->bound ? owner : group->members.items[0];
+    candidate->order[4] =
+        group->bound ? (uint64_t)group->relevance << 32 | group->members.count : 0;
 }
 
 static int compare_candidates(const void *left_item, const void *right_item)
@@ -143,8 +150,16 @@ void group_tasks(const struct report_process *process, bool merge, struct task_g
 {
     struct grouper grouper = {.merge = merge};
     add_tasks(&grouper, process);
+    struct hash_map families = {0};
+    VECTOR_EACH (candidate, &grouper.candidates) {
+        int64_t owner = candidate->likeness.numbers.owner;
+        const uint64_t *known = hash_map_find(&families, (uint64_t)owner);
+        if (owner >= 0 && (!known || candidate->group.relevance < *known))
+            hash_map_put(&families, (uint64_t)owner, candidate->group.relevance);
+    }
     VECTOR_EACH (candidate, &grouper.candidates)
-        set_order(candidate);
+        set_order(candidate, &families);
+    hash_map_free(&families);
     vector_sort(&grouper.candidates, compare_candidates);
     VECTOR_EACH (candidate, &grouper.candidates)
         vector_push(&groups->list, candidate->group);

@@ -51,8 +51,43 @@ static void describe_pids(struct text *text, const struct process_list *processe
     arena_free(&arena);
 }
 
+static int compare_ranks(const void *left, const void *right)
+{
+    return compare_u64(*(const unsigned *)left, *(const unsigned *)right);
+}
+
+bool describe_ranks(struct text *text, const struct process_list *processes)
+{
+    AUTO_VECTOR VECTOR(unsigned) ranks = {0};
+    VECTOR_EACH (process, &processes->list) {
+        if (!(*process)->has_rank)
+            return false;
+        vector_push(&ranks, (*process)->rank);
+    }
+    if (!ranks.items)
+        return false;
+    vector_sort(&ranks, compare_ranks);
+    text_add(text, ranks.items[0] == *vector_last(&ranks) ? "rank " : "ranks ");
+    for (size_t first = 0, last, runs = 0; first < ranks.count && runs <= MAX_HOST_RANGES;
+         first = last + 1) {
+        for (last = first;
+             last + 1 < ranks.count && ranks.items[last + 1] - ranks.items[last] <= 1;)
+            last++;
+        text_add(text, first ? "," : "");
+        if (runs++ == MAX_HOST_RANGES)
+            text_add(text, "…");
+        else if (ranks.items[first] == ranks.items[last])
+            text_printf(text, "%u", ranks.items[first]);
+        else
+            text_printf(text, "%u-%u", ranks.items[first], ranks.items[last]);
+    }
+    return true;
+}
+
 void describe_processes(struct text *text, const struct process_list *processes)
 {
+    if (describe_ranks(text, processes))
+        text_add(text, ", ");
     if (processes->list.count == 1) {
         describe_process(text, processes->list.items[0]);
         return;

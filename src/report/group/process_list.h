@@ -16,6 +16,8 @@ void process_list_extend(struct process_list *processes, const struct report_pro
 /* Appends what tells a process from any other, on any host. */
 void add_process_identity(struct text *key, const struct report_process *process);
 
+/* "ranks 0-1,3". False, with nothing added, unless all have one. */
+bool describe_ranks(struct text *text, const struct process_list *processes);
 /* "server (pid 42) on node128", or "127 processes on node[001-127]". Not escaped. */
 void describe_processes(struct text *text, const struct process_list *processes);
 /* "66 threads, 2 of 1,000 fibers". */

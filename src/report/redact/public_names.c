@@ -4,25 +4,9 @@
 #include "modules/libc.h"
 #include "runtimes/known_names.h"
 
-#include <fnmatch.h>
-
-static bool matches_any(const char *string, const char *const *patterns)
-{
-    for (; string && *patterns; patterns++)
-        if (fnmatch(*patterns, string, FNM_PATHNAME) == 0)
-            return true;
-    return false;
-}
-
 bool is_system_module(const char *path)
 {
-    /* Not their subdirectories, nor /usr/local or /usr/bin: the user's own packages go there. */
-    static const char *const places[] = {"/lib/*.so*", "/lib64/*.so*", "/lib/*-linux-*/*.so*",
-                                         NULL};
-    if (!path)
-        return false;
-    return matches_any(starts_with(path, "/usr/") ? path + strlen("/usr") : path, places) ||
-           is_toolchain_file(path) || is_runtime_module(path);
+    return is_toolchain_file(path) || is_well_known_library(path) || is_runtime_module(path);
 }
 
 bool is_public_function(const char *function)

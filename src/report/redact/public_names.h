@@ -3,7 +3,7 @@
 
 #include <stdbool.h>
 
-/* A library directly in one of the system's library directories, or a well-known runtime's. */
+/* By its name alone: where a library is installed does not say whose it is. */
 bool is_system_module(const char *path);
 /* What every program has, though it lies in the user's own module. */
 bool is_public_function(const char *function);

@@ -23,6 +23,10 @@ static void summarize(struct text *text, const struct finding *finding)
         text_add(text, "waiting for a lock whose owner has exited: ");
     else if (same_string(finding->kind, "suspended_holder"))
         text_add(text, "a lock's holder cannot go on, and others wait for it: ");
+    else if (same_string(finding->kind, "pileup"))
+        text_printf(text, "%zu tasks wait for a lock that is held by ", finding->blocked_count);
+    else if (same_string(finding->kind, "chain"))
+        text_add(text, "each waits for the next: ");
     if (finding->motion) {
         text_add(text, same_string(finding->motion, "spinning") ? "running" : "asleep");
         text_add(text, " in the same place for ");

@@ -66,6 +66,8 @@ static struct wait wait_for_reason(struct listing *listing, uint8_t reason)
     wait->class = wait->timed                                         ? WAIT_TIME
                   : string_matches(wait->kind, LIST("sync.*Mutex.*")) ? WAIT_LOCK
                                                                       : WAIT_EVENT;
+    wait->stalled = starts_with(wait->kind, "chan send") || ends_with(wait->kind, "(nil chan)");
+    wait->is_idle = same_string(wait->kind, "IO wait");
     wait->description = wait_plain_description(arena, wait);
     return *wait;
 }

@@ -168,8 +168,20 @@ static struct code_source *code(void *state, const struct instant *instant)
     return start ? &hotspot->source : NULL;
 }
 
+/* A frame without a method is one of the JVM's stubs. */
+static bool is_library(const struct frame_names *frame)
+{
+    return string_matches(frame->origin, LIST("jvm", "java")) &&
+           (!frame->function || !strchr(frame->function, '.') ||
+            string_matches(frame->function, LIST("java.*", "jdk.*", "sun.*", "com.sun.*",
+                                                 "* java.*", "* jdk.*", "* sun.*")));
+}
+
 const struct runtime hotspot_runtime = {
-    .info = {.labels = LIST("jvm", "java"), .modules = LIST("libjvm.so", "libjli.so")},
+    .info = {.labels = LIST("jvm", "java"),
+             .modules =
+                 LIST("libjvm.so", "libjli.so", "libjava.so", "libnio.so", "libnet.so", "java"),
+             .is_library = is_library},
     .detect = detect,
     .code = code,
     .destroy = free,

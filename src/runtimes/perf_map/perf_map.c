@@ -106,7 +106,7 @@ static void destroy(void *state)
 }
 
 const struct runtime perf_map_runtime = {
-    .info.labels = LIST("node"),
+    .info = {.labels = LIST("node"), .modules = LIST("node", "libnode.so*")},
     .detect = detect,
     .code = code,
     .destroy = destroy,

@@ -86,17 +86,18 @@ static void warn_of_unsearched(const struct search *search, struct process *proc
                      in_mib(swapped));
 }
 
-static void warn_of_new_fibers(const struct stack_search *state, const struct snapshot *snapshot)
+static void warn_of_new_fibers(const struct stack_search *state, const struct snapshot *snapshot,
+                               bool found_some)
 {
     const struct search *search = &state->search;
     struct process *process = state->index.process;
-    if (!search->found_slots) {
+    if (!search->found_slots && found_some) {
         warnings_add(process->warnings, WARNING_INCOMPLETE, "fibers_changing",
                      "the first fibers started after the search, so others may be missing; "
                      "dump again");
         return;
     }
-    if (state->plan.rest.list.count &&
+    if ((state->plan.rest.list.count || !search->found_slots) &&
         (search->target_ran || activity_between(search->before, activity_read(process->target),
                                                 snapshot->threads.items, snapshot->threads.count)))
         warnings_add(process->warnings, WARNING_NOTE, "fibers_changing",
@@ -131,8 +132,8 @@ static void list(struct stack_search *state, const struct instant *instant, stru
 
     bool found_some = tasks->fibers.count > earlier;
     warn_of_unsearched(&state->search, process, found_some);
-    if (found_some && !state->search.out_of_time && !process->target->core)
-        warn_of_new_fibers(state, instant->snapshot);
+    if (!state->search.out_of_time && !process->target->core)
+        warn_of_new_fibers(state, instant->snapshot, found_some);
     if (selection.out_of_time)
         warnings_add(process->warnings, WARNING_INCOMPLETE, "fiber_search_incomplete",
                      "time ran out while the fibers were unwound, so some are missing; "

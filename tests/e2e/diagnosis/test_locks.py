@@ -14,21 +14,6 @@ from support.reports import dump, parse_report, stackdump, thread_named
 CYCLE = ("deadlock", True, ["flush", "ingest"], ["query"])
 
 
-@pytest.fixture
-def hang(start):
-    def start_hung(*command, **popen):
-        target = start(*command, **popen)
-        wait_quiet(target.pid)
-        return target.pid
-
-    return start_hung
-
-
-@pytest.fixture(params=["debug_symbols", "bare_libc"])
-def libc_options(request, tmp_path):
-    return [] if request.param == "debug_symbols" else ["--debuginfo-path", tmp_path]
-
-
 def locks(*flags, **options):
     return build("diagnosis/locks.c", *flags, **options)
 

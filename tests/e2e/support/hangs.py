@@ -5,6 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from .processes import thread_files, thread_states, wait_until
+from .reports import stackdump
 
 
 def family(pid):
@@ -71,3 +72,8 @@ def verdicts(report):
 
 def holder_ids(thread, key="tid"):
     return [holder[key] for holder in thread["wait"].get("holders", [])]
+
+
+def first_finding(pid, *options):
+    """As the text report has it, on one line."""
+    return " ".join(stackdump(pid, *options).stdout.split("\n\n")[1].split())

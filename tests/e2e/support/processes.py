@@ -8,7 +8,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-PATIENCE = 120
+PATIENCE = 25
 
 
 def wait_until(condition, what, timeout=PATIENCE):

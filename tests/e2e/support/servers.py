@@ -30,7 +30,8 @@ http {{
     access_log off; sendfile on; keepalive_requests 1000000000;
     client_body_temp_path .; proxy_temp_path .; fastcgi_temp_path .; uwsgi_temp_path .;
     scgi_temp_path .;
-    server {{ listen 127.0.0.1:{port}; root .; }}
+    server {{ listen 127.0.0.1:{port}; root .;
+        location /hang {{ proxy_pass http://unix:silent.sock:; }} }}
 }}
 """
 
@@ -45,23 +46,28 @@ class Recipe:
     answer: str
     user: dict | None = None
     quit_signal: int = signal.SIGKILL
+    # One client sends each of these, which leaves a task stuck in that function.
+    hanging: tuple = ("/hang", "/hang")
+    hangs_in: str = ""
+    title: str = ""
+    setup: str = ""
 
 
-def _http(port, *command):
+def _http(port, hangs_in, *command):
     client = [sys.executable, SOURCES / "http_client.py", port]
-    return Recipe(list(command), client, "/body", str(MEGABYTE))
+    return Recipe(list(command), client, "/body", str(MEGABYTE), hangs_in=hangs_in)
 
 
 def _nginx(directory, port):
     (directory / "body").write_text("x" * MEGABYTE)
     (directory / "nginx.conf").write_text(NGINX.format(port=port))
-    return _http(port, need("nginx"), "-e", "stderr", "-p", directory, "-c", "nginx.conf")
+    return _http(port, "epoll_wait", need("nginx"), "-e", "stderr", "-p", directory, "-c", "nginx.conf")
 
 
 def _redis(_, port):
     server = [need("redis-server"), "--bind", "127.0.0.1", "--port", port, "--save", ""]
     script = "EVAL \"return string.rep('x', 60000)\" 0"
-    return Recipe(server, [need("redis-cli"), "-p", port], script, "x" * 60000)
+    return Recipe(server, [need("redis-cli"), "-p", port], script, "x" * 60000, hanging=('EVAL "while true do end" 0',), hangs_in="aeMain")
 
 
 def _postgres(directory, port):
@@ -73,7 +79,7 @@ def _postgres(directory, port):
     server = [programs[-1] / "postgres", "-D", data, "-F", "-h", "127.0.0.1", "-p", port, "-k", ""]
     client = [programs[-1] / "psql", "-XAtq", "-h127.0.0.1", f"-p{port}", "-Utester", "postgres"]
     # It removes its shared memory only if it is asked to quit.
-    return Recipe(server, client, "SELECT repeat('x', 60000);", "x" * 60000, user, signal.SIGQUIT)
+    return Recipe(server, client, "SELECT repeat('x', 60000);", "x" * 60000, user, signal.SIGQUIT, hanging=("BEGIN; UPDATE t SET v = 2;",) * 2, hangs_in="ProcSleep", title="UPDATE waiting", setup="CREATE TABLE t AS SELECT 1 AS v;")
 
 
 def _mariadb(directory, port):
@@ -81,7 +87,7 @@ def _mariadb(directory, port):
     access = ["--bind-address=127.0.0.1", "--skip-grant-tables", f"--user={getpass.getuser()}"]
     client = [need("mariadb"), "--no-defaults", "-Nn", "-h127.0.0.1", f"-P{port}"]
     server = [need("mariadbd"), "--no-defaults", *places, *access]
-    return Recipe(server, client, "SELECT repeat('x', 60000);", "x" * 60000)
+    return Recipe(server, client, "SELECT repeat('x', 60000);", "x" * 60000, hanging=("BEGIN; UPDATE d.t SET v = v + 1;",) * 2, hangs_in="lock_wait", setup="CREATE DATABASE d; CREATE TABLE d.t AS SELECT 1 AS v;")
 
 
 RECIPES = {
@@ -89,10 +95,10 @@ RECIPES = {
     "nginx": _nginx,
     "postgres": _postgres,
     "mariadb": _mariadb,
-    "jvm": lambda _, port: _http(port, need("java"), SOURCES / "Server.java", port),
-    "go": lambda _, port: _http(port, build_go("system", sources=[SOURCES / "server.go"]), port),
-    "node": lambda _, port: _http(port, need("node"), SOURCES / "server.js", port),
-    "python": lambda _, port: _http(port, "/usr/bin/python3", SOURCES / "server.py", port),
+    "jvm": lambda _, port: _http(port, "", need("java"), SOURCES / "Server.java", port),
+    "go": lambda _, port: _http(port, "main.hang", build_go("system", sources=[SOURCES / "server.go"]), port),
+    "node": lambda _, port: _http(port, "uv_run", need("node"), SOURCES / "server.js", port),
+    "python": lambda _, port: _http(port, "", "/usr/bin/python3", SOURCES / "server.py", port),
 }
 
 
@@ -106,6 +112,7 @@ class Load:
 class Server:
     pid: int
     recipe: Recipe
+    directory: Path
 
     def connect(self):
         """A client, which the caller ends."""
@@ -124,6 +131,19 @@ class Server:
                 load.answers += 1
         except (AssertionError, OSError):
             load.errors += 1
+
+    @contextmanager
+    def hung(self):
+        with ExitStack() as stack:
+            silent = stack.enter_context(socket.socket(socket.AF_UNIX))
+            silent.bind(str(self.directory / "silent.sock"))
+            (self.directory / "silent.sock").chmod(0o777)
+            silent.listen()
+            if self.recipe.setup:
+                subprocess.run(list(map(str, self.recipe.client)), input=self.recipe.setup.encode(), check=True)
+            for request in self.recipe.hanging:
+                stack.enter_context(self.connect()).send(request)
+            yield
 
     @contextmanager
     def under_load(self, clients=3):
@@ -153,7 +173,7 @@ def running_server(name):
         recipe = RECIPES[name](directory, _free_port())
         quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
         with Target(*recipe.command, cwd=directory, **quiet, **(recipe.user or {})) as target:
-            server = Server(target.pid, recipe)
+            server = Server(target.pid, recipe, directory)
             try:
                 wait_until(server.answers, f"{name} answers")
                 yield server

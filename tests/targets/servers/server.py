@@ -1,4 +1,4 @@
-"""server.py PORT: answers every request with a megabyte."""
+"""server.py PORT: answers every request with a megabyte, but hangs on /hang."""
 
 import sys
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -10,6 +10,8 @@ class Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
 
     def do_GET(self):
+        while self.path == "/hang":
+            pass
         self.send_response(200)
         self.send_header("Content-Length", str(len(BODY)))
         self.end_headers()

@@ -1,5 +1,6 @@
 // The report, as html.c writes it:
 //   findings: [certain, kind, summary, context]
+//   overview: [who, place, activity]
 //   causes:   key
 //   waits:    [certain, key, label, activity, [[key, label, activity]]]
 //   nodes:    [parent, isRemark, function, marks, place, home, [label, activity, label, ...]]
@@ -113,6 +114,10 @@ function showSummary() {
     element(finding, "b", "", certain ? words : `${words} (not certain)`);
     element(finding, "span", "", summary.startsWith(words) ? summary.slice(words.length) : ` ${summary}`);
   }
+  for (const [who, place, activity] of report.overview) {
+    element(byId("overview"), "div", "", `${who}${place && ` in ${place}`}: ${activity}`);
+  }
+  byId("overview").hidden = !report.overview.length;
   for (const warning of report.warnings) element(byId("warnings"), "p", "", warning);
   byId("warnings").hidden = !report.warnings.length;
   byId("graph").hidden = !report.waits.length;

@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "runtimes/stack_search/scan/sweep.h"
 #include "target/core.h"
+#include "target/proc.h"
 
 #include <fcntl.h>
 
@@ -223,7 +224,13 @@ static bool list_resident(const struct process *process, int64_t deadline,
         if (!listed)
             return false;
     }
-    if (process->options->fibers == FIBERS_ALL) {
+    // A page that the kernel is moving counts as swapped too, and costs no disk read.
+    struct proc_status status;
+    bool has_no_swap =
+        residency->swapped.list.count &&
+        proc_read_status(process->target->task_dir, process->target->live_tid, &status) &&
+        !status.swapped_bytes;
+    if (process->options->fibers == FIBERS_ALL || has_no_swap) {
         ranges_unite(&residency->present, &residency->swapped);
         ranges_free(&residency->swapped);
     }

@@ -1,0 +1,131 @@
+#include "diagnose/findings/queues.h"
+
+#include "report/relevance.h"
+
+struct queued {
+    uint64_t lock;
+    size_t node;
+};
+
+static int compare_queued(const void *left_item, const void *right_item)
+{
+    const struct queued *left = left_item, *right = right_item;
+    return compare_u64(left->lock, right->lock) ?: compare_u64(left->node, right->node);
+}
+
+/* One instant says nothing about a fiber's queue, unless its lock can be read again. */
+static bool is_queued(const struct derivation *work, size_t index)
+{
+    const struct wait_node *node = &work->graph.nodes.items[index];
+    return node->wait && node->wait->class == WAIT_LOCK && node->holders.list.count == 1 &&
+           !work->in_finding[index] && (node->thread || node->wait->evidence.size);
+}
+
+static const struct report_stack *stack_of(const struct derivation *work,
+                                           const struct wait_node *node)
+{
+    return report_stack_at(&work->report->processes.items[node->process],
+                           node->thread ? node->thread->stack : node->fiber->stack);
+}
+
+static void add_pileup(struct derivation *work, const struct queued *queue, size_t count)
+{
+    const struct wait_node *nodes = work->graph.nodes.items, *first = &nodes[queue->node];
+    const struct wait_node *holder = &nodes[first->holders.list.items[0]];
+    // A whole process holds a file lock, and its first thread stands for it.
+    if (!holder->thread && !holder->fiber && holder->holders.list.count)
+        holder = &nodes[holder->holders.list.items[0]];
+    // An interpreter's lock is handed over within milliseconds, so one waiter is a queue.
+    if ((count < 2 && !first->wait->is_global) || (!holder->thread && !holder->fiber) ||
+        waits_for_its_turn(work->report, first->wait, stack_of(work, first)))
+        return;
+    struct arena *arena = &work->report->arena;
+    struct task_ref cause = ref_to(work, holder);
+    struct finding finding = {"pileup", .tasks = arena_copy(arena, &cause, sizeof(cause)),
+                              .task_count = 1,
+                              .blocked = arena_alloc(arena, count * sizeof(cause))};
+    for (; finding.blocked_count < count; queue++)
+        finding.blocked[finding.blocked_count++] = ref_to(work, &nodes[queue->node]);
+    vector_push(&work->findings->list, finding);
+}
+
+void find_pileups(struct derivation *work)
+{
+    AUTO_VECTOR VECTOR(struct queued) all = {0};
+    for (size_t i = 0; i < work->graph.nodes.count; i++) {
+        const struct wait_node *node = &work->graph.nodes.items[i];
+        if (is_queued(work, i))
+            vector_push(&all, (struct queued){hash_string(hash_mix(node->holders.list.items[0],
+                                                                   node->wait->address),
+                                                          node->wait->object),
+                                              i});
+    }
+    vector_sort(&all, compare_queued);
+    for (size_t first = 0, end = 0; first < all.count; first = end) {
+        while (end < all.count && all.items[end].lock == all.items[first].lock)
+            end++;
+        add_pileup(work, all.items + first, end - first);
+    }
+}
+
+/* The one task, of those that wait for nobody in the report, that holds the others up; or NO_NODE.
+ */
+static size_t find_end(const struct derivation *work, const struct node_list *reached, bool is_hung)
+{
+    size_t counts[RELEVANCE_HOUSEKEEPING + 1] = {0}, ends[RELEVANCE_HOUSEKEEPING + 1];
+    VECTOR_EACH (index, &reached->list) {
+        const struct wait_node *node = &work->graph.nodes.items[*index];
+        if (work->in_finding[*index])
+            return NO_NODE;
+        if (node->holders.list.count || !node->thread)
+            continue;
+        enum relevance activity =
+            thread_activity(&work->report->processes.items[node->process], node->thread);
+        counts[activity]++;
+        ends[activity] = *index;
+    }
+    enum relevance best = RELEVANCE_RUNNING;
+    while (best < RELEVANCE_HOUSEKEEPING && !counts[best])
+        best++;
+    bool is_telling = best == RELEVANCE_BLOCKED ||
+                      (is_hung && (best != RELEVANCE_RUNNING || !counts[RELEVANCE_BLOCKED]));
+    return counts[best] == 1 && is_telling ? ends[best] : NO_NODE;
+}
+
+void find_chain(struct derivation *work, bool is_hung)
+{
+    // The first process's node comes first, and then its main thread's.
+    const size_t root = 1, count = work->graph.nodes.count;
+    const struct wait_node *nodes = work->graph.nodes.items;
+    if (count <= root || !nodes[root].thread)
+        return;
+    AUTO_FREE size_t *came_from = xcalloc(count, sizeof(*came_from));
+    AUTO_VECTOR struct node_list reached = {0};
+    vector_push(&reached.list, root);
+    came_from[root] = root + 1;
+    // The way from parent to child is the one that a reader knows, so descriptors come second.
+    for (int with_peers = 0; with_peers <= 1; with_peers++) {
+        for (size_t at = 0; at < reached.list.count; at++) {
+            size_t from = reached.list.items[at];
+            if (!with_peers && nodes[from].wait && nodes[from].wait->class == WAIT_PEER)
+                continue;
+            VECTOR_EACH (next, &nodes[from].holders.list) {
+                if (!came_from[*next])
+                    vector_push(&reached.list, *next);
+                came_from[*next] = came_from[*next] ?: from + 1;
+            }
+        }
+    }
+    size_t end = find_end(work, &reached, is_hung), length = 1;
+    if (end == NO_NODE || nodes[end].process == nodes[root].process)
+        return;
+    for (size_t at = end; at != root; at = came_from[at] - 1)
+        length += nodes[at].thread || nodes[at].fiber;
+    struct finding finding = {
+        "chain", .tasks = arena_alloc(&work->report->arena, length * sizeof(struct task_ref)),
+        .task_count = length};
+    for (size_t at = end; length; at = came_from[at] - 1)
+        if (nodes[at].thread || nodes[at].fiber)
+            finding.tasks[--length] = ref_to(work, &nodes[at]);
+    vector_push(&work->findings->list, finding);
+}

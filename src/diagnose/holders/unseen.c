@@ -1,0 +1,75 @@
+/* Descriptors are inherited, so they can be with any descendant of whoever made them. */
+#include "diagnose/holders/unseen.h"
+
+#include "base/clock.h"
+
+#include <stdio.h>
+#include <sys/stat.h>
+
+#define MAX_ANCESTORS 64
+
+static bool descends_from(struct process_table *processes, pid_t pid, const struct stat *made)
+{
+    for (int depth = 0; depth < MAX_ANCESTORS && pid > 0; depth++) {
+        struct proc_stat stat;
+        struct proc_status status;
+        if (!proc_read_stat(processes->proc, pid, &stat) || stat.state == 'Z' ||
+            stat.flags & PROC_FLAG_KERNEL_THREAD)
+            return false;
+        if (process_table_is_reported(processes, pid) ||
+            (made && proc_read_status(processes->proc, pid, &status) &&
+             (status.real_uid == made->st_uid || status.effective_uid == made->st_uid)))
+            return true;
+        pid = stat.ppid;
+    }
+    return false;
+}
+
+static bool has_open(struct process_table *processes, pid_t pid, const struct stat *made)
+{
+    AUTO_CLOSE int directory = proc_open(processes->proc, pid, "fd");
+    AUTO_VECTOR struct tids fds = {0};
+    proc_list(directory, &fds);
+    VECTOR_EACH (fd, &fds.list) {
+        char name[16], link[48] = "";
+        snprintf(name, sizeof(name), "%d", *fd);
+        if (readlinkat(directory, name, link, sizeof(link) - 1) > 0 && link[0] != '/' &&
+            strchr(link, '[') && strtoull(strchr(link, '[') + 1, NULL, 10) == made->st_ino)
+            return true;
+    }
+    return false;
+}
+
+/* It has if the process through which the waiter's family entered our namespace brought it along.
+ */
+static bool came_from_outside(struct process_table *processes, pid_t pid, const struct stat *made)
+{
+    struct proc_stat stat = {.ppid = pid};
+    for (int depth = 0; depth < MAX_ANCESTORS && stat.ppid; depth++)
+        if (!proc_read_stat(processes->proc, pid = stat.ppid, &stat))
+            return true;
+    int64_t entered = clock_read(CLOCK_REALTIME) - clock_read(CLOCK_BOOTTIME) +
+                      (int64_t)stat.start_ticks * (SECOND / sysconf(_SC_CLK_TCK));
+    int64_t oldest = MIN(made->st_atim.tv_sec * SECOND + made->st_atim.tv_nsec,
+                         made->st_ctim.tv_sec * SECOND + made->st_ctim.tv_nsec);
+    return (oldest && oldest < entered) || has_open(processes, pid, made);
+}
+
+bool unseen_process_may_hold(struct process_table *processes, const struct tids *refused,
+                             const struct waiter *waiter, const struct need *need)
+{
+    pid_t pid = processes->report->processes.items[waiter->process].pid;
+    char link[48];
+    struct stat made;
+    snprintf(link, sizeof(link), "%d/fd/%d", pid, need->fd);
+    // A pipe or a socket belongs to the user who made it. A file's owner says nothing.
+    bool is_nameless = !need->device && need->kind <= NEED_SOCKET_PEER &&
+                       !fstatat(processes->proc, link, &made, 0);
+    if (is_nameless && ((geteuid() != 0 && made.st_uid != geteuid()) ||
+                        (!proc_sees_all_processes() && came_from_outside(processes, pid, &made))))
+        return true;
+    VECTOR_EACH (hidden, &refused->list)
+        if (descends_from(processes, *hidden, is_nameless ? &made : NULL))
+            return true;
+    return false;
+}

@@ -1,0 +1,7 @@
+/* Waits on a futex: which kind of lock it is part of, and who holds that. */
+#pragma once
+
+#include "diagnose/waits/scene.h"
+
+/* False if the operation is not a wait. */
+bool describe_futex(struct scene *scene, struct waiter *waiter);

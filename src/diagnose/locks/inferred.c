@@ -1,0 +1,194 @@
+#include "diagnose/locks/inferred.h"
+
+#include "report/frame_roles.h"
+#include "unwind/calls.h"
+#include "unwind/edges.h"
+
+#define MOST_FRAMES_READ 32
+
+/* Where the frame's machine code starts, or 0. */
+static uint64_t function_start(const struct scene *scene, uint64_t address)
+{
+    struct symbol_match function;
+    return function_at(scene->unwinder, address, &function) ? function.address : 0;
+}
+
+static uint64_t start_of(const struct scene *scene, const struct report_frame *frame)
+{
+    return frame->pc ? function_start(scene, frame->pc - !frame->exact_pc) : 0;
+}
+
+static bool waits_on(const struct scene *scene, const struct thread *thread, uint64_t address)
+{
+    return syscall_info(scene->snapshot->arch, thread->syscall.number)->decoder == DECODE_FUTEX &&
+           thread->syscall.argument[0] == address;
+}
+
+struct suspects {
+    const struct thread *last;
+    size_t count;
+    bool saw_all; /* every stack is whole */
+};
+
+/* `is_inside` is asked once for each thread and lock. */
+static struct suspects find_suspects(struct scene *scene, const struct futex_wait *futex,
+                                     bool (*is_inside)(struct scene *, size_t,
+                                                       const struct futex_wait *))
+{
+    const struct suspects *known = hash_map_pointer(&scene->locks.suspects, futex->address);
+    if (known)
+        return *known;
+    struct suspects found = {.saw_all = true};
+    for (size_t i = 0; i < scene->snapshot->threads.count; i++) {
+        const struct report_stack *stack = scene_stack(scene, i);
+        const struct thread *thread = &scene->snapshot->threads.items[i];
+        found.saw_all &= stack ? stack->end == END_OUTERMOST : thread->capture == CAPTURE_NO_STACK;
+        if (stack && is_inside(scene, i, futex)) {
+            found.last = thread;
+            found.count++;
+        }
+    }
+    hash_map_put(&scene->locks.suspects, futex->address,
+                 (uintptr_t)arena_copy(scene->arena, &found, sizeof(found)));
+    return found;
+}
+
+static bool accuse(struct scene *scene, struct waiter *waiter, const struct futex_wait *futex,
+                   const struct thread *holder, bool is_proven)
+{
+    waiter->doubtful |= !is_proven;
+    waiter->wait->evidence = (struct evidence){futex->address, futex->expected, sizeof(uint32_t)};
+    scene_set_holder(scene, waiter, holder);
+    return true;
+}
+
+/* The function that waits also calls the routine, with the address in its frame for a cancellation.
+ */
+static bool runs_once_routine(struct scene *scene, size_t thread, const struct futex_wait *futex)
+{
+    uint64_t once = function_start(scene, futex->thread->registers.pc);
+    const struct trace *trace = &scene->tasks->threads.items[thread].trace;
+    for (size_t i = 1; once && i + 1 < trace->frames.count; i++) {
+        const struct trace_frame *frame = &trace->frames.items[i];
+        if (frame->logical || frame->pc - once > 4 * KIB ||
+            function_start(scene, trace_frame_address(frame)) != once)
+            continue;
+        uint64_t word;
+        for (uint64_t at = frame->sp;
+             at < frame[1].sp && scene_read(scene, at, &word, sizeof(word)); at += sizeof(word))
+            if (word == futex->address)
+                return true;
+    }
+    return false;
+}
+
+bool infer_once_holder(struct scene *scene, struct waiter *waiter, const struct futex_wait *futex)
+{
+    enum { STATE_BITS = 3, IN_PROGRESS = 1 };
+    if ((futex->expected & STATE_BITS) != IN_PROGRESS || !futex->is_private)
+        return false;
+    struct suspects suspects = find_suspects(scene, futex, runs_once_routine);
+    return suspects.count == 1 && accuse(scene, waiter, futex, suspects.last, true);
+}
+
+/* The frame that has called __cxa_guard_acquire, or NULL. */
+static const struct report_frame *guarded_frame(const struct report_stack *stack)
+{
+    for (size_t i = 0; i + 1 < MIN(stack->frames.count, MOST_FRAMES_READ); i++)
+        if (same_string(stack->frames.items[i].function, "__cxa_guard_acquire"))
+            return &stack->frames.items[i + 1];
+    return NULL;
+}
+
+static bool runs_initializer(struct scene *scene, size_t thread, const struct futex_wait *futex)
+{
+    const struct report_frame *guarded =
+        guarded_frame(scene_stack(scene, (size_t)(futex->thread - scene->snapshot->threads.items)));
+    const struct report_stack *stack = scene_stack(scene, thread);
+    const struct report_frame *waiting =
+        waits_on(scene, &scene->snapshot->threads.items[thread], futex->address)
+            ? guarded_frame(stack)
+            : NULL;
+    for (const struct report_frame *frame = waiting ? waiting + 1 : stack->frames.items;
+         guarded && frame < stack->frames.items + stack->frames.count; frame++) {
+        // A line before the variable's has yet to reach it.
+        if (guarded->function
+                ? same_string(frame->function, guarded->function) && frame->line >= guarded->line
+                : start_of(scene, frame) && start_of(scene, frame) == start_of(scene, guarded))
+            return true;
+    }
+    return false;
+}
+
+bool infer_initializer(struct scene *scene, struct waiter *waiter, const struct futex_wait *futex)
+{
+    struct suspects suspects = find_suspects(scene, futex, runs_initializer);
+    const struct report_frame *guarded = guarded_frame(scene_stack(scene, (size_t)waiter->thread));
+    // Without debug information, an inlined copy of the function cannot be seen.
+    return suspects.count == 1 && accuse(scene, waiter, futex, suspects.last,
+                                         suspects.saw_all && guarded && guarded->line);
+}
+
+static bool is_in_allocator(const struct scene *scene, const struct report_frame *frame)
+{
+    return frame->module != NO_MODULE &&
+           strstr(path_basename(scene->process->modules.items[frame->module].path), "malloc");
+}
+
+bool infer_reentry(struct scene *scene, struct waiter *waiter, const struct futex_wait *futex)
+{
+    const struct report_stack *stack = scene_stack(scene, (size_t)waiter->thread);
+    const struct report_frame *signal = stack ? first_signal_frame(stack) : NULL,
+                              *top = stack ? stack->frames.items : NULL;
+    const struct report_frame *end = stack ? top + stack->frames.count : NULL;
+    // Code that was itself waiting when the signal came did not have the lock.
+    if (!signal || signal + 1 == end || start_of(scene, signal + 1) == start_of(scene, top))
+        return false;
+    for (const struct report_frame *inner = top; inner < signal && inner->role != FRAME_OWN;
+         inner++)
+        for (const struct report_frame *outer = signal + 1; outer < end && outer->role != FRAME_OWN;
+             outer++)
+            if (inner->module == outer->module &&
+                (is_in_allocator(scene, inner) ||
+                 (start_of(scene, inner) && start_of(scene, inner) == start_of(scene, outer))))
+                return accuse(scene, waiter, futex, futex->thread,
+                              scene->snapshot->threads.count == 1);
+    return false;
+}
+
+/* Whether the last call on an rwlock before the frame's own call, in the order of the code, took
+ * it. */
+static bool frame_holds_for_reading(struct scene *scene, uint64_t return_address, uint64_t lock)
+{
+    AUTO_FREE uint8_t *buffer = NULL;
+    struct span code = function_code(scene->unwinder, return_address - 1, &buffer);
+    struct instruction instruction;
+    bool holds = false;
+    uint64_t referenced = 0;
+    for (uint64_t at = code.start; scene->snapshot->arch->decode(code, at, &instruction) &&
+                                   at + instruction.length < return_address;
+         at += instruction.length) {
+        if (instruction.flow != FLOW_CALL) {
+            referenced = instruction.referenced ?: referenced;
+            continue;
+        }
+        uint64_t callee = unwinder_call_before(scene->unwinder, at + instruction.length).target;
+        const char *name = !referenced || referenced == lock ? scene_name_at(scene, callee) : NULL;
+        if (string_matches(name, LIST("*pthread_rwlock_*")))
+            holds = ends_with(name, "rdlock");
+        referenced = 0;
+    }
+    return holds;
+}
+
+bool holds_for_reading(struct scene *scene, size_t thread, uint64_t lock)
+{
+    const struct report_stack *stack = scene_stack(scene, thread);
+    for (size_t i = 0; stack && i < MIN(stack->frames.count, MOST_FRAMES_READ); i++) {
+        const struct report_frame *frame = &stack->frames.items[i];
+        if (frame->role <= FRAME_LIBRARY && frame->pc && !frame->inlined &&
+            frame_holds_for_reading(scene, frame->pc, lock))
+            return true;
+    }
+    return false;
+}

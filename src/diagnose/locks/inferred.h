@@ -1,0 +1,16 @@
+/* Holders of locks that record no owner, found from what the threads are in the middle of. */
+#pragma once
+
+#include "diagnose/locks/futex_wait.h"
+
+/* Each sets the wait's holder if it can, and returns whether it did. */
+
+/* The thread that is running a pthread_once routine. */
+bool infer_once_holder(struct scene *scene, struct waiter *waiter, const struct futex_wait *futex);
+/* The thread that is running a static variable's initializer. */
+bool infer_initializer(struct scene *scene, struct waiter *waiter, const struct futex_wait *futex);
+/* The waiter itself, if its signal handler has entered the library that the signal interrupted. */
+bool infer_reentry(struct scene *scene, struct waiter *waiter, const struct futex_wait *futex);
+
+/* Whether the thread has taken this rwlock for reading in a frame that is still on its stack. */
+bool holds_for_reading(struct scene *scene, size_t thread, uint64_t lock);

@@ -1,0 +1,131 @@
+/* The lock of a glibc malloc arena. It records no owner, so the holder is inferred from stacks. */
+#include "diagnose/locks/libc_locks.h"
+#include "report/frame_roles.h"
+
+#include <inttypes.h>
+
+#define MAX_ARENAS 4096
+
+struct malloc_arena {
+    const struct thread *holder; /* or NULL */
+};
+
+static const char *const locking_functions[] = {
+    "malloc",   "malloc2",     "calloc",       "realloc",       "free",           "cfree",
+    "memalign", "valloc",      "pvalloc",      "aligned_alloc", "mallinfo",       "mallinfo2",
+    "mallopt",  "malloc_info", "malloc_stats", "malloc_trim",   "posix_memalign", "int_malloc",
+    "int_free", "int_realloc", "int_memalign", "sysmalloc",     "fork",           NULL,
+};
+
+/* The lock is an arena's first field, and the arenas form a ring. */
+static bool is_arena(struct scene *scene, uint64_t address)
+{
+    static const uint64_t link_offsets[] = {2160, 2152};
+    for (size_t i = 0; i < ARRAY_SIZE(link_offsets); i++) {
+        uint64_t at = address;
+        for (size_t steps = 0; steps < MAX_ARENAS; steps++) {
+            if (!scene_read(scene, at + link_offsets[i], &at, sizeof(at)) || !at)
+                break;
+            if (at == address)
+                return true;
+        }
+    }
+    return false;
+}
+
+/*
+ * Whether the stack has a call into the allocator that is not itself waiting for a lock. A signal
+ * frame starts afresh, since the handler may wait while the code that it interrupted holds.
+ */
+static bool is_inside_allocator(const struct scene *scene, const struct report_stack *stack)
+{
+    bool waits = false, called_wait = false;
+    VECTOR_EACH (frame, &stack->frames) {
+        const char *name = libc_public_name(frame->function);
+        if (frame->signal_frame || !frame_may_be_libc(scene, frame)) {
+            waits = called_wait = false;
+        } else if (starts_with(name, "lll_lock_wait_private")) {
+            called_wait = true;
+        } else if (string_in(name, locking_functions)) {
+            waits |= called_wait;
+            if (!waits)
+                return true;
+        }
+    }
+    return false;
+}
+
+static bool mentions(const struct thread *thread, uint64_t address)
+{
+    for (unsigned i = 0; i < MAX_REGISTERS; i++) {
+        if (register_known(&thread->registers, i) && thread->registers.value[i] == address)
+            return true;
+    }
+    return thread->stack.size &&
+           memmem(thread->stack.bytes, thread->stack.size, &address, sizeof(address));
+}
+
+static const struct thread *infer_holder(struct scene *scene, uint64_t address)
+{
+    const struct thread *inside = NULL, *mentioning = NULL;
+    size_t inside_count = 0, mentioning_count = 0;
+    for (size_t i = 0; i < scene->snapshot->threads.count; i++) {
+        const struct report_stack *stack = scene_stack(scene, i);
+        if (!stack || !is_inside_allocator(scene, stack))
+            continue;
+        inside = &scene->snapshot->threads.items[i];
+        inside_count++;
+        if (mentions(inside, address)) {
+            mentioning = inside;
+            mentioning_count++;
+        }
+    }
+    return inside_count == 1 ? inside : mentioning_count == 1 ? mentioning : NULL;
+}
+
+/* The allocator never sleeps with its lock, so a thread that is asleep in its own code has none. */
+static bool all_others_wait(const struct scene *scene, const struct thread *suspect)
+{
+    for (size_t i = 0; i < scene->snapshot->threads.count; i++) {
+        const struct thread *thread = &scene->snapshot->threads.items[i];
+        const struct report_stack *stack = scene_stack(scene, i);
+        if (thread != suspect && thread->state != THREAD_ZOMBIE &&
+            (thread->state != THREAD_SLEEPING || !stack || stack->end != END_OUTERMOST ||
+             first_signal_frame(stack) || is_inside_allocator(scene, stack)))
+            return false;
+    }
+    return true;
+}
+
+bool describe_malloc_arena(struct scene *scene, struct waiter *waiter,
+                           const struct futex_wait *futex)
+{
+    uint64_t address = futex->address;
+    struct malloc_arena *arena = hash_map_pointer(&scene->locks.arenas, address);
+    if (!hash_map_find(&scene->locks.arenas, address)) {
+        if (is_arena(scene, address)) {
+            arena = arena_alloc(scene->arena, sizeof(*arena));
+            arena->holder = infer_holder(scene, address);
+        }
+        hash_map_put(&scene->locks.arenas, address, (uintptr_t)arena);
+    }
+    if (!arena)
+        return false;
+
+    struct wait *wait = waiter->wait;
+    wait_set_kind(wait, WAIT_LOCK, "malloc_arena");
+    // The others are at the start of their heaps.
+    wait->object = module_set_find(scene->modules, address) ? "main_arena" : NULL;
+    wait->description =
+        wait->object
+            ? "waiting for the malloc lock of main_arena"
+            : arena_printf(scene->arena, "waiting for the malloc lock of arena %#" PRIx64, address);
+    uint32_t word;
+    if (arena->holder && scene_read(scene, address, &word, sizeof(word)) && word) {
+        waiter->doubtful |=
+            arena->holder != futex->thread || !all_others_wait(scene, futex->thread);
+        waiter->wait->evidence = (struct evidence){address, word, sizeof(word)};
+        scene_set_holder(scene, waiter, arena->holder);
+    }
+    return true;
+}

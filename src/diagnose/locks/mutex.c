@@ -1,0 +1,163 @@
+#include "diagnose/locks/mutex.h"
+#include "diagnose/locks/owner.h"
+#include "report/frame_roles.h"
+
+#include <linux/futex.h>
+
+struct glibc_rwlock {
+    uint32_t readers;
+    uint32_t writers;
+    uint32_t phase_futex;
+    uint32_t writers_futex;
+    uint32_t padding[2];
+    int32_t writer;
+};
+
+enum { RWLOCK_WRITE_PHASE = 1, RWLOCK_WRITE_LOCKED = 2, RWLOCK_READER_SHIFT = 3 };
+
+static bool is_recursive_mutex(struct scene *scene, uint64_t address)
+{
+    struct glibc_mutex mutex;
+    return scene_read(scene, address, &mutex, sizeof(mutex)) && mutex.kind == MUTEX_RECURSIVE &&
+           mutex.word <= MUTEX_CONTENDED && !mutex.robust_list[0] && !mutex.robust_list[1];
+}
+
+/* They have no symbols, but are the only recursive mutexes side by side in _rtld_global. */
+static const char *loader_lock_name(struct scene *scene, uint64_t address)
+{
+    static const char *const names[] = {"_dl_load_lock", "_dl_load_write_lock",
+                                        "_dl_load_tls_lock"};
+    const size_t size = sizeof(struct glibc_mutex);
+    struct module *module = module_set_find(scene->modules, address);
+    struct symbol_match global;
+    if (!module || !module_find_export(module, "_rtld_global", &global) ||
+        address - global.address >= global.size)
+        return NULL;
+    size_t before = 0;
+    while (before < ARRAY_SIZE(names) && is_recursive_mutex(scene, address - (before + 1) * size))
+        before++;
+    if (before == ARRAY_SIZE(names) || (!before && !is_recursive_mutex(scene, address + size)))
+        return NULL;
+    return names[before];
+}
+
+static bool owner_is_in_word(const struct glibc_mutex *mutex)
+{
+    return mutex->kind & (MUTEX_ROBUST | MUTEX_INHERITS_PRIORITY);
+}
+
+/* Whether a thread that locks this mutex would make this very call. */
+static bool mutex_fits(const struct glibc_mutex *mutex, const struct futex_wait *futex)
+{
+    bool is_shared = mutex->kind & (MUTEX_SHARED | MUTEX_ROBUST);
+    if ((mutex->kind & ~MUTEX_KIND_BITS) || is_shared == futex->is_private)
+        return false;
+    if (mutex->kind & MUTEX_INHERITS_PRIORITY)
+        return futex->operation == FUTEX_LOCK_PI;
+    if (futex->operation == FUTEX_LOCK_PI)
+        return false;
+    if (mutex->kind & MUTEX_ROBUST)
+        return futex->expected & FUTEX_WAITERS;
+    uint32_t state = mutex->kind & MUTEX_HAS_CEILING ? MUTEX_BELOW_CEILING : UINT32_MAX;
+    return (futex->expected & state) == MUTEX_CONTENDED;
+}
+
+/* std::mutex and the C library never unlock for another thread, and a handler explains a relock. */
+static bool only_owner_unlocks(struct scene *scene, const struct waiter *waiter, uint64_t address,
+                               pid_t owner)
+{
+    const struct report_stack *stack = scene_stack(scene, (size_t)waiter->thread);
+    const struct module *module = module_set_find(scene->modules, address);
+    if (module && is_toolchain_file(module->path))
+        return true;
+    if (stack && first_signal_frame(stack) &&
+        owner == scene->snapshot->threads.items[waiter->thread].inner_tid)
+        return true;
+    for (size_t i = 0;
+         stack && i < stack->frames.count && stack->frames.items[i].role == FRAME_LIBC; i++)
+        if (string_matches(stack->frames.items[i].function,
+                           LIST("std::*mutex::*lock*", "__gthread_mutex_*lock*", "mtx_*lock")))
+            return true;
+    return false;
+}
+
+void describe_glibc_mutex(struct scene *scene, struct waiter *waiter,
+                          const struct futex_wait *futex, uint64_t address,
+                          const struct glibc_mutex *mutex)
+{
+    name_lock(scene, waiter->wait, "mutex", address);
+    const char *loader_lock = loader_lock_name(scene, address);
+    if (loader_lock) {
+        waiter->wait->object = loader_lock;
+        waiter->wait->description =
+            arena_printf(scene->arena, "waiting for the dynamic loader's %s", loader_lock);
+    }
+    if (!mutex->users)
+        return;
+    uint32_t type = mutex->kind & MUTEX_TYPE;
+    waiter->wait->unchecked_unlock = !owner_is_in_word(mutex) && type != MUTEX_RECURSIVE &&
+                                     type != MUTEX_CHECKS_ERRORS &&
+                                     !only_owner_unlocks(scene, waiter, address, mutex->owner);
+    uint64_t owner_field = address + offsetof(struct glibc_mutex, owner);
+    if (owner_is_in_word(mutex) && !(mutex->word & FUTEX_OWNER_DIED))
+        set_owner(scene, waiter, futex, (struct evidence){address, mutex->word, 4});
+    else if (!owner_is_in_word(mutex) && mutex->word)
+        set_owner(scene, waiter, futex, (struct evidence){owner_field, (uint32_t)mutex->owner, 4});
+}
+
+/* musl waits on the second word, which has the owner unless the mutex is of the default type. */
+static bool describe_musl_mutex(struct scene *scene, struct waiter *waiter,
+                                const struct futex_wait *futex)
+{
+    struct {
+        uint32_t type, word;
+    } mutex;
+    uint64_t address = futex->address - sizeof(mutex.type);
+    if (futex->call != IN_MUTEX || futex->operation != FUTEX_WAIT ||
+        !(futex->expected & FUTEX_WAITERS) || !scene_read(scene, address, &mutex, sizeof(mutex)))
+        return false;
+    name_lock(scene, waiter->wait, "mutex", address);
+    if (mutex.type & 15)
+        set_owner(scene, waiter, futex, (struct evidence){futex->address, mutex.word, 4});
+    return true;
+}
+
+bool describe_mutex(struct scene *scene, struct waiter *waiter, const struct futex_wait *futex)
+{
+    if (futex->address % 8)
+        return describe_musl_mutex(scene, waiter, futex);
+    struct glibc_mutex mutex;
+    if (!scene_read(scene, futex->address, &mutex, sizeof(mutex)) || !mutex_fits(&mutex, futex))
+        return false;
+    // With no frame to vouch for it, only a mutex in every detail will do.
+    bool looks_held = mutex.word && mutex.owner > 0 && mutex.users &&
+                      (owner_is_in_word(&mutex) || !(mutex.robust_list[0] | mutex.robust_list[1]));
+    if (futex->call != IN_MUTEX && !looks_held)
+        return false;
+    describe_glibc_mutex(scene, waiter, futex, futex->address, &mutex);
+    return true;
+}
+
+bool describe_rwlock(struct scene *scene, struct waiter *waiter, const struct futex_wait *futex)
+{
+    // The two futexes that are only that hold at most 3. A larger value is the readers' word.
+    uint64_t address = futex->address;
+    if (futex->expected <= 3)
+        address -= address % 8 ? offsetof(struct glibc_rwlock, writers_futex)
+                               : offsetof(struct glibc_rwlock, phase_futex);
+    struct glibc_rwlock lock;
+    if (futex->expected > INT32_MAX || address % 8 ||
+        !scene_read(scene, address, &lock, sizeof(lock)) || lock.padding[0] || lock.padding[1])
+        return false;
+
+    struct wait *wait = waiter->wait;
+    name_lock(scene, wait, "rwlock", address);
+    if ((lock.readers & RWLOCK_WRITE_PHASE) && (lock.readers & RWLOCK_WRITE_LOCKED)) {
+        uint64_t writer_field = address + offsetof(struct glibc_rwlock, writer);
+        set_owner(scene, waiter, futex, (struct evidence){writer_field, (uint32_t)lock.writer, 4});
+    } else if (!(lock.readers & RWLOCK_WRITE_PHASE) && lock.readers >> RWLOCK_READER_SHIFT) {
+        waiter->is_behind_readers = true;
+        wait->description = arena_printf(scene->arena, "%s, held for reading", wait->description);
+    }
+    return true;
+}

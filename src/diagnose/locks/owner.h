@@ -1,0 +1,12 @@
+/* From the thread ID that a lock records to the lock's holder. */
+#pragma once
+
+#include "diagnose/locks/futex_wait.h"
+
+/* Sets the kind, the object and the description. */
+void name_lock(struct scene *scene, struct wait *wait, const char *kind, uint64_t address);
+/* The evidence is the word that has the ID. */
+void set_owner(struct scene *scene, struct waiter *waiter, const struct futex_wait *futex,
+               struct evidence evidence);
+/* Whether the process came from a fork and has not called exec. False for a core. */
+bool was_forked(struct scene *scene);

@@ -1,0 +1,131 @@
+/*
+ * The kernel refuses a priority-inheriting lock that would close a cycle, or whose owner is gone.
+ * glibc then forgets the mutex, and sleeps for ever on a zero in its own frame. But the attempt
+ * leaves the mutex marked as contended, so it can be searched for.
+ */
+#include "diagnose/locks/mutex.h"
+
+#include "base/clock.h"
+
+#include <linux/futex.h>
+
+#define OWN_FRAMES_SIZE 256
+#define MAX_SEARCHED (32 * MIB)
+#define MAX_CANDIDATES 256
+#define CHUNK_SIZE (64 * KIB)
+
+static bool is_held_inheriting(const struct glibc_mutex *mutex)
+{
+    return !(mutex->kind & ~MUTEX_KIND_BITS) && (mutex->kind & MUTEX_INHERITS_PRIORITY) &&
+           mutex->owner > 0 && mutex->users &&
+           (mutex->word & ~FUTEX_WAITERS) == (uint32_t)mutex->owner;
+}
+
+/* The futex that the thread is queued on in the kernel, or 0. */
+static uint64_t queued_on(const struct scene *scene, const struct thread *thread)
+{
+    int operation = (int)thread->syscall.argument[1] & FUTEX_CMD_MASK;
+    return syscall_info(scene->snapshot->arch, thread->syscall.number)->decoder == DECODE_FUTEX &&
+                   (operation == FUTEX_LOCK_PI || operation == FUTEX_LOCK_PI_2)
+               ? thread->syscall.argument[0]
+               : 0;
+}
+
+static bool was_refused(const struct scene *scene, const struct thread *thread)
+{
+    const struct arch *arch = scene->snapshot->arch;
+    const uint64_t *argument = thread->syscall.argument;
+    return syscall_info(arch, thread->syscall.number)->decoder == DECODE_FUTEX &&
+           ((int)argument[1] & FUTEX_CMD_MASK) == FUTEX_WAIT_BITSET && !(uint32_t)argument[2] &&
+           argument[0] - thread->registers.value[arch->sp] < OWN_FRAMES_SIZE;
+}
+
+static bool has_queue_in(const struct scene *scene, uint64_t start, uint64_t end)
+{
+    VECTOR_EACH (thread, &scene->snapshot->threads) {
+        if (queued_on(scene, thread) - start < end - start)
+            return true;
+    }
+    return false;
+}
+
+static void search_chunk(struct scene *scene, uint64_t start, uint64_t *words)
+{
+    struct memory *memory = &scene->target->memory;
+    size_t size = memory->read(memory, start, words, CHUNK_SIZE + sizeof(struct glibc_mutex));
+    for (size_t at = 0; at < CHUNK_SIZE && at + sizeof(struct glibc_mutex) <= size; at += 8) {
+        struct glibc_mutex mutex;
+        memcpy(&mutex, words + at / 8, sizeof(mutex));
+        if (is_held_inheriting(&mutex) && scene->locks.inheriting_mutexes.count < MAX_CANDIDATES)
+            vector_push(&scene->locks.inheriting_mutexes, start + at);
+    }
+}
+
+/* Static data, the main heap, and wherever other such mutexes are. */
+static void search_mutexes(struct scene *scene)
+{
+    scene->locks.mutexes_searched = true;
+    AUTO_FREE uint64_t *words = xmalloc(CHUNK_SIZE + sizeof(struct glibc_mutex));
+    size_t searched = 0;
+    uint64_t at = 0;
+    VECTOR_EACH (mapping, &scene->snapshot->maps.list) {
+        bool is_static = module_set_find(scene->modules, mapping->start);
+        if (!mapping->writable || (mapping->shared && !is_static) ||
+            (!is_static && !same_string(mapping->path, "[heap]") &&
+             !has_queue_in(scene, mapping->start, mapping->end)))
+            continue;
+        for (at = MAX(at, mapping->start); at < mapping->end; at += CHUNK_SIZE) {
+            if ((searched += CHUNK_SIZE) > MAX_SEARCHED || deadline_passed(scene->deadline))
+                return;
+            search_chunk(scene, at, words);
+        }
+    }
+}
+
+enum fit { FIT_NONE, FIT_OWN, FIT_WITH_QUEUE, FIT_UNEXPLAINED };
+
+/* Best is a mark that no queued thread accounts for. */
+static enum fit fit_of(struct scene *scene, const struct thread *refused, uint64_t address,
+                       const struct glibc_mutex *mutex)
+{
+    const struct thread *owner = scene_thread(scene, mutex->owner);
+    // Two threads that close a cycle at the same moment are both refused.
+    if (owner && owner->state != THREAD_ZOMBIE && !queued_on(scene, owner) &&
+        !was_refused(scene, owner))
+        return FIT_NONE;
+    // A thread that locks its own again is refused before any mark is made.
+    if (!(mutex->word & FUTEX_WAITERS))
+        return owner == refused ? FIT_OWN : FIT_NONE;
+    if (owner != refused && !has_queue_in(scene, address, address + 1))
+        return FIT_UNEXPLAINED;
+    return owner == refused ? FIT_OWN : FIT_WITH_QUEUE;
+}
+
+bool describe_refused_mutex(struct scene *scene, struct waiter *waiter,
+                            const struct futex_wait *futex)
+{
+    if (!was_refused(scene, futex->thread))
+        return false;
+    if (!scene->locks.mutexes_searched)
+        search_mutexes(scene);
+
+    enum fit best_fit = FIT_NONE;
+    struct glibc_mutex best = {0}, mutex;
+    uint64_t best_address = 0;
+    VECTOR_EACH (address, &scene->locks.inheriting_mutexes) {
+        if (!scene_read(scene, *address, &mutex, sizeof(mutex)))
+            continue;
+        enum fit fit = fit_of(scene, futex->thread, *address, &mutex);
+        if (fit >= best_fit)
+            best_address = fit > best_fit ? *address : 0;
+        if (fit > best_fit) {
+            best_fit = fit;
+            best = mutex;
+        }
+    }
+    if (!best_address)
+        return false;
+    waiter->doubtful |= best_fit != FIT_UNEXPLAINED;
+    describe_glibc_mutex(scene, waiter, futex, best_address, &best);
+    return true;
+}

@@ -1,0 +1,242 @@
+#include "format/overview.h"
+
+#include "report/describe.h"
+#include "report/frame_roles.h"
+#include "report/group/groups.h"
+#include "report/group/ranges.h"
+#include "report/intern.h"
+
+#define MOST_LINES 12
+#define COMMAND_BYTES 60
+
+struct line_class {
+    enum relevance relevance;
+    size_t order;
+    size_t threads, fibers;
+    const char *activity; /* of the first task */
+    const char *brief;    /* without the object, for when they differ */
+    bool activities_differ;
+    const char *place;
+    int64_t asleep; /* the least; negative if some task's is not known */
+    struct name_set names;
+    struct process_list processes;
+};
+
+struct sorter {
+    struct overview *overview;
+    struct intern_table keys;
+    VECTOR(struct line_class) classes;
+    struct text text;
+};
+
+static const char *keep(struct sorter *sorter)
+{
+    const char *kept = arena_strdup(&sorter->overview->arena, text_string(&sorter->text));
+    text_truncate(&sorter->text, 0);
+    return kept;
+}
+
+static const char *place_of(struct sorter *sorter, const struct report_thread *thread,
+                            const struct report_stack *stack)
+{
+    const struct report_frame *own = stack ? first_own_frame(stack, stack->frames.items) : NULL;
+    // Without a line, a name from further out says more than an address.
+    for (const struct report_frame *next = own; next && !own->function;
+         next = first_own_frame(stack, next + 1))
+        own = next->function ? next : own;
+    if (thread && thread->loops_in.function)
+        describe_place(&sorter->text, thread->loops_in);
+    else if (own && own->function)
+        describe_place(&sorter->text, (struct source_place){own->function, own->file, own->line});
+    return keep(sorter);
+}
+
+static const char *brief_activity(struct sorter *sorter, const char *state, const struct wait *wait)
+{
+    if (!wait)
+        return state;
+    bool is_call =
+        wait->syscall && wait->class != WAIT_LOCK && wait->class != WAIT_TASK && !wait->address;
+    text_printf(&sorter->text,
+                is_call                     ? "in %s"
+                : wait->class == WAIT_EVENT ? "waiting on %s"
+                                            : "waiting for %s",
+                is_call ? wait->syscall : wait->kind);
+    return keep(sorter);
+}
+
+static struct line_class *class_for(struct sorter *sorter, struct line_class wanted, bool of_fibers)
+{
+    if (wanted.relevance != RELEVANCE_HOUSEKEEPING)
+        text_printf(&sorter->text, "%d %d %s %s", wanted.relevance, of_fibers, wanted.brief,
+                    wanted.place);
+    size_t number = wanted.order = intern(&sorter->keys, text_string(&sorter->text));
+    text_truncate(&sorter->text, 0);
+    if (number >= sorter->classes.count)
+        vector_push(&sorter->classes, wanted);
+    return &sorter->classes.items[number];
+}
+
+static void add_group(struct sorter *sorter, const struct report_process *process,
+                      const struct task_group *group)
+{
+    struct line_class *class = NULL;
+    const struct wait *described = NULL;
+    VECTOR_EACH (index, &group->members) {
+        const struct report_thread *thread =
+            group->of_fibers ? NULL : &process->threads.items[*index];
+        const struct task *fiber = thread ? NULL : &process->fibers.items[*index];
+        const struct wait *wait = thread ? thread->wait : fiber->wait;
+        const char *state =
+            thread ? thread_state_names[thread->state] : fiber_state_names[fiber->state];
+        if (!class) {
+            const char *brief = brief_activity(sorter, state, wait);
+            const char *place = place_of(
+                sorter, thread, report_stack_at(process, thread ? thread->stack : fiber->stack));
+            class = class_for(sorter,
+                              (struct line_class){group->relevance, .brief = brief, .place = place,
+                                                  .asleep = INT64_MAX},
+                              !thread);
+            process_list_extend(&class->processes, process);
+        }
+        if (wait && !class->activities_differ &&
+            (!described || wait->holder_count || wait->description != described->description)) {
+            describe_wait(&sorter->text, process, described = wait);
+            class->activities_differ =
+                class->activity && !same_string(class->activity, sorter->text.bytes);
+            class->activity = class->activity ? class->activity : keep(sorter);
+            text_truncate(&sorter->text, 0);
+        }
+        ++*(thread ? &class->threads : &class->fibers);
+        class->asleep = MIN(class->asleep, thread ? (thread->has_asleep ? thread->asleep : -1)
+                                           : fiber->waited ? fiber->waited
+                                                           : -1);
+        const char *name = thread ? thread_name(thread) : fiber->name;
+        if (!same_string(name, process->name))
+            name_set_add(&class->names, name);
+    }
+}
+
+/* A server's processes often say in their titles what they are doing. */
+static void describe_owners(struct text *text, const struct process_list *processes)
+{
+    const struct report_process *first = processes->list.items[0];
+    text_add(text, " of ");
+    if (describe_ranks(text, processes))
+        return;
+    if (processes->list.count > 1) {
+        describe_count(text, processes->list.count, "process", "processes");
+        return;
+    }
+    text_printf(text, "%d (", first->pid);
+    if (first->command.count == 1 && strchr(first->command.items[0], ' '))
+        describe_command(text, first, COMMAND_BYTES);
+    else
+        text_add(text, first->name ? first->name : "no name");
+    text_add_char(text, ')');
+}
+
+static void add_line(struct sorter *sorter, struct line_class *class, bool several_processes)
+{
+    struct text *text = &sorter->text;
+    bool is_housekeeping = class->relevance == RELEVANCE_HOUSEKEEPING;
+    if (class->threads)
+        describe_count(text, class->threads, "thread", "threads");
+    text_add(text, class->threads && class->fibers ? " and " : "");
+    if (class->fibers)
+        describe_count(text, class->fibers, "fiber", "fibers");
+    if (!is_housekeeping && class->names.names.count) {
+        text_add_char(text, ' ');
+        name_set_describe(&class->names, text, "\"", 2);
+    }
+    if (several_processes && !is_housekeeping)
+        describe_owners(text, &class->processes);
+    struct overview_line line = {keep(sorter), "only in the runtime's own code", ""};
+    if (!is_housekeeping) {
+        text_add(text,
+                 class->activity && !class->activities_differ ? class->activity : class->brief);
+        describe_sleep(text, class->asleep);
+        line.activity = keep(sorter);
+        line.place = class->place;
+    }
+    vector_push(&sorter->overview->lines, line);
+}
+
+static int compare_classes(const void *left_item, const void *right_item)
+{
+    const struct line_class *left = left_item, *right = right_item;
+    int order = compare_u64(left->relevance, right->relevance);
+    order =
+        order ? order : compare_u64(left->threads + left->fibers, right->threads + right->fibers);
+    return order ? order : compare_u64(left->order, right->order);
+}
+
+void overview_build(struct overview *overview, const struct process_list *processes)
+{
+    struct sorter sorter = {overview};
+    VECTOR_EACH (process, &processes->list) {
+        struct task_groups groups = {0};
+        group_tasks(*process, true, &groups);
+        VECTOR_EACH (group, &groups.list)
+            add_group(&sorter, *process, group);
+        task_groups_free(&groups);
+    }
+    vector_sort(&sorter.classes, compare_classes);
+    size_t left_out = 0;
+    VECTOR_EACH (class, &sorter.classes) {
+        if (overview->lines.count == MOST_LINES)
+            left_out += class->threads + class->fibers;
+        else if (sorter.classes.count > 1)
+            add_line(&sorter, class, processes->list.count > 1);
+        name_set_free(&class->names);
+        vector_free(&class->processes.list);
+    }
+    if (left_out) {
+        describe_count(&sorter.text, left_out, "more task", "more tasks");
+        vector_push(&overview->lines, (struct overview_line){keep(&sorter), "see below", ""});
+    }
+    vector_free(&sorter.classes);
+    intern_table_free(&sorter.keys);
+    text_free(&sorter.text);
+}
+
+void overview_free(struct overview *overview)
+{
+    vector_free(&overview->lines);
+    arena_free(&overview->arena);
+}
+
+/* The MPI call that its main thread is in, or else its own function. */
+static const char *current_work(const struct report_process *process)
+{
+    const struct report_stack *stack =
+        process->threads.count ? report_stack_at(process, process->threads.items->stack) : NULL;
+    for (size_t i = stack ? stack->frames.count : 0; i-- > 0;) {
+        const char *function = stack->frames.items[i].function;
+        if (string_matches(function, LIST("MPI_*", "PMPI_*")))
+            return strchr(function, 'M');
+    }
+    const struct report_frame *own = stack ? first_own_frame(stack, stack->frames.items) : NULL;
+    return own && own->function ? own->function : "an unknown place";
+}
+
+void describe_ranks_at_work(struct text *text, const struct process_list *processes)
+{
+    struct intern_table works = {0};
+    AUTO_VECTOR VECTOR(struct process_list) ranks = {0};
+    VECTOR_EACH (process, &processes->list) {
+        if (!(*process)->has_rank)
+            continue;
+        size_t number = intern(&works, current_work(*process));
+        if (number >= ranks.count)
+            vector_push(&ranks, (struct process_list){0});
+        vector_push(&ranks.items[number].list, *process);
+    }
+    for (size_t i = 0; i < ranks.count; i++) {
+        text_add(text, i ? "; " : "");
+        describe_ranks(text, &ranks.items[i]);
+        text_printf(text, " in %s", works.strings.items[i]);
+        vector_free(&ranks.items[i].list);
+    }
+    intern_table_free(&works);
+}

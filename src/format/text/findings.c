@@ -1,0 +1,161 @@
+#include "format/text/parts.h"
+
+#include "diagnose/parties.h"
+#include "report/describe.h"
+#include "report/frame_roles.h"
+#include "report/short_name.h"
+
+#define MAX_CYCLE_LINES 16
+#define MAX_WAITER_LINES 4
+#define MAX_BLOCKED_NAMED 8
+#define FUNCTION_COLUMNS 60
+#define INDENT 2
+#define DETAIL_INDENT 6
+
+/* A pile-up or a chain only describes, so it needs no word of doubt. */
+static void print_heading(struct printer *printer, const struct finding *finding)
+{
+    AUTO_TEXT struct text heading = {0};
+    if (!finding->certain && !string_in(finding->kind, LIST("pileup", "chain")))
+        text_add(&heading, same_string(finding->kind, "stuck") ? "POSSIBLY " : "POSSIBLE ");
+    for (const char *at = finding->kind ? finding->kind : "finding"; *at; at++)
+        text_add_char(&heading, *at == '_'                 ? ' '
+                                : *at >= 'a' && *at <= 'z' ? *at - 'a' + 'A'
+                                                           : *at);
+    print_styled(printer, STYLE_ALERT, heading.bytes);
+}
+
+static void print_frame(struct printer *printer, const char *introduction,
+                        const struct party *party, const struct report_frame *frame)
+{
+    AUTO_TEXT struct text text = {0};
+    describe_function(&text, party->process, frame);
+    shorten_name(&text, FUNCTION_COLUMNS);
+    print_spaces(printer, DETAIL_INDENT);
+    print_styled(printer, STYLE_PLAIN, introduction);
+    print_styled(printer, STYLE_FUNCTION, text_string(&text));
+    if (frame->file) {
+        text_truncate(&text, 0);
+        describe_line(&text, frame->file, frame->line);
+        text_add(printer->out, " (");
+        print_styled(printer, STYLE_PLACE, text_string(&text));
+        text_add_char(printer->out, ')');
+    }
+    text_add_char(printer->out, '\n');
+}
+
+/* Where the user's own code is, and what a signal handler has interrupted. */
+static void print_places(struct printer *printer, const struct party *party, bool needs_line)
+{
+    if (!party->stack || !party->stack->frames.count)
+        return;
+    const struct report_frame *own = first_own_frame(party->stack, party->stack->frames.items);
+    const struct report_frame *signal = first_signal_frame(party->stack);
+    if (own && (!signal || own < signal) && (own->file || !needs_line))
+        print_frame(printer, "in ", party, own);
+    const struct report_frame *caller = signal ? first_own_frame(party->stack, signal) : NULL;
+    if (!caller)
+        return;
+    if (own && own < signal - 1 && signal[-1].role == FRAME_OWN)
+        print_frame(printer, "called from the signal handler ", party, signal - 1);
+    if (caller - 1 != signal)
+        print_frame(printer, "the signal interrupted ", party, caller - 1);
+    print_frame(printer, caller - 1 != signal ? "called from " : "the signal interrupted ", party,
+                caller);
+}
+
+static void print_party(struct printer *printer, const struct party *party, bool with_process,
+                        void (*describe)(struct text *, const struct party *), bool needs_line)
+{
+    AUTO_TEXT struct text line = {0};
+    describe_party(&line, party, with_process);
+    text_add_char(&line, ' ');
+    describe(&line, party);
+    print_line(printer, STYLE_PLAIN, line.bytes, INDENT);
+    print_places(printer, party, needs_line);
+}
+
+/* "3 more tasks <what>: 4245, 4246, fiber 7". */
+static void print_others(struct printer *printer, const struct task_ref *refs, size_t count,
+                         const char *singular, const char *plural)
+{
+    if (!count)
+        return;
+    AUTO_TEXT struct text line = {0};
+    describe_count(&line, count, singular, plural);
+    for (size_t i = 0; i < MIN(count, MAX_BLOCKED_NAMED); i++) {
+        text_add(&line, i ? ", " : ": ");
+        if (refs[i].fiber)
+            text_printf(&line, "fiber %s", refs[i].fiber);
+        else
+            text_printf(&line, "%d", refs[i].tid);
+    }
+    if (count > MAX_BLOCKED_NAMED)
+        text_add(&line, ", …");
+    print_line(printer, STYLE_PLAIN, line.bytes, INDENT);
+}
+
+/* A mutex that another thread is meant to unlock looks just like one that was locked twice. */
+static bool may_be_semaphore(const struct finding *finding, const struct party *waiter)
+{
+    return !finding->certain && finding->task_count == 1 && waiter->thread && waiter->wait &&
+           waiter->wait->certain && !waiter->wait->timed &&
+           same_string(waiter->wait->kind, "mutex") &&
+           !same_string(finding->kind, "suspended_holder");
+}
+
+/* False, with nothing printed, if its summary must do, as when a task has been filtered out. */
+static bool print_explained(struct printer *printer, const struct report *report,
+                            const struct finding *finding)
+{
+    if (!string_in(finding->kind,
+                   LIST("deadlock", "abandoned_lock", "suspended_holder", "chain")) ||
+        !finding->task_count)
+        return false;
+    bool is_chain = same_string(finding->kind, "chain");
+    bool is_cycle = same_string(finding->kind, "deadlock");
+    bool has_holder = finding_lists_holder(report, finding);
+    size_t waiter_count = finding->task_count - has_holder;
+    size_t shown = MIN(waiter_count, is_cycle || is_chain ? MAX_CYCLE_LINES : MAX_WAITER_LINES);
+    // A chain's end matters most.
+    size_t first = is_chain ? waiter_count - shown : 0;
+    struct party waiters[MAX_CYCLE_LINES], holder;
+    for (size_t i = 0; i < shown; i++)
+        if (!party_find(report, &finding->tasks[first + i], &waiters[i]))
+            return false;
+    if (has_holder && !party_find(report, &finding->tasks[waiter_count], &holder))
+        return false;
+
+    AUTO_TEXT struct text subtitle = {0};
+    describe_finding_subtitle(&subtitle, report, finding);
+    print_styled(printer, STYLE_HEADING, text_string(&subtitle));
+    text_add_char(printer->out, '\n');
+
+    bool with_process = report->processes.count > 1;
+    if (has_holder)
+        print_party(printer, &holder, with_process, describe_suspension, false);
+    for (size_t i = 0; i < shown; i++)
+        print_party(printer, &waiters[i], with_process, describe_party_wait, is_chain);
+    bool is_part = is_cycle || is_chain;
+    print_others(printer, finding->tasks + (is_chain ? 0 : shown), waiter_count - shown,
+                 is_part ? "more task is part of it" : "more task waits for the same holder",
+                 is_part ? "more tasks are part of it" : "more tasks wait for the same holder");
+    if (shown && may_be_semaphore(finding, waiters))
+        print_line(printer, STYLE_PLAIN,
+                   "unless another thread unlocks it, which POSIX does not allow", INDENT);
+    return true;
+}
+
+void print_findings(struct printer *printer, const struct report *report)
+{
+    VECTOR_EACH (finding, &report->findings) {
+        print_heading(printer, finding);
+        if (!print_explained(printer, report, finding)) {
+            text_add_char(printer->out, '\n');
+            print_line(printer, STYLE_PLAIN, finding->summary ? finding->summary : "", INDENT);
+        }
+        print_others(printer, finding->blocked, finding->blocked_count, "task queues behind it",
+                     "tasks queue behind it");
+        text_add_char(printer->out, '\n');
+    }
+}

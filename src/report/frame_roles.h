@@ -1,0 +1,17 @@
+/* Whose code each frame is, and so which frames tell the user where a task is. */
+#pragma once
+
+#include "report/report.h"
+
+enum frame_role frame_role_of(const struct report_process *process,
+                              const struct report_frame *frame);
+/* Sets the role of every frame, and what follows from them, for a report that has been read. */
+void report_assign_roles(struct report *report);
+/* Sets what the stack's frames, which have their roles, say about it as a whole. */
+void stack_judge(struct report_stack *stack);
+
+/* The trampoline under the innermost signal handler, or NULL. */
+const struct report_frame *first_signal_frame(const struct report_stack *stack);
+/* The innermost frame from `from` on that is the program's own, or else a library's; or NULL. */
+const struct report_frame *first_own_frame(const struct report_stack *stack,
+                                           const struct report_frame *from);

@@ -1,0 +1,162 @@
+#include "report/relevance.h"
+
+#include "arch/syscalls.h"
+#include "report/frame_roles.h"
+
+static bool awaits_events(const struct wait *wait)
+{
+    const struct syscall_info *call = syscall_info_named(wait->syscall);
+    return wait->is_idle || call->flags & CALL_AWAITS_EVENTS;
+}
+
+static enum relevance by_wait(const struct wait *wait, const struct report_stack *stack)
+{
+    bool is_own = stack && stack->has_own_frames;
+    if (!wait)
+        return is_own ? RELEVANCE_WAITING : RELEVANCE_HOUSEKEEPING;
+    if (wait->class == WAIT_LOCK || wait->stalled)
+        return RELEVANCE_BLOCKED;
+    if (!is_own)
+        return RELEVANCE_HOUSEKEEPING;
+    if (stack->takes_a_lock || (wait->class == WAIT_TIME && stack->retries))
+        return RELEVANCE_BLOCKED;
+    const struct syscall_info *call = syscall_info_named(wait->syscall);
+    if (call->flags & (CALL_WRITES | CALL_CONNECTS))
+        return RELEVANCE_BLOCKED;
+    bool is_polling = call->decoder == DECODE_POLL || call->decoder == DECODE_SELECT;
+    return wait->class == WAIT_TIME || awaits_events(wait) || (is_polling && wait->timed)
+               ? RELEVANCE_IDLE
+               : RELEVANCE_WAITING;
+}
+
+enum relevance thread_activity(const struct report_process *process,
+                               const struct report_thread *thread)
+{
+    const struct report_stack *stack = report_stack_at(process, thread->stack);
+    bool is_main = thread->tid == process->pid;
+    if (thread->state == THREAD_ZOMBIE)
+        return RELEVANCE_IDLE;
+    if (thread->state == THREAD_UNINTERRUPTIBLE || thread_is_halted(thread->state))
+        return RELEVANCE_BLOCKED;
+    if (thread->state == THREAD_RUNNING && !(thread->wait && thread->wait->polls))
+        return is_main || !stack || stack->has_own_frames ? RELEVANCE_RUNNING
+                                                          : RELEVANCE_HOUSEKEEPING;
+    enum relevance relevance = by_wait(thread->wait, stack);
+    return is_main && thread->fiber == NO_FIBER ? MIN(relevance, RELEVANCE_IDLE) : relevance;
+}
+
+enum relevance fiber_activity(const struct report_process *process, const struct task *fiber)
+{
+    const struct report_stack *stack = report_stack_at(process, fiber->stack);
+    if (fiber->state == FIBER_PARKED || fiber->wait)
+        return by_wait(fiber->wait, stack);
+    if (fiber->state != FIBER_RUNNING && fiber->state != FIBER_RUNNABLE)
+        return RELEVANCE_IDLE;
+    return !stack || stack->has_own_frames ? RELEVANCE_RUNNING : RELEVANCE_HOUSEKEEPING;
+}
+
+static bool has_function(const struct report_stack *stack, const struct report_frame *wanted)
+{
+    VECTOR_EACH (frame, &stack->frames)
+        if (wanted->function ? same_string(frame->function, wanted->function)
+                             : frame->pc - wanted->pc + 256 < 512)
+            return true;
+    return false;
+}
+
+/* A holder that waits for something else than events may be in the middle of a job. */
+static bool holder_awaits_work(const struct wait *wait, const struct report_stack *holders,
+                               const struct report_stack *waiters)
+{
+    if (!wait || !holders || wait->stalled || holders->takes_a_lock)
+        return false;
+    const struct report_frame *own =
+        waiters ? first_own_frame(waiters, waiters->frames.items) : NULL;
+    bool takes_jobs =
+        (wait->class == WAIT_EVENT && wait->address) ||
+        (same_string(wait->kind, "pipe") && syscall_info_named(wait->syscall)->flags & CALL_READS);
+    return awaits_events(wait) || (takes_jobs && own && has_function(holders, own));
+}
+
+bool waits_for_its_turn(const struct report *report, const struct wait *wait,
+                        const struct report_stack *stack)
+{
+    const struct holder *holder =
+        wait && wait->class == WAIT_LOCK && wait->holder_count == 1 ? wait->holders : NULL;
+    for (size_t i = 0; holder && i < report->processes.count; i++) {
+        const struct report_process *process = &report->processes.items[i];
+        if (process->pid != holder->pid)
+            continue;
+        VECTOR_EACH (thread, &process->threads)
+            if (thread->tid == holder->tid)
+                return holder_awaits_work(thread->wait, report_stack_at(process, thread->stack),
+                                          stack);
+        VECTOR_EACH (fiber, &process->fibers)
+            if (holder->fiber && same_string(fiber->id, holder->fiber))
+                return holder_awaits_work(fiber->wait, report_stack_at(process, fiber->stack),
+                                          stack);
+    }
+    return false;
+}
+
+static uint64_t key_of(pid_t pid, pid_t tid, const char *fiber)
+{
+    return hash_string((uint64_t)pid << 32 | (uint32_t)(fiber ? 0 : tid), fiber);
+}
+
+static void mark_holders(struct hash_map *marks, const struct wait *wait)
+{
+    for (size_t i = 0; wait && wait->class == WAIT_LOCK && i < wait->holder_count; i++)
+        hash_map_put(marks,
+                     key_of(wait->holders[i].pid, wait->holders[i].tid, wait->holders[i].fiber),
+                     RELEVANCE_HOLDER);
+}
+
+static enum relevance marked_or(const struct hash_map *marks, uint64_t key, enum relevance own)
+{
+    const uint64_t *mark = hash_map_find(marks, key);
+    return mark ? (enum relevance) * mark : own;
+}
+
+void report_rank_tasks(struct report *report)
+{
+    struct hash_map marks = {0};
+    VECTOR_EACH (process, &report->processes) {
+        VECTOR_EACH (thread, &process->threads)
+            mark_holders(&marks, thread->wait);
+        VECTOR_EACH (fiber, &process->fibers)
+            mark_holders(&marks, fiber->wait);
+    }
+    VECTOR_EACH (finding, &report->findings) {
+        // Only the end of a chain is its cause.
+        size_t first = same_string(finding->kind, "chain") ? MAX(finding->task_count, 1) - 1 : 0;
+        for (size_t i = first; i < finding->task_count; i++) {
+            const struct task_ref *task = &finding->tasks[i];
+            hash_map_put(&marks, key_of(task->pid, task->tid, task->fiber), RELEVANCE_CAUSE);
+        }
+    }
+    VECTOR_EACH (process, &report->processes) {
+        VECTOR_EACH (fiber, &process->fibers)
+            fiber->relevance = marked_or(&marks, key_of(process->pid, 0, fiber->id),
+                                         fiber_activity(process, fiber));
+        VECTOR_EACH (thread, &process->threads) {
+            thread->relevance = marked_or(&marks, key_of(process->pid, thread->tid, NULL),
+                                          thread_activity(process, thread));
+            if (thread->fiber != NO_FIBER &&
+                process->fibers.items[thread->fiber].relevance <= RELEVANCE_HOLDER)
+                thread->relevance =
+                    MIN(thread->relevance, process->fibers.items[thread->fiber].relevance);
+        }
+    }
+    hash_map_free(&marks);
+}
+
+enum relevance process_relevance(const struct report_process *process)
+{
+    enum relevance best = RELEVANCE_HOUSEKEEPING;
+    VECTOR_EACH (thread, &process->threads)
+        best = MIN(best, thread->relevance);
+    VECTOR_EACH (fiber, &process->fibers)
+        best = MIN(best, fiber->relevance);
+    return best;
+}

@@ -1,0 +1,53 @@
+"""Choosing processes by name, cgroup or unit."""
+
+import os
+import shutil
+
+import pytest
+from support.cgroups import new_group
+from support.commands import assert_refused, scenes, wait_at_rest
+from support.reports import parse_report, stackdump
+
+
+def pids(*arguments):
+    result = stackdump(*arguments, "--json")
+    assert result.returncode == 0, result.stderr
+    return sorted(process["pid"] for process in parse_report(result.stdout)["processes"])
+
+
+@pytest.fixture
+def twins(start, tmp_path):
+    name = f"a-rather-long-name-{os.getpid()}"
+    program = shutil.copy(scenes(), tmp_path / name)
+    started = sorted(start(program).pid for _ in range(2))
+    for pid in started:
+        wait_at_rest(pid)
+    return name, started
+
+
+def test_by_name(twins):
+    name, started = twins
+    assert pids("--name", name) == pids("watch", "--name", name, "--count", 1) == started
+    assert_refused(stackdump("--name", name[:-1]), 2, "no process is named")
+
+
+def test_by_cgroup_and_unit(twins):
+    _, started = twins
+    unit = f"twins-{os.getpid()}"
+    with new_group(None) as group:
+        below = group.path / f"{unit}.service" / "workers"
+        below.mkdir(parents=True)
+        try:
+            for pid, place in zip(started, (below.parent, below), strict=True):
+                (place / "cgroup.procs").write_text(str(pid))
+            with open(f"/proc/{started[0]}/cgroup") as lines:
+                (spelled,) = (line[3:].strip() for line in lines if line.startswith("0::"))
+            assert pids("--cgroup", below.parent) == pids("--cgroup", spelled) == started
+            assert pids("--unit", unit) == pids("watch", "--unit", unit, "--count", 1) == started
+            assert pids("--cgroup", below) == started[1:]
+            assert_refused(stackdump("--cgroup", spelled[:-1]), 2, "no process is in the cgroup")
+        finally:
+            for pid in started:
+                (group.path.parent / "cgroup.procs").write_text(str(pid))
+            below.rmdir()
+            below.parent.rmdir()

@@ -89,3 +89,14 @@ void text_add_json(struct text *text, const char *string)
     }
     text_add_char(text, '"');
 }
+
+size_t printed_width(const char *string)
+{
+    size_t length = 0;
+    while (string[length] >= ' ' && string[length] <= '~')
+        length++;
+    if (!string[length])
+        return length;
+    AUTO_TEXT struct text inert = {0};
+    return text_add_inert(&inert, string);
+}

@@ -107,8 +107,6 @@ static struct recheck open_recheck(const struct report *report, const struct wai
     }
     VECTOR_EACH (watched, &recheck.waiters)
         any_polls |= !watched->waiter;
-    if (finding->rests_on_standstill)
-        watch_bystanders(report, waiters, &recheck);
     struct party party;
     if (!is_pileup && count < finding->task_count &&
         party_find(report, &finding->tasks[count], &party)) {
@@ -291,8 +289,15 @@ void recheck_findings(struct report *report, const struct waiters *waiters,
         pid_t tid = report->processes.items[waiter->process].threads.items[waiter->thread].tid;
         hash_map_put(&by_tid, (uint64_t)tid, (uintptr_t)waiter);
     }
-    VECTOR_EACH (finding, &findings->list)
+    // One finding of each process watches its standstill for all.
+    AUTO_FREE size_t *watcher = xcalloc(report->processes.count, sizeof(*watcher));
+    VECTOR_EACH (finding, &findings->list) {
         vector_push(&all.list, open_recheck(report, waiters, &by_tid, finding));
+        if (finding->rests_on_standstill && !watcher[finding->tasks->process]) {
+            watcher[finding->tasks->process] = all.list.count;
+            watch_bystanders(report, waiters, vector_last(&all.list));
+        }
+    }
     hash_map_free(&by_tid);
 
     for (int i = 0; i < ATTEMPTS && attempt(&all, i == 0);)
@@ -301,6 +306,10 @@ void recheck_findings(struct report *report, const struct waiters *waiters,
     findings->list.count = 0;
     VECTOR_EACH (recheck, &all.list) {
         recheck->finding->certain &= recheck->outcome == OUTCOME_HOLDS && !recheck->holder.moved;
+        if (recheck->finding->rests_on_standstill)
+            recheck->finding->certain &=
+                all.list.items[watcher[recheck->finding->tasks->process] - 1].outcome ==
+                OUTCOME_HOLDS;
         // A queue that has not been seen to last says nothing.
         bool describes = string_in(recheck->finding->kind, LIST("pileup", "chain"));
         if (describes ? recheck->outcome == OUTCOME_HOLDS : recheck->outcome != OUTCOME_MOVED)

@@ -39,11 +39,7 @@ static const char *keep(struct sorter *sorter)
 static const char *place_of(struct sorter *sorter, const struct report_thread *thread,
                             const struct report_stack *stack)
 {
-    const struct report_frame *own = stack ? first_own_frame(stack, stack->frames.items) : NULL;
-    // Without a line, a name from further out says more than an address.
-    for (const struct report_frame *next = own; next && !own->function;
-         next = first_own_frame(stack, next + 1))
-        own = next->function ? next : own;
+    const struct report_frame *own = stack ? telling_frame(stack) : NULL;
     if (thread && thread->loops_in.function)
         describe_place(&sorter->text, thread->loops_in);
     else if (own && own->function)

@@ -1,7 +1,7 @@
 /* A module's debug data, wherever it is kept. Private to src/modules; call under its guard. */
 #pragma once
 
-#include "modules/module.h"
+#include "modules/module_record.h"
 
 /* All zeros until something is asked for. */
 struct module_debug {

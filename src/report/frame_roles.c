@@ -25,6 +25,8 @@ enum frame_role frame_role_of(const struct report_process *process,
         (!is_script && string_matches(frame->function, functions)) ||
         string_matches(frame->file, files))
         return FRAME_LIBC;
+    if (is_script_runner(&names))
+        return FRAME_LIBRARY;
     if (frame->plumbing || is_runtime_frame(&names))
         return FRAME_RUNTIME;
     // A library with source lines is likely to be the user's, wherever it is installed.
@@ -36,7 +38,7 @@ enum frame_role frame_role_of(const struct report_process *process,
 /* Whether a function's name, split at underscores and capitals, has one of the words. */
 static bool has_word(const char *name, const char *const *words)
 {
-    for (const char *at = name; at && *at && !strchr("(<", *at);) {
+    for (const char *at = name; at && *at && (!strchr("(<", *at) || at[1] == '*');) {
         char word[LONGEST_WORD] = "";
         size_t length = 0;
         while (isalpha((unsigned char)at[length]) &&
@@ -64,7 +66,7 @@ static bool names_locking(const char *name)
     return has_word(name, LIST("lock", "mutex", "lwlock")) && !is_a_threads_job(name) &&
            !has_word(name, LIST("cond", "condition", "with", "under")) &&
            (has_word(name, LIST("acquire", "wait", "obtain")) ||
-            string_matches(name, LIST("*[_:.]lock", "*Lock", "*::[Ll]ock(*")));
+            string_matches(name, LIST("*[_:.]lock", "*Lock", "*.lock(*", "*::[Ll]ock(*")));
 }
 
 void stack_judge(struct report_stack *stack)
@@ -75,6 +77,9 @@ void stack_judge(struct report_stack *stack)
     VECTOR_EACH (frame, &stack->frames) {
         if (frame->role >= FRAME_RUNTIME)
             continue;
+        // What the program has asked of its runtime.
+        if (!telling && frame != stack->frames.items && frame[-1].role == FRAME_RUNTIME)
+            stack->takes_a_lock = names_locking(frame[-1].function);
         stack->has_own_frames = true;
         if (++telling <= TELLING_FRAMES) {
             stack->takes_a_lock |= names_locking(frame->function);
@@ -133,4 +138,20 @@ const struct report_frame *first_own_frame(const struct report_stack *stack,
             library = frame;
     }
     return library;
+}
+
+const struct report_frame *telling_frame(const struct report_stack *stack)
+{
+    const struct report_frame *own = first_own_frame(stack, stack->frames.items), *named = NULL;
+    if (own && own->file)
+        return own;
+    // Without a line, a name that says what is going on is best, and any name beats an address.
+    VECTOR_EACH (frame, &stack->frames) {
+        if (!own || frame < own || frame->role > own->role || !frame->function)
+            continue;
+        if (!stack->takes_a_lock || names_locking(frame->function))
+            return frame;
+        named = named ? named : frame;
+    }
+    return named ? named : own;
 }

@@ -15,3 +15,5 @@ const struct report_frame *first_signal_frame(const struct report_stack *stack);
 /* The innermost frame from `from` on that is the program's own, or else a library's; or NULL. */
 const struct report_frame *first_own_frame(const struct report_stack *stack,
                                            const struct report_frame *from);
+/* The one frame by which to say where a task is, or NULL. */
+const struct report_frame *telling_frame(const struct report_stack *stack);

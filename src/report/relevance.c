@@ -2,6 +2,11 @@
 
 #include "arch/syscalls.h"
 #include "report/frame_roles.h"
+#include "report/shared_frames.h"
+
+#define MOST_READERS 4
+#define FRAMES_OF_A_LOOP 3
+#define FRAMES_OF_A_JOB 6
 
 static bool awaits_events(const struct wait *wait)
 {
@@ -18,7 +23,8 @@ static enum relevance by_wait(const struct wait *wait, const struct report_stack
         return RELEVANCE_BLOCKED;
     if (!is_own)
         return RELEVANCE_HOUSEKEEPING;
-    if (stack->takes_a_lock || (wait->class == WAIT_TIME && stack->retries))
+    if (stack->takes_a_lock || (stack->is_mid_job && wait->address) ||
+        (wait->class == WAIT_TIME && stack->retries))
         return RELEVANCE_BLOCKED;
     const struct syscall_info *call = syscall_info_named(wait->syscall);
     if (call->flags & (CALL_WRITES | CALL_CONNECTS))
@@ -42,7 +48,7 @@ enum relevance thread_activity(const struct report_process *process,
         return is_main || !stack || stack->has_own_frames ? RELEVANCE_RUNNING
                                                           : RELEVANCE_HOUSEKEEPING;
     enum relevance relevance = by_wait(thread->wait, stack);
-    return is_main && thread->fiber == NO_FIBER ? MIN(relevance, RELEVANCE_IDLE) : relevance;
+    return is_main && !process->fibers.count ? MIN(relevance, RELEVANCE_IDLE) : relevance;
 }
 
 enum relevance fiber_activity(const struct report_process *process, const struct task *fiber)
@@ -99,6 +105,45 @@ bool waits_for_its_turn(const struct report *report, const struct wait *wait,
     return false;
 }
 
+/* How many of the program's frames the stack has beyond those that it shares with the other. */
+static size_t depth_beyond(const struct report_stack *stack, const struct report_stack *other)
+{
+    AUTO_VECTOR struct shared_frames shared = {0};
+    shared_frames_add(&shared, other);
+    shared_frames_add(&shared, stack);
+    size_t depth = 0, in_common = 0, count = stack->frames.count;
+    for (size_t i = 0; i < count; i++)
+        *(i + shared.list.count < count ? &depth : &in_common) +=
+            stack->frames.items[i].role == FRAME_OWN && stack->frames.items[i].pc &&
+            !stack->frames.items[i].inlined && !stack->frames.items[i].origin;
+    return in_common >= FRAMES_OF_A_LOOP ? depth : 0;
+}
+
+void mark_unfinished_jobs(struct report_process *process)
+{
+    const struct report_stack *readers[MOST_READERS];
+    size_t count = 0;
+    VECTOR_EACH (thread, &process->threads) {
+        const struct report_stack *stack = report_stack_at(process, thread->stack);
+        bool is_new = stack && count < MOST_READERS && thread->wait &&
+                      thread->wait->class == WAIT_PEER && !thread->wait->stalled &&
+                      thread->tid != process->pid &&
+                      !(syscall_info_named(thread->wait->syscall)->flags &
+                        (CALL_AWAITS_EVENTS | CALL_WRITES));
+        for (size_t i = 0; is_new && i < count; i++)
+            is_new = readers[i] != stack;
+        if (is_new)
+            readers[count++] = stack;
+    }
+    VECTOR_EACH (thread, &process->threads) {
+        struct report_stack *stack =
+            thread->stack == NO_STACK ? NULL : &process->stacks.items[thread->stack];
+        for (size_t i = 0;
+             stack && thread->wait && thread->wait->address && !stack->is_mid_job && i < count; i++)
+            stack->is_mid_job = depth_beyond(stack, readers[i]) >= FRAMES_OF_A_JOB;
+    }
+}
+
 static uint64_t key_of(pid_t pid, pid_t tid, const char *fiber)
 {
     return hash_string((uint64_t)pid << 32 | (uint32_t)(fiber ? 0 : tid), fiber);
@@ -136,6 +181,7 @@ void report_rank_tasks(struct report *report)
         }
     }
     VECTOR_EACH (process, &report->processes) {
+        mark_unfinished_jobs(process);
         VECTOR_EACH (fiber, &process->fibers)
             fiber->relevance = marked_or(&marks, key_of(process->pid, 0, fiber->id),
                                          fiber_activity(process, fiber));

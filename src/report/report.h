@@ -43,6 +43,7 @@ struct report_stack {
     /* Not stored: see frame_roles.h. */
     bool has_own_frames;
     bool takes_a_lock; /* by the names of its functions */
+    bool is_mid_job;   /* see relevance.h */
     bool retries;      /* a sleep here is a pause between attempts */
 };
 

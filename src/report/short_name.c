@@ -1,6 +1,6 @@
 #include "report/short_name.h"
 
-#include "format/text/parts.h"
+#include "base/escape.h"
 
 #include <ctype.h>
 

@@ -35,6 +35,14 @@ bool is_runtime_frame(const struct frame_names *frame)
     return is_runtime_module(frame->module);
 }
 
+bool is_script_runner(const struct frame_names *frame)
+{
+    for (const struct runtime *const *each = all_runtimes; *each; each++)
+        if (string_matches(frame->function, (*each)->info.interpreters))
+            return true;
+    return false;
+}
+
 bool is_public_runtime_frame(const struct frame_names *frame)
 {
     for (const struct runtime *const *each = all_runtimes; *each; each++)

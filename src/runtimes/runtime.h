@@ -46,9 +46,10 @@ struct frame_names {
 
 /* What serves stored reports too, with no process at hand. Lists are patterns, ending with NULL. */
 struct runtime_info {
-    const char *const *labels;      /* what it puts in `runtime` and `origin` */
-    const char *const *wait_labels; /* the kinds of wait that it words itself */
-    const char *const *modules;     /* the file names of its own libraries */
+    const char *const *labels;       /* what it puts in `runtime` and `origin` */
+    const char *const *wait_labels;  /* the kinds of wait that it words itself */
+    const char *const *modules;      /* the file names of its own libraries */
+    const char *const *interpreters; /* its functions that show that a script is being run */
     /* Whether a frame outside those is its standard library's, and so not the place to show. */
     bool (*is_library)(const struct frame_names *frame);
     /* Whether such a frame's names are public beyond doubt, so that --redact keeps them. */

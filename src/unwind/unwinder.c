@@ -87,7 +87,7 @@ static enum step step_without_rule(struct walk *walk, struct site *site, struct 
     uint8_t byte;
     // Without its code, nothing can show where a function's frames begin and end.
     walk->may_have_skipped |=
-        site->kind == SITE_NO_RULE && !unwinder_read_code(walk->unwinder, callee, &byte, 1);
+        !has_rule && in_module && !unwinder_read_code(walk->unwinder, callee, &byte, 1);
     enum step status = step_by_inference(walk, site, missing, cursor);
     walk->by_rule = has_rule && status == STEP_DONE;
     if (status != STEP_NO_RULE) {
@@ -95,11 +95,13 @@ static enum step step_without_rule(struct walk *walk, struct site *site, struct 
         return status;
     }
     status = step_by_scan(walk, site, missing, cursor);
+    // A search that leaves a library by a call that may have gone anywhere can have missed the
+    // rest.
+    const struct module_set *modules = walk->unwinder->world.modules;
     walk->may_have_skipped |=
-        status == STEP_DONE && !has_rule && in_module && !is_chained(walk, cursor) &&
-        unwinder_call_before(walk->unwinder, cursor->registers.pc).kind == CALL_DIRECT &&
-        edge_judge_caller(walk, cursor, callee) != EDGE_VERIFIED &&
-        function_at(walk->unwinder, callee, &(struct symbol_match){0});
+        status == STEP_DONE && !has_rule && in_module &&
+        module_set_find(modules, cursor_address(cursor)) != module_set_find(modules, callee) &&
+        edge_judge_caller(walk, cursor, callee) != EDGE_VERIFIED;
     walk->lacked_register |=
         is_lacking && (has_rule || !in_module || status != STEP_DONE || is_chained(walk, cursor));
     return status;

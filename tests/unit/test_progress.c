@@ -8,8 +8,8 @@ static struct wait on_mutex = {.class = WAIT_LOCK, .kind = "mutex", .syscall = "
 static struct wait on_trace = {.kind = "trace reader (blocked)"};
 static struct wait on_timer = {.kind = "sleep", .timed = true};
 static struct wait on_events = {.kind = "syscall", .syscall = "epoll_wait"};
-static struct wait on_socket_3 = {.syscall = "recvfrom", .description = "fd 3"};
-static struct wait on_socket_4 = {.syscall = "recvfrom", .description = "fd 4"};
+static struct wait on_request = {.syscall = "recvfrom"};
+static struct wait on_answer = {.syscall = "recvfrom", .stalled = true};
 
 static struct report_process *add_dump(struct report *report, int seconds)
 {
@@ -19,7 +19,7 @@ static struct report_process *add_dump(struct report *report, int seconds)
 
 static int add_stack(struct report_process *process, uint64_t pc)
 {
-    struct report_stack stack = {0};
+    struct report_stack stack = {.has_own_frames = true};
     vector_push(&stack.frames, (struct report_frame){.pc = pc, .module = NO_MODULE});
     vector_push(&process->stacks, stack);
     return (int)process->stacks.count - 1;
@@ -67,7 +67,7 @@ static void assert_findings(struct report *report, const char *expected)
     report_free(report);
 }
 
-UNIT_TEST(idle_threads_are_left_out_and_locks_come_first)
+UNIT_TEST(only_blocked_threads_are_stuck)
 {
     struct report report = {0};
     for (int seconds = 10; seconds <= 30; seconds += 10) {
@@ -76,12 +76,12 @@ UNIT_TEST(idle_threads_are_left_out_and_locks_come_first)
         add_thread(process, 2, 0x2000, &on_events);
         for (pid_t i = 0; i < 2; i++) {
             add_thread(process, 10 + i, 0x3000, &on_condition);
-            add_thread(process, 20 + i, 0x4000, &on_socket_3);
-            add_thread(process, 30 + i, 0x5000, i ? &on_socket_3 : &on_socket_4);
+            add_thread(process, 20 + i, 0x4000, &on_request);
+            add_thread(process, 30 + i, 0x5000, &on_answer);
             add_thread(process, 40 + i, 0x6000, &on_mutex);
         }
     }
-    assert_findings(&report, "40 41 still 20s; 1 still 20s; 30 31 still 20s; ");
+    assert_findings(&report, "30 31 still 20s; 40 41 still 20s; ");
 }
 
 UNIT_TEST(our_own_stop_is_no_progress_but_a_wakeup_is)
@@ -89,10 +89,10 @@ UNIT_TEST(our_own_stop_is_no_progress_but_a_wakeup_is)
     struct report report = {0};
     for (int i = 0; i < 4; i++) {
         struct report_process *process = add_dump(&report, 10 * (i + 1));
-        struct report_thread *stopped = add_thread(process, 1, 0x1000, NULL);
+        struct report_thread *stopped = add_thread(process, 1, 0x1000, &on_mutex);
         stopped->before.switches = 2 * i;
         stopped->after.switches = 2 * i + 2;
-        struct report_thread *woken = add_thread(process, 2, 0x2000, NULL);
+        struct report_thread *woken = add_thread(process, 2, 0x2000, &on_mutex);
         woken->before.switches = woken->after.switches = i >= 2;
     }
     assert_findings(&report, "1 still 30s; 2 still 10s; ");
@@ -141,7 +141,7 @@ UNIT_TEST(fibers_are_never_certain)
         add_fiber(process, "worker2", 0x4000, &on_condition);
         add_fiber(process, "locker", 0x5000, &on_mutex);
     }
-    assert_findings(&report, "locker still? 1s; alone still? 1s; ");
+    assert_findings(&report, "locker still? 1s; ");
 }
 
 UNIT_TEST(processes_that_only_share_a_pid_are_not_compared)
@@ -157,7 +157,7 @@ UNIT_TEST(processes_that_only_share_a_pid_are_not_compared)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(idle_threads_are_left_out_and_locks_come_first),
+        cmocka_unit_test(only_blocked_threads_are_stuck),
         cmocka_unit_test(our_own_stop_is_no_progress_but_a_wakeup_is),
         cmocka_unit_test(a_busy_thread_spins_only_if_it_stays_in_one_place),
         cmocka_unit_test(on_a_loaded_machine_a_napping_thread_is_no_spinner),

@@ -7,6 +7,8 @@
 #include <sys/stat.h>
 
 #define MAX_ANCESTORS 64
+/* A file's times are only as fine as the kernel's tick. */
+#define CLOCK_SLACK (10 * MILLISECOND)
 
 static bool descends_from(struct process_table *processes, pid_t pid, const struct stat *made)
 {
@@ -40,19 +42,24 @@ static bool has_open(struct process_table *processes, pid_t pid, const struct st
     return false;
 }
 
-/* It has if the process through which the waiter's family entered our namespace brought it along.
+/*
+ * Whether it may have come to the waiter's family from this ancestor, or with 0 from outside our
+ * namespace. It has if it is older than the ancestor's child, or that child still has it.
  */
-static bool came_from_outside(struct process_table *processes, pid_t pid, const struct stat *made)
+static bool came_from(struct process_table *processes, pid_t ancestor, pid_t pid,
+                      const struct stat *made)
 {
     struct proc_stat stat = {.ppid = pid};
-    for (int depth = 0; depth < MAX_ANCESTORS && stat.ppid; depth++)
+    for (int depth = 0; depth < MAX_ANCESTORS && stat.ppid && stat.ppid != ancestor; depth++)
         if (!proc_read_stat(processes->proc, pid = stat.ppid, &stat))
             return true;
-    int64_t entered = clock_read(CLOCK_REALTIME) - clock_read(CLOCK_BOOTTIME) +
-                      (int64_t)stat.start_ticks * (SECOND / sysconf(_SC_CLK_TCK));
+    if (stat.ppid != ancestor)
+        return true;
+    int64_t forked = clock_read(CLOCK_REALTIME) - clock_read(CLOCK_BOOTTIME) +
+                     (int64_t)stat.start_ticks * (SECOND / sysconf(_SC_CLK_TCK));
     int64_t oldest = MIN(made->st_atim.tv_sec * SECOND + made->st_atim.tv_nsec,
                          made->st_ctim.tv_sec * SECOND + made->st_ctim.tv_nsec);
-    return (oldest && oldest < entered) || has_open(processes, pid, made);
+    return (oldest && oldest < forked - CLOCK_SLACK) || has_open(processes, pid, made);
 }
 
 bool unseen_process_may_hold(struct process_table *processes, const struct tids *refused,
@@ -66,10 +73,11 @@ bool unseen_process_may_hold(struct process_table *processes, const struct tids 
     bool is_nameless = !need->device && need->kind <= NEED_SOCKET_PEER &&
                        !fstatat(processes->proc, link, &made, 0);
     if (is_nameless && ((geteuid() != 0 && made.st_uid != geteuid()) ||
-                        (!proc_sees_all_processes() && came_from_outside(processes, pid, &made))))
+                        (!proc_sees_all_processes() && came_from(processes, 0, pid, &made))))
         return true;
     VECTOR_EACH (hidden, &refused->list)
-        if (descends_from(processes, *hidden, is_nameless ? &made : NULL))
+        if (descends_from(processes, *hidden, is_nameless ? &made : NULL) &&
+            (!is_nameless || came_from(processes, *hidden, pid, &made)))
             return true;
     return false;
 }

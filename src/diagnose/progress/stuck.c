@@ -46,8 +46,7 @@ static const struct report_frame *place_of(const struct member *member)
         return NULL;
     if (member->history->motion == MOTION_SPINNING)
         return shared_frames_deepest(&member->history->loop, member->stack);
-    return first_own_frame(member->stack, member->stack->frames.items)
-               ?: member->stack->frames.items;
+    return telling_frame(member->stack) ?: member->stack->frames.items;
 }
 
 static void add_member(struct groups *groups, struct member member)
@@ -83,7 +82,9 @@ static struct member member_at(const struct report_process *process, int index,
     const struct task *fiber = &process->fibers.items[task - process->threads.count];
     enum relevance activity = fiber_activity(process, fiber);
     // A producer that is ahead of its consumer waits in the same way as one that is stuck.
-    bool waits_for_lock = fiber->wait && fiber->wait->class == WAIT_LOCK;
+    bool waits_for_lock =
+        (fiber->wait && fiber->wait->class == WAIT_LOCK) ||
+        (fiber->stack != NO_STACK && process->stacks.items[fiber->stack].takes_a_lock);
     return (struct member){&history->tasks.items[task],
                            {index, process->pid, 0, fiber->id},
                            fiber->name,
@@ -229,6 +230,7 @@ void add_stuck_findings(struct report *report, int process_index, const struct h
 {
     struct report_process *process = &report->processes.items[process_index];
     struct groups groups = {0};
+    mark_unfinished_jobs(process);
     extend_durations(report, process_index, history);
     gather(&groups, report, process_index, history);
     vector_sort(&groups.list, compare_groups);

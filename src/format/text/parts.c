@@ -23,17 +23,6 @@ size_t print_styled(struct printer *printer, enum style style, const char *strin
     return columns;
 }
 
-size_t printed_width(const char *string)
-{
-    size_t length = 0;
-    while (string[length] >= ' ' && string[length] <= '~')
-        length++;
-    if (!string[length])
-        return length;
-    AUTO_TEXT struct text inert = {0};
-    return text_add_inert(&inert, string);
-}
-
 void print_spaces(struct printer *printer, size_t count)
 {
     char *end = memset(text_reserve(printer->out, count), ' ', count);
@@ -80,18 +69,6 @@ void print_line(struct printer *printer, enum style style, const char *string, s
     print_spaces(printer, indent);
     print_wrapped(printer, style, string, indent, indent + 4);
     text_add_char(printer->out, '\n');
-}
-
-void print_clipped(struct printer *printer, enum style style, const char *string, size_t indent)
-{
-    enum { WIDEST_LINE = 160 };
-    AUTO_FREE char *copy = xstrdup(string);
-    size_t length = fitting_length(copy, WIDEST_LINE - indent - 2);
-    bool is_cut = copy[length];
-    copy[length] = '\0';
-    print_spaces(printer, indent);
-    print_styled(printer, style, copy);
-    text_add(printer->out, is_cut ? " …\n" : "\n");
 }
 
 void print_trigger(struct printer *printer, const struct report *report)

@@ -1,6 +1,7 @@
 /* The pieces of the text report, for the formats that look like it. */
 #pragma once
 
+#include "base/escape.h"
 #include "format/format.h"
 
 #define TEXT_COLUMNS 100
@@ -28,10 +29,6 @@ void print_warnings(struct printer *printer, const struct warnings *warnings);
 void print_spaces(struct printer *printer, size_t count);
 /* Indented, wrapped and ended. */
 void print_line(struct printer *printer, enum style style, const char *string, size_t indent);
-/* The same, but kept to one line, which may be somewhat wider than the others. */
-void print_clipped(struct printer *printer, enum style style, const char *string, size_t indent);
 /* Its arguments or its title, after a $. */
 void print_command(struct printer *printer, const struct report_process *process, size_t indent);
 void print_trigger(struct printer *printer, const struct report *report);
-/* The columns that print_styled would take. */
-size_t printed_width(const char *string);

@@ -23,7 +23,7 @@ static void print_overview(struct printer *printer, const struct process_list *s
         text_truncate(&text, 0);
         text_printf(&text, "%s%s%s: %s", line->who, *line->place ? " in " : "", line->place,
                     line->activity);
-        print_clipped(printer, STYLE_PLAIN, text.bytes, 2);
+        print_line(printer, STYLE_PLAIN, text.bytes, 2);
     }
     text_add_char(printer->out, '\n');
     overview_free(&overview);

@@ -181,6 +181,7 @@ const struct runtime hotspot_runtime = {
     .info = {.labels = LIST("jvm", "java"),
              .modules =
                  LIST("libjvm.so", "libjli.so", "libjava.so", "libnio.so", "libnet.so", "java"),
+             .interpreters = LIST("JavaCalls::call_helper*"),
              .is_library = is_library},
     .detect = detect,
     .code = code,

@@ -106,7 +106,9 @@ static void destroy(void *state)
 }
 
 const struct runtime perf_map_runtime = {
-    .info = {.labels = LIST("node"), .modules = LIST("node", "libnode.so*")},
+    .info = {.labels = LIST("node"),
+             .modules = LIST("node", "libnode.so*"),
+             .interpreters = LIST("*Builtins_JSEntry", "v8::internal::Execution::Call*")},
     .detect = detect,
     .code = code,
     .destroy = destroy,

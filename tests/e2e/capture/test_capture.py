@@ -105,7 +105,7 @@ def test_idle_threads_that_the_pause_has_no_room_for_are_read_in_place(parked):
 
 
 def test_deep_stacks_and_both_stacks_of_a_handler_are_copied(start):
-    process = dump_process(start_states(start, "stacks", 6).pid, "--fibers", "none", status=[0, 1])
+    process = dump_process(start_states(start, "stacks", 6).pid, "--fibers", "none")
     for name in "deep", "heap":
         names = functions(process, thread_named(process, name))
         assert names.count("recurse") == 20000 and "go_deep" in names

@@ -76,7 +76,7 @@ def test_the_stuck_host_comes_first_and_the_missing_are_listed(site):
     assert text.startswith("solver: 4 processes on node[01-04] 42 threads")
     assert re.search(r"Found in solver \(pid \d+\) on node03: DEADLOCK", text)
     assert '32 threads "worker-[0-7]" in 4 processes on node[01-04]' in text
-    assert text.index("lock_both", text.index("#0")) < text.index("worker_main")
+    assert text.index("lock_both", text.index("#")) < text.index("worker_main", text.index("#"))
     for listing in (text, result.stderr):
         assert "node05: no process matches" in listing
         assert re.search("node06: .*Network is unreachable", listing)

@@ -29,7 +29,7 @@ def leaves(value, path=()):
 
 @pytest.mark.parametrize("name", FORMATS)
 def test_a_schema_1_report_opens_whole(name):
-    result = stackdump("show", "-f", name, SCHEMA_1)
+    result = stackdump("show", "-f", name, "--all-frames", SCHEMA_1)
     assert (result.returncode, result.stderr) == (0, "")
     for process in json.loads(SCHEMA_1.read_text())["processes"]:
         for task in process["threads"] + process["fibers"]:

@@ -4,8 +4,10 @@ import os
 import re
 import shlex
 import subprocess
+from pathlib import Path
 
 import pytest
+from support.cgroups import new_group, unit_with
 from support.commands import scenes, start_scenes
 from support.paths import BUILD, ROOT
 from support.processes import PATIENCE, assert_unharmed
@@ -49,7 +51,7 @@ def write_script(path, body):
 
 
 def test_every_recipe_has_a_test():
-    source = (ROOT / "tests" / "e2e" / "test_cookbook.py").read_text()
+    source = Path(__file__).read_text()
     assert len(RECIPES) == COOKBOOK.count("```") // 2
     assert [title for title in RECIPES if f'RECIPES["{title}"]' not in source] == []
 
@@ -130,23 +132,25 @@ def test_units_are_valid(service, tmp_path):
 
 def test_commands_of_the_service(service, server, tmp_path):
     (logs := tmp_path / "logs").mkdir()
+    unit = f"app-{os.getpid()}"
     name, _, options = service["Environment"].strip('"').partition("=")
     environment = {**os.environ, name: localized(options), "LOGS_DIRECTORY": str(logs)}
 
     def execute(key):
         line = service[key].replace("${LOGS_DIRECTORY}", str(logs))
-        program, *arguments = shlex.split(line.replace("%i", "app").replace("$$", "$"))
+        program, *arguments = shlex.split(line.replace("%i", unit).replace("$$", "$"))
         result = stackdump(*arguments, program=program, env=environment)
         assert result.returncode == 0, result.stderr
         return result.stdout
 
-    write_script(tmp_path / "systemctl", "echo 0")
-    assert execute("ExecStart") == "app is not running\n"
+    write_script(tmp_path / "systemctl", "exit 3")
+    assert execute("ExecStart") == f"{unit} is not running\n"
 
-    write_script(tmp_path / "systemctl", f'[ "$5" = app ] && echo {server.pid}')
+    write_script(tmp_path / "systemctl", f'[ "$4" = {unit} ]')
     (old := logs / "stackdump-old.json").touch()
     os.utime(old, (0, 0))
-    execute("ExecStart")
+    with new_group(None) as group, unit_with(group, unit, server.pid):
+        execute("ExecStart")
     execute("ExecStartPost")
     _, second = sorted(logs.iterdir())
     assert "stuck" in [finding["kind"] for finding in parse_report(second.read_text())["findings"]]

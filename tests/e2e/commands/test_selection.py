@@ -4,7 +4,7 @@ import os
 import shutil
 
 import pytest
-from support.cgroups import new_group
+from support.cgroups import new_group, unit_with
 from support.commands import assert_refused, scenes, wait_at_rest
 from support.reports import parse_report, stackdump
 
@@ -34,20 +34,10 @@ def test_by_name(twins):
 def test_by_cgroup_and_unit(twins):
     _, started = twins
     unit = f"twins-{os.getpid()}"
-    with new_group(None) as group:
-        below = group.path / f"{unit}.service" / "workers"
-        below.mkdir(parents=True)
-        try:
-            for pid, place in zip(started, (below.parent, below), strict=True):
-                (place / "cgroup.procs").write_text(str(pid))
-            with open(f"/proc/{started[0]}/cgroup") as lines:
-                (spelled,) = (line[3:].strip() for line in lines if line.startswith("0::"))
-            assert pids("--cgroup", below.parent) == pids("--cgroup", spelled) == started
-            assert pids("--unit", unit) == pids("watch", "--unit", unit, "--count", 1) == started
-            assert pids("--cgroup", below) == started[1:]
-            assert_refused(stackdump("--cgroup", spelled[:-1]), 2, "no process is in the cgroup")
-        finally:
-            for pid in started:
-                (group.path.parent / "cgroup.procs").write_text(str(pid))
-            below.rmdir()
-            below.parent.rmdir()
+    with new_group(None) as group, unit_with(group, unit, *started) as directory:
+        with open(f"/proc/{started[0]}/cgroup") as lines:
+            (spelled,) = (line[3:].strip() for line in lines if line.startswith("0::"))
+        assert pids("--cgroup", directory) == pids("--cgroup", spelled) == started
+        assert pids("--unit", unit) == pids("watch", "--unit", unit, "--count", 1) == started
+        assert pids("--cgroup", directory / "workers") == started[1:]
+        assert_refused(stackdump("--cgroup", spelled[:-1]), 2, "no process is in the cgroup")

@@ -128,7 +128,7 @@ def test_ends_with_its_last_process(start):
     one, two = start_scenes(start, "blocked"), start_scenes(start)
     ids = [tid_named(one.pid, "blocked"), two.pid]
     watching = start_stackdump(start, "watch", *ids, "--interval", "1h")
-    watching.read_until("scenes (pid")
+    watching.read_until("scenes: 2 processes")
     # Neither is reaped, and the thread that named the first ends before it.
     one.send()
     two.process.kill()
@@ -252,8 +252,8 @@ def assert_stuck(report, tids, seconds):
     blocked, spinner = found[tids["blocked"]], found[tids["spinner"]]
     assert (blocked["motion"], blocked["certain"]) == ("still", True)
     assert (spinner["motion"], spinner["certain"]) == ("spinning", False)
-    assert blocked["summary"].endswith("in wait_for_main") and spinner["summary"].endswith("spin")
-    assert found[tids["scenes"]]["summary"].endswith("in read_input")
+    assert "in wait_for_main (scenes.c:" in blocked["summary"] and "in spin (" in spinner["summary"]
+    assert "in read_input (" in found[tids["scenes"]]["summary"], "it holds what one waits for"
     assert blocked["duration_ms"] / 1000 == pytest.approx(seconds, abs=0.005)
 
 

@@ -67,7 +67,8 @@ def test_an_idle_pool_shares_one_entry(start):
     pid = start(healthy(), "pool", 20).pid
     wait_quiet(pid)
     assert dump(pid)["findings"] == []
-    entries = [line for line in stackdump("-p", pid).stdout.splitlines() if "condition" in line]
+    lines = stackdump("-p", pid).stdout.splitlines()
+    entries = [line for line in lines if "condition" in line and not line.startswith(" ")]
     assert len(entries) == 1 and entries[0].startswith("20 threads")
 
 

@@ -71,12 +71,14 @@ def test_the_text_report_starts_with_the_cause(hang):
     assert "index_lock" in stackdump("-p", pid, "--tid", tids["query"]).stdout
 
 
-def test_a_relocked_mutex_is_a_deadlock_by_the_rules_of_posix(hang):
+def test_a_relocked_mutex_that_another_thread_could_unlock(hang):
     caveat = "  unless another thread unlocks it, which POSIX does not allow"
-    result = stackdump("-p", hang(locks(), "relock"), "--check")
+    pid = hang(locks(), "relock")
+    result = stackdump("-p", pid, "--check")
     finding = result.stdout.split("\n\n")[1].splitlines()
-    assert result.returncode == 3
-    assert (finding[0], finding[-1]) == ("DEADLOCK of a thread with itself", caveat)
+    assert result.returncode == 0
+    assert (finding[0], finding[-1]) == ("POSSIBLE DEADLOCK of a thread with itself", caveat)
+    assert stackdump("-p", pid, "--check", "--stuck-for", "100ms").returncode == 3
 
 
 def test_findings_are_limited_to_a_thousand(hang):
@@ -88,7 +90,7 @@ def test_findings_are_limited_to_a_thousand(hang):
 
 @pytest.mark.parametrize("mode", ["all", "none"])
 def test_every_stop_mode_finds_it(hang, mode):
-    assert verdicts(dump(hang(locks(), "opposite_order"), "--stop", mode, status=(0, 1))) == [CYCLE]
+    assert verdicts(dump(hang(locks(), "opposite_order"), "--stop", mode)) == [CYCLE]
 
 
 def test_a_stopped_process_still_shows_its_deadlock(hang):
@@ -116,12 +118,12 @@ def test_a_timeout_makes_a_cycle_uncertain_in_every_dump(hang):
     ],
 )
 def test_other_builds(hang, flags, compiler, variant, certain):
-    report = dump(hang(locks(*flags, compiler=compiler), "opposite_order", variant), status=(0, 1))
+    report = dump(hang(locks(*flags, compiler=compiler), "opposite_order", variant))
     assert verdicts(report) == [("deadlock", certain, ["flush", "ingest"], ["query"])]
 
 
 def test_musl_default_mutex_has_no_owner(hang):
-    report = dump(hang(locks(compiler="musl-gcc"), "opposite_order"), status=(0, 1))
+    report = dump(hang(locks(compiler="musl-gcc"), "opposite_order"))
     assert thread(report, "ingest")["wait"]["object"] == "index_lock"
     assert (holder_ids(thread(report, "ingest")), report["findings"]) == ([], [])
 
@@ -130,8 +132,8 @@ def test_musl_default_mutex_has_no_owner(hang):
     ("scene", "expected"),
     [
         ("ring", [("deadlock", True, ["ring"] * 5, [])]),
-        ("relock", [("deadlock", True, ["twice"], [])]),
-        ("two_cycles", [CYCLE, ("deadlock", True, ["twice"], [])]),
+        ("relock", [("deadlock", False, ["twice"], [])]),
+        ("two_cycles", [CYCLE, ("deadlock", False, ["twice"], [])]),
         ("rwlock_and_join", [("deadlock", True, ["locks", "reader"], ["writer"])]),
         ("signalled_under_lock", [("deadlock", True, ["locks", "worker"], [])]),
         ("owner_exited", [("abandoned_lock", True, ["waiter"], ["locks"])]),
@@ -193,10 +195,9 @@ def test_mutexes_in_shared_memory(hang, variant):
 
 
 def test_a_process_that_exited_with_a_shared_mutex(hang):
-    # It is certain only where all of the machine's processes can be seen.
-    sees_all = os.stat("/proc/self/ns/pid").st_ino == 0xEFFFFFFC
+    # Another process could still unlock it.
     report = dump(hang(locks(), "across_processes", "exits"))
-    assert verdicts(report) == [("abandoned_lock", sees_all, ["locks"], [])]
+    assert verdicts(report) == [("abandoned_lock", False, ["locks"], [])]
 
 
 @pytest.mark.parametrize(
@@ -261,7 +262,7 @@ def test_a_thread_parked_inside_malloc(hang, libc_options):
 
 def test_malloc_from_a_handler_that_interrupted_malloc(hang, libc_options):
     pid = hang(libc_locks(), "malloc", "reenters", env={"MALLOC_ARENA_MAX": "1"})
-    assert verdicts(dump(pid, *libc_options)) == [("deadlock", False, ["worker"], ["sampler"])]
+    assert verdicts(dump(pid, *libc_options)) == [("deadlock", True, ["worker"], ["sampler"])]
 
 
 def test_stdio_locks(hang, libc_options):

@@ -188,7 +188,7 @@ def test_calls_are_described_with_their_arguments(hang):
     for name, description in {
         "epoll": r"in epoll_wait\(fd \d, timeout 10 min\)",
         "sleep": r"in clock_nanosleep\(30 min\)",
-        "open": r"in openat\(nobody-writes\)",
+        "open": r"opening the FIFO /.*/nobody-writes for reading, which has no writer",
         "select": r"in p?select6?\(fd 0 = pipe\)",
         "accept": r"in accept\(fd \d = TCP 127\.0\.0\.1:\d+\)",
     }.items():

@@ -63,9 +63,8 @@ def test_the_task_that_hangs_is_named_in_every_dump(server):
         return any(wanted in name for name in stuck_functions(report))
 
     with server.hung():
-        wait_until(lambda: is_named(watch(server, 2)[-1]), f"a task is stuck in {wanted}", 30)
-        reports = watch(server)
-        assert all(map(is_named, reports[2:])), summaries(reports)
+        # A server may wake once more, to look for a deadlock or to say that it is busy.
+        wait_until(lambda: all(map(is_named, watch(server, 5)[2:])), f"one stays in {wanted}", 30)
         if server.recipe.title:
             first_lines = stackdump(server.pid, "--children").stdout.splitlines()[:12]
             assert any(server.recipe.title in line for line in first_lines), first_lines

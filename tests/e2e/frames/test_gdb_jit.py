@@ -64,14 +64,14 @@ def test_a_list_that_loops_is_read_once(dump_host):
 
 
 def test_an_impossible_size_costs_a_warning(dump_host):
-    process, thread = dump_host("huge", status=(0, 1))
+    process, thread = dump_host("huge")
     assert "jit_object_unreadable" in warning_codes(process)
     assert "block" in functions(process, thread)
 
 
 @pytest.mark.parametrize("mode", ["unregistered", "twice", "covered"])
 def test_code_that_no_one_object_claims_is_not_named(dump_host, mode):
-    process, thread = dump_host(mode, status=(0, 1))
+    process, thread = dump_host(mode)
     assert "block" in functions(process, thread)
     assert not set(JIT_FUNCTIONS) & set(functions(process, thread))
 

@@ -119,7 +119,7 @@ def mentioned(words, stack):
 def test_node_shows_its_javascript_functions(start_mapped, tmp_path, stop):
     flags = ("--perf-basic-prof", "--interpreted-frames-native-stack")
     target = start_mapped(need("node"), *flags, TARGETS / "managed/hung.js", cwd=tmp_path)
-    _, stack = reading_stack(target.pid, "--stop", stop, status=(0, 1))
+    _, stack = reading_stack(target.pid, "--stop", stop)
     wanted = ["readSync", "third", "second", "first", "node::Start"]
     assert in_order(wanted, mentioned(wanted, stack))
 

@@ -194,7 +194,7 @@ def wait_in_read(pid):
 
 def crossing(pid, tid, stop):
     """A thread's frames, which must reach the base through generated code."""
-    process = dump_process(pid, "--stop", stop, "--tid", tid, status=(0, 1))
+    process = dump_process(pid, "--stop", stop, "--tid", tid)
     (thread,) = process["threads"]
     assert stack_of(process, thread)["end"] == "outermost"
     return real_frames(process, thread)

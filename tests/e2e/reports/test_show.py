@@ -49,6 +49,10 @@ def show(tmp_path):
     return show_contents
 
 
+def without_times(text):
+    return re.sub(r", for \d+ s", "", " ".join(text.partition("\n\n")[2].split()))
+
+
 def hosts(result):
     return [process["host"] for process in parse_report(result.stdout)["processes"]]
 
@@ -79,7 +83,7 @@ def test_a_stored_report_reads_like_the_live_one(start, show):
     live = stackdump(target.pid).stdout
     wait_at_rest(target.pid)
     stored = show([dump(target.pid)], "--check")
-    assert stored.stdout.splitlines()[2:] == live.splitlines()[2:]
+    assert without_times(stored.stdout) == without_times(live)
     assert stored.returncode == 3
 
 
@@ -99,7 +103,7 @@ def test_hosts_merge_with_the_odd_one_out_first(show, healthy, stuck):
     reports = [
         on_host(stuck if n == 77 else healthy, f"node{n:03}", n << 21) for n in range(1, 129)
     ]
-    text = " ".join(show(reports).stdout.split())
+    text = " ".join(re.sub(r"Overview\n(.+\n)+", "", show(reports).stdout).split())
     assert text.startswith("scenes: 128 processes on node[001-128] 1,282 threads")
     assert re.search(r"Found in scenes \(pid \d+\) on node077: DEADLOCK", text)
     entries = re.findall(r'([\d,]+ threads "[^:]*?)(?: \([\d, -]+\))? in ([^:]*):', text)
@@ -124,7 +128,7 @@ def test_what_hosts_share_is_said_once_with_the_hosts(show, stuck, name):
 
 
 def test_no_group_says_where_each_finding_is(show, stuck):
-    text = show([on_host(stuck, "a"), on_host(stuck, "b")], "--no-group").stdout
+    text = show([on_host(stuck, "a"), on_host(stuck, "b")], "--no-group", "--all-frames").stdout
     assert text.count("#0 ") == 24
     assert re.findall(r"Found at .* UTC in scenes .* on (\w):\nDEADLOCK", text) == ["a", "b"]
 

@@ -108,7 +108,7 @@ def test_a_dynamic_method_has_the_name_it_was_given(process, hung):
 
 
 def test_threads_that_are_read_in_place(hung):
-    process = dump_process(hung.pid, "--stop", "none", status=(0, 1))
+    process = dump_process(hung.pid, "--stop", "none")
     for label in ("main", "generic", "stackalloc"):
         thread = labelled(process, hung, label)
         assert in_order(hung.threads[label][1], functions(process, thread))

@@ -196,7 +196,7 @@ def test_greenlets_are_said_to_be_missing(start):
 )
 def test_none_are_found_where_there_are_none(start, command):
     target = start(need(command[0]), *command[1:])
-    process = dump_at_rest(target, "--fibers", "all", status=(0, 1))
+    process = dump_at_rest(target, "--fibers", "all")
     assert process["fibers"] == []
     assert not any(thread["own_stack"] is not None for thread in process["threads"])
     assert not any(code.startswith("fiber") for code in warning_codes(process))

@@ -118,7 +118,7 @@ def test_every_goroutine_and_frame_of_the_runtimes_own_dump(waiters, process):
 
 @pytest.mark.parametrize("stop", ["all", "none"])
 def test_other_stop_modes(waiters, stop):
-    assert_has_all(dump_process(waiters[0], "--stop", stop, status=(0, 1)), waiters[1])
+    assert_has_all(dump_process(waiters[0], "--stop", stop), waiters[1])
 
 
 def test_inlined_frames_and_entry(process):
@@ -143,7 +143,7 @@ def test_goroutines_are_tied_to_their_threads(process):
 
 
 def test_threads_are_named_without_fibers(waiters):
-    process = dump_process(waiters[0], "--fibers", "none", status=(0, 1))
+    process = dump_process(waiters[0], "--fibers", "none")
     assert process["fibers"] == []
     assert any("main.inSyscall" in functions(process, thread) for thread in process["threads"])
 

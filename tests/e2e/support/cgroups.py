@@ -87,3 +87,19 @@ def new_group(controller):
         yield group
     finally:
         wait_until(group.remove, "the group is empty")
+
+
+@contextmanager
+def unit_with(group, name, main, *workers):
+    """A service's group as systemd lays it out, with its workers one level down."""
+    below = group.path / f"{name}.service" / "workers"
+    below.mkdir(parents=True)
+    try:
+        for pid in main, *workers:
+            ((below.parent if pid == main else below) / "cgroup.procs").write_text(str(pid))
+        yield below.parent
+    finally:
+        for pid in main, *workers:
+            (group.path.parent / "cgroup.procs").write_text(str(pid))
+        below.rmdir()
+        below.parent.rmdir()

@@ -87,7 +87,7 @@ def _mariadb(directory, port):
     access = ["--bind-address=127.0.0.1", "--skip-grant-tables", f"--user={getpass.getuser()}"]
     client = [need("mariadb"), "--no-defaults", "-Nn", "-h127.0.0.1", f"-P{port}"]
     server = [need("mariadbd"), "--no-defaults", *places, *access]
-    return Recipe(server, client, "SELECT repeat('x', 60000);", "x" * 60000, hanging=("BEGIN; UPDATE d.t SET v = v + 1;",) * 2, hangs_in="lock_wait", setup="CREATE DATABASE d; CREATE TABLE d.t AS SELECT 1 AS v;")
+    return Recipe(server, client, "SELECT repeat('x', 60000);", "x" * 60000, hanging=("BEGIN; UPDATE d.t SET v = v + 1;",) * 2, hangs_in="dispatch_command", setup="CREATE DATABASE d; CREATE TABLE d.t AS SELECT 1 AS v;")
 
 
 RECIPES = {

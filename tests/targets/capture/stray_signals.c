@@ -40,11 +40,12 @@ int main(int argc, char **argv)
     CHECK(argc == 2);
     signal(SIGPIPE, SIG_IGN);
     signal(SIGHUP, SIG_IGN);
+    start_thread("waiter", await_events, is(argv[1], "timed") ? argv[1] : NULL);
+    start_answering();
+    // Only now: pthread_create blocks signals, and a blocked one is not dropped.
     if ((is(argv[1], "spinning") || is(argv[1], "timed")) && fork_helper())
         while (kill(getppid(), SIGHUP) == 0)
             usleep(200);
-    start_thread("waiter", await_events, is(argv[1], "timed") ? argv[1] : NULL);
-    start_answering();
     keep_running(argv[1]);
     KEEP_FRAME();
 }

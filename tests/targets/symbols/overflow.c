@@ -8,6 +8,7 @@ FRAME static void copy_name(int byte)
     char name[16], *volatile into = name;
     say_ready();
     memset(into, byte, 256);
+    __asm__ volatile("" : : "r"(into) : "memory");
     for (;;)
         pause();
 }

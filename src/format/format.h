@@ -1,14 +1,7 @@
 /* Output formats. Each appends a whole report to a text, and none can fail. */
 #pragma once
 
-#include "base/text.h"
-#include "report/report.h"
-
-struct format_options {
-    bool color;
-    bool all_frames; /* runs of libc's and runtimes' frames are not folded */
-    bool group;      /* tasks with equal stacks share an entry */
-};
+#include "format/format_options.h"
 
 struct format {
     const char *name;

@@ -2,16 +2,8 @@
 #pragma once
 
 #include "base/warnings.h"
+#include "modules/debug_places.h"
 #include "modules/elf_file.h"
-
-struct debug_search {
-    const char *paths; /* directories separated by colons, searched first; or NULL */
-    bool debuginfod;
-    int root_dir; /* the target's root where it is not ours, or -1 */
-    int64_t deadline;
-    /* Shows one line of progress, or clears it given NULL. May be NULL. */
-    void (*progress)(const char *line);
-};
 
 struct debug_request {
     const char *owner_path; /* the file that refers to the wanted one */

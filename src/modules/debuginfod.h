@@ -1,7 +1,7 @@
 /* Debug files from the servers in DEBUGINFOD_URLS. */
 #pragma once
 
-#include "modules/debug_search.h"
+#include "modules/debug_places.h"
 
 /*
  * Gives the path of the file in the client's cache, for the caller to free, or NULL if no server

@@ -23,8 +23,8 @@ const char *stack_end_reason(enum stack_end end)
     case END_DEADLINE:
         return "time ran out";
     case END_UNCERTAIN:
-        return "the frames from the first inferred one on are a guess, for want of a file or of a "
-               "register, which --stop all reads";
+        return "frames may be missing or guessed, for want of a file, of a runtime's records, or "
+               "of a register that only --stop all reads";
     case END_UNKNOWN:
         break;
     }

@@ -173,26 +173,7 @@ static struct error *load(struct target *target, const struct core_request *requ
     return NULL;
 }
 
-struct error *target_open_core(struct target *target, const struct core_request *request)
-{
-    *target = closed_target;
-    target->core = xcalloc(1, sizeof(*target->core));
-    copied_bytes_init(&target->core->saved);
-    copied_bytes_init(&target->core->all);
-    struct error *error = load(target, request);
-    if (error)
-        target_close(target);
-    return error;
-}
-
-void core_copy_maps(const struct core *core, struct maps *maps)
-{
-    maps_free(maps);
-    VECTOR_EACH (mapping, &core->maps.list)
-        vector_push(&maps->list, *mapping);
-}
-
-void core_free(struct core *core)
+static void core_free(struct core *core)
 {
     VECTOR_EACH (file, &core->files) {
         cleanup_close(&file->fd);
@@ -208,4 +189,18 @@ void core_free(struct core *core)
     core_notes_free(&core->notes);
     warnings_free(&core->warnings);
     free(core);
+}
+
+struct error *target_open_core(struct target *target, const struct core_request *request)
+{
+    *target = closed_target;
+    target->core = xcalloc(1, sizeof(*target->core));
+    target->core_maps = &target->core->maps;
+    target->free_core = core_free;
+    copied_bytes_init(&target->core->saved);
+    copied_bytes_init(&target->core->all);
+    struct error *error = load(target, request);
+    if (error)
+        target_close(target);
+    return error;
 }

@@ -32,8 +32,6 @@ MUST_CHECK struct error *target_open_core(struct target *target,
                                           const struct core_request *request);
 
 /* For the other files of src/target. */
-void core_free(struct core *core);
-void core_copy_maps(const struct core *core, struct maps *maps);
 int core_open_mapped_file(const struct core *core, const struct mapping *mapping);
 /* core_files.c: opens the files of core->notes.files that match the core, and warns of the rest. */
 void core_find_files(struct core *core, const struct core_request *request, uint64_t entry_point);

@@ -77,6 +77,13 @@ static struct cluster leading_cluster(const struct iovec *ranges, size_t count, 
     return cluster;
 }
 
+bool target_is_same_program(const struct target *target)
+{
+    // Address 0 gives a byte or EIO while the address space lasts, and nothing afterwards.
+    char byte;
+    return target->core || pread(target->mem_fd, &byte, 1, 0) != 0;
+}
+
 int target_pagemap(struct target *target)
 {
     if (target->pagemap_fd < 0)

@@ -3,7 +3,6 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/hash_map.h"
-#include "target/core.h"
 #include "target/live_memory.h"
 #include "target/proc.h"
 #include "target/refusal.h"
@@ -73,13 +72,6 @@ static bool find_live_thread(struct target *target)
             if (use_thread_if_alive(target, *tid))
                 return true;
     return false;
-}
-
-bool target_is_same_program(const struct target *target)
-{
-    // Address 0 gives a byte or EIO while the address space lasts, and nothing afterwards.
-    char byte;
-    return target->core || pread(target->mem_fd, &byte, 1, 0) != 0;
 }
 
 static void read_identity(struct target *target, const struct proc_stat *stat,
@@ -224,7 +216,7 @@ struct error *target_open(struct target *target, pid_t id)
 void target_close(struct target *target)
 {
     if (target->core)
-        core_free(target->core);
+        target->free_core(target->core);
     cleanup_close(&target->proc_dir);
     cleanup_close(&target->task_dir);
     cleanup_close(&target->memory_dir);
@@ -271,7 +263,9 @@ struct error *target_read_maps_text(struct target *target, struct text *text)
 struct error *target_read_maps(struct target *target, struct maps *maps)
 {
     if (target->core) {
-        core_copy_maps(target->core, maps);
+        maps_free(maps);
+        VECTOR_EACH (mapping, &target->core_maps->list)
+            vector_push(&maps->list, *mapping);
         return NULL;
     }
     AUTO_TEXT struct text text = {0};

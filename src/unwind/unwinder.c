@@ -81,13 +81,13 @@ static enum step step_without_rule(struct walk *walk, struct site *site, struct 
 {
     unsigned missing = walk->missing_register;
     bool is_lacking = walk->never_known >> (missing == NO_REGISTER ? walk->arch->fp : missing) & 1;
-    bool in_module = module_set_find(walk->unwinder->world.modules, cursor_address(cursor));
-    bool has_rule = site->kind == SITE_PLAIN || site->kind == SITE_RULE;
     uint64_t callee = cursor_address(cursor);
-    uint8_t byte;
-    // Without its code, nothing can show where a function's frames begin and end.
+    const struct module *module = module_set_find(walk->unwinder->world.modules, callee);
+    bool in_module = module;
+    bool has_rule = site->kind == SITE_PLAIN || site->kind == SITE_RULE;
+    // Without its file, nothing can show where a function's frames begin and end.
     walk->may_have_skipped |=
-        !has_rule && in_module && !unwinder_read_code(walk->unwinder, callee, &byte, 1);
+        !has_rule && module && (!module->file || (module->file->owned_image && module->inode));
     enum step status = step_by_inference(walk, site, missing, cursor);
     walk->by_rule = has_rule && status == STEP_DONE;
     if (status != STEP_NO_RULE) {
@@ -95,13 +95,12 @@ static enum step step_without_rule(struct walk *walk, struct site *site, struct 
         return status;
     }
     status = step_by_scan(walk, site, missing, cursor);
-    // A search that leaves a library by a call that may have gone anywhere can have missed the
-    // rest.
-    const struct module_set *modules = walk->unwinder->world.modules;
+    // A search that lands after a call to some other function has passed over that one's frame.
     walk->may_have_skipped |=
-        status == STEP_DONE && !has_rule && in_module &&
-        module_set_find(modules, cursor_address(cursor)) != module_set_find(modules, callee) &&
-        edge_judge_caller(walk, cursor, callee) != EDGE_VERIFIED;
+        status == STEP_DONE && !has_rule && in_module && !is_chained(walk, cursor) &&
+        unwinder_call_before(walk->unwinder, cursor->registers.pc).kind == CALL_DIRECT &&
+        edge_judge_caller(walk, cursor, callee) != EDGE_VERIFIED &&
+        function_at(walk->unwinder, callee, &(struct symbol_match){0});
     walk->lacked_register |=
         is_lacking && (has_rule || !in_module || status != STEP_DONE || is_chained(walk, cursor));
     return status;

@@ -1,7 +1,7 @@
 /* What the files of this folder share: the unwinder's caches, and one walk in progress. */
 #pragma once
 
-#include "unwind/unwinder.h"
+#include "unwind/code.h"
 
 #define WORD 8
 #define DEFAULT_MAX_FRAMES ((size_t)1 << 20)

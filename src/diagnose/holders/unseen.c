@@ -7,7 +7,7 @@
 #include <sys/stat.h>
 
 #define MAX_ANCESTORS 64
-/* A file's times are only as fine as the kernel's tick. */
+/* A process's start time is rounded down by up to this much. */
 #define CLOCK_SLACK (10 * MILLISECOND)
 
 static bool descends_from(struct process_table *processes, pid_t pid, const struct stat *made)
@@ -44,7 +44,7 @@ static bool has_open(struct process_table *processes, pid_t pid, const struct st
 
 /*
  * Whether it may have come to the waiter's family from this ancestor, or with 0 from outside our
- * namespace. It has if it is older than the ancestor's child, or that child still has it.
+ * namespace. It may if it is no younger than the ancestor's child, or that child still has it.
  */
 static bool came_from(struct process_table *processes, pid_t ancestor, pid_t pid,
                       const struct stat *made)
@@ -59,7 +59,7 @@ static bool came_from(struct process_table *processes, pid_t ancestor, pid_t pid
                      (int64_t)stat.start_ticks * (SECOND / sysconf(_SC_CLK_TCK));
     int64_t oldest = MIN(made->st_atim.tv_sec * SECOND + made->st_atim.tv_nsec,
                          made->st_ctim.tv_sec * SECOND + made->st_ctim.tv_nsec);
-    return (oldest && oldest < forked - CLOCK_SLACK) || has_open(processes, pid, made);
+    return (oldest && oldest < forked + CLOCK_SLACK) || has_open(processes, pid, made);
 }
 
 bool unseen_process_may_hold(struct process_table *processes, const struct tids *refused,

@@ -1,7 +1,7 @@
 /* The formats besides text and JSON. */
 #pragma once
 
-#include "format/format.h"
+#include "format/format_options.h"
 
 void format_tree(struct text *out, const struct report *report,
                  const struct format_options *options);

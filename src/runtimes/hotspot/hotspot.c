@@ -19,6 +19,7 @@ struct hotspot {
     struct layout layout;
     struct remote vm;
     struct address_range interpreter;
+    bool has_virtual_threads;
 };
 
 /* Each byte of a heap's segment map says how many segments to go back towards the block's start. */
@@ -153,7 +154,25 @@ static void *detect(struct process *process)
                                 process,
                                 layout,
                                 {&hotspot->layout, &process->target->memory}};
+    hotspot->has_virtual_threads = hotspot_has_used_class(&hotspot->vm, "java/lang/VirtualThread");
+    if (hotspot->has_virtual_threads && process->options->fibers != FIBERS_NONE)
+        warnings_add(process->warnings, WARNING_INCOMPLETE, "runtime_unsupported",
+                     "the process uses virtual threads, which cannot be listed: those that are not "
+                     "running are missing");
     return hotspot;
+}
+
+/* A virtual thread that has resumed returns into a stub, and keeps its older frames on the heap. */
+static void mark_skipped_frames(void *state, const struct stack_in_progress *stack)
+{
+    struct hotspot *hotspot = state;
+    if (!hotspot->has_virtual_threads || stack->trace->end != END_OUTERMOST)
+        return;
+    VECTOR_EACH (frame, &stack->trace->frames) {
+        uint64_t blob = find_blob(&hotspot->vm, frame->pc);
+        if (blob && hotspot_blob_is(&hotspot->vm, blob, LIST("StubRoutines (continuation*")))
+            stack->trace->end = END_UNCERTAIN;
+    }
 }
 
 static struct code_source *code(void *state, const struct instant *instant)
@@ -185,5 +204,6 @@ const struct runtime hotspot_runtime = {
              .is_library = is_library},
     .detect = detect,
     .code = code,
+    .frames = mark_skipped_frames,
     .destroy = free,
 };

@@ -30,6 +30,10 @@ static const struct field fields[HOTSPOT_FIELD_COUNT] = {
     [CLASS_NAME] = {"Klass", "_name", NAMES},
     [SYMBOL_LENGTH] = {"Symbol", "_length", NAMES, 2},
     [SYMBOL_TEXT] = {"Symbol", "_body", NAMES},
+    [KNOWN_CLASSES] = {"vmClasses", "_klasses[static_cast<int>(vmClassID::Object_klass_knum)]",
+                       FEATURE_NONE},
+    [CLASS_STATE] = {"InstanceKlass", "_init_state", FEATURE_NONE, 1},
+    [CLASS_INITIALIZED] = {"", "InstanceKlass::fully_initialized", FEATURE_NONE},
 };
 
 bool hotspot_layout_read(struct module *jvm, struct memory *memory, struct layout *layout)

@@ -30,6 +30,9 @@ enum hotspot_field {
     CLASS_NAME,
     SYMBOL_LENGTH,
     SYMBOL_TEXT,
+    KNOWN_CLASSES,
+    CLASS_STATE,
+    CLASS_INITIALIZED,
     HOTSPOT_FIELD_COUNT,
 };
 

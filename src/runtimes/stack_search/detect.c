@@ -22,16 +22,6 @@ static const char *const plain_libraries[] = {
     "libunwind", "libjvm.so", "libicu",     "libnode.so",
 };
 
-static const struct unsupported {
-    const char *tasks;
-    const char *marker;
-} unsupported[] = {
-    {"greenlets (gevent, eventlet)", "PyInit__greenlet"},
-    {"greenlets (gevent, eventlet)", "PyInit_greenlet"},
-    {"Erlang processes", "enif_alloc_env"},
-    {"Haskell threads", "hs_init_ghc"},
-};
-
 struct inspection {
     const struct switch_machine *machine;
     struct module *module;
@@ -224,18 +214,4 @@ bool modules_can_switch_stacks(const struct switch_machine *machine,
         }
     }
     return false;
-}
-
-void warn_of_unsupported_runtimes(const struct process *process)
-{
-    for (size_t i = 0; i < ARRAY_SIZE(unsupported); i++) {
-        struct symbol_match match;
-        const struct module *module =
-            module_set_find_export(process->modules, unsupported[i].marker, &match);
-        if (module)
-            warnings_add(process->warnings, WARNING_INCOMPLETE, "runtime_unsupported",
-                         "the process has loaded %s, but %s cannot be listed: those that are not "
-                         "running are missing",
-                         path_basename(module->path), unsupported[i].tasks);
-    }
 }

@@ -7,6 +7,3 @@
 /* Whether some module imports makecontext, or has a switch routine that is quickly found. */
 bool modules_can_switch_stacks(const struct switch_machine *machine,
                                const struct module_set *modules);
-
-/* Warns of each runtime in the process whose tasks no provider can list. */
-void warn_of_unsupported_runtimes(const struct process *process);

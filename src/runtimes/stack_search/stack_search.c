@@ -22,7 +22,6 @@ static void *detect(struct process *process)
     enum fiber_mode mode = process->options->fibers;
     if (mode == FIBERS_NONE)
         return NULL;
-    warn_of_unsupported_runtimes(process);
     const struct switch_machine *machine = switch_machine_for(process->target->arch);
     if (!machine || (mode == FIBERS_AUTO && process->claim != CLAIM_NONE))
         return NULL;

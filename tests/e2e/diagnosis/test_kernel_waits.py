@@ -91,7 +91,9 @@ def listener(request, tmp_path):
 @pytest.mark.parametrize("timeout", [None, 3600])
 def test_a_connection_that_is_not_accepted(hang, listener, timeout):
     script = f"{listener[1]}; s.settimeout({timeout}); print('ready', flush=True); s.recv(1)"
-    assert f"not yet accepted by process {os.getpid()}" in words_of(hang(sys.executable, "-c", script))
+    assert f"not yet accepted by process {os.getpid()}" in words_of(
+        hang(sys.executable, "-c", script)
+    )
 
 
 def test_a_connect_that_finds_no_room(hang, listener):
@@ -190,8 +192,14 @@ def test_a_chain_to_one_task(start, tmp_path):
     wait_quiet(pid)
     (finding,) = chain()
     names = re.findall(r'process \d+ "(\w+)" is', finding["summary"])
-    assert (finding["kind"], finding["certain"], names) == ("chain", False, ["make", "sh", "sh", "cat"])
-    assert "which has no writer" in " ".join(stackdump(pid, "--children").stdout.split("\n\n")[1].split())
+    assert (finding["kind"], finding["certain"], names) == (
+        "chain",
+        False,
+        ["make", "sh", "sh", "cat"],
+    )
+    assert "which has no writer" in " ".join(
+        stackdump(pid, "--children").stdout.split("\n\n")[1].split()
+    )
 
 
 def test_follow_dumps_the_holders(hang):
@@ -224,7 +232,14 @@ def test_equal_processes_are_merged(hang):
 def test_mpi_ranks(start, tmp_path):
     program = build("diagnosis/ranks.c", compiler="mpicc")
     options = ["--allow-run-as-root", "--oversubscribe", "--mca", "btl", "self,vader", "-n", 4]
-    options += ["--mca", "oob_tcp_if_include", "lo", "--mca", "btl_vader_backing_directory", tmp_path]
+    options += [
+        "--mca",
+        "oob_tcp_if_include",
+        "lo",
+        "--mca",
+        "btl_vader_backing_directory",
+        tmp_path,
+    ]
     pid = start(need("mpirun"), *options, program, env={**os.environ, "TMPDIR": str(tmp_path)}).pid
     try:
         expected = "ranks 0-1,3 in MPI_Barrier; rank 2 in MPI_Recv"

@@ -1,9 +1,8 @@
 """Real servers and runtimes: no finding when idle or under load, and the right one when hung."""
 
 import pytest
-from support.hangs import task_names
 from support.processes import wait_until
-from support.reports import dump, functions, parse_report, stack_of, stackdump
+from support.reports import functions, parse_report, stack_of, stackdump
 from support.servers import RECIPES, running_server
 
 
@@ -50,7 +49,9 @@ def stuck_functions(report):
         for ref in finding["tasks"] if finding["kind"] == "stuck" else ():
             process = report["processes"][ref["process"]]
             tasks = process["fibers"] if "fiber" in ref else process["threads"]
-            (task,) = (t for t in tasks if t.get("id", t["tid"]) == ref.get("fiber", ref.get("tid")))
+            (task,) = (
+                t for t in tasks if t.get("id", t["tid"]) == ref.get("fiber", ref.get("tid"))
+            )
             found.update(name or "" for name in functions(process, task))
     return found
 

@@ -1,13 +1,11 @@
 """Hangs on locks that record no owner, queues, and healthy programs that look like them."""
 
-import os
 import re
 import sys
-import time
 
 import pytest
-from support.commands import tid_named, wait_at_rest
-from support.hangs import family, first_finding, holder_ids, verdicts, wait_quiet
+from support.commands import wait_at_rest
+from support.hangs import family, first_finding, verdicts, wait_quiet
 from support.processes import wait_until
 from support.programs import build, need, need_root
 from support.reports import dump, dump_process, stackdump, thread_named
@@ -70,7 +68,10 @@ def test_a_read_lock_taken_again_behind_a_writer(hang, libc_options):
 def test_a_wait_that_no_thread_is_left_to_end(hang):
     assert verdicts(dump(hang(unowned(), "lone_wait"))) == [("deadlock", True, ["unowned"], [])]
     assert verdicts(dump(hang(unowned(), "lone_wait", "signalled"))) == []
-    script = "import threading; print('ready', flush=True); threading.Event().wait()"
+    script = (
+        "import signal, threading; signal.signal(2, signal.default_int_handler)\n"
+        "print('ready', flush=True); threading.Event().wait()"
+    )
     assert verdicts(dump(hang(sys.executable, "-c", script))) == []
 
 
@@ -138,7 +139,9 @@ def test_a_thread_that_only_has_the_owners_id(start):
     need_root()
     target = start(need("unshare"), "--pid", "--mount-proc", "--fork", unowned(), "reused_id")
     pid = family(target.pid)[1]
-    wait_until(lambda: thread_named(dump_process(pid), "serve").get("asleep_ms", 0) > 50, "it waits")
+    wait_until(
+        lambda: thread_named(dump_process(pid), "serve").get("asleep_ms", 0) > 50, "it waits"
+    )
     target.send()
     target.read_until()
     wait_quiet(target.pid)

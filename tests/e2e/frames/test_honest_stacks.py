@@ -45,7 +45,9 @@ def test_a_stack_that_an_overflow_has_overwritten(start, tmp_path, byte):
 
 
 def test_a_core_whose_library_is_missing(start, tmp_path):
-    library = copy(build("symbols/library.c", "-shared", "-fPIC", name="lib.so"), tmp_path / "lib.so")
+    library = copy(
+        build("symbols/library.c", "-shared", "-fPIC", name="lib.so"), tmp_path / "lib.so"
+    )
     core = core_of(start(build("symbols/host.c", "-ldl"), "plain", library).pid, tmp_path)
     library.unlink()
     assert_incomplete("--core", core)

@@ -7,7 +7,7 @@ import pytest
 from support.cores import gcore, read_core
 from support.paths import TARGETS
 from support.processes import wait_asleep
-from support.programs import build, missing, need
+from support.programs import build, conda_runtime, missing, need
 from support.reports import dump_process, functions, stack_of, thread_named, warning_codes
 
 SCRIPTS = TARGETS / "fibers"
@@ -200,3 +200,18 @@ def test_none_are_found_where_there_are_none(start, command):
     assert process["fibers"] == []
     assert not any(thread["own_stack"] is not None for thread in process["threads"])
     assert not any(code.startswith("fiber") for code in warning_codes(process))
+
+
+def test_asyncio_tasks_are_said_to_be_missing(start):
+    target = start("/usr/bin/python3", "-uc", "import asyncio; print('ready'); input()")
+    assert "runtime_unsupported" in warning_codes(dump_at_rest(target))
+
+
+@pytest.mark.parametrize("uses_them", [True, False])
+def test_virtual_threads_are_said_to_be_missing(start, uses_them):
+    java = conda_runtime("openjdk-21", "openjdk=21") / "bin" / "java"
+    source = TARGETS / "managed" / "Virtual.java"
+    target = start(java, "-XX:-UsePerfData", source, int(uses_them))
+    process = dump_process(target.pid, status=[int(uses_them)])
+    assert ("runtime_unsupported" in warning_codes(process)) == uses_them
+    assert sum(stack["end"] == "uncertain" for stack in process["stacks"]) == uses_them

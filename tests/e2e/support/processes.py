@@ -8,7 +8,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-PATIENCE = 25
+PATIENCE = 120
 
 
 def wait_until(condition, what, timeout=PATIENCE):

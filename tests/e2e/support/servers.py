@@ -10,7 +10,7 @@ import sys
 import tempfile
 import threading
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from .commands import NOBODY
@@ -61,13 +61,22 @@ def _http(port, hangs_in, *command):
 def _nginx(directory, port):
     (directory / "body").write_text("x" * MEGABYTE)
     (directory / "nginx.conf").write_text(NGINX.format(port=port))
-    return _http(port, "epoll_wait", need("nginx"), "-e", "stderr", "-p", directory, "-c", "nginx.conf")
+    return _http(
+        port, "epoll_wait", need("nginx"), "-e", "stderr", "-p", directory, "-c", "nginx.conf"
+    )
 
 
 def _redis(_, port):
     server = [need("redis-server"), "--bind", "127.0.0.1", "--port", port, "--save", ""]
     script = "EVAL \"return string.rep('x', 60000)\" 0"
-    return Recipe(server, [need("redis-cli"), "-p", port], script, "x" * 60000, hanging=('EVAL "while true do end" 0',), hangs_in="aeMain")
+    return Recipe(
+        server,
+        [need("redis-cli"), "-p", port],
+        script,
+        "x" * 60000,
+        hanging=('EVAL "while true do end" 0',),
+        hangs_in="aeMain",
+    )
 
 
 def _postgres(directory, port):
@@ -79,7 +88,18 @@ def _postgres(directory, port):
     server = [programs[-1] / "postgres", "-D", data, "-F", "-h", "127.0.0.1", "-p", port, "-k", ""]
     client = [programs[-1] / "psql", "-XAtq", "-h127.0.0.1", f"-p{port}", "-Utester", "postgres"]
     # It removes its shared memory only if it is asked to quit.
-    return Recipe(server, client, "SELECT repeat('x', 60000);", "x" * 60000, user, signal.SIGQUIT, hanging=("BEGIN; UPDATE t SET v = 2;",) * 2, hangs_in="ProcSleep", title="UPDATE waiting", setup="CREATE TABLE t AS SELECT 1 AS v;")
+    return Recipe(
+        server,
+        client,
+        "SELECT repeat('x', 60000);",
+        "x" * 60000,
+        user,
+        signal.SIGQUIT,
+        hanging=("BEGIN; UPDATE t SET v = 2;",) * 2,
+        hangs_in="ProcSleep",
+        title="UPDATE waiting",
+        setup="CREATE TABLE t AS SELECT 1 AS v;",
+    )
 
 
 def _mariadb(directory, port):
@@ -87,7 +107,15 @@ def _mariadb(directory, port):
     access = ["--bind-address=127.0.0.1", "--skip-grant-tables", f"--user={getpass.getuser()}"]
     client = [need("mariadb"), "--no-defaults", "-Nn", "-h127.0.0.1", f"-P{port}"]
     server = [need("mariadbd"), "--no-defaults", *places, *access]
-    return Recipe(server, client, "SELECT repeat('x', 60000);", "x" * 60000, hanging=("BEGIN; UPDATE d.t SET v = v + 1;",) * 2, hangs_in="dispatch_command", setup="CREATE DATABASE d; CREATE TABLE d.t AS SELECT 1 AS v;")
+    return Recipe(
+        server,
+        client,
+        "SELECT repeat('x', 60000);",
+        "x" * 60000,
+        hanging=("BEGIN; UPDATE d.t SET v = v + 1;",) * 2,
+        hangs_in="dispatch_command",
+        setup="CREATE DATABASE d; CREATE TABLE d.t AS SELECT 1 AS v;",
+    )
 
 
 RECIPES = {
@@ -96,9 +124,14 @@ RECIPES = {
     "postgres": _postgres,
     "mariadb": _mariadb,
     "jvm": lambda _, port: _http(port, "", need("java"), SOURCES / "Server.java", port),
-    "go": lambda _, port: _http(port, "main.hang", build_go("system", sources=[SOURCES / "server.go"]), port),
+    "go": lambda _, port: _http(
+        port, "main.hang", build_go("system", sources=[SOURCES / "server.go"]), port
+    ),
     "node": lambda _, port: _http(port, "uv_run", need("node"), SOURCES / "server.js", port),
-    "python": lambda _, port: _http(port, "", "/usr/bin/python3", SOURCES / "server.py", port),
+    # Two spinners would take turns on the interpreter's lock, which looks like work.
+    "python": lambda _, port: replace(
+        _http(port, "_PyEval", "/usr/bin/python3", SOURCES / "server.py", port), hanging=("/hang",)
+    ),
 }
 
 
@@ -140,7 +173,9 @@ class Server:
             (self.directory / "silent.sock").chmod(0o777)
             silent.listen()
             if self.recipe.setup:
-                subprocess.run(list(map(str, self.recipe.client)), input=self.recipe.setup.encode(), check=True)
+                subprocess.run(
+                    list(map(str, self.recipe.client)), input=self.recipe.setup.encode(), check=True
+                )
             for request in self.recipe.hanging:
                 stack.enter_context(self.connect()).send(request)
             yield

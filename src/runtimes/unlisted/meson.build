@@ -1,0 +1,2 @@
+sources += files('unlisted.c')
+runtimes += 'unlisted'

@@ -44,7 +44,8 @@ void capture_from_core(const struct target *target, struct snapshot *snapshot,
     VECTOR_EACH (span, &core->all.spans)
         copied_bytes_add(&snapshot->bytes, *span);
     copied_bytes_seal(&snapshot->bytes);
-    core_copy_maps(core, &snapshot->maps);
+    VECTOR_EACH (mapping, &core->maps.list)
+        vector_push(&snapshot->maps.list, *mapping);
     snapshot->time = core->time;
     snapshot->runtimes_copied = true;
     warnings_add_all(warnings, &core->warnings);

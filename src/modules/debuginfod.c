@@ -1,6 +1,7 @@
 /* A child does the fetching: no call into curl or the resolver can be trusted to return in time. */
 #include "modules/debuginfod.h"
 
+#include "base/alloc.h"
 #include "base/clock.h"
 #include "base/escape.h"
 #include "base/file.h"

@@ -6,7 +6,9 @@
 #include "format/read/decode.h"
 #include "format/read/documents.h"
 #include "report/filter.h"
+#include "report/frame_roles.h"
 #include "report/redact/redact.h"
+#include "report/relevance.h"
 
 /* The first scalar at or after `from` that follows a colon. Size 0 if there is none. */
 static struct span find_value(const uint8_t *data, size_t size, size_t from)
@@ -59,11 +61,14 @@ static void require_readable(const struct text *json, const struct report *origi
 /* The input's size chooses the options, so that it can stay a plain report. */
 static void show(struct report *report, size_t choices)
 {
+    report_assign_roles(report);
     diagnose_progress(report);
+    report_rank_tasks(report);
     report_apply_filter(report, &(struct report_filter){.max_frames = choices & 1 ? 3 : 1024});
     if (choices & 2)
         report_redact(report);
-    struct format_options options = {.color = choices & 4, .group = choices & 8};
+    struct format_options options = {
+        .color = choices & 4, .all_frames = choices & 16, .group = choices & 8};
     for (const struct format *format = formats; format->name; format++) {
         AUTO_TEXT struct text out = {0};
         format->write(&out, report, &options);

@@ -123,7 +123,7 @@ static void describe_incomplete(struct text *text, const size_t *by_end, size_t 
     text_add_count(text, by_end[END_OUTERMOST]);
     text_add(text, " of ");
     describe_count(text, total, "distinct stack", "distinct stacks");
-    text_add(text, by_end[END_OUTERMOST] == 1 ? " is complete." : " are complete.");
+    text_add(text, by_end[END_OUTERMOST] == 1 || total == 1 ? " is complete." : " are complete.");
     const char *separator = " Incomplete: ";
     for (enum stack_end end = END_OUTERMOST + 1; end <= END_UNKNOWN; end++) {
         if (!by_end[end])

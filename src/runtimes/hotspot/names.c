@@ -44,9 +44,9 @@ bool hotspot_has_used_class(const struct remote *vm, const char *wanted)
     if (!layout_has(vm->layout, KNOWN_CLASSES) || !layout_has(vm->layout, CLASS_INITIALIZED))
         return false;
     for (size_t i = 0; i < KNOWN_CLASSES_SEARCHED; i++) {
-        uint64_t class = remote_word(vm, vm->layout->at[KNOWN_CLASSES].offset + i * sizeof(class));
+        uint64_t class = remote_word(vm, remote_constant(vm, KNOWN_CLASSES) + i * sizeof(class));
         if (read_symbol(vm, remote_get(vm, class, CLASS_NAME), name) && same_string(name, wanted))
-            return remote_get(vm, class, CLASS_STATE) == vm->layout->at[CLASS_INITIALIZED].offset;
+            return remote_get(vm, class, CLASS_STATE) == remote_constant(vm, CLASS_INITIALIZED);
     }
     return false;
 }

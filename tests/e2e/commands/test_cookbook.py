@@ -69,6 +69,13 @@ def test_start_up(tmp_path):
     assert "nanosleep" in (tmp_path / "hang.txt").read_text()
 
 
+def test_watchdog(server, tmp_path):
+    script = RECIPES["A watchdog that restarts a hung service"]
+    script = script.replace("--name server", f"-p {server.pid}").replace("1m", "200ms")
+    assert cook(script).returncode == 3
+    assert '"blocked"' in (tmp_path / "hang.txt").read_text()
+
+
 def test_stuck_or_slow(server):
     result = cook(RECIPES["Stuck, or only slow"])
     assert result.returncode == 0 and result.stdout.count('"blocked" has not run') == 2

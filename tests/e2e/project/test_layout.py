@@ -66,3 +66,11 @@ def test_a_folder_can_be_scanned_at_a_glance():
 def test_man_pages_are_well_formed(page):
     result = subprocess.run([need("mandoc"), "-Tlint", "-Wwarning", page], capture_output=True)
     assert (result.returncode, result.stdout) == (0, b"")
+
+
+def test_the_worked_example_compiles():
+    page = (ROOT / "docs" / "adding-a-runtime.md").read_text()
+    code = "".join(re.findall(r"```c\n(.*?)```", page, re.DOTALL))
+    flags = ["-std=gnu11", "-D_GNU_SOURCE", "-Wall", "-Werror", "-fsyntax-only", f"-I{SOURCE}"]
+    subprocess.run([need("gcc"), *flags, "-xc", "-"], input=code, text=True, check=True)
+    assert "toy_runtime" in code

@@ -57,6 +57,8 @@ def test_a_package_from_the_release_tarball(checkout, tmp_path, check_main_job):
         "include/stackdump/plugin.h",
         "include/stackdump/registry.h",
         "share/bash-completion/completions/stackdump",
+        "share/doc/stackdump/README.md",
+        "share/doc/stackdump/docs/glossary.md",
         "share/fish/vendor_completions.d/stackdump.fish",
         "share/stackdump/report.schema.json",
         "share/zsh/vendor-completions/_stackdump",

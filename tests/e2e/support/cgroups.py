@@ -72,7 +72,7 @@ def _own_group(mount, controller):
 
 @contextmanager
 def new_group(controller):
-    """Below our own. None is the unified hierarchy, which also stands in for a missing version 1."""
+    """Below our own. None is the unified hierarchy, as is a missing version 1."""
     if not _mount(controller) and controller == "memory":
         controller = None
     mount = _mount(controller)

@@ -101,7 +101,7 @@ def setuid_exec(caller: Any) -> Iterator[Trial]:
         install_setuid(caller.directory), user=65534, group=65534, extra_groups=[]
     ) as target:
         target.read_until()
-        yield Trial(target, lambda: harm_to(target))
+        yield Trial(target, lambda: int(harm_to(target)))
 
 
 @contextmanager

@@ -13,3 +13,8 @@ void *shared_library_open(const char *name, const char **why)
     return library;
 #endif
 }
+
+void *shared_library_function(void *library, const char *name)
+{
+    return library ? dlsym(library, name) : NULL;
+}

@@ -61,7 +61,7 @@ static void emit(struct program *program, int operation, int to, int from, int o
 static void emit_sum(struct program *program, int to, int from, int addend)
 {
     emit(program, BPF_ALU64 | BPF_MOV | BPF_X, to, from, 0, 0);
-    emit(program, BPF_ALU64 | BPF_ADD | BPF_K, to, 0, 0, addend);
+    emit(program, BPF_ALU64 | BPF_ADD, to, 0, 0, addend);
 }
 
 static void emit_return(struct program *program)

@@ -138,8 +138,8 @@ bool thread_watch_evidence_holds(int proc, const struct thread_watch *watched)
             !is_same_file(proc, watched->tid, &waiter->needs[i]))
             return false;
     }
-    const struct evidence *evidence = &watched->wait->evidence;
-    if (!evidence->size)
+    const struct evidence *evidence = watched->wait ? &watched->wait->evidence : NULL;
+    if (!evidence || !evidence->size)
         return true;
     uint64_t value = 0;
     AUTO_CLOSE int memory = proc_open(proc, watched->tid, "mem");

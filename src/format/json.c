@@ -98,7 +98,9 @@ static void add_scalar(struct writer *writer, const struct report_field *field, 
     case VALUE_INDEX:
         return (int)value < 0 ? text_add(out, "null") : add_digits(out, value, 10);
     case VALUE_FIBER:
-        return text_add_json(out, (int)value < 0 ? NULL : writer->process->fibers.items[value].id);
+        return text_add_json(out, (int)value < 0 || !writer->process
+                                      ? NULL
+                                      : writer->process->fibers.items[value].id);
     case VALUE_LINES:
         return add_lines(out, pointer);
     case VALUE_POINTER:

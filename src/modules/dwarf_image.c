@@ -135,7 +135,7 @@ static struct error *inflate_sections(struct dwarf_image *image)
         if (!section->compression)
             continue;
         inflations[count++] =
-            (struct inflation){section->compression, section->contents, output, section->size};
+            (struct inflation){section->contents, output, section->size, section->compression};
         section->contents = (struct span){.size = section->size, .bytes = output};
         output += section->size + 1;
     }

@@ -15,10 +15,10 @@ size_t inflate_limit(size_t compressed_size);
 bool inflate_exactly(enum compression compression, struct span input, void *output, size_t size);
 
 struct inflation {
-    enum compression compression;
     struct span input;
     void *output;
     size_t size;
+    enum compression compression;
     bool succeeded;
 };
 

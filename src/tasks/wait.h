@@ -34,28 +34,27 @@ struct evidence {
 };
 
 struct wait {
-    enum wait_class class;
     const char *kind;    /* a label: "mutex", "chan send"…; "syscall" where no more is known */
     const char *object;  /* the lock's name, a path, a socket's ends; or NULL */
     uint64_t address;    /* of the lock, or 0 */
     const char *syscall; /* or NULL */
     const char *description; /* in words, without the holders: "in read(fd 3 = pipe, 6 bytes)" */
+    struct holder *holders;  /* any one of them may be enough to end the wait */
+    size_t holder_count;
+    const char *relation; /* of the holders to it, as in "served by"; or NULL */
+    enum wait_class class;
     bool timed;
     bool certain; /* the holders were read, not inferred, and nobody else can end the wait */
-    struct holder *holders; /* any one of them may be enough to end the wait */
-    size_t holder_count;
-    const char
-        *relation; /* of the holders to it, as in "served by"; or NULL for its class's usual */
-    bool stalled;  /* it cannot finish what it has begun, although this is no lock */
-    bool is_idle;  /* it is how the task waits for work */
-    bool polls;    /* the task wakes now and then, only to wait again */
+    bool stalled; /* it cannot finish what it has begun, although this is no lock */
+    bool is_idle; /* it is how the task waits for work */
+    bool polls;   /* the task wakes now and then, only to wait again */
 
     /* For the diagnosis alone, and not stored. */
-    struct evidence evidence;
     bool has_other_ends;   /* its holders are only some of what can end it */
     bool is_global;        /* an interpreter's lock, which all its threads need */
     bool is_sealed;        /* only a thread of its process can end it: no timeout, signal or peer */
     bool unchecked_unlock; /* any thread may unlock it, and nothing shows that none will */
+    struct evidence evidence;
 };
 
 static inline void wait_set_kind(struct wait *wait, enum wait_class class, const char *kind)

@@ -5,6 +5,7 @@
 #include "support/fuzz.h"
 
 #include "base/clock.h"
+#include "capture/capture.h"
 #include "capture/launch.h"
 #include "capture/syscall_rules.h"
 #include "diagnose/holders/file_locks.h"

@@ -175,7 +175,7 @@ static bool frame_holds_for_reading(struct scene *scene, uint64_t return_address
         uint64_t callee = unwinder_call_before(scene->unwinder, at + instruction.length).target;
         const char *name = !referenced || referenced == lock ? scene_name_at(scene, callee) : NULL;
         if (string_matches(name, LIST("*pthread_rwlock_*")))
-            holds = ends_with(name, "rdlock");
+            holds = string_matches(name, LIST("*rdlock"));
         referenced = 0;
     }
     return holds;

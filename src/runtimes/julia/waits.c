@@ -111,8 +111,11 @@ static void mark_waiter(struct julia_inventory *inventory, struct julia_task *ta
     if (place_value(waitable->link, value) != waitable->link_value)
         return;
     const struct julia_waitable_kind *kind = waitable->kind;
-    task->wait = (struct wait){kind->class, kind->kind, .address = waitable->address,
-                               .timed = kind->class == WAIT_TIME, .certain = true};
+    task->wait = (struct wait){.class = kind->class,
+                               .kind = kind->kind,
+                               .address = waitable->address,
+                               .timed = kind->class == WAIT_TIME,
+                               .certain = true};
     struct julia_task *holder = julia_inventory_find(
         inventory, kind->class == WAIT_TASK   ? value.start
                    : kind->class == WAIT_LOCK ? place_value(waitable->holder, value)

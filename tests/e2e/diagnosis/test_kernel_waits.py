@@ -16,7 +16,7 @@ from support.reports import dump, dump_process, stackdump, thread_named
 
 
 def kernel_waits():
-    return build("diagnosis/kernel_waits.c", "-I/usr/include/fuse3", "-lfuse3")
+    return build("diagnosis/kernel_waits.c", "-lfuse3")
 
 
 def main_thread(pid, *options):

@@ -30,7 +30,7 @@ void subject_dump(struct subject *subject, enum fiber_mode mode, struct report *
 {
     struct dump_options options = {.runtimes.fibers = mode};
     struct process_job job = {
-        &options, NO_DEADLINE, &subject->target, &subject->cache, diagnosis_new(NO_DEADLINE),
+        &options, NO_DEADLINE, &subject->target, &subject->cache, diagnosis_new(NO_DEADLINE, false),
         report};
     REQUIRE(!dump_process(&job) && report->processes.count == 1);
     diagnosis_finish(job.diagnosis, report);

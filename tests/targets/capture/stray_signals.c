@@ -15,7 +15,8 @@
 FRAME static void *await_events(void *is_timed)
 {
     struct epoll_event event;
-    for (int epoll = epoll_create1(0); epoll >= 0;)
+    int epoll = epoll_create1(0);
+    for (;;)
         harm += epoll_wait(epoll, &event, 1, is_timed ? 3600 * 1000 : -1) < 0;
     return NULL;
 }

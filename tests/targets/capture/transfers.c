@@ -37,7 +37,8 @@ FRAME static void compute(void)
 FRAME static int transfer_is_whole(void)
 {
     volatile char room[DEEP];
-    off_t from = room[0] = 0, to = 0;
+    room[0] = 0;
+    off_t from = (unsigned char)room[0], to = 0;
     if (is(kind, "urandom") || is(kind, "zero"))
         return read(source, buffer, LONG_SIZE) == LONG_SIZE;
     if (is(kind, "getrandom"))

@@ -3,7 +3,7 @@
 #include "scene.h"
 
 #include <fcntl.h>
-#include <fuse.h>
+#include <fuse3/fuse.h>
 #include <linux/io_uring.h>
 #include <pty.h>
 #include <sys/mman.h>

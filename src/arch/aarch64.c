@@ -197,6 +197,7 @@ static enum clone_position clone_position(struct span code, uint64_t pc)
 const struct arch arch_aarch64 = {
     .name = "aarch64",
     .elf_machine = EM_AARCH64,
+    .word_size = 8,
     .register_count = AARCH64_SP + 1,
     .sp = AARCH64_SP,
     .fp = AARCH64_FP,

@@ -4,7 +4,7 @@
 
 #define CACHED_SYSCALLS 1024
 
-static const struct arch *const arches[] = {&arch_x86_64, &arch_aarch64};
+static const struct arch *const arches[] = {&arch_x86_64, &arch_aarch64, &arch_i386};
 
 const struct arch *arch_native(void)
 {

@@ -1,5 +1,5 @@
 /*
- * All that differs between architectures, as one table each. Every one is 64-bit and
+ * All that differs between architectures, as one table each. Every one is
  * little-endian. A runtime's own per-architecture layouts are tables keyed by elf_machine.
  */
 #pragma once
@@ -53,6 +53,7 @@ enum clone_position {
 struct arch {
     const char *name;
     uint16_t elf_machine;
+    unsigned word_size; /* of a pointer, in bytes */
     unsigned register_count;
     unsigned sp;
     unsigned fp;
@@ -75,7 +76,7 @@ struct arch {
 
     /* Decodes an NT_PRSTATUS register set. False if it is another ABI's. */
     bool (*decode_cpu_state)(const void *regset, size_t size, struct cpu_state *state);
-    /* How much of that set the kernel saves when a thread enters it, as struct pt_regs. */
+    /* How much of that set the kernel saves when a thread enters it, as struct pt_regs; or 0. */
     size_t kernel_saved_size;
     const char *kernel_thread_pointer; /* the member of struct task_struct that has it */
     /* Where in that set a system call's result stands. */
@@ -107,6 +108,7 @@ struct arch {
 
 extern const struct arch arch_x86_64;
 extern const struct arch arch_aarch64;
+extern const struct arch arch_i386;
 
 /* The one that this program runs on, or NULL if it has no table. */
 const struct arch *arch_native(void);

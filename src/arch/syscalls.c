@@ -19,6 +19,7 @@ static const struct syscall_info rows[] = {
 
     {"poll", DECODE_POLL, RESUMES_BY_RESTART | TIMEOUT_IN_MS, .timeout = 3},
     {"ppoll", DECODE_POLL, RESUMES, .timeout = 3, .signal_mask = 4},
+    {"_newselect", DECODE_SELECT, RESUMES, .timeout = 5},
     {"select", DECODE_SELECT, RESUMES, .timeout = 5},
     {"pselect6", DECODE_SELECT, RESUMES, .timeout = 5, .signal_mask = 6},
     {"epoll_wait", DECODE_EPOLL, EVENT_WAIT | REPAIRABLE | TIMEOUT_IN_MS, .timeout = 4},
@@ -94,6 +95,7 @@ static const struct syscall_info rows[] = {
     {"mq_timedreceive", DECODE_TIMEOUT, .timeout = 5},
     {"mq_timedsend", DECODE_TIMEOUT, .timeout = 5},
 
+    {"waitpid", DECODE_WAIT4, RESUMES},
     {"wait4", DECODE_WAIT4, RESUMES},
     {"waitid", DECODE_WAITID, RESUMES},
     {"vfork", DECODE_VFORK},
@@ -104,8 +106,10 @@ static const struct syscall_info rows[] = {
 const struct syscall_info *syscall_info_named(const char *name)
 {
     static const struct syscall_info empty;
+    // A 32-bit program has second versions of calls, for times beyond 2038.
     for (size_t i = 0; name && i < ARRAY_SIZE(rows); i++)
-        if (same_string(rows[i].name, name))
+        if (starts_with(name, rows[i].name) &&
+            string_in(name + strlen(rows[i].name), LIST("", "_time64")))
             return &rows[i];
     return &empty;
 }

@@ -101,6 +101,7 @@ static const uint8_t sampled_registers[] = {
 const struct arch arch_x86_64 = {
     .name = "x86_64",
     .elf_machine = EM_X86_64,
+    .word_size = 8,
     .register_count = X86_64_RIP + 1,
     .sp = X86_64_RSP,
     .fp = X86_64_RBP,

@@ -52,8 +52,7 @@ bool file_write_all(int fd, const void *bytes, size_t size)
     return true;
 }
 
-/* Consumes an O_PATH descriptor. Reopening through it leaves no moment to swap the file. */
-static int reopen_if_regular(int handle)
+int file_reopen_if_regular(int handle)
 {
     AUTO_CLOSE int owned = handle;
     struct stat status;
@@ -68,14 +67,14 @@ static int reopen_if_regular(int handle)
         return -1;
     }
     char path[64];
-    snprintf(path, sizeof(path), "/proc/thread-self/fd/%d", owned);
+    snprintf(path, sizeof(path), "/proc/self/fd/%d", owned);
     // O_NONBLOCK: otherwise a lease on the file holds the open for 45 s.
     return open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
 }
 
 int file_open_regular(int directory, const char *path)
 {
-    return reopen_if_regular(openat(directory, path, O_PATH | O_CLOEXEC));
+    return file_reopen_if_regular(openat(directory, path, O_PATH | O_CLOEXEC));
 }
 
 /* Puts the target of `link` before the rest of the path. */
@@ -139,11 +138,13 @@ int file_open_in_root(int root, const char *path)
     int handle = (int)syscall(SYS_openat2, root, path, &how, sizeof(how));
     if (handle < 0 && (errno == ENOSYS || errno == EPERM || errno == EAGAIN))
         handle = walk_in_root(root, path);
-    return reopen_if_regular(handle);
+    return file_reopen_if_regular(handle);
 }
 
 const char *file_strerror(int os_code)
 {
+    if (os_code == ENOTCONN)
+        return "its file system does not answer";
     if (os_code == EWOULDBLOCK)
         return "a process holds a lease on it";
     return os_code == EMEDIUMTYPE ? "not a regular file" : strerror(os_code);

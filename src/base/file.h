@@ -23,3 +23,6 @@ const char *file_strerror(int os_code);
 
 /* How many more descriptors can be opened, counting no further than `wanted`. */
 size_t file_free_descriptors(size_t wanted);
+
+/* Consumes an O_PATH descriptor. Reopening through it leaves no moment to swap the file. */
+int file_reopen_if_regular(int handle);

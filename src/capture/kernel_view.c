@@ -162,7 +162,7 @@ static int iterator_program(const struct arch *arch)
 
 bool kernel_view_is_available(const struct arch *arch)
 {
-    return iterator_program(arch) >= 0;
+    return arch->kernel_saved_size && iterator_program(arch) >= 0;
 }
 
 /* A descriptor to read the records from. Before Linux 6.1 the kernel refuses a scope. */

@@ -113,7 +113,7 @@ static bool decode_sample(struct sampler *sampler, const uint64_t *word, struct 
     memcpy(&header, word++, sizeof(header));
     uint64_t waited = *word - sampler->cpu_time;
     sampler->cpu_time = *word++;
-    if (*word++ != PERF_SAMPLE_REGS_ABI_64)
+    if (*word++ != (arch->word_size == 8 ? PERF_SAMPLE_REGS_ABI_64 : PERF_SAMPLE_REGS_ABI_32))
         return false;
 
     *sample = (struct sample){

@@ -5,6 +5,7 @@
 #define LARGEST_STACK (512 * MIB)
 /* libc's record of a thread lies around its thread pointer, at the top of its stack. */
 #define THREAD_RECORD_SIZE KIB
+#define WIDEST_GUARD (128 * KIB)
 #define MAX_NESTED_STACKS 4
 #define STACKS_PER_BATCH 64
 
@@ -65,6 +66,16 @@ static struct address_range used_part(struct stack_copier *copier, struct thread
     return (struct address_range){start, start + MIN(end - start, limit)};
 }
 
+/* An overflowed stack's pointer is in its guard, which may be inside the stack's own mapping. */
+static struct span copy_past_guard(struct stack_copier *copier, struct address_range range,
+                                   struct span copied)
+{
+    uint64_t page = (uint64_t)getpagesize(), last = MIN(range.start + WIDEST_GUARD, range.end);
+    for (uint64_t at = align_down(range.start, page) + page; !copied.size && at < last; at += page)
+        copied = recorder_copy(copier->recorder, at, range.end);
+    return copied;
+}
+
 static void copy_interrupted_stacks(struct stack_copier *copier, struct thread *thread)
 {
     struct span stack = thread->stack;
@@ -74,7 +85,8 @@ static void copy_interrupted_stacks(struct stack_copier *copier, struct thread *
         if (!interrupted_sp || has_it)
             return;
         struct address_range range = used_part(copier, thread, interrupted_sp);
-        stack = recorder_copy(copier->recorder, range.start, range.end);
+        stack =
+            copy_past_guard(copier, range, recorder_copy(copier->recorder, range.start, range.end));
     }
 }
 
@@ -89,7 +101,7 @@ static void copy_batch(struct stack_copier *copier, struct thread **threads, siz
     }
     copier->recorder->copier.copy(&copier->recorder->copier, ranges, count, copied);
     for (size_t i = 0; i < count; i++) {
-        threads[i]->stack = copied[i];
+        threads[i]->stack = copy_past_guard(copier, ranges[i], copied[i]);
         copy_interrupted_stacks(copier, threads[i]);
     }
 }

@@ -42,10 +42,11 @@ static bool has_own_filter(const struct target *target)
     return theirs.seccomp_filters > ours.seccomp_filters;
 }
 
-/* One that has hardly run yet may be on its way into its first wait. */
-static bool is_computing(const struct tracee *tracee)
+/* It is stopped anyway. But one that has hardly run yet may be on its way into its first wait. */
+static bool has_nothing_to_lose(const struct tracee *tracee)
 {
-    return tracee->role == ROLE_STOP && tracee->counters.cpu_ns > 2 * MILLISECOND;
+    return tracee->role == ROLE_STOP &&
+           (tracee->counters.cpu_ns > 2 * MILLISECOND || tracee->thread->state != THREAD_RUNNING);
 }
 
 struct exposure find_exposure(struct tracer *tracer, const struct tracee *traced, uint32_t ignored)
@@ -54,7 +55,7 @@ struct exposure find_exposure(struct tracer *tracer, const struct tracee *traced
     bool is_filtered = has_own_filter(tracer->target);
     EACH_TRACEE (other, tracer) {
         const struct thread *thread = other->thread;
-        if (other == traced || is_computing(other) || other->role == ROLE_NONE ||
+        if (other == traced || has_nothing_to_lose(other) || other->role == ROLE_NONE ||
             !(ignored & ~thread->blocked_signals) || thread_is_halted(thread->state))
             continue;
         enum wake_effect effect =

@@ -1,11 +1,15 @@
 #include "capture/tracee.h"
 
 #include "base/clock.h"
+#include "base/file.h"
+#include "base/text.h"
 #include "capture/syscall_rules.h"
 
 #include <elf.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <signal.h>
+#include <stdio.h>
 #include <sys/ptrace.h>
 #include <sys/wait.h>
 
@@ -54,7 +58,9 @@ bool tracee_read_state(struct tracee *tracee, const struct target *target)
     memcpy(thread->name, stat.name, sizeof(thread->name));
     thread->state = proc_thread_state(stat.state);
     thread->blocked_signals = stat.blocked_signals;
-    thread->kernel_worker = stat.flags & (PROC_FLAG_IO_WORKER | PROC_FLAG_USER_WORKER);
+    // Older kernels have other uses for both flags, such as for a virtual CPU's thread.
+    thread->kernel_worker = stat.flags & (PROC_FLAG_IO_WORKER | PROC_FLAG_USER_WORKER) &&
+                            string_matches(stat.name, LIST("iou-*", "vhost-*", "kvm-*"));
     tracee->cpu = stat.cpu;
     if (thread->kernel_worker) {
         thread->capture = CAPTURE_NO_STACK;
@@ -115,11 +121,35 @@ void tracee_interrupt(struct tracee *tracee)
     ptrace(PTRACE_INTERRUPT, tracee->thread->tid, NULL, NULL);
 }
 
+/* Before Linux 4.7 waitid cannot see threads. Only a stopped tracee answers ptrace. */
+static void peek_by_polling(pid_t tid, siginfo_t *event)
+{
+    siginfo_t stop;
+    char path[32], text[512];
+    struct proc_stat stat;
+    snprintf(path, sizeof(path), "/proc/%d/stat", tid);
+    if (ptrace(PTRACE_GETSIGINFO, tid, NULL, &stop) == 0) {
+        event->si_pid = tid;
+        event->si_code = CLD_TRAPPED;
+        event->si_status = stop.si_code >> 8 == PTRACE_EVENT_STOP ? stop.si_code : stop.si_signo;
+    } else if (file_read_short(AT_FDCWD, path, text, sizeof(text)) <= 0 ||
+               (proc_parse_stat(text, &stat) && proc_thread_state(stat.state) == THREAD_ZOMBIE)) {
+        event->si_pid = tid;
+        event->si_code = CLD_EXITED;
+    }
+}
+
 /* A consumed stop forgets its signal if the tracer dies, so only peek. */
 static int peek(pid_t tid, int flags, siginfo_t *event)
 {
     event->si_pid = 0;
-    return waitid(P_PID, (id_t)tid, event, WSTOPPED | WEXITED | WNOWAIT | __WALL | flags);
+    int result = waitid(P_PID, (id_t)tid, event, WSTOPPED | WEXITED | WNOWAIT | __WALL | flags);
+    if (result == 0 || errno != EINVAL)
+        return result;
+    if (!(flags & WNOHANG))
+        clock_sleep(SPIN_TIME);
+    peek_by_polling(tid, event);
+    return 0;
 }
 
 static bool is_death(const siginfo_t *event)
@@ -133,7 +163,7 @@ void tracee_reap_if_dead(const struct tracee *tracee)
     siginfo_t event;
     if (tracee->hold != HOLD_NONE && !tracee->is_leader &&
         peek(tracee->thread->tid, WNOHANG, &event) == 0 && is_death(&event))
-        waitid(P_PID, (id_t)tracee->thread->tid, &event, WEXITED | WNOHANG | __WALL);
+        waitpid(tracee->thread->tid, NULL, WNOHANG | __WALL);
 }
 
 static bool is_stop_signal(int number)
@@ -177,7 +207,8 @@ static bool read_stopped(struct tracee *tracee, const struct target *target, int
 
     // The only write to the target. After job control's stop, the EINTR is not of our making.
     if (!is_stop_signal(signal_number) && needs_restart(tracee, target, &cpu)) {
-        regset[arch->syscall_result_offset / sizeof(*regset)] = (uint64_t)-ERESTARTNOHAND;
+        memcpy((char *)regset + arch->syscall_result_offset, &(int64_t){-ERESTARTNOHAND},
+               arch->word_size);
         ptrace(PTRACE_SETREGSET, thread->tid, NT_PRSTATUS, &buffer);
     }
 

@@ -20,6 +20,7 @@ sources += files(
   'locks/mutex.c',
   'locks/owner.c',
   'locks/refused_mutex.c',
+  'locks/rwlock.c',
   'locks/stdio_lock.c',
   'open_file.c',
   'parties.c',

@@ -29,11 +29,16 @@ static bool is_in_place(int proc, const struct thread_watch *watched,
 static bool read_call(int proc, const struct thread_watch *watched, struct proc_syscall *call)
 {
     struct proc_stat stat;
-    if (watched->waiter || watched->handler_sp)
-        return proc_read_syscall(proc, watched->tid, call);
-    if (!proc_read_stat(proc, watched->tid, &stat))
+    const struct waiter *waiter = watched->waiter;
+    if ((waiter || watched->handler_sp) && proc_read_syscall(proc, watched->tid, call))
+        return true;
+    if (((waiter || watched->handler_sp) && !proc_hides_syscalls(proc, watched->tid)) ||
+        !proc_read_stat(proc, watched->tid, &stat))
         return false;
-    *call = (struct proc_syscall){.running = stat.state == 'R'};
+    *call = (struct proc_syscall){.running = stat.state == 'R', .sp = watched->handler_sp};
+    // Where no call is shown, the threads were read in one stop, and sleeping on has to do.
+    if (waiter)
+        *call = (struct proc_syscall){call->running, waiter->syscall, waiter->sp};
     return true;
 }
 
@@ -170,8 +175,8 @@ bool thread_watch_knows_all_threads(int proc, const struct report *report,
                                     const struct thread_watch *watched)
 {
     const struct wait *wait = watched->wait;
-    for (const struct holder *holder = wait->holders; holder < wait->holders + wait->holder_count;
-         holder++) {
+    for (size_t i = 0; i < wait->holder_count; i++) {
+        const struct holder *holder = &wait->holders[i];
         if (!holder->any_thread && !holder->exited)
             continue;
         VECTOR_EACH (process, &report->processes) {

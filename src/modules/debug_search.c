@@ -50,7 +50,7 @@ static int owner_root(const struct debug_search *search, const struct debug_requ
 static const char *owner_directory(struct places *places, int root, const char *path)
 {
     char link[48], prefix[PATH_MAX];
-    snprintf(link, sizeof(link), "/proc/thread-self/fd/%d", root);
+    snprintf(link, sizeof(link), "/proc/self/fd/%d", root);
     ssize_t length = root == OUR_ROOT ? -1 : readlink(link, prefix, sizeof(prefix));
     if (length > 1 && strncmp(path, prefix, (size_t)length) == 0 && path[length] == '/')
         path += length;

@@ -79,14 +79,14 @@ static struct error *find_section(const struct elf_file *file, const char *kind,
         section->size = be64toh(size);
         skip_bytes(contents, 12);
     } else if (header.sh_flags & SHF_COMPRESSED) {
-        Elf64_Chdr prefix = {0};
-        memcpy(&prefix, contents->bytes, MIN(sizeof(prefix), contents->size));
-        if (contents->size <= sizeof(prefix) ||
-            (prefix.ch_type != COMPRESSION_ZLIB && prefix.ch_type != COMPRESSION_ZSTD))
+        // Its header is three words: the type, the size and an alignment.
+        size_t word = elf_word_size(&file->header);
+        uint32_t type = (uint32_t)span_word(*contents, 0, sizeof(type));
+        if (contents->size <= 3 * word || (type != COMPRESSION_ZLIB && type != COMPRESSION_ZSTD))
             return error_new(ERROR_FAILED, "%s is compressed in an unknown way", name);
-        section->compression = (enum compression)prefix.ch_type;
-        section->size = prefix.ch_size;
-        skip_bytes(contents, sizeof(prefix));
+        section->compression = (enum compression)type;
+        section->size = span_word(*contents, word, word);
+        skip_bytes(contents, 3 * word);
     }
     return NULL;
 }
@@ -222,7 +222,7 @@ static struct error *fill_image(struct dwarf_image *image, const struct elf_file
     if (!sections[SECTION_INFO].size && !sections[SECTION_FRAME].size && sections[SECTION_STR].size)
         sections[SECTION_FRAME] =
             (struct section){.contents.bytes = no_frames, .size = sizeof(no_frames)};
-    return begin_dwarf(image, file->header->e_machine);
+    return begin_dwarf(image, file->header.e_machine);
 }
 
 static struct error *open_image(const struct elf_file *file, const char *suffix,

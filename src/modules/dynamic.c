@@ -12,15 +12,15 @@ static struct span table_at(const struct elf_file *file, uint64_t address)
 
 struct dynamic_tables dynamic_tables_read(const struct elf_file *file)
 {
-    struct dynamic_tables tables = {0};
+    struct dynamic_tables tables = {.word_size = elf_word_size(&file->header)};
     const Elf64_Phdr *segment = elf_file_segment(file, PT_DYNAMIC);
     if (!segment)
         return tables;
     struct span entries = elf_file_at(file, segment->p_vaddr);
     size_t strings_size = 0;
-    Elf64_Dyn entry;
-    for (size_t at = 0; at + sizeof(entry) <= entries.size; at += sizeof(entry)) {
-        memcpy(&entry, entries.bytes + at, sizeof(entry));
+    for (size_t at = 0, word = tables.word_size;; at += 2 * word) {
+        Elf64_Dyn entry = {(Elf64_Sxword)span_word(entries, at, word),
+                           {span_word(entries, at + word, word)}};
         if (entry.d_tag == DT_NULL)
             break;
         if (entry.d_tag == DT_SYMTAB)
@@ -43,16 +43,17 @@ struct gnu_hash {
     size_t bucket_count, first_symbol, buckets, chains;
 };
 
-static struct gnu_hash gnu_hash_layout(struct span table)
+static struct gnu_hash gnu_hash_layout(const struct dynamic_tables *tables)
 {
+    struct span table = tables->gnu_hash;
     size_t bucket_count = MIN(word_or(table, 0, 0), table.size / sizeof(uint32_t));
-    size_t buckets = 4 + 2 * (size_t)word_or(table, 2, 0);
+    size_t buckets = 4 + tables->word_size / sizeof(uint32_t) * word_or(table, 2, 0);
     return (struct gnu_hash){bucket_count, word_or(table, 1, 0), buckets, buckets + bucket_count};
 }
 
 size_t dynamic_symbol_count(const struct dynamic_tables *tables)
 {
-    struct gnu_hash hash = gnu_hash_layout(tables->gnu_hash);
+    struct gnu_hash hash = gnu_hash_layout(tables);
     size_t count = word_or(tables->sysv_hash, 1, 0), last = 0;
     for (size_t i = 0; i < hash.bucket_count; i++)
         last = MAX(last, word_or(tables->gnu_hash, hash.buckets + i, 0));
@@ -61,22 +62,20 @@ size_t dynamic_symbol_count(const struct dynamic_tables *tables)
             last++;
         count = last + 1;
     }
-    return MIN(count, tables->symbols.size / sizeof(Elf64_Sym));
+    return MIN(count, tables->symbols.size / elf_symbol_size(tables->word_size));
 }
 
 static bool defines(const struct dynamic_tables *tables, size_t index, const char *name,
                     Elf64_Sym *symbol)
 {
-    if (index >= tables->symbols.size / sizeof(*symbol))
-        return false;
-    memcpy(symbol, tables->symbols.bytes + index * sizeof(*symbol), sizeof(*symbol));
-    return symbol->st_shndx != SHN_UNDEF &&
+    return elf_table_symbol(tables->symbols, tables->word_size, index, symbol) &&
+           symbol->st_shndx != SHN_UNDEF &&
            same_string(string_table_at(tables->strings, symbol->st_name), name);
 }
 
 static bool gnu_lookup(const struct dynamic_tables *tables, const char *name, Elf64_Sym *symbol)
 {
-    struct gnu_hash hash = gnu_hash_layout(tables->gnu_hash);
+    struct gnu_hash hash = gnu_hash_layout(tables);
     if (!hash.bucket_count)
         return false;
     uint32_t wanted = (uint32_t)elf_gnu_hash(name);

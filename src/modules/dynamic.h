@@ -9,6 +9,7 @@ struct dynamic_tables {
     struct span strings;
     struct span gnu_hash;
     struct span sysv_hash;
+    size_t word_size;
 };
 
 struct dynamic_tables dynamic_tables_read(const struct elf_file *file);

@@ -20,16 +20,14 @@ static struct span bytes_at_offset(const struct elf_file *file, uint64_t offset,
 
 static struct error *read_headers(struct elf_file *file)
 {
-    const Elf64_Ehdr *header = file->header = (const Elf64_Ehdr *)file->bytes;
-    if (file->size < sizeof(*header) || !elf_header_is_supported(header))
-        return error_new(ERROR_FAILED, "not a 64-bit little-endian ELF file");
-
-    struct span table =
-        bytes_at_offset(file, header->e_phoff, header->e_phnum * sizeof(Elf64_Phdr), 0);
-    if (header->e_phoff % sizeof(uint64_t) == 0) {
-        file->segments = (const Elf64_Phdr *)table.bytes;
-        file->segment_count = table.size / sizeof(Elf64_Phdr);
-    }
+    struct span image = {0, file->size, file->bytes};
+    if (!elf_image_header(image, &file->header))
+        return error_new(ERROR_FAILED, "not a little-endian ELF file");
+    file->segments = xcalloc(file->header.e_phnum + 1, sizeof(*file->segments));
+    while (file->segment_count < file->header.e_phnum &&
+           elf_image_segment(image, &file->header, file->segment_count,
+                             &file->segments[file->segment_count]))
+        file->segment_count++;
     elf_version(EV_CURRENT);
     file->elf = elf_memory((char *)file->bytes, file->size);
     if (!file->elf || elf_kind(file->elf) != ELF_K_ELF)
@@ -93,14 +91,15 @@ void elf_file_close(struct elf_file *file)
         free(file->owned_image);
     else if (file->bytes)
         munmap((void *)file->bytes, file->size);
+    free(file->segments);
     free(file->path);
     free(file);
 }
 
 bool elf_file_is_truncated(const struct elf_file *file)
 {
-    size_t size = file->header->e_shnum * sizeof(Elf64_Shdr);
-    return size && !bytes_at_offset(file, file->header->e_shoff, size, 0).size;
+    size_t size = (size_t)file->header.e_shnum * file->header.e_shentsize;
+    return size && !bytes_at_offset(file, file->header.e_shoff, size, 0).size;
 }
 
 const Elf64_Phdr *elf_file_segment(const struct elf_file *file, uint32_t type)

@@ -13,8 +13,8 @@ struct elf_file {
     size_t size;
     char *path; /* for messages */
 
-    const Elf64_Ehdr *header;
-    const Elf64_Phdr *segments;
+    Elf64_Ehdr header;
+    Elf64_Phdr *segments;
     size_t segment_count;
     /* For an image read from memory: what the loader may have added to the dynamic section. */
     uint64_t dynamic_bias;
@@ -27,7 +27,7 @@ struct elf_file {
     void (*free_dwarf)(struct dwarf_image *image);
 };
 
-/* Takes fd, even on failure. Accepts 64-bit little-endian ELF. */
+/* Takes fd, even on failure. Accepts little-endian ELF. */
 MUST_CHECK struct error *elf_file_open(int fd, const char *path, struct elf_file **file);
 /* The same for bytes from malloc, which it takes. */
 MUST_CHECK struct error *elf_file_from_image(void *image, size_t size, const char *path,

@@ -85,10 +85,18 @@ static bool find_bias(const Elf64_Phdr *segments, size_t count, const struct map
 static bool read_headers(struct memory *memory, uint64_t address, Elf64_Ehdr *header,
                          Elf64_Phdr segments[MAX_SEGMENTS])
 {
-    return memory_read(memory, address, header, sizeof(*header)) &&
-           elf_header_is_supported(header) && header->e_phnum <= MAX_SEGMENTS &&
-           memory_read(memory, address + header->e_phoff, segments,
-                       header->e_phnum * sizeof(*segments));
+    uint8_t bytes[MAX_SEGMENTS * sizeof(*segments)];
+    struct span read = {0, memory->read(memory, address, bytes, sizeof(*header)), bytes};
+    if (!elf_image_header(read, header) || header->e_phnum > MAX_SEGMENTS)
+        return false;
+    read.size =
+        memory->read(memory, address + header->e_phoff, bytes, header->e_phnum * sizeof(*segments));
+    Elf64_Ehdr moved = *header;
+    moved.e_phoff = 0;
+    for (size_t i = 0; i < header->e_phnum; i++)
+        if (!elf_image_segment(read, &moved, i, &segments[i]))
+            return false;
+    return true;
 }
 
 static const struct mapping *find_header_mapping(const struct maps *maps,
@@ -127,8 +135,12 @@ static struct elf_file *copy_segments(struct memory *memory, Elf64_Ehdr header,
         if (is_worth_copying(segment))
             memory->read(memory, bias + segment->p_vaddr, image + segment->p_offset,
                          segment->p_filesz);
+    Elf32_Ehdr *narrow = (Elf32_Ehdr *)image;
     header.e_shoff = header.e_shnum = header.e_shstrndx = 0;
-    memcpy(image, &header, sizeof(header));
+    if (elf_word_size(&header) == sizeof(uint32_t))
+        narrow->e_shoff = narrow->e_shnum = narrow->e_shstrndx = 0;
+    else
+        memcpy(image, &header, sizeof(header));
 
     struct elf_file *file;
     error_free(elf_file_from_image(image, size, path, &file));
@@ -214,7 +226,8 @@ static bool place(struct target *target, const struct maps *maps, const struct m
                   const struct mapping *code, struct loaded_file *loaded)
 {
     const struct elf_file *file = loaded->file;
-    return file->header->e_machine == target->arch->elf_machine &&
+    return file->header.e_machine == target->arch->elf_machine &&
+           elf_word_size(&file->header) == target->arch->word_size &&
            find_bias(file->segments, file->segment_count, maps, anchor, code, &loaded->bias) &&
            (anchor == code || holds_same_code(target, loaded, code)) && measure_extent(loaded);
 }

@@ -336,8 +336,10 @@ static void find_eh_frame_rule(void *argument)
 static Dwarf_CFI *debug_frame_of(struct elf_file *file)
 {
     GElf_Shdr header;
-    if (!file || (!elf_file_find_section(file, ".debug_frame", &header) &&
-                  !elf_file_find_section(file, ".zdebug_frame", &header)))
+    // libdw takes the size of its addresses from the image that it is given, which has 64 bits.
+    if (!file || elf_word_size(&file->header) != sizeof(uint64_t) ||
+        (!elf_file_find_section(file, ".debug_frame", &header) &&
+         !elf_file_find_section(file, ".zdebug_frame", &header)))
         return NULL;
     Dwarf *dwarf;
     AUTO_ERROR struct error *error = elf_file_dwarf(file, &dwarf); // Naming reports it.

@@ -1,5 +1,7 @@
 #include "modules/module_set.h"
 
+#include <errno.h>
+
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/guard.h"
@@ -149,7 +151,8 @@ static void add_module(struct update *update)
     uint64_t entry = target_auxv(update->target, AT_ENTRY);
     module->is_executable = entry >= module->start && entry < module->end;
     // For a core, src/target has said why the file is missing.
-    if (!update->reused && loaded->file->owned_image && anchor->inode && !update->target->core) {
+    if (!update->reused && loaded->file->owned_image && anchor->inode && !update->target->core &&
+        loaded->open_errno != ENOTCONN) {
         warnings_add(&module->warnings, WARNING_NOTE, "module_from_memory",
                      "%s%s was read from memory, which holds only its exported names: %s",
                      module->path, module->deleted ? " (deleted)" : "",
@@ -207,6 +210,9 @@ static bool try_anchor(struct update *update, const struct mapping *anchor,
     if (update->loaded.too_large)
         warnings_add(update->warnings, WARNING_NOTE, "module_unreadable",
                      "%s cannot be opened, and is too large to copy from memory", anchor->path);
+    if (update->loaded.open_errno == ENOTCONN)
+        warnings_add(update->warnings, WARNING_NOTE, "module_unreadable",
+                     "%s gives no names, since its file system does not answer", anchor->path);
     if (update->loaded.not_elf || update->loaded.too_large)
         hash_map_put(&update->other_files, key, true);
     if (update->loaded.file)

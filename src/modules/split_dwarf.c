@@ -120,7 +120,7 @@ static struct error *join_through(struct dwarf_image *image, Dwarf_Die *skeleton
         if (offset >= strings.size)
             continue;
         AUTO_FREE char *substitute = xcalloc(strings.size + PATH_SIZE, 1);
-        snprintf(substitute + offset, PATH_SIZE, "/proc/thread-self/fd/%d", fd);
+        snprintf(substitute + offset, PATH_SIZE, "/proc/self/fd/%d", fd);
         dwarf_image_substitute(image, table, substitute);
         int status = dwarf_cu_info(skeleton->cu, NULL, NULL, NULL, unit, NULL, NULL, NULL);
         dwarf_image_substitute(image, table, strings.bytes);
@@ -153,7 +153,7 @@ struct error *split_dwarf_join(const struct elf_file *owner, Dwarf_Die *skeleton
     if (index.size)
         keep_used_strings(&sections, version >= 5 ? 2 : 0, &offsets, &strings);
 
-    AUTO_CLOSE int fd = dwarf_sections_to_dwo(&sections, split->header->e_machine);
+    AUTO_CLOSE int fd = dwarf_sections_to_dwo(&sections, split->header.e_machine);
     return fd < 0 ? error_os(errno, "copy it")
                   : join_through(owner->dwarf_image, skeleton, fd, unit);
 }

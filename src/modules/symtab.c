@@ -18,17 +18,18 @@ static bool names_an_address(const Elf64_Sym *entry)
 static void add_entries(struct symtab *table, const struct elf_file *file, struct span entries,
                         struct span strings, bool full)
 {
-    bool relocatable = file->header->e_type == ET_REL;
+    bool relocatable = file->header.e_type == ET_REL;
     Elf64_Sym entry;
     // Sorting takes as much again.
-    size_t count = entries.size / sizeof(entry), bytes = 2 * count * sizeof(struct symbol);
+    size_t word_size = elf_word_size(&file->header);
+    size_t count = entries.size / elf_symbol_size(word_size),
+           bytes = 2 * count * sizeof(struct symbol);
     if (bytes > ALWAYS_AFFORDABLE && !guard_has_room(bytes)) {
         table->was_too_large = true;
         return;
     }
     vector_reserve(&table->symbols, table->symbols.count + count);
-    for (size_t at = 0; at + sizeof(entry) <= entries.size; at += sizeof(entry)) {
-        memcpy(&entry, entries.bytes + at, sizeof(entry));
+    for (size_t i = 0; elf_table_symbol(entries, word_size, i, &entry); i++) {
         const char *name = string_table_at(strings, entry.st_name);
         if (!name || !names_an_address(&entry))
             continue;
@@ -58,7 +59,7 @@ bool symtab_add(struct symtab *table, const struct elf_file *file, unsigned sect
     size_t count_before = table->symbols.count;
     if (section_type == SHT_DYNSYM) {
         struct dynamic_tables tables = dynamic_tables_read(file);
-        tables.symbols.size = dynamic_symbol_count(&tables) * sizeof(Elf64_Sym);
+        tables.symbols.size = dynamic_symbol_count(&tables) * elf_symbol_size(tables.word_size);
         add_entries(table, file, tables.symbols, tables.strings, false);
         return table->symbols.count > count_before;
     }

@@ -182,6 +182,8 @@ void report_rank_tasks(struct report *report)
     }
     VECTOR_EACH (process, &report->processes) {
         mark_unfinished_jobs(process);
+        if (process->fatal_signal)
+            hash_map_put(&marks, key_of(process->pid, process->fatal_tid, NULL), RELEVANCE_CAUSE);
         VECTOR_EACH (fiber, &process->fibers)
             fiber->relevance = marked_or(&marks, key_of(process->pid, 0, fiber->id),
                                          fiber_activity(process, fiber));

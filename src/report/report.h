@@ -99,6 +99,10 @@ struct report_process {
     bool is_stopped;           /* by job control */
     const char *stop_signal;   /* or NULL */
     const char *stop_terminal; /* whose background job it is, or NULL */
+    const char *fatal_signal;  /* in a core; or NULL */
+    pid_t fatal_tid;
+    bool has_fault_address;
+    uint64_t fault_address;
     struct pause pause;
     pid_t tracer_pid; /* another debugger that holds it, or 0 */
     const char *tracer_name;

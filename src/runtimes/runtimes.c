@@ -10,6 +10,9 @@ const struct runtime *const all_runtimes[] = {EACH_RUNTIME(POINT_TO) NULL};
 void runtimes_detect(struct runtimes *runtimes, struct process *process)
 {
     runtimes->process = process;
+    // They all read pointers of eight bytes.
+    if (process->target->arch->word_size != sizeof(uint64_t))
+        return;
     bool wants_fibers = process->options->fibers != FIBERS_NONE;
     for (const struct runtime *const *each = all_runtimes; *each; each++) {
         const struct runtime *runtime = *each;

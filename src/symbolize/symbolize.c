@@ -121,6 +121,8 @@ static void warn_nameless(struct module *module)
 {
     if (module->inode == 0 && module->file) // The vDSO and JIT code have no package to install.
         return;
+    if (module->file && module->file->owned_image && !module->device) // A core's missing file.
+        return;
     warnings_add(&module->warnings, WARNING_NOTE, "debuginfo_missing",
                  "%s has no debug information, so some frames have no name; install its debug "
                  "package, or use --debuginfo-path or --debuginfod",

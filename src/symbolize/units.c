@@ -94,7 +94,7 @@ static bool open_alone(struct units *units, uint64_t offset, Dwarf_Die *root)
 
     Dwarf *dwarf;
     struct dwarf_image *image =
-        dwarf_image_of_sections(&sections, units->file->header->e_machine, &dwarf);
+        dwarf_image_of_sections(&sections, units->file->header.e_machine, &dwarf);
     Dwarf_CU *unit;
     uint8_t type;
     if (image)

@@ -3,6 +3,8 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/hash_map.h"
+#include "target/core_bytes.h"
+#include "target/core_loader.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -159,14 +161,17 @@ static struct error *load(struct target *target, const struct core_request *requ
         return error_os(errno, "map %s", request->path);
     core->time = status.st_mtim.tv_sec * SECOND + status.st_mtim.tv_nsec;
 
-    AUTO_ERROR struct error *error = core_notes_parse(&core->notes, core->file);
-    if (error)
+    bool is_plain = core->file.size >= SELFMAG && memcmp(core->file.bytes, ELFMAG, SELFMAG) == 0;
+    AUTO_ERROR struct error *error = is_plain ? NULL : core_unpack(&core->file);
+    if (error || (error = core_notes_parse(&core->notes, core->file)))
         return error_new(ERROR_FAILED, "%s %s", request->path, error->message);
     if (core->notes.truncated)
         warnings_add(&core->warnings, WARNING_INCOMPLETE, "core_truncated",
                      "%s is cut short, so stacks and tasks may be missing", request->path);
     fill_target(target);
     index_saved_bytes(core);
+    if (!core->notes.files.list.count)
+        core_list_loaded_files(&core->notes, &core->saved);
     core_find_files(core, request, target_auxv(target, AT_ENTRY));
     build_maps(core, target_auxv(target, AT_SYSINFO_EHDR));
     index_all_bytes(core);

@@ -35,5 +35,3 @@ MUST_CHECK struct error *target_open_core(struct target *target,
 int core_open_mapped_file(const struct core *core, const struct mapping *mapping);
 /* core_files.c: opens the files of core->notes.files that match the core, and warns of the rest. */
 void core_find_files(struct core *core, const struct core_request *request, uint64_t entry_point);
-/* Maps a whole file for reading. Size 0 if that fails. */
-struct span core_map_file(int fd);

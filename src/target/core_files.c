@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "target/core_bytes.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -16,32 +17,55 @@ struct wanted_file {
     struct span saved_start; /* the file's first bytes as the core has them, or size 0 */
 };
 
-struct span core_map_file(int fd)
-{
-    struct stat status;
-    void *bytes = fstat(fd, &status) < 0
-                      ? MAP_FAILED
-                      : mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_PRIVATE, fd, 0);
-    return bytes == MAP_FAILED ? (struct span){0} : (struct span){0, (size_t)status.st_size, bytes};
-}
-
 static bool same_bytes(struct span left, struct span right)
 {
     return left.size == right.size && memcmp(left.bytes, right.bytes, left.size) == 0;
 }
 
-static enum match compare(const struct core *core, const struct wanted_file *wanted,
+/* Compares what the core has of the parts of a program that never change in memory. */
+static enum match compare_bytes(struct core *core, const struct mapping *first, struct span file)
+{
+    Elf64_Ehdr header;
+    Elf64_Phdr segment;
+    enum match match = MATCH_LIKELY;
+    if (!elf_image_header(file, &header))
+        return MATCH_NOT;
+    for (size_t i = 0; i < header.e_phnum && elf_image_segment(file, &header, i, &segment); i++) {
+        if (segment.p_type != PT_LOAD || (segment.p_flags & PF_W && segment.p_offset))
+            continue;
+        // patchelf makes a first segment that is written to, but not in its headers.
+        uint64_t size = segment.p_flags & PF_W
+                            ? header.e_phoff + header.e_phnum * header.e_phentsize
+                            : segment.p_filesz;
+        VECTOR_EACH (mapping, &core->notes.files.list) {
+            uint64_t from = MAX(segment.p_offset, mapping->offset);
+            uint64_t to =
+                MIN(segment.p_offset + size, mapping->offset + mapping->end - mapping->start);
+            uint64_t address = mapping->start + from - mapping->offset;
+            const struct span *saved = mapping->inode == first->inode && from < to
+                                           ? copied_bytes_find(&core->saved, address)
+                                           : NULL;
+            if (!saved)
+                continue;
+            struct span theirs = span_slice(*saved, address - saved->start, to - from);
+            if (!same_bytes(theirs, span_slice(file, from, theirs.size)))
+                return MATCH_NOT;
+            if (segment.p_flags & PF_X && theirs.size == segment.p_filesz)
+                match = MATCH_PROVEN;
+        }
+    }
+    return match;
+}
+
+static enum match compare(struct core *core, const struct wanted_file *wanted,
                           const struct core_file *file)
 {
     struct span build_id = elf_image_build_id(wanted->saved_start);
     if (build_id.size)
         return same_bytes(build_id, elf_image_build_id(file->bytes)) ? MATCH_PROVEN : MATCH_NOT;
-
     Elf64_Ehdr header;
-    size_t size = MIN(MIN(wanted->saved_start.size, file->bytes.size), 4 * KIB);
-    if (elf_image_header(wanted->saved_start, &header) &&
-        memcmp(wanted->saved_start.bytes, file->bytes.bytes, size) != 0)
-        return MATCH_NOT;
+    if (elf_image_header(wanted->saved_start, &header))
+        return compare_bytes(core, wanted->mapping, file->bytes);
     struct stat status;
     bool is_older = fstat(file->fd, &status) == 0 && status.st_mtime <= core->time / SECOND;
     return is_older && !wanted->mapping->deleted ? MATCH_LIKELY : MATCH_NOT;
@@ -65,7 +89,9 @@ static bool try_path(struct core *core, const struct wanted_file *wanted, const 
     Elf64_Ehdr header;
     if (match == MATCH_LIKELY && elf_image_header(file.bytes, &header))
         warnings_add(&core->warnings, WARNING_NOTE, "module_unverified",
-                     "the core has no build ID for %s, which is trusted because it is older", path);
+                     "the core has neither the build ID nor the code of %s, so a later build of it "
+                     "could pass for the right one",
+                     path);
     core->files.items[wanted->mapping->inode - 1] = file;
     return true;
 }
@@ -87,9 +113,11 @@ static bool try_directories(struct core *core, const struct wanted_file *wanted,
     return false;
 }
 
-static void find_file(struct core *core, const struct wanted_file *wanted, const char *given,
-                      const char *directories)
+static void find_file(struct core *core, const struct wanted_file *wanted, bool is_program,
+                      const struct core_request *request)
 {
+    const char *given = is_program ? request->executable : NULL,
+               *directories = request->directories;
     const char *path = wanted->mapping->path, *mismatched = NULL;
     if (given ? try_path(core, wanted, given, &mismatched)
               : try_path(core, wanted, path, &mismatched) ||
@@ -99,14 +127,17 @@ static void find_file(struct core *core, const struct wanted_file *wanted, const
     Elf64_Ehdr header;
     if (!elf_image_header(wanted->saved_start, &header))
         return;
+    const char *remedy = is_program
+                             ? "pass it with -e"
+                             : "copy it into a directory, and give that with --debuginfo-path";
     if (mismatched)
         warnings_add(&core->warnings, WARNING_NOTE, "build_id_mismatch",
-                     "%s is another build than the one in the core, so it gives no names; pass the "
-                     "right one with -e or in --debuginfo-path",
-                     mismatched);
+                     "%s is another build than the one in the core, so it gives no names; find the "
+                     "right one, and %s",
+                     mismatched, remedy);
     else
         warnings_add(&core->warnings, WARNING_NOTE, "module_missing",
-                     "%s was not found; pass it with -e or in --debuginfo-path", path);
+                     "%s was not found; get it from the machine that ran it, and %s", path, remedy);
 }
 
 static struct span saved_start_of(struct core *core, const struct mapping *mapping)
@@ -132,7 +163,7 @@ void core_find_files(struct core *core, const struct core_request *request, uint
     const struct mapping *program = maps_find(&core->notes.files, entry_point);
     VECTOR_EACH (file, &wanted) {
         bool is_program = program && file->mapping->inode == program->inode;
-        find_file(core, file, is_program ? request->executable : NULL, request->directories);
+        find_file(core, file, is_program, request);
     }
 }
 

@@ -25,8 +25,16 @@ struct core_notes {
     char name[17];
     char arguments[81]; /* the start of the command line, joined by spaces */
     bool truncated;
+    int signal; /* that killed it, in its first thread; or 0 */
+    bool has_fault_address;
+    uint64_t fault_address;
 };
 
 /* The error completes "FILE ...". Free the notes either way. */
 MUST_CHECK struct error *core_notes_parse(struct core_notes *notes, struct span file);
 void core_notes_free(struct core_notes *notes);
+
+/* For a core without NT_FILE: add each mapping, and then sort them. */
+void core_notes_add_file(struct core_notes *notes, uint64_t start, uint64_t end, uint64_t offset,
+                         const char *path);
+void core_notes_sort_files(struct core_notes *notes);

@@ -19,22 +19,55 @@ bool span_copy(struct span from, uint64_t offset, void *to, size_t size)
     return part.size == size && memcpy(to, part.bytes, size);
 }
 
-bool elf_header_is_supported(const Elf64_Ehdr *header)
+uint64_t span_word(struct span from, uint64_t offset, size_t size)
 {
-    return memcmp(header->e_ident, ELFMAG, SELFMAG) == 0 &&
-           header->e_ident[EI_CLASS] == ELFCLASS64 && header->e_ident[EI_DATA] == ELFDATA2LSB;
+    uint64_t word = 0;
+    span_copy(from, offset, &word, size);
+    return word;
 }
 
 bool elf_image_header(struct span image, Elf64_Ehdr *header)
 {
-    return span_copy(image, 0, header, sizeof(*header)) && elf_header_is_supported(header);
+    if (!span_copy(image, 0, header, sizeof(*header)) ||
+        memcmp(header->e_ident, ELFMAG, SELFMAG) != 0 || header->e_ident[EI_DATA] != ELFDATA2LSB)
+        return false;
+    if (header->e_ident[EI_CLASS] != ELFCLASS32)
+        return header->e_ident[EI_CLASS] == ELFCLASS64;
+    Elf32_Ehdr narrow;
+    memcpy(&narrow, image.bytes, sizeof(narrow));
+    header->e_entry = narrow.e_entry;
+    header->e_phoff = narrow.e_phoff;
+    header->e_shoff = narrow.e_shoff;
+    memcpy((char *)header + offsetof(Elf64_Ehdr, e_flags),
+           image.bytes + offsetof(Elf32_Ehdr, e_flags),
+           sizeof(narrow) - offsetof(Elf32_Ehdr, e_flags));
+    return true;
 }
 
 bool elf_image_segment(struct span image, const Elf64_Ehdr *header, size_t index,
                        Elf64_Phdr *segment)
 {
     struct span table = span_slice(image, header->e_phoff, UINT64_MAX);
-    return span_copy(table, index * sizeof(*segment), segment, sizeof(*segment));
+    if (elf_word_size(header) == 8)
+        return span_copy(table, index * sizeof(*segment), segment, sizeof(*segment));
+    Elf32_Phdr narrow;
+    if (!span_copy(table, index * sizeof(narrow), &narrow, sizeof(narrow)))
+        return false;
+    *segment = (Elf64_Phdr){narrow.p_type,  narrow.p_flags,  narrow.p_offset, narrow.p_vaddr,
+                            narrow.p_paddr, narrow.p_filesz, narrow.p_memsz,  narrow.p_align};
+    return true;
+}
+
+bool elf_table_symbol(struct span table, size_t word_size, size_t index, Elf64_Sym *symbol)
+{
+    if (word_size == 8)
+        return span_copy(table, index * sizeof(*symbol), symbol, sizeof(*symbol));
+    Elf32_Sym narrow;
+    if (!span_copy(table, index * sizeof(narrow), &narrow, sizeof(narrow)))
+        return false;
+    *symbol = (Elf64_Sym){narrow.st_name,  narrow.st_info,  narrow.st_other,
+                          narrow.st_shndx, narrow.st_value, narrow.st_size};
+    return true;
 }
 
 bool elf_next_note(struct span *rest, uint64_t alignment, struct elf_note *note)

@@ -10,13 +10,28 @@ struct span span_slice(struct span whole, uint64_t offset, uint64_t size);
 /* Copies all of [offset, offset + size), or nothing. */
 bool span_copy(struct span from, uint64_t offset, void *to, size_t size);
 
-/* Whether this starts a 64-bit little-endian ELF file, the only kind that we read. */
-bool elf_header_is_supported(const Elf64_Ehdr *header);
-/* Whether these bytes start like such a file, and if so its header. */
+/* A little-endian number of up to 8 bytes; 0 if it is not within the span. */
+uint64_t span_word(struct span from, uint64_t offset, size_t size);
+
+/* Whether these bytes start like a little-endian ELF file. Records of 32 bits come out widened. */
 bool elf_image_header(struct span image, Elf64_Ehdr *header);
 /* False if that program header is not within the bytes. */
 bool elf_image_segment(struct span image, const Elf64_Ehdr *header, size_t index,
                        Elf64_Phdr *segment);
+
+/* The size of an address in the file. */
+static inline size_t elf_word_size(const Elf64_Ehdr *header)
+{
+    return header->e_ident[EI_CLASS] == ELFCLASS32 ? 4 : 8;
+}
+
+static inline size_t elf_symbol_size(size_t word_size)
+{
+    return word_size == 4 ? sizeof(Elf32_Sym) : sizeof(Elf64_Sym);
+}
+
+/* False if that entry is not within the table. */
+bool elf_table_symbol(struct span table, size_t word_size, size_t index, Elf64_Sym *symbol);
 
 struct elf_note {
     uint32_t type;

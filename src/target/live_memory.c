@@ -1,4 +1,5 @@
 #include "target/live_memory.h"
+#include "target/user_mounts.h"
 
 #include <fcntl.h>
 
@@ -22,12 +23,31 @@ static bool is_device(const struct mapping *mapping)
            starts_with(path, "anon_inode:");
 }
 
+/* Reading a page that is not in memory would wait for the file's server. */
+static void avoid_absent_pages(struct target *target, const struct mapping *mapping)
+{
+    uint64_t page = (uint64_t)getpagesize(), entry;
+    for (uint64_t at = mapping->start; at < mapping->end; at += page) {
+        if (pread(target_pagemap(target), &entry, sizeof(entry),
+                  (off_t)(at / page * sizeof(entry))) > 0 &&
+            entry & ENTRY_PRESENT)
+            continue;
+        if (target->devices.count && vector_last(&target->devices)->end == at)
+            vector_last(&target->devices)->end += page;
+        else
+            vector_push(&target->devices, (struct address_range){at, at + page});
+    }
+}
+
 void live_memory_avoid_devices(struct target *target, const struct maps *maps)
 {
     target->devices.count = 0;
-    VECTOR_EACH (mapping, &maps->list)
+    VECTOR_EACH (mapping, &maps->list) {
         if (mapping->shared && is_device(mapping))
             vector_push(&target->devices, (struct address_range){mapping->start, mapping->end});
+        else if (user_mount_state(target, mapping) == MOUNT_DEAD)
+            avoid_absent_pages(target, mapping);
+    }
 }
 
 static size_t size_before_device(const struct target *target, uint64_t address, size_t size)

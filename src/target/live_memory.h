@@ -13,7 +13,8 @@
 
 /* The `read` of a live target's memory. */
 size_t live_memory_read(struct memory *self, uint64_t address, void *buffer, size_t size);
-/* Notes the mappings of devices, where even a read has effects. They are never read. */
+/* Notes the mappings of devices, where even a read has effects, and of dead mounts. They are never
+ * read. */
 void live_memory_avoid_devices(struct target *target, const struct maps *maps);
 
 /* Whether the address space that was opened is still there: no exit and no exec since. */

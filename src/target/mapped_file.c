@@ -3,6 +3,7 @@
 
 #include "base/file.h"
 #include "target/core.h"
+#include "target/user_mounts.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -68,7 +69,7 @@ static int open_through_map_files(struct target *target, const struct mapping *m
         return -1;
     // Another library may have taken the address since. Some overlays renumber inodes, so the
     // opened file's own path can vouch for it too.
-    snprintf(link, sizeof(link), "/proc/thread-self/fd/%d", fd);
+    snprintf(link, sizeof(link), "/proc/self/fd/%d", fd);
     if (status.st_ino == mapping->inode ||
         (status.st_dev != mapping->device && link_names(AT_FDCWD, link, mapping)))
         return take_fd(&fd);
@@ -102,6 +103,10 @@ int target_open_mapped_file(struct target *target, const struct mapping *mapping
     }
     if (target->core)
         return core_open_mapped_file(target->core, mapping);
+    errno = ENOTCONN;
+    if (user_mount_state(target, mapping) != MOUNT_OPEN)
+        return user_mount_state(target, mapping) == MOUNT_DEAD ? -1
+                                                               : user_mount_copy(target, mapping);
     if (may_be_leased && has_write_lease(target, mapping)) {
         errno = EWOULDBLOCK;
         return -1;

@@ -1,6 +1,8 @@
 sources += files(
   'core.c',
+  'core_bytes.c',
   'core_files.c',
+  'core_loader.c',
   'core_notes.c',
   'descendants.c',
   'elf_image.c',
@@ -15,5 +17,6 @@ sources += files(
   'sleep_clock.c',
   'socket_option.c',
   'target.c',
+  'user_mounts.c',
 )
 unit_tests += 'proc'

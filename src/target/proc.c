@@ -101,12 +101,15 @@ bool proc_parse_status(const char *text, struct proc_status *status)
         .inner_id = (pid_t)status_number(text, "\nNSpid:", INT_MAX, 10),
         .real_uid = (uid_t)status_number(text, "\nUid:", 1, 10),
         .effective_uid = (uid_t)status_number(text, "\nUid:", 2, 10),
+        .effective_gid = (gid_t)status_number(text, "\nGid:", 2, 10),
         .descriptor_slots = status_number(text, "\nFDSize:", 1, 10),
         .swapped_bytes = status_kib(text, "\nVmSwap:"),
         .mapped_bytes = status_kib(text, "\nVmSize:"),
         .code_bytes = status_kib(text, "\nVmExe:") + status_kib(text, "\nVmLib:"),
         .data_bytes = status_kib(text, "\nVmData:") + status_kib(text, "\nVmStk:"),
         .caught_signals = status_number(text, "\nSigCgt:", 1, 16),
+        .pending_signals =
+            status_number(text, "\nSigPnd:", 1, 16) | status_number(text, "\nShdPnd:", 1, 16),
         .blocked_signals = status_number(text, "\nSigBlk:", 1, 16),
         .ignored_signals = status_number(text, "\nSigIgn:", 1, 16),
         .sleeps = status_number(text, "\nvoluntary_ctxt_switches:", 1, 10),
@@ -267,4 +270,11 @@ enum thread_state proc_thread_state(char state)
     default:
         return THREAD_SLEEPING;
     }
+}
+
+bool proc_hides_syscalls(int task_dir, pid_t tid)
+{
+    AUTO_CLOSE int file = proc_open(task_dir, tid, "syscall");
+    struct proc_stat stat;
+    return file < 0 && errno == ENOENT && proc_read_stat(task_dir, tid, &stat);
 }

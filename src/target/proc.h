@@ -27,9 +27,11 @@ struct proc_status {
     pid_t inner_id; /* the last of NSpid */
     uid_t real_uid;
     uid_t effective_uid;
+    gid_t effective_gid;
     uint64_t caught_signals; /* bit n-1 for signal n */
     uint64_t ignored_signals;
     uint64_t blocked_signals;
+    uint64_t pending_signals; /* for the thread or its process */
     uint64_t switches;
     uint64_t sleeps;          /* the voluntary ones among those */
     unsigned seccomp_filters; /* 1 for any number, where the kernel does not count them */
@@ -84,3 +86,6 @@ size_t proc_count_threads(int task_dir);
 bool proc_sees_all_processes(void);
 
 enum thread_state proc_thread_state(char state);
+
+/* Whether the thread is there but has no `syscall` file, as under gVisor. */
+bool proc_hides_syscalls(int task_dir, pid_t tid);

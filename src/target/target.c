@@ -3,9 +3,11 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/hash_map.h"
+#include "target/elf_image.h"
 #include "target/live_memory.h"
 #include "target/proc.h"
 #include "target/refusal.h"
+#include "target/user_mounts.h"
 
 #include <elf.h>
 #include <errno.h>
@@ -110,6 +112,15 @@ static bool same_file(int directory, const char *path, const char *our_path)
            theirs.st_dev == ours.st_dev && theirs.st_ino == ours.st_ino;
 }
 
+/* A 32-bit auxiliary vector has each value in the upper half of what would be its type. */
+static bool is_32_bit(struct span auxv)
+{
+    for (size_t at = 0; at < auxv.size; at += 2 * sizeof(uint64_t))
+        if (span_word(auxv, at, sizeof(uint64_t)) >> 32)
+            return true;
+    return false;
+}
+
 static void read_surroundings(struct target *target)
 {
     int directory = target->memory_dir;
@@ -124,17 +135,12 @@ static void read_surroundings(struct target *target)
                                !same_file(directory, "ns/pid", "/proc/self/ns/pid");
 
     AUTO_TEXT struct text auxv = {0};
-    if (file_read(directory, "auxv", 64 * KIB, &auxv))
+    file_read(directory, "auxv", 64 * KIB, &auxv);
+    struct span vector = {0, auxv.length, (const uint8_t *)auxv.bytes};
+    if (is_32_bit(vector))
+        target->arch = target->arch == &arch_x86_64 ? &arch_i386 : NULL;
+    if (target->arch)
         target_set_auxv(target, auxv.bytes, auxv.length);
-}
-
-/* A 32-bit auxiliary vector has each value in the upper half of what we take for its type. */
-static bool is_32_bit(const struct target *target)
-{
-    for (size_t i = 0; i < target->auxv.count; i += 2)
-        if (target->auxv.items[i] >> 32)
-            return true;
-    return false;
 }
 
 static struct error *open_address_space(struct target *target, const struct proc_status *status)
@@ -186,10 +192,10 @@ static struct error *open_process(struct target *target, pid_t id)
         return error;
     read_identity(target, &stat, &status);
     read_surroundings(target);
-    if (is_32_bit(target))
-        return error_new(ERROR_FAILED,
-                         "process %d is a 32-bit program, which stackdump cannot read; use gdb",
-                         pid);
+    if (!target->arch)
+        return error_new(
+            ERROR_FAILED,
+            "process %d is a 32-bit program of a kind that stackdump cannot read; use gdb", pid);
     return NULL;
 }
 
@@ -224,6 +230,7 @@ void target_close(struct target *target)
     cleanup_close(&target->mem_fd);
     cleanup_close(&target->pagemap_fd);
     vector_free(&target->devices);
+    vector_free(&target->mounts);
     vector_free(&target->identity.command);
     vector_free(&target->auxv);
     arena_free(&target->arena);
@@ -232,10 +239,10 @@ void target_close(struct target *target)
 
 void target_set_auxv(struct target *target, const void *bytes, size_t size)
 {
-    target->auxv.count = size / sizeof(uint64_t);
-    vector_reserve(&target->auxv, target->auxv.count);
-    if (target->auxv.count)
-        memcpy(target->auxv.items, bytes, target->auxv.count * sizeof(uint64_t));
+    size_t word = target->arch->word_size;
+    target->auxv.count = 0;
+    for (size_t at = 0; at + word <= size; at += word)
+        vector_push(&target->auxv, span_word((struct span){0, size, bytes}, at, word));
 }
 
 uint64_t target_auxv(const struct target *target, uint64_t type)
@@ -273,6 +280,7 @@ struct error *target_read_maps(struct target *target, struct maps *maps)
     if (error)
         return error;
     maps_parse(maps, text.bytes, text.length);
+    user_mounts_probe(target, maps);
     live_memory_avoid_devices(target, maps);
     return NULL;
 }

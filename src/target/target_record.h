@@ -21,6 +21,13 @@ struct identity {
     VECTOR(const char *) command;
 };
 
+enum mount_state { MOUNT_OPEN, MOUNT_PRIVATE, MOUNT_DEAD };
+
+struct probed_mount {
+    dev_t device;
+    enum mount_state state;
+};
+
 struct target {
     /* Its bytes as they are now, which is not at the instant of the snapshot. */
     struct memory memory;
@@ -44,6 +51,7 @@ struct target {
     int pagemap_fd; /* see target_pagemap */
     pid_t live_tid; /* that thread: the leader, unless it is a zombie */
     VECTOR(struct address_range) devices; /* mappings that must not be read */
+    VECTOR(struct probed_mount) mounts;   /* see user_mounts.h */
 
     const char *file_locks; /* the text of /proc/locks, once it was needed */
     VECTOR(uint64_t) auxv;

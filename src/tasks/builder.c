@@ -170,11 +170,19 @@ static struct wait *make_wait(struct task_builder *builder, const struct found_t
     return wait;
 }
 
-static void add_script_frames(struct thread_task *thread, const struct found_task *found)
+/* They are spliced in after the walk that owns their names has ended. */
+static void add_script_frames(struct arena *arena, struct thread_task *thread,
+                              const struct found_task *found)
 {
-    for (size_t i = 0; i < found->frame_count; i++)
-        if (found->frames[i].anchor || found->kind == FOUND_THREAD)
-            vector_push(&thread->script_frames, found->frames[i]);
+    for (size_t i = 0; i < found->frame_count; i++) {
+        struct script_frame kept = found->frames[i];
+        if (!kept.anchor && found->kind != FOUND_THREAD)
+            continue;
+        kept.frame.name.function = arena_strdup(arena, kept.frame.name.function);
+        kept.frame.name.file = arena_strdup(arena, kept.frame.name.file);
+        kept.frame.assembly = arena_strdup(arena, kept.frame.assembly);
+        vector_push(&thread->script_frames, kept);
+    }
 }
 
 static void add_thread(struct task_builder *builder, const struct found_task *found, size_t index,
@@ -187,7 +195,7 @@ static void add_thread(struct task_builder *builder, const struct found_task *fo
     thread->task.name = thread->task.name ? thread->task.name : found->task.name;
     if (!thread->task.wait)
         thread->task.wait = make_wait(builder, found, has_moved);
-    add_script_frames(thread, found);
+    add_script_frames(builder->tasks->arena, thread, found);
     if (found->frames_missing && thread->trace.end == END_OUTERMOST)
         thread->trace.end = END_UNREADABLE;
 }
@@ -205,7 +213,7 @@ static bool add_fiber(struct task_builder *builder, struct found_task *found, ss
     task->wait = make_wait(builder, found, has_moved);
     if (thread != NO_THREAD) {
         task->why = NULL;
-        add_script_frames(&tasks->threads.items[thread], found);
+        add_script_frames(builder->tasks->arena, &tasks->threads.items[thread], found);
         tasks_add_on_thread(tasks, (size_t)thread, *task);
         return false;
     }

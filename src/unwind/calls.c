@@ -78,9 +78,10 @@ static bool is_interpreter_frame(const struct walk *walk, const struct cursor *f
     const struct unwind_world *world = &walk->unwinder->world;
     uint64_t fp = frame->registers.value[walk->arch->fp], next_return;
     return !module_set_find(world->modules, frame->registers.pc) &&
-           register_known(&frame->registers, walk->arch->fp) && fp % WORD == 0 &&
+           register_known(&frame->registers, walk->arch->fp) && fp % word_size(walk) == 0 &&
            fp - cursor_sp(walk, frame) < LARGEST_INTERPRETER_FRAME &&
-           walk_read_word(walk, fp + WORD, &next_return) && maps_is_code(world->maps, next_return);
+           walk_read_word(walk, fp + word_size(walk), &next_return) &&
+           maps_is_code(world->maps, next_return);
 }
 
 bool is_return_address(struct unwinder *unwinder, uint64_t pc)

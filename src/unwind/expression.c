@@ -60,7 +60,7 @@ static void dereference(struct machine *machine, uint64_t size)
     uint64_t value = 0;
     if (!walk_read_word(machine->walk, pop(machine), &value))
         fail(machine, STEP_UNREADABLE);
-    push(machine, size < WORD ? value & ((UINT64_C(1) << size * 8) - 1) : value);
+    push(machine, size < sizeof(value) ? value & ((UINT64_C(1) << size * 8) - 1) : value);
 }
 
 /* Moves the top of the stack down below the next count - 1 entries. */
@@ -153,7 +153,7 @@ static void execute(struct machine *machine, const Dwarf_Op *op)
         break;
     case DW_OP_deref:
     case DW_OP_deref_size:
-        dereference(machine, op->atom == DW_OP_deref ? WORD : op->number);
+        dereference(machine, op->atom == DW_OP_deref ? sizeof(uint64_t) : op->number);
         break;
     case DW_OP_dup:
     case DW_OP_over:

@@ -104,7 +104,7 @@ static bool step_by_shape(struct walk *walk, const struct frame_shape *shape, st
     struct unwind_rule rule = {
         .via = VIA_INFERRED,
         .cfa = {LOCATION_REGISTER_PLUS, shape->base, shape->cfa_offset},
-        .return_address = {LOCATION_AT_CFA, .offset = -WORD},
+        .return_address = {LOCATION_AT_CFA, .offset = -word_size(walk)},
         .saved = saved,
     };
     if (shape->at_least)
@@ -189,7 +189,7 @@ static const struct frame_shape *fixed_generated_frame(struct walk *walk, struct
     const struct frame_shape *shape = from_return(walk, site, cursor);
     unsigned fp = walk->arch->fp;
     return shape && shape->base == walk->arch->sp && shape->saved >> fp & 1 &&
-                   shape->saved_at[fp] == -2 * WORD
+                   shape->saved_at[fp] == -2 * word_size(walk)
                ? shape
                : NULL;
 }

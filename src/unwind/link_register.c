@@ -45,9 +45,10 @@ bool step_by_link_register(struct walk *walk, const struct site *site, struct cu
     if (site->kind != SITE_NOT_CODE) {
         uint64_t saved;
         struct symbol_match function;
-        bool is_saved = register_known(registers, arch->fp) &&
-                        walk_read_word(walk, registers->value[arch->fp] + WORD, &saved) &&
-                        walk_return_address(walk, saved) == caller.registers.pc;
+        bool is_saved =
+            register_known(registers, arch->fp) &&
+            walk_read_word(walk, registers->value[arch->fp] + word_size(walk), &saved) &&
+            walk_return_address(walk, saved) == caller.registers.pc;
         /* After a call of its own, the register points into the function itself. */
         bool is_spent = function_at(walk->unwinder, registers->pc, &function) &&
                         (caller.registers.pc - function.address <= function.size ||

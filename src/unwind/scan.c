@@ -43,10 +43,10 @@ static bool step_to_slot(const struct scan *scan, uint64_t slot, struct cursor *
     if (!walk_read_word(walk, slot, &word) || !maps_is_code(walk->unwinder->world.maps, word))
         return false;
     *caller = (struct cursor){.registers.pc = word, .via = VIA_INFERRED};
-    register_set(&caller->registers, walk->arch->sp, slot + WORD);
+    register_set(&caller->registers, walk->arch->sp, slot + word_size(walk));
     /* Generated code saves the frame pointer first, whether it keeps a chain or not. */
     if (!module_set_find(walk->unwinder->world.modules, cursor_address(scan->callee)) &&
-        slot > cursor_sp(walk, scan->callee) && walk_read_word(walk, slot - WORD, &word))
+        slot > cursor_sp(walk, scan->callee) && walk_read_word(walk, slot - word_size(walk), &word))
         register_set(&caller->registers, walk->arch->fp, word);
     return could_be_caller(walk, caller);
 }
@@ -137,8 +137,8 @@ static uint64_t first_candidate(const struct scan *scan)
     uint64_t sp = cursor_sp(walk, scan->callee);
     uint64_t size = least_frame_size(walk, scan->site, scan->callee);
     /* The candidate is the return address's slot, or the frame pointer's just below it. */
-    uint64_t below_cfa = scan->site->kind == SITE_NO_RULE ? WORD : 2 * WORD;
-    return align_up(sp + size - MIN(size, below_cfa), WORD);
+    uint64_t below_cfa = scan->site->kind == SITE_NO_RULE ? word_size(walk) : 2 * word_size(walk);
+    return align_up(sp + size - MIN(size, below_cfa), word_size(walk));
 }
 
 enum step step_by_scan(struct walk *walk, struct site *site, unsigned missing,
@@ -159,7 +159,7 @@ enum step step_by_scan(struct walk *walk, struct site *site, unsigned missing,
     for (uint64_t address = first_candidate(&scan);
          address < end && walk->scanned++ < MOST_WORDS_A_STACK &&
          walk_read_word(walk, address, &word);
-         address += WORD) {
+         address += word_size(walk)) {
         if (!candidate_at(&scan, address, &caller))
             continue;
         if (deadline_passed(walk->unwinder->world.deadline))

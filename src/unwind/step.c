@@ -3,7 +3,7 @@
 #include "unwind/expression.h"
 #include "unwind/link_register.h"
 
-#define LARGEST_SIGNAL_FRAME_WORDS 128
+#define LARGEST_SIGNAL_FRAME KIB
 
 /* cfa is NULL while the CFA itself is located. */
 static enum step locate(struct walk *walk, const struct location *location,
@@ -72,16 +72,17 @@ enum step step_by_locations(struct walk *walk, const struct unwind_rule *rule,
 enum step step_by_frame_pointer(struct walk *walk, struct cursor *cursor)
 {
     uint64_t fp, caller_fp, return_address;
-    if (!walk_register(walk, &cursor->registers, walk->arch->fp, &fp) || fp % WORD ||
+    if (!walk_register(walk, &cursor->registers, walk->arch->fp, &fp) || fp % word_size(walk) ||
         fp < cursor_sp(walk, cursor))
         return STEP_NO_RULE;
-    if (!walk_read_word(walk, fp, &caller_fp) || !walk_read_word(walk, fp + WORD, &return_address))
+    if (!walk_read_word(walk, fp, &caller_fp) ||
+        !walk_read_word(walk, fp + word_size(walk), &return_address))
         return STEP_UNREADABLE;
     /* The chain does not say where the other registers were saved. */
     *cursor = (struct cursor){.registers.pc = walk_return_address(walk, return_address),
                               .via = VIA_FRAME_POINTER};
     register_set(&cursor->registers, walk->arch->fp, caller_fp);
-    register_set(&cursor->registers, walk->arch->sp, fp + 2 * WORD);
+    register_set(&cursor->registers, walk->arch->sp, fp + 2 * word_size(walk));
     if (!walk->arch->call_pushes)
         settle_sp(walk, cursor);
     return STEP_DONE;
@@ -89,12 +90,15 @@ enum step step_by_frame_pointer(struct walk *walk, struct cursor *cursor)
 
 static enum step step_over_signal(struct walk *walk, struct cursor *cursor)
 {
-    uint64_t words[LARGEST_SIGNAL_FRAME_WORDS], sp = cursor_sp(walk, cursor);
-    size_t count = MIN(walk->arch->signal_frame_size / WORD, ARRAY_SIZE(words));
-    for (size_t i = 0; i < count; i++)
-        if (!walk_read_word(walk, sp + i * WORD, &words[i]))
+    uint8_t bytes[LARGEST_SIGNAL_FRAME];
+    struct span frame = {cursor_sp(walk, cursor), MIN(walk->arch->signal_frame_size, sizeof(bytes)),
+                         bytes};
+    for (size_t at = 0; at < frame.size; at += word_size(walk)) {
+        uint64_t word;
+        if (!walk_read_word(walk, frame.start + at, &word))
             return STEP_UNREADABLE;
-    struct span frame = {sp, count * WORD, (const uint8_t *)words};
+        memcpy(bytes + at, &word, word_size(walk));
+    }
     struct registers interrupted;
     if (!walk->arch->decode_signal_frame(frame, &interrupted))
         return STEP_NO_RULE;

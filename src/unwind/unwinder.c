@@ -68,9 +68,10 @@ static void add_frame(const struct walk *walk, const struct cursor *cursor, cons
 static bool is_chained(const struct walk *walk, const struct cursor *caller)
 {
     uint64_t sp = cursor_sp(walk, caller), fp, next_return;
-    return !walk->arch->call_pushes || (walk_read_word(walk, sp - 2 * WORD, &fp) && fp >= sp &&
-                                        walk_read_word(walk, fp + WORD, &next_return) &&
-                                        maps_is_code(walk->unwinder->world.maps, next_return));
+    return !walk->arch->call_pushes ||
+           (walk_read_word(walk, sp - 2 * word_size(walk), &fp) && fp >= sp &&
+            walk_read_word(walk, fp + word_size(walk), &next_return) &&
+            maps_is_code(walk->unwinder->world.maps, next_return));
 }
 
 /*

@@ -3,7 +3,6 @@
 
 #include "unwind/code.h"
 
-#define WORD 8
 #define DEFAULT_MAX_FRAMES ((size_t)1 << 20)
 
 struct unwinder {
@@ -28,15 +27,24 @@ struct walk {
     size_t scanned;        /* words, against a budget */
 };
 
+static inline int64_t word_size(const struct walk *walk)
+{
+    return walk->arch->word_size;
+}
+
 static inline bool walk_read_word(const struct walk *walk, uint64_t address, uint64_t *word)
 {
     const struct span *window = &walk->request->window;
     uint64_t offset = address - window->start;
-    if (offset < window->size && window->size - offset >= WORD) {
-        memcpy(word, window->bytes + offset, WORD);
+    size_t size = walk->arch->word_size;
+    if (size == sizeof(*word) && offset < window->size && window->size - offset >= size) {
+        memcpy(word, window->bytes + offset, sizeof(*word));
         return true;
     }
-    return walk->request->stack && memory_read_u64(walk->request->stack, address, word);
+    *word = 0;
+    if (offset < window->size && window->size - offset >= size)
+        return memcpy(word, window->bytes + offset, size);
+    return walk->request->stack && memory_read(walk->request->stack, address, word, size);
 }
 
 static inline uint64_t walk_return_address(const struct walk *walk, uint64_t word)

@@ -10,6 +10,7 @@ import pytest
 
 pytest.register_assert_rewrite("support")
 
+from support.hangs import wait_quiet  # noqa: E402
 from support.processes import Target  # noqa: E402
 
 os.environ.pop("DEBUGINFOD_URLS", None)
@@ -35,3 +36,15 @@ def public_dir():
     path.chmod(0o777)
     yield path
     shutil.rmtree(path)
+
+
+@pytest.fixture
+def hang(start, tmp_path):
+    """Starts a program in an empty directory, and returns its ID once it has come to rest."""
+
+    def start_hung(*command, **popen):
+        target = start(*command, **{"cwd": tmp_path, **popen})
+        wait_quiet(target.pid)
+        return target.pid
+
+    return start_hung

@@ -22,8 +22,7 @@ static struct hash_map inherited;
 static bool is_live_child(pid_t pid)
 {
     siginfo_t ended = {0};
-    return waitid(P_PID, (id_t)pid, &ended, WEXITED | WNOHANG | WNOWAIT | __WALL) == 0 &&
-           !ended.si_pid;
+    return waitid(P_PID, (id_t)pid, &ended, WEXITED | WNOHANG | WNOWAIT) == 0 && !ended.si_pid;
 }
 
 void descendants_list_roots(pid_t first, struct id_list *roots)

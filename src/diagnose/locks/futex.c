@@ -58,6 +58,14 @@ static bool is_semaphore(struct scene *scene, const struct futex_wait *futex)
     struct {
         uint32_t value, waiters, shared;
     } semaphore;
+    // With 32 bits the lowest bit of the value says that there are waiters, and their count is
+    // last.
+    uint32_t narrow[4];
+    if (scene->snapshot->arch->word_size == sizeof(uint32_t))
+        return futex->expected == 1 && futex->operation == FUTEX_WAIT_BITSET &&
+               scene_read(scene, futex->address, narrow, sizeof(narrow)) && narrow[3] &&
+               narrow[3] <= scene->snapshot->threads.count &&
+               narrow[1] == (futex->is_private ? 0 : FUTEX_PRIVATE_FLAG);
     return futex->expected == 0 && futex->operation == FUTEX_WAIT_BITSET &&
            futex->address % 8 == 0 &&
            scene_read(scene, futex->address, &semaphore, sizeof(semaphore)) && semaphore.waiters &&
@@ -121,6 +129,7 @@ static bool describe_libc_futex(struct scene *scene, struct waiter *waiter,
     case IN_CONDITION:
         // Once signalled, it has to get its mutex back.
         return (futex->operation != FUTEX_WAIT_BITSET && describe_mutex(scene, waiter, futex)) ||
+               describe_requeued_waiter(scene, waiter, futex) ||
                describe_event(scene, waiter, WAIT_EVENT, "condition_variable",
                               "a condition variable");
     case IN_SEMAPHORE:
@@ -222,4 +231,13 @@ bool describe_futex(struct scene *scene, struct waiter *waiter)
     if (wait->timed)
         wait->description = arena_printf(scene->arena, "%s with a timeout", wait->description);
     return true;
+}
+
+bool describe_pause_in_mutex(struct scene *scene, struct waiter *waiter)
+{
+    struct futex_wait futex = {.thread = &scene->snapshot->threads.items[waiter->thread],
+                               .is_private = true,
+                               .call = lock_call_of(scene, (size_t)waiter->thread)};
+    return futex.call == IN_MUTEX && (describe_refused_mutex(scene, waiter, &futex) ||
+                                      describe_event(scene, waiter, WAIT_LOCK, "mutex", "a mutex"));
 }

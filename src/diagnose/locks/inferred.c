@@ -66,16 +66,20 @@ static bool accuse(struct scene *scene, struct waiter *waiter, const struct fute
  */
 static bool runs_once_routine(struct scene *scene, size_t thread, const struct futex_wait *futex)
 {
-    uint64_t once = function_start(scene, futex->thread->registers.pc);
+    // A 32-bit program enters the kernel through the vDSO.
+    const struct trace *own =
+        &scene->tasks->threads.items[futex->thread - scene->snapshot->threads.items].trace;
+    size_t size = scene->snapshot->arch->word_size, top = size == sizeof(uint32_t);
+    uint64_t once = top < own->frames.count ? function_start(scene, own->frames.items[top].pc) : 0;
     const struct trace *trace = &scene->tasks->threads.items[thread].trace;
     for (size_t i = 1; once && i + 1 < trace->frames.count; i++) {
         const struct trace_frame *frame = &trace->frames.items[i];
         if (frame->logical || frame->pc - once > 4 * KIB ||
             function_start(scene, trace_frame_address(frame)) != once)
             continue;
-        uint64_t word;
-        for (uint64_t at = frame->sp;
-             at < frame[1].sp && scene_read(scene, at, &word, sizeof(word)); at += sizeof(word))
+        uint64_t word = 0;
+        for (uint64_t at = frame->sp; at < frame[1].sp && scene_read(scene, at, &word, size);
+             at += size)
             if (word == futex->address)
                 return true;
     }

@@ -12,3 +12,5 @@ bool describe_stdio_lock(struct scene *scene, struct waiter *waiter,
                          const struct futex_wait *futex);
 bool describe_malloc_arena(struct scene *scene, struct waiter *waiter,
                            const struct futex_wait *futex);
+bool describe_requeued_waiter(struct scene *scene, struct waiter *waiter,
+                              const struct futex_wait *futex);

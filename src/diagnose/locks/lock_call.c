@@ -41,10 +41,17 @@ bool frame_may_be_libc(const struct scene *scene, const struct report_frame *fra
 static enum lock_call classify(const struct scene *scene, const struct report_stack *stack)
 {
     const struct report_frame *top = stack->frames.items;
-    if (!stack->frames.count || !frame_may_be_libc(scene, top))
+    size_t count = stack->frames.count;
+    // A 32-bit program enters the kernel through the vDSO.
+    if (count > 1 && same_string(top->function, "__kernel_vsyscall")) {
+        top++;
+        count--;
+    }
+    if (!count || !frame_may_be_libc(scene, top))
         return IN_FOREIGN_CODE;
-    for (size_t i = 0; i < MIN(stack->frames.count, MAX_LIBC_FRAMES); i++) {
-        if (top[i].module != top->module || top[i].signal_frame)
+    for (size_t i = 0; i < MIN(count, MAX_LIBC_FRAMES); i++) {
+        // Before glibc 2.34, libpthread is a file of its own.
+        if (!frame_may_be_libc(scene, &top[i]) || top[i].signal_frame)
             break;
         const char *name = libc_public_name(top[i].function);
         for (size_t k = 0; k < ARRAY_SIZE(known_functions); k++) {

@@ -20,11 +20,13 @@ static const char *const locking_functions[] = {
 /* The lock is an arena's first field, and the arenas form a ring. */
 static bool is_arena(struct scene *scene, uint64_t address)
 {
-    static const uint64_t link_offsets[] = {2160, 2152};
-    for (size_t i = 0; i < ARRAY_SIZE(link_offsets); i++) {
+    // Since glibc 2.27 and before, with 64 bits and then with 32.
+    static const uint64_t link_offsets[] = {2160, 2152, 1096, 1088};
+    size_t word = scene->snapshot->arch->word_size, first = word == sizeof(uint64_t) ? 0 : 2;
+    for (size_t i = first; i < first + 2; i++) {
         uint64_t at = address;
         for (size_t steps = 0; steps < MAX_ARENAS; steps++) {
-            if (!scene_read(scene, at + link_offsets[i], &at, sizeof(at)) || !at)
+            if (!scene_read(scene, at + link_offsets[i], &at, word) || !at)
                 break;
             if (at == address)
                 return true;
@@ -55,14 +57,13 @@ static bool is_inside_allocator(const struct scene *scene, const struct report_s
     return false;
 }
 
-static bool mentions(const struct thread *thread, uint64_t address)
+static bool mentions(const struct thread *thread, uint64_t address, size_t size)
 {
     for (unsigned i = 0; i < MAX_REGISTERS; i++) {
         if (register_known(&thread->registers, i) && thread->registers.value[i] == address)
             return true;
     }
-    return thread->stack.size &&
-           memmem(thread->stack.bytes, thread->stack.size, &address, sizeof(address));
+    return thread->stack.size && memmem(thread->stack.bytes, thread->stack.size, &address, size);
 }
 
 static const struct thread *infer_holder(struct scene *scene, uint64_t address)
@@ -75,7 +76,7 @@ static const struct thread *infer_holder(struct scene *scene, uint64_t address)
             continue;
         inside = &scene->snapshot->threads.items[i];
         inside_count++;
-        if (mentions(inside, address)) {
+        if (mentions(inside, address, scene->snapshot->arch->word_size)) {
             mentioning = inside;
             mentioning_count++;
         }

@@ -4,21 +4,37 @@
 
 #include <linux/futex.h>
 
-struct glibc_rwlock {
-    uint32_t readers;
-    uint32_t writers;
-    uint32_t phase_futex;
-    uint32_t writers_futex;
-    uint32_t padding[2];
-    int32_t writer;
+/* On 32-bit x86 two members have changed places, and the list has one link. */
+struct narrow_mutex {
+    uint32_t word, count, owner, kind, users, robust_list;
 };
 
-enum { RWLOCK_WRITE_PHASE = 1, RWLOCK_WRITE_LOCKED = 2, RWLOCK_READER_SHIFT = 3 };
+static size_t word_size(const struct scene *scene)
+{
+    return scene->snapshot->arch->word_size;
+}
+
+bool read_glibc_mutex(struct scene *scene, uint64_t address, struct glibc_mutex *mutex)
+{
+    struct narrow_mutex narrow;
+    if (word_size(scene) == sizeof(uint64_t))
+        return scene_read(scene, address, mutex, sizeof(*mutex));
+    if (!scene_read(scene, address, &narrow, sizeof(narrow)))
+        return false;
+    *mutex =
+        (struct glibc_mutex){narrow.word,
+                             narrow.count,
+                             (int32_t)narrow.owner,
+                             narrow.users,
+                             narrow.kind,
+                             .robust_list = {narrow.kind & MUTEX_ROBUST ? narrow.robust_list : 0}};
+    return true;
+}
 
 static bool is_recursive_mutex(struct scene *scene, uint64_t address)
 {
     struct glibc_mutex mutex;
-    return scene_read(scene, address, &mutex, sizeof(mutex)) && mutex.kind == MUTEX_RECURSIVE &&
+    return read_glibc_mutex(scene, address, &mutex) && mutex.kind == MUTEX_RECURSIVE &&
            mutex.word <= MUTEX_CONTENDED && !mutex.robust_list[0] && !mutex.robust_list[1];
 }
 
@@ -27,7 +43,8 @@ static const char *loader_lock_name(struct scene *scene, uint64_t address)
 {
     static const char *const names[] = {"_dl_load_lock", "_dl_load_write_lock",
                                         "_dl_load_tls_lock"};
-    const size_t size = sizeof(struct glibc_mutex);
+    const size_t size = word_size(scene) == sizeof(uint64_t) ? sizeof(struct glibc_mutex)
+                                                             : sizeof(struct narrow_mutex);
     struct module *module = module_set_find(scene->modules, address);
     struct symbol_match global;
     if (!module || !module_find_export(module, "_rtld_global", &global) ||
@@ -113,8 +130,10 @@ static bool describe_musl_mutex(struct scene *scene, struct waiter *waiter,
         uint32_t type, word;
     } mutex;
     uint64_t address = futex->address - sizeof(mutex.type);
-    if (futex->call != IN_MUTEX || futex->operation != FUTEX_WAIT ||
-        !(futex->expected & FUTEX_WAITERS) || !scene_read(scene, address, &mutex, sizeof(mutex)))
+    if (futex->call != IN_MUTEX ||
+        (futex->operation != FUTEX_LOCK_PI &&
+         (futex->operation != FUTEX_WAIT || !(futex->expected & FUTEX_WAITERS))) ||
+        !scene_read(scene, address, &mutex, sizeof(mutex)))
         return false;
     name_lock(scene, waiter->wait, "mutex", address);
     if (mutex.type & 15)
@@ -124,10 +143,10 @@ static bool describe_musl_mutex(struct scene *scene, struct waiter *waiter,
 
 bool describe_mutex(struct scene *scene, struct waiter *waiter, const struct futex_wait *futex)
 {
-    if (futex->address % 8)
+    if (futex->address % word_size(scene))
         return describe_musl_mutex(scene, waiter, futex);
     struct glibc_mutex mutex;
-    if (!scene_read(scene, futex->address, &mutex, sizeof(mutex)) || !mutex_fits(&mutex, futex))
+    if (!read_glibc_mutex(scene, futex->address, &mutex) || !mutex_fits(&mutex, futex))
         return false;
     // With no frame to vouch for it, only a mutex in every detail will do.
     bool looks_held = mutex.word && mutex.owner > 0 && mutex.users &&
@@ -138,26 +157,22 @@ bool describe_mutex(struct scene *scene, struct waiter *waiter, const struct fut
     return true;
 }
 
-bool describe_rwlock(struct scene *scene, struct waiter *waiter, const struct futex_wait *futex)
+/* Before glibc 2.25 a broadcast moves waiters to the mutex, and their calls do not show it. */
+bool describe_requeued_waiter(struct scene *scene, struct waiter *waiter,
+                              const struct futex_wait *futex)
 {
-    // The two futexes that are only that hold at most 3. A larger value is the readers' word.
-    uint64_t address = futex->address;
-    if (futex->expected <= 3)
-        address -= address % 8 ? offsetof(struct glibc_rwlock, writers_futex)
-                               : offsetof(struct glibc_rwlock, phase_futex);
-    struct glibc_rwlock lock;
-    if (futex->expected > INT32_MAX || address % 8 ||
-        !scene_read(scene, address, &lock, sizeof(lock)) || lock.padding[0] || lock.padding[1])
+    struct {
+        uint32_t lock, futex;
+        uint64_t waits, wakeups, woken, mutex;
+    } condition;
+    struct glibc_mutex mutex;
+    if (futex->address % 8 != sizeof(condition.lock) ||
+        !scene_read(scene, futex->address - sizeof(condition.lock), &condition,
+                    sizeof(condition)) ||
+        condition.waits != condition.wakeups || !condition.waits ||
+        condition.futex != (uint32_t)(2 * condition.waits) || condition.futex == futex->expected ||
+        !read_glibc_mutex(scene, condition.mutex, &mutex) || !mutex.word || mutex.owner <= 0)
         return false;
-
-    struct wait *wait = waiter->wait;
-    name_lock(scene, wait, "rwlock", address);
-    if ((lock.readers & RWLOCK_WRITE_PHASE) && (lock.readers & RWLOCK_WRITE_LOCKED)) {
-        uint64_t writer_field = address + offsetof(struct glibc_rwlock, writer);
-        set_owner(scene, waiter, futex, (struct evidence){writer_field, (uint32_t)lock.writer, 4});
-    } else if (!(lock.readers & RWLOCK_WRITE_PHASE) && lock.readers >> RWLOCK_READER_SHIFT) {
-        waiter->is_behind_readers = true;
-        wait->description = arena_printf(scene->arena, "%s, held for reading", wait->description);
-    }
+    describe_glibc_mutex(scene, waiter, futex, condition.mutex, &mutex);
     return true;
 }

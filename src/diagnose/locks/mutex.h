@@ -1,4 +1,4 @@
-/* Mutexes and rwlocks. glibc's layouts are part of its ABI. */
+/* Mutexes. glibc's layouts are part of its ABI. */
 #pragma once
 
 #include "diagnose/locks/libc_locks.h"
@@ -28,6 +28,8 @@ enum {
     MUTEX_BELOW_CEILING = 0x7ffff,
 };
 
+/* As a 64-bit glibc has it. */
+bool read_glibc_mutex(struct scene *scene, uint64_t address, struct glibc_mutex *mutex);
 /* Names the mutex that was read at `address`, and sets its owner as the holder. */
 void describe_glibc_mutex(struct scene *scene, struct waiter *waiter,
                           const struct futex_wait *futex, uint64_t address,

@@ -65,12 +65,13 @@ static bool started_after_the_wait(struct scene *scene, const struct futex_wait 
                                    const struct thread *owner)
 {
     const uint64_t *known = hash_map_find(&scene->locks.reused, futex->address);
-    if (known)
+    if (known && futex->address)
         return *known;
     int64_t least_asleep = INT64_MAX;
     VECTOR_EACH (thread, &scene->snapshot->threads)
-        if (thread->syscall.number == futex->thread->syscall.number &&
-            thread->syscall.argument[0] - futex->address + LOCK_SIZE < 2 * LOCK_SIZE)
+        if (thread == futex->thread ||
+            (futex->address && thread->syscall.number == futex->thread->syscall.number &&
+             thread->syscall.argument[0] - futex->address + LOCK_SIZE < 2 * LOCK_SIZE))
             least_asleep = MIN(least_asleep, thread->has_asleep ? thread->asleep : 0);
         else if (thread->state == THREAD_RUNNING && thread != owner &&
                  !thread_has_registers(thread))

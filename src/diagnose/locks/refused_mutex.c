@@ -1,11 +1,12 @@
 /*
  * The kernel refuses a priority-inheriting lock that would close a cycle, or whose owner is gone.
- * glibc then forgets the mutex, and sleeps for ever on a zero in its own frame. But the attempt
- * leaves the mutex marked as contended, so it can be searched for.
+ * libc then forgets the mutex, and sleeps for ever: on a zero in its own frame, or in pause. But
+ * the attempt leaves the mutex marked as contended, so it can be searched for.
  */
 #include "diagnose/locks/mutex.h"
 
 #include "base/clock.h"
+#include "diagnose/locks/owner.h"
 
 #include <linux/futex.h>
 
@@ -31,13 +32,33 @@ static uint64_t queued_on(const struct scene *scene, const struct thread *thread
                : 0;
 }
 
-static bool was_refused(const struct scene *scene, const struct thread *thread)
+static bool was_refused(struct scene *scene, const struct thread *thread)
 {
     const struct arch *arch = scene->snapshot->arch;
     const uint64_t *argument = thread->syscall.argument;
-    return syscall_info(arch, thread->syscall.number)->decoder == DECODE_FUTEX &&
-           ((int)argument[1] & FUTEX_CMD_MASK) == FUTEX_WAIT_BITSET && !(uint32_t)argument[2] &&
+    const struct syscall_info *call = syscall_info(arch, thread->syscall.number);
+    bool is_in_mutex =
+        lock_call_of(scene, (size_t)(thread - scene->snapshot->threads.items)) == IN_MUTEX;
+    int operation = (int)argument[1] & FUTEX_CMD_MASK;
+    if (call->decoder != DECODE_FUTEX)
+        return is_in_mutex && same_string(call->name, "pause");
+    return (operation == FUTEX_WAIT_BITSET || (operation == FUTEX_WAIT && is_in_mutex)) &&
+           !(uint32_t)argument[2] &&
            argument[0] - thread->registers.value[arch->sp] < OWN_FRAMES_SIZE;
+}
+
+/* Reads glibc's mutex whose futex is at an address, or gives musl's the same form. */
+static bool read_inheriting(struct scene *scene, uint64_t address, struct glibc_mutex *mutex)
+{
+    enum { MUSL_INHERITS = 8, MUSL_TYPE_BITS = 0x8f };
+    uint32_t musl[2]; // its type, and the futex
+    if (address % scene->snapshot->arch->word_size == 0)
+        return read_glibc_mutex(scene, address, mutex) && is_held_inheriting(mutex);
+    if (!scene_read(scene, address - sizeof(*musl), musl, sizeof(musl)))
+        return false;
+    *mutex = (struct glibc_mutex){musl[1], 0, (int32_t)(musl[1] & FUTEX_TID_MASK), 1,
+                                  MUTEX_INHERITS_PRIORITY};
+    return musl[0] & MUSL_INHERITS && !(musl[0] & ~MUSL_TYPE_BITS);
 }
 
 static bool has_queue_in(const struct scene *scene, uint64_t start, uint64_t end)
@@ -49,15 +70,24 @@ static bool has_queue_in(const struct scene *scene, uint64_t start, uint64_t end
     return false;
 }
 
-static void search_chunk(struct scene *scene, uint64_t start, uint64_t *words)
+/* The futex of a held one has a thread's ID. glibc repeats that two words on, and musl does not. */
+static void search_chunk(struct scene *scene, uint64_t start, uint32_t *words)
 {
     struct memory *memory = &scene->target->memory;
-    size_t size = memory->read(memory, start, words, CHUNK_SIZE + sizeof(struct glibc_mutex));
-    for (size_t at = 0; at < CHUNK_SIZE && at + sizeof(struct glibc_mutex) <= size; at += 8) {
+    size_t count = memory->read(memory, start, words, CHUNK_SIZE + sizeof(struct glibc_mutex)) /
+                   sizeof(*words);
+    for (size_t i = 0; i < CHUNK_SIZE / sizeof(*words) && i + 4 < count; i++) {
+        uint32_t owner = words[i] & FUTEX_TID_MASK;
+        uint64_t address = start + i * sizeof(*words);
+        bool may_be_one =
+            owner && (address % scene->snapshot->arch->word_size
+                          ? scene_thread(scene, (pid_t)owner) != NULL
+                          : owner == words[i + 2] && words[i + 3] && words[i + 4] &&
+                                (words[i + 3] | words[i + 4]) & MUTEX_INHERITS_PRIORITY);
         struct glibc_mutex mutex;
-        memcpy(&mutex, words + at / 8, sizeof(mutex));
-        if (is_held_inheriting(&mutex) && scene->locks.inheriting_mutexes.count < MAX_CANDIDATES)
-            vector_push(&scene->locks.inheriting_mutexes, start + at);
+        if (may_be_one && scene->locks.inheriting_mutexes.count < MAX_CANDIDATES &&
+            read_inheriting(scene, address, &mutex))
+            vector_push(&scene->locks.inheriting_mutexes, address);
     }
 }
 
@@ -65,7 +95,7 @@ static void search_chunk(struct scene *scene, uint64_t start, uint64_t *words)
 static void search_mutexes(struct scene *scene)
 {
     scene->locks.mutexes_searched = true;
-    AUTO_FREE uint64_t *words = xmalloc(CHUNK_SIZE + sizeof(struct glibc_mutex));
+    AUTO_FREE uint32_t *words = xmalloc(CHUNK_SIZE + sizeof(struct glibc_mutex));
     size_t searched = 0;
     uint64_t at = 0;
     VECTOR_EACH (mapping, &scene->snapshot->maps.list) {
@@ -113,7 +143,7 @@ bool describe_refused_mutex(struct scene *scene, struct waiter *waiter,
     struct glibc_mutex best = {0}, mutex;
     uint64_t best_address = 0;
     VECTOR_EACH (address, &scene->locks.inheriting_mutexes) {
-        if (!scene_read(scene, *address, &mutex, sizeof(mutex)))
+        if (!read_inheriting(scene, *address, &mutex))
             continue;
         enum fit fit = fit_of(scene, futex->thread, *address, &mutex);
         if (fit >= best_fit)
@@ -127,5 +157,7 @@ bool describe_refused_mutex(struct scene *scene, struct waiter *waiter,
         return false;
     waiter->doubtful |= best_fit != FIT_UNEXPLAINED;
     describe_glibc_mutex(scene, waiter, futex, best_address, &best);
+    name_lock(scene, waiter->wait, "mutex",
+              align_down(best_address, scene->snapshot->arch->word_size));
     return true;
 }

@@ -9,15 +9,17 @@ struct glibc_stream_lock {
     uint64_t owner;
 };
 
-/* The same on every 64-bit glibc, since old binaries have getc inlined. */
-struct glibc_stream {
-    uint64_t buffers[13];
-    uint64_t next;
-    int32_t fd;
-    uint32_t flags;
-    uint64_t position[2];
-    uint64_t lock;
-};
+/* Offsets in a FILE. They never change, since old binaries have getc inlined. */
+static const struct stream_layout {
+    size_t next, fd, lock;
+} narrow = {52, 56, 72}, wide = {104, 112, 136};
+
+/* 0 if it cannot be read. */
+static uint64_t read_number(struct scene *scene, uint64_t address, size_t size)
+{
+    uint64_t number = 0;
+    return scene_read(scene, address, &number, size) ? number : 0;
+}
 
 static bool find_libc_symbol(struct scene *scene, const char *name, struct symbol_match *match)
 {
@@ -39,14 +41,15 @@ static void list_streams(struct scene *scene)
 {
     scene->locks.streams_listed = true;
     struct symbol_match list;
-    struct glibc_stream stream = {0};
-    if (!find_libc_symbol(scene, "_IO_list_all", &list) ||
-        !scene_read(scene, list.address, &stream.next, sizeof(stream.next)))
-        return;
-    for (size_t i = 0; i < MAX_STREAMS && stream.next; i++) {
-        if (!scene_read(scene, stream.next, &stream, sizeof(stream)))
-            return;
-        hash_map_put(&scene->locks.streams, stream.lock, (uintptr_t)stream_name(scene, stream.fd));
+    size_t word = scene->snapshot->arch->word_size;
+    const struct stream_layout *at = word == sizeof(uint64_t) ? &wide : &narrow;
+    uint64_t stream =
+        find_libc_symbol(scene, "_IO_list_all", &list) ? read_number(scene, list.address, word) : 0;
+    for (size_t i = 0; i < MAX_STREAMS && stream; i++) {
+        int fd = (int)read_number(scene, stream + at->fd, sizeof(int32_t));
+        hash_map_put(&scene->locks.streams, read_number(scene, stream + at->lock, word),
+                     (uintptr_t)stream_name(scene, fd));
+        stream = read_number(scene, stream + at->next, word);
     }
 }
 
@@ -64,8 +67,9 @@ static bool read_descriptor_tid(struct scene *scene, uint64_t descriptor, pid_t 
 
 bool describe_stdio_lock(struct scene *scene, struct waiter *waiter, const struct futex_wait *futex)
 {
-    struct glibc_stream_lock lock;
-    if (!scene_read(scene, futex->address, &lock, sizeof(lock)))
+    struct glibc_stream_lock lock = {0};
+    size_t word = scene->snapshot->arch->word_size;
+    if (!scene_read(scene, futex->address, &lock, offsetof(struct glibc_stream_lock, owner) + word))
         return false;
     if (!scene->locks.streams_listed)
         list_streams(scene);
@@ -96,7 +100,7 @@ bool describe_stdio_lock(struct scene *scene, struct waiter *waiter, const struc
     if (has_tid)
         owner = scene_thread(scene, tid);
     uint64_t owner_field = futex->address + offsetof(struct glibc_stream_lock, owner);
-    waiter->wait->evidence = (struct evidence){owner_field, lock.owner, sizeof(lock.owner)};
+    waiter->wait->evidence = (struct evidence){owner_field, lock.owner, word};
     if (owner)
         scene_set_holder(scene, waiter, owner);
     else if (has_tid ? tid <= 0 : all_known)

@@ -8,6 +8,7 @@
 #define BUSY_TURN (200 * MICROSECOND)
 /* A thread that does a job blocks, or moves this many bytes, for each such piece of CPU time. */
 #define WORK_TIME (20 * MILLISECOND)
+#define LONGEST_JOB (10 * MILLISECOND)
 #define WORK_BYTES 100
 /* One that only retries uses less of a CPU than this. */
 #define RETRY_SHARE 0.05
@@ -78,8 +79,15 @@ static enum motion running_motion(const struct comparison *comparison,
     if (!was->running ||
         !was_busy(was->after, thread->before, comparison->now.time - comparison->earlier->time))
         return MOTION_PROGRESS;
-    if (was->after.has_work && thread->after.has_work)
-        return has_worked(was->after, thread->after) ? MOTION_PROGRESS : MOTION_SPINNING;
+    if (was->after.has_work && thread->after.has_work) {
+        if (has_worked(was->after, thread->after))
+            return MOTION_PROGRESS;
+        // On a loaded machine it may not have had the time for one job.
+        return was->motion == MOTION_SPINNING ||
+                       thread->after.cpu_ns - was->after.cpu_ns >= LONGEST_JOB
+                   ? MOTION_SPINNING
+                   : MOTION_UNKNOWN;
+    }
     // A dump without those counters has only the innermost function of the program to go by.
     const struct report_frame *shared = shared_frames_deepest(&now->loop, stack);
     return shared && shared == (first_own_frame(stack, stack->frames.items) ?: stack->frames.items)

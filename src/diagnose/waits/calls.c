@@ -46,6 +46,8 @@ static void describe_awaiting(struct scene *scene, struct waiter *waiter)
 {
     struct wait *wait = waiter->wait;
     const struct syscall_info *call = waiter->call;
+    if (same_string(call->name, "pause") && describe_pause_in_mutex(scene, waiter))
+        return;
     wait->timed = syscall_is_timed(call, &waiter->syscall);
     AUTO_TEXT struct text arguments = {0};
     if (call->decoder != DECODE_TIMEOUT)
@@ -88,11 +90,15 @@ static void describe_sleep(struct scene *scene, struct waiter *waiter)
     bool is_absolute = position > 1 && (argument[1] & TIMER_ABSTIME);
     // Any stop overwrites a request that doubles as the place for the time left.
     bool is_overwritten = request == argument[position];
-    struct timespec length;
+    size_t size =
+        ends_with(waiter->wait->syscall, "_time64") ? 8 : scene->snapshot->arch->word_size;
+    uint64_t seconds = 0;
+    uint32_t nanoseconds;
     AUTO_TEXT struct text arguments = {0};
-    if (!is_absolute && !is_overwritten && scene_read(scene, request, &length, sizeof(length)) &&
-        (uint64_t)length.tv_sec < INT32_MAX && (uint64_t)length.tv_nsec < SECOND)
-        text_add_duration(&arguments, length.tv_sec * SECOND + length.tv_nsec);
+    if (!is_absolute && !is_overwritten && scene_read(scene, request, &seconds, size) &&
+        scene_read(scene, request + size, &nanoseconds, sizeof(nanoseconds)) &&
+        seconds < INT32_MAX && nanoseconds < SECOND)
+        text_add_duration(&arguments, (int64_t)seconds * SECOND + nanoseconds);
     wait_set_kind(waiter->wait, WAIT_TIME, "sleep");
     waiter->wait->timed = true;
     describe_with(scene, waiter->wait, &arguments);

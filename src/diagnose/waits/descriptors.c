@@ -204,6 +204,7 @@ void describe_fcntl(struct scene *scene, struct waiter *waiter)
     struct flock request;
     int64_t start, end;
     if ((command != F_SETLKW && command != F_OFD_SETLKW) ||
+        scene->snapshot->arch->word_size != sizeof(off_t) ||
         !scene_read(scene, argument[2], &request, sizeof(request)) ||
         !find_origin(scene, waiter, request.l_whence, &start) ||
         __builtin_add_overflow(start, request.l_start, &start) ||

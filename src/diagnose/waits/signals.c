@@ -22,8 +22,8 @@ static const uint64_t blanket = BIT(SIGXCPU) | BIT(SIGXFSZ);
 
 static void read_trap(struct scene *scene, uint64_t table, int number, char command[LONGEST_TRAP])
 {
-    uint64_t string;
-    if (!scene_read(scene, table + number * sizeof(string), &string, sizeof(string)) ||
+    uint64_t string = 0, size = scene->snapshot->arch->word_size;
+    if (!scene_read(scene, table + number * size, &string, size) ||
         !memory_read_string(&scene->target->memory, string, command, LONGEST_TRAP))
         command[0] = '\0';
 }

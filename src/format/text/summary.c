@@ -2,6 +2,9 @@
 
 #include "format/overview.h"
 #include "report/describe.h"
+#include "report/frame_roles.h"
+
+#include <inttypes.h>
 
 #define MOST_ALERTS 4
 #define MOST_IDS 8
@@ -68,13 +71,32 @@ void print_summary(struct printer *printer, const struct report *report,
     print_next_step(printer, report, shown);
 }
 
+static void describe_death(struct text *line, const struct report_process *process)
+{
+    text_printf(line, "KILLED by %s", process->fatal_signal);
+    if (process->has_fault_address)
+        text_printf(line, " at address 0x%" PRIx64, process->fault_address);
+    text_printf(line, ", in thread %d", process->fatal_tid);
+    VECTOR_EACH (thread, &process->threads) {
+        const struct report_stack *stack = report_stack_at(process, thread->stack);
+        const struct report_frame *frame = stack ? telling_frame(stack) : NULL;
+        if (thread->tid == process->fatal_tid && frame && frame->function) {
+            text_add(line, ", in ");
+            describe_place(line, (struct source_place){frame->function, frame->file, frame->line});
+        }
+    }
+}
+
 void print_alerts(struct printer *printer, const struct process_list *shown)
 {
-    size_t stopped = 0, replaced = 0;
+    size_t stopped = 0, killed = 0, replaced = 0;
     VECTOR_EACH (each, &shown->list) {
         const struct report_process *process = *each;
         AUTO_TEXT struct text line = {0};
-        if (process->is_stopped && stopped++ < MOST_ALERTS) {
+        if (process->fatal_signal && killed++ < MOST_ALERTS) {
+            describe_death(&line, process);
+            print_line(printer, STYLE_ALERT, line.bytes, 0);
+        } else if (process->is_stopped && stopped++ < MOST_ALERTS) {
             text_printf(&line, "STOPPED: process %d is ", process->pid);
             describe_stop(&line, process);
             print_line(printer, STYLE_ALERT, line.bytes, 0);

@@ -46,7 +46,7 @@ static void write_frame(struct text *out, struct writer *writer,
     const struct report_module *module =
         frame->module == NO_MODULE ? NULL : &process->modules.items[frame->module];
     bool is_return_address = frame->pc && !frame->exact_pc && !frame->signal_frame;
-    text_printf(out, " 0x%016" PRIx64, frame->pc);
+    text_printf(out, " 0x%0*" PRIx64, address_digits(process), frame->pc);
     if (options->activation)
         text_add(out, is_return_address ? " - 1" : "    ");
     if (!options->quiet)

@@ -16,7 +16,7 @@ static void write_frame(struct text *out, const struct report_process *process,
     // Parsers count on four fields, so a frame needs its address or its line.
     bool has_line = frame->file && frame->line;
     if (!has_line || (frame->pc && !shares_address))
-        text_printf(out, "0x%016" PRIx64 " in ", frame->pc);
+        text_printf(out, "0x%0*" PRIx64 " in ", address_digits(process), frame->pc);
     text_add_inert(out, frame->function ? frame->function : "??");
     text_add(out, " ()");
 

@@ -56,3 +56,8 @@ typedef void stack_writer(struct text *out, const struct report_process *process
 struct stack_texts write_stacks(const struct report_process *process, const struct task_list *list,
                                 stack_writer *write, void *argument);
 void stack_texts_free(struct stack_texts *texts);
+
+static inline int address_digits(const struct report_process *process)
+{
+    return same_string(process->arch, arch_i386.name) ? 8 : 16;
+}

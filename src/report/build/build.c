@@ -2,6 +2,7 @@
 
 #include "report/build/gaps.h"
 #include "report/build/stacks.h"
+#include "target/core.h"
 
 static enum thread_read read_of(const struct thread *thread)
 {
@@ -84,6 +85,13 @@ static struct report_process identify(const struct report_input *input, struct a
         .pause = input->snapshot->pause,
         .tracer_name = arena_strdup(arena, input->snapshot->tracer_name),
     };
+    const struct core_notes *notes = process.from_core ? &input->target->core->notes : NULL;
+    if (notes && notes->signal) {
+        process.fatal_signal = arena_printf(arena, "SIG%s", sigabbrev_np(notes->signal));
+        process.fatal_tid = notes->threads.items[0].tid;
+        process.has_fault_address = notes->has_fault_address;
+        process.fault_address = notes->fault_address;
+    }
     VECTOR_EACH (word, &identity->command)
         vector_push(&process.command, arena_strdup(arena, *word));
     return process;

@@ -26,8 +26,10 @@ struct object {
 
 bool jit_header_valid(const Elf64_Ehdr *header, size_t size)
 {
-    return elf_header_is_supported(header) && header->e_shentsize == sizeof(Elf64_Shdr) &&
-           header->e_shnum > 0 && header->e_shoff <= size &&
+    return memcmp(header->e_ident, ELFMAG, SELFMAG) == 0 &&
+           header->e_ident[EI_CLASS] == ELFCLASS64 && header->e_ident[EI_DATA] == ELFDATA2LSB &&
+           header->e_shentsize == sizeof(Elf64_Shdr) && header->e_shnum > 0 &&
+           header->e_shoff <= size &&
            header->e_shnum <= (size - header->e_shoff) / sizeof(Elf64_Shdr);
 }
 

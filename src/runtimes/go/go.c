@@ -29,6 +29,16 @@ static void warn_not_found(const struct process *process, const struct module *m
                      "the goroutines of %s are not shown: cannot find %s", module->path, what);
 }
 
+static struct go_image checked(struct process *process, struct go_image image)
+{
+    if (!go_settle_function_data(&image))
+        warnings_add(
+            process->warnings, WARNING_INCOMPLETE, "go_layout_unknown",
+            "the tables of inlined calls in %s were not found, so their frames are missing",
+            image.module->path);
+    return image;
+}
+
 static void *detect(struct process *process)
 {
     struct go_state *state = xcalloc(1, sizeof(*state));
@@ -42,7 +52,7 @@ static void *detect(struct process *process)
         if (process->target->arch->elf_machine != EM_X86_64)
             warn_not_found(process, *module, "them on any architecture but x86-64");
         else if (go_image_find(process, *module, &image))
-            vector_push(&state->code.images, image);
+            vector_push(&state->code.images, checked(process, image));
         else
             warn_not_found(process, *module, "tables of Go 1.18 or later");
     }

@@ -23,7 +23,8 @@ enum {
     TEXT,
     FUNCTION_DATA_1_18 = 38,
     FUNCTION_DATA_1_20 = 40,
-    MODULE_WORDS,
+    FIRST_CANDIDATE = 34,
+    MODULE_WORDS = FIRST_CANDIDATE + GO_DATA_CANDIDATES,
 };
 
 struct section_query {
@@ -79,6 +80,8 @@ static bool read_image(struct memory *live, struct module *module, uint64_t addr
         .first_pc = words[FIRST_PC],
         .last_pc = words[LAST_PC],
     };
+    memcpy(image->function_data_candidates, words + FIRST_CANDIDATE,
+           sizeof(image->function_data_candidates));
     return module_holds(module, image->text) && module_holds(module, image->first_pc) &&
            module_holds(module, image->last_pc - 1);
 }

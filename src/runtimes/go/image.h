@@ -8,6 +8,8 @@
 #define PCLNTAB_1_20 0xfffffff1U
 
 /* All addresses are the target's. */
+#define GO_DATA_CANDIDATES 16
+
 struct go_image {
     struct module *module;
     uint32_t version;
@@ -22,6 +24,8 @@ struct go_image {
     uint64_t text; /* what the functions' offsets count from */
     uint64_t first_pc;
     uint64_t last_pc;
+    /* The words of moduledata among which function_data is, since releases move it. */
+    uint64_t function_data_candidates[GO_DATA_CANDIDATES];
 };
 
 /* Whether Go's linker had a part in it. Cheap. */

@@ -175,7 +175,7 @@ static bool find_data(const struct go_function *function, unsigned number, uint6
                       &offset))
         return false;
     *address = function->image->function_data + offset;
-    return offset != ABSENT;
+    return offset != ABSENT && function->image->function_data;
 }
 
 uint64_t go_wrapped_function(const struct go_function *function)
@@ -250,5 +250,40 @@ bool go_names_at(const struct go_function *function, uint64_t address, struct co
     }
     place.function = arena_strdup(names->arena, own_name);
     vector_push(&names->chain, place);
+    return true;
+}
+
+/* The runtime has wrappers of its own, and the data of each must lead to the start of a function.
+ */
+static bool leads_to_functions(const struct go_image *image, const struct go_function *wrappers,
+                               size_t count)
+{
+    for (const struct go_function *wrapper = wrappers; wrapper < wrappers + count; wrapper++) {
+        struct go_function wrapped;
+        uint64_t entry = go_wrapped_function(wrapper);
+        if (entry == wrapper->entry || entry == image->text ||
+            !go_function_at(image, entry, &wrapped) || wrapped.entry != entry)
+            return false;
+    }
+    return true;
+}
+
+bool go_settle_function_data(struct go_image *image)
+{
+    enum { ENOUGH = 3, MOST_SEARCHED = 4096 };
+    struct go_function wrappers[ENOUGH], function = {.end = image->first_pc};
+    size_t count = 0;
+    uint64_t expected = image->function_data, data;
+    image->function_data = 1;
+    for (size_t i = 0;
+         i < MOST_SEARCHED && count < ENOUGH && go_function_at(image, function.end, &function); i++)
+        if (find_data(&function, WRAPPED_FUNCTION_DATA, &data))
+            wrappers[count++] = function;
+    image->function_data = expected;
+    for (size_t i = 0; !leads_to_functions(image, wrappers, count); i++) {
+        image->function_data = i < GO_DATA_CANDIDATES ? image->function_data_candidates[i] : 0;
+        if (i == GO_DATA_CANDIDATES)
+            return false;
+    }
     return true;
 }

@@ -34,3 +34,9 @@ bool go_frame_size(const struct go_function *function, uint64_t address, int32_t
 bool go_names_at(const struct go_function *function, uint64_t address, struct code_names *names);
 /* What a wrapper that the compiler made for a go statement calls; else the function's entry. */
 uint64_t go_wrapped_function(const struct go_function *function);
+
+/*
+ * Checks image->function_data, and else takes the candidate that fits. False if none does: there
+ * are then no inlined calls.
+ */
+bool go_settle_function_data(struct go_image *image);

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "modules/inflate.h"
+#include "remote/dwarf_layout.h"
 #include "runtimes/julia/build.h"
 
 #include <ctype.h>
@@ -84,6 +85,20 @@ static struct memory *live_memory(const struct julia_code *code)
     return &code->objects.process->target->memory;
 }
 
+/* Before 1.10 it is a member of the compiler's engine, in a place that only DWARF tells. */
+static uint64_t registry_in_engine(struct julia_code *code)
+{
+    static const struct field member = {"JuliaOJIT", "DebugRegistry"};
+    struct layout layout;
+    struct symbol_match match;
+    uint64_t engine;
+    return module_find_symbol(code->codegen, "jl_ExecutionEngine", &match) &&
+                   memory_read_u64(live_memory(code), match.address, &engine) &&
+                   layout_from_dwarf(&layout, &member, 1, code->codegen)
+               ? engine + layout.at[0].offset
+               : 0;
+}
+
 static uint64_t find_registry(struct julia_code *code)
 {
     if (code->registry_sought || !code->codegen)
@@ -94,9 +109,11 @@ static uint64_t find_registry(struct julia_code *code)
     if (module_find_symbol(code->codegen, REGISTRY_SYMBOL, &match)) {
         if (!memory_read_u64(live_memory(code), match.address, &code->registry))
             code->registry = 0;
-    } else if (!deadline_passed(process->deadline)) {
+    } else if (!(code->registry = registry_in_engine(code)) &&
+               !deadline_passed(process->deadline)) {
         warnings_add(process->warnings, WARNING_NOTE, "julia_names_missing",
-                     "%s has no symbol table, so functions compiled at run time have names only "
+                     "%s lacks a symbol table or debug information, so functions compiled at run "
+                     "time have names only "
                      "if Julia is started with ENABLE_GDBLISTENER=1",
                      code->codegen->path);
     }
@@ -250,7 +267,8 @@ static bool is_image(struct julia_code *code, struct module *module)
     struct symbol_match match;
     if (!hash_map_find(&code->is_image, (uintptr_t)module))
         hash_map_put(&code->is_image, (uintptr_t)module,
-                     module_find_export(module, "jl_image_pointers", &match));
+                     module_find_export(module, "jl_image_pointers", &match) ||
+                         module_find_export(module, "jl_sysimg_fvars_base", &match));
     return *hash_map_find(&code->is_image, (uintptr_t)module);
 }
 

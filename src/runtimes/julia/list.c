@@ -179,7 +179,11 @@ static void warn_of_gaps(const struct lister *lister)
     if (inventory->lists_cut)
         warnings_add(warnings, WARNING_INCOMPLETE, "julia_tasks_missing",
                      "some of Julia's threads or lists of tasks could not be read");
-    if (inventory->heap_cut)
+    if (!layout_has_feature(&inventory->build->layout, JULIA_HEAP))
+        warnings_add(warnings, WARNING_INCOMPLETE, "julia_tasks_missing",
+                     "this release of Julia keeps no list of its heap's pages, so tasks that have "
+                     "not started or whose stacks are copied are missing");
+    else if (inventory->heap_cut)
         warnings_add(warnings, WARNING_INCOMPLETE, "julia_tasks_missing",
                      "Julia's heap was not searched to its end, so tasks that have not started or "
                      "whose stacks are copied may be missing; a longer --max-pause may help");

@@ -6,6 +6,7 @@
 
 #define TAIL_JUMPS 3
 #define LONGEST_FUNCTION (16 * KIB)
+#define LONGEST_SCHEDULER 512
 #define MAX_EXITS 64
 #define ADDRESS_BITS 47
 
@@ -156,7 +157,8 @@ void code_index_learn_routine(struct code_index *index, uint64_t address)
 static void find_exits(struct code_index *index, struct span code, struct exits *exits)
 {
     for (struct jump jump = {0}; (jump = index->machine->next_jump(code, jump.next)).to.kind;) {
-        if (jump.to.kind == CALL_DIRECT && jump.to.target - code.start < code.size)
+        if (jump.is_call ||
+            (jump.to.kind == CALL_DIRECT && jump.to.target - code.start < code.size))
             continue;
         struct call_site to = resolve(index, jump.to);
         if (to.kind != CALL_DIRECT || exits->count == MAX_EXITS ||
@@ -217,6 +219,27 @@ static void find_reach(struct code_index *index, uint64_t callee, struct reach *
     }
 }
 
+/* A library that saves a context with one call often leaves it through a small scheduler. */
+static const struct switch_routine *jump_made_by(struct code_index *index, uint64_t callee)
+{
+    uint8_t buffer[LONGEST_SCHEDULER];
+    struct symbol_match function;
+    if (!bounds_at(index, callee, &function) || function.size > sizeof(buffer))
+        return NULL;
+    struct span code = read_code(index, function.address, buffer, function.size);
+    for (struct jump jump = {0}; (jump = index->machine->next_jump(code, jump.next)).to.kind;) {
+        struct call_site to = jump.to.target - code.start < code.size ? (struct call_site){0}
+                                                                      : resolve(index, jump.to);
+        const struct switch_routine *routine =
+            to.kind == CALL_DIRECT && ranges_contain(&index->code, to.target)
+                ? routine_at(index, to.target)
+                : NULL;
+        if (routine && routine->layout.kind == CONTEXT_JUMPED)
+            return routine;
+    }
+    return NULL;
+}
+
 static const struct switch_routine *routine_called(struct code_index *index, uint64_t callee)
 {
     if (routine_at(index, callee))
@@ -228,7 +251,7 @@ static const struct switch_routine *routine_called(struct code_index *index, uin
         if (routine && routine->layout.kind == CONTEXT_SWITCHED)
             return routine;
     }
-    return NULL;
+    return jump_made_by(index, callee);
 }
 
 static struct call_site call_before(const struct code_index *index, uint64_t return_address)

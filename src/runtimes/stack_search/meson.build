@@ -6,6 +6,7 @@ sources += files(
   'known/php.c',
   'known/qemu.c',
   'known/ruby.c',
+  'known/state_threads.c',
   'known/tarantool.c',
   'machine/aarch64.c',
   'machine/machine.c',

@@ -161,7 +161,8 @@ static void destroy(void *argument)
 }
 
 const struct runtime stack_search_runtime = {
-    .info.labels = LIST("boost", "ucontext", "php", "ruby", "qemu", "tarantool", "native"),
+    .info.labels =
+        LIST("boost", "ucontext", "php", "ruby", "qemu", "tarantool", "state_threads", "native"),
     .detect = detect,
     .prepare = prepare,
     .walk = walk_stacks,

@@ -191,8 +191,14 @@ def test_a_core_gives_what_the_live_process_gave(machine, launch):
 
 def test_a_reloaded_library_keeps_its_name(machine, launch):
     pid = launch("reload /bin/libalpha.so /bin/libomega.so", settles=False)
+
+    def dump_with_a_stack():
+        # Emulated and under load, the thread may load a library between every two looks.
+        process = dump_process(machine, pid, status=(0, 1))
+        return process["threads"][0]["stack"] is not None and process
+
     for _ in range(12):
-        process = dump_process(machine, pid)
+        process = wait_until(dump_with_a_stack, "the thread is read")
         assert len(reload_words(process)) <= 1
         assert "main" in functions(process, process["threads"][0])
 

@@ -124,10 +124,10 @@ def test_a_truncated_core_gives_what_it_holds(hung, tmp_path):
         (None, "No such file"),
         (b"", "is empty"),
         (b"\x28\xb5\x2f\xfd" * 40, "compressed"),
-        (b"\x7fELF\x01\x01" + bytes(60), "32-bit"),
+        (b"\x7fELF\x01\x01" + bytes(10) + b"\x04\x00\x28" + bytes(60), "architecture"),
         ("/bin/sh", "not a core file"),
     ],
-    ids=["missing", "empty", "zstd", "32-bit", "program"],
+    ids=["missing", "empty", "zstd", "32-bit ARM", "program"],
 )
 def test_what_is_no_core(tmp_path, contents, cause):
     path = tmp_path / "core"

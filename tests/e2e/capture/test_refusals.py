@@ -1,7 +1,6 @@
 """A process that cannot be dumped gets one line with the cause and the remedy."""
 
 import shutil
-import subprocess
 from pathlib import Path
 
 import pytest
@@ -71,13 +70,3 @@ def test_a_user_can_dump_their_own_process(start, public):
     wait_asleep(target.pid, 2)
     process = dump_process(target.pid, program=public[0], **NOBODY)
     assert "sleep_here" in functions(process, thread_named(process, "sleeper"))
-
-
-def test_32_bit_program(start, tmp_path):
-    source = "1: mov $29, %eax; int $0x80; jmp 1b"
-    command = ["gcc", "-m32", "-nostdlib", "-static", "-xassembler", "-", "-o", tmp_path / "old"]
-    subprocess.run(command, input=f".globl _start; _start: {source}\n", text=True, check=True)
-    target = start(tmp_path / "old", ready=None)
-    wait_asleep(target.pid)
-    assert_refused(stackdump("-p", target.pid), "32-bit")
-    assert_unharmed(target.pid)

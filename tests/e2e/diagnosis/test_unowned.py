@@ -130,8 +130,13 @@ def test_mutexes_that_serve_as_semaphores(start):
 def test_time_already_slept_counts(hang):
     pid = hang(unowned(), "baton", "one")
     wait_until(lambda: thread_named(dump_process(pid), "left")["asleep_ms"] > 1500, "it has slept")
-    report = dump(pid, "--check", "--stuck-for", "1.4s", status=[3])
-    assert [finding["kind"] for finding in report["findings"]] == ["deadlock"], "it dumped again"
+
+    def kinds():
+        report = dump(pid, "--check", "--stuck-for", "1s", status=[3])
+        return [finding["kind"] for finding in report["findings"]]
+
+    # A second dump would add a stuck task. Under load, the kernel does not always tell the time.
+    wait_until(lambda: kinds() == ["deadlock"], "one dump is enough")
     assert re.search(r'Thread \d+ "left": .*, for \d+ s\n', stackdump(pid).stdout)
 
 

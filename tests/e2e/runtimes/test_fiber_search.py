@@ -92,6 +92,7 @@ def dump_with_a_whole_search(pid):
     return wait_until(attempt, "a search ends in time")
 
 
+@pytest.mark.unsanitized
 @pytest.mark.parametrize("switch", SWITCHES)
 def test_fibers_that_migrate_and_are_replaced(start, switch):
     count, threads = 1000, 2

@@ -346,3 +346,12 @@ def test_without_the_registry_names_come_from_the_gdb_interface(listener, tmp_pa
     named = [f for f in parked if ("waiter", "waiters.jl", 4) in julia_frames(process, f)]
     assert len(parked) > 3 and len(named) == (3 if listener else 0)
     assert "julia_names_missing" in warning_codes(process)
+
+
+def test_julia_1_9_has_names_and_says_what_it_lacks():
+    with start_julia(julia("1.9"), "waits.jl") as target:
+        wait_asleep(target.pid)
+        process = dump_process(target.pid, status=[1])
+    assert sum("take_both" in functions(process, fiber) for fiber in process["fibers"]) == 2
+    (warning,) = (w["message"] for w in process["warnings"] if w["incomplete"])
+    assert "this release of Julia" in warning

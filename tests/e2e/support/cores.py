@@ -16,13 +16,13 @@ def gcore(target, directory):
     return directory / "gcore"
 
 
-def kernel_core(target, directory):
+def kernel_core(target, directory, kill=None):
     """Ends the target, whose working directory must be that one."""
     if not Path("/proc/sys/kernel/core_pattern").read_text().startswith("core"):
         missing("kernel.core_pattern sends cores elsewhere")
     resource.prlimit(target.pid, resource.RLIMIT_CORE, [resource.RLIM_INFINITY] * 2)
     # Of the signals that dump core, this is one that no runtime catches.
-    os.kill(target.pid, signal.SIGXCPU)
+    kill() if kill else os.kill(target.pid, signal.SIGXCPU)
     target.process.wait()
     (core,) = directory.glob("core*")
     return core

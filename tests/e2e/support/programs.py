@@ -14,6 +14,10 @@ from .paths import CACHE, ROOT, TARGETS
 BUILT = ROOT / "build-targets"
 
 
+# The kernel's headers serve both word sizes, but Debian keeps them under the wider one's name.
+I386 = ("-m32", "-idirafter", "/usr/include/x86_64-linux-gnu")
+
+
 def missing(what):
     """Skips the test, except in CI, where everything must be there."""
     if os.environ.get("CI") == "true":

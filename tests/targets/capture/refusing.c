@@ -19,6 +19,11 @@ static const struct {
     {"maps_query", SYS_ioctl, ENOTTY, 0xc0686611},
     {"perf_event_open", SYS_perf_event_open, EPERM},
     {"bpf", SYS_bpf, EPERM},
+    {"close_range", SYS_close_range, ENOSYS},
+    {"openat2", SYS_openat2, ENOSYS},
+    {"pidfd_getfd", SYS_pidfd_getfd, ENOSYS},
+    {"pidfd_open", SYS_pidfd_open, ENOSYS},
+    {"process_vm_readv", SYS_process_vm_readv, EPERM},
 };
 
 static void refuse(unsigned number, unsigned error, unsigned request)

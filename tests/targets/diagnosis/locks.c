@@ -284,8 +284,12 @@ static void signalled_under_lock(void)
 {
     pthread_t worker = start_thread("worker", wait_for_work, NULL);
     await(&holds);
+    if (variant_is("broadcast")) {
+        start_thread("other", wait_for_work, NULL);
+        await(&holds);
+    }
     take(&table_lock);
-    pthread_cond_signal(&work_ready);
+    (variant_is("broadcast") ? pthread_cond_broadcast : pthread_cond_signal)(&work_ready);
     say_ready();
     pthread_join(worker, NULL);
 }

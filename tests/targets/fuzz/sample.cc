@@ -30,5 +30,7 @@ extern "C" int entry(void (*callback)(), alias *value)
 long mangled(void (*callback)(), unsigned size)
 {
     callback();
-    return static_cast<volatile char *>(__builtin_alloca(size))[0] = 1;
+    auto *room = static_cast<volatile char *>(__builtin_alloca(size));
+    room[0] = 1;
+    return room[0];
 }

@@ -1,7 +1,7 @@
 #include "runtimes/stack_search/known/library.h"
 
 extern const struct fiber_library boost_library, php_library, qemu_library, ruby_library,
-    tarantool_library;
+    state_threads_library, tarantool_library;
 
 /* With these, a fiber that has made its last switch looks like any other. */
 static const struct fiber_library ucontext_library = {"ucontext", .families = FAMILY_UCONTEXT};
@@ -9,8 +9,8 @@ static const struct fiber_library unknown_library = {"native", .families = ~0U};
 
 /* The first that fits is taken. */
 static const struct fiber_library *const known[] = {
-    &php_library,   &ruby_library,     &tarantool_library, &qemu_library,
-    &boost_library, &ucontext_library, &unknown_library,
+    &php_library,           &ruby_library,  &tarantool_library, &qemu_library,
+    &state_threads_library, &boost_library, &ucontext_library,  &unknown_library,
 };
 
 void loaded_libraries_find(struct loaded_libraries *libraries, const struct module_set *modules)

@@ -1,6 +1,6 @@
 /*
  * What one runtime adds to the general search: its name, and which of its contexts are alive.
- * Each is `const struct fiber_library NAME_runtime` in known/, with a row in runtime.c.
+ * Each is `const struct fiber_library NAME_library` in known/, with a row in library.c.
  */
 #pragma once
 

@@ -43,7 +43,7 @@ struct context_layout {
     int32_t slot_in_record;
 };
 
-#define LONGEST_SWITCH 512
+#define LONGEST_SWITCH 640
 #define MAX_SWITCH_STEPS 96
 
 struct switch_routine {
@@ -105,6 +105,7 @@ struct known_trampoline {
 struct jump {
     struct call_site to; /* CALL_NONE at the end of the code */
     size_t next;         /* where to look for the next */
+    bool is_call;
 };
 
 /* Each list ends with a row of zeros. */
@@ -123,7 +124,8 @@ struct switch_machine {
     bool (*decode_switch)(struct span code, struct switch_routine *routine);
     /* Whether such a routine is anywhere in code. */
     bool (*contains_switch)(struct span code);
-    /* The first bytes from `offset` on that could be a jump to a fixed place. Some are not. */
+    /* The first bytes from `offset` on that could be a jump or a call to a fixed place. Some are
+     * not. */
     struct jump (*next_jump)(struct span code, size_t offset);
 
     /* glibc stores rotate_left(pointer ^ guard, this). */

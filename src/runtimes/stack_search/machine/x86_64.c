@@ -150,6 +150,11 @@ static struct jump next_jump(struct span code, size_t offset)
     for (size_t at = offset; at + 2 <= code.size; at++) {
         unsigned first = code.bytes[at], second = code.bytes[at + 1];
         size_t left = code.size - at;
+        if (first == 0xe8 && left >= 5) {
+            struct jump call = relative(code, CALL_DIRECT, at + 1, 4);
+            call.is_call = true;
+            return call;
+        }
         if (first == 0xe9 && left >= 5)
             return relative(code, CALL_DIRECT, at + 1, 4);
         if (first == 0x0f && (second & 0xf0) == 0x80 && left >= 6)

@@ -4,6 +4,7 @@
  * all are refused within a few instructions, so a full disassembler would be the larger cost.
  */
 #include "runtimes/stack_search/machine/x86_64_switch.h"
+#include "target/elf_image.h"
 
 #include <string.h>
 
@@ -29,6 +30,7 @@ struct operation {
     unsigned reg;
     unsigned rm; /* a register or a base; NO_BASE for any other address */
     bool in_memory;
+    bool is_thread_local;
     int64_t displacement;
     int64_t immediate;
 };
@@ -39,6 +41,7 @@ struct run {
     struct value in[REGISTERS];
     struct value stored_at[REGISTERS + 1]; /* by origin */
     int64_t handle_from_entry_sp;
+    bool has_tested_feature;
     bool switched; /* from then on, in[X86_64_RSP] counts as if the new stack were the old one */
 };
 
@@ -106,11 +109,11 @@ static bool take_operation(struct run *run, struct operation *op)
     case 0x0f05:        // syscall
         break;
     case 0x70 ... 0x7f: // jcc
-        take(run, 1);
+        op->immediate = take(run, 1);
         break;
     case 0x3d:              // cmp
     case 0x0f80 ... 0x0f8f: // jcc
-        take(run, 4);
+        op->immediate = take(run, 4);
         break;
     case 0xb8 ... 0xbf: // mov
         take(run, op->wide ? 8 : 4);
@@ -118,19 +121,21 @@ static bool take_operation(struct run *run, struct operation *op)
     case 0x81: // arithmetic
     case 0x83:
     case 0xc7: // mov
+    case 0xf7: // test
         take_operands(run, rex, op);
         op->immediate = take(run, opcode == 0x83 ? 1 : 4);
         break;
-    case 0x31:   // xor
-    case 0x85:   // test
-    case 0x89:   // mov
-    case 0x8b:   // mov
-    case 0x8d:   // lea
-    case 0xd9:   // the x87 control word
-    case 0xff:   // jmp, push
-    case 0x0f1e: // endbr64
-    case 0x0f1f: // nop
-    case 0x0fae: // mxcsr
+    case 0x31:              // xor
+    case 0x85:              // test
+    case 0x89:              // mov
+    case 0x8b:              // mov
+    case 0x8d:              // lea
+    case 0xd9:              // the x87 control word
+    case 0xff:              // jmp, push
+    case 0x0f40 ... 0x0f4f: // cmov
+    case 0x0f1e:            // endbr64
+    case 0x0f1f:            // nop
+    case 0x0fae:            // mxcsr
         take_operands(run, rex, op);
         break;
     default:
@@ -138,6 +143,7 @@ static bool take_operation(struct run *run, struct operation *op)
     }
     if (thread_local)
         op->rm = NO_BASE;
+    op->is_thread_local = thread_local;
     return run->at <= run->code.size;
 }
 
@@ -251,6 +257,17 @@ static enum outcome execute(struct run *run, const struct operation *op)
         return in_memory ? GO_ON : assign(run, op->rm, unknown);
     case 0xb8 ... 0xbf:
         return assign(run, op->reg, unknown);
+    case 0x0f40 ... 0x0f4f:
+        return assign(run, op->reg, unknown);
+    case 0xf7:
+        run->has_tested_feature = op->is_thread_local;
+        return op->extension == 0 ? GO_ON : REFUSED;
+    case 0x74:
+    case 0x0f84:
+        // glibc jumps over its handling of a shadow stack, which saves nothing that we need.
+        run->at += run->has_tested_feature && op->immediate > 0 ? (size_t)op->immediate : 0;
+        run->has_tested_feature = false;
+        return GO_ON;
     case 0xc3:
         return RETURNED;
     case 0xff:
@@ -298,8 +315,57 @@ static struct switch_step step_at(const struct run *run, int64_t cfa_from_sp)
     return step;
 }
 
+/* By register, and then for the pc: the place in a record that it was loaded from. */
+struct loads {
+    unsigned record; /* the register that points to it */
+    bool is_known[REGISTERS + 1];
+    int64_t offset[REGISTERS + 1];
+};
+
+static void note_load(struct loads *loads, unsigned to, const struct operation *op)
+{
+    bool is_from_record = op->in_memory && op->rm == loads->record;
+    bool is_copy = !op->in_memory && loads->is_known[op->rm];
+    loads->offset[to] = is_copy ? loads->offset[op->rm] : op->displacement;
+    loads->is_known[to] = is_from_record || is_copy;
+}
+
+/* A routine like longjmp: it loads all that a call preserves from its first argument, and jumps. */
+static bool decode_jump(struct span code, struct switch_routine *routine)
+{
+    enum { PC = REGISTERS, LONGEST_JUMP = 128, JMP = 4 };
+    struct run run = {.code = span_slice(code, 0, LONGEST_JUMP)};
+    struct loads loads = {.record = X86_64_RDI};
+    for (struct operation op; !loads.is_known[PC];) {
+        if (!take_operation(&run, &op) || (op.opcode >= 0x50 && op.opcode <= 0x5f) ||
+            op.opcode == 0xc3)
+            return false;
+        if (op.opcode == 0xff && op.extension != JMP)
+            return false;
+        if (op.opcode == 0xff || (op.opcode == 0x8b && op.wide))
+            note_load(&loads, op.opcode == 0xff ? PC : op.reg, &op);
+        else if (op.opcode == 0x89 && !op.in_memory && op.wide)
+            note_load(&loads, op.rm, &(struct operation){.rm = op.reg});
+        if (op.opcode == 0xff && !loads.is_known[PC])
+            return false;
+    }
+    int64_t handle = loads.offset[X86_64_RSP];
+    struct context_layout layout = {CONTEXT_JUMPED, -8,
+                                    .pc = {PLACE_RECORD, (int32_t)(loads.offset[PC] - handle)}};
+    for (size_t i = 0; i < ARRAY_SIZE(callee_saved); i++) {
+        if (!loads.is_known[callee_saved[i]] || !loads.is_known[X86_64_RSP])
+            return false;
+        layout.saved[callee_saved[i]] =
+            (struct saved_place){PLACE_RECORD, (int32_t)(loads.offset[callee_saved[i]] - handle)};
+    }
+    *routine = (struct switch_routine){code.start, FAMILY_SETJMP, layout};
+    return true;
+}
+
 bool x86_64_decode_switch(struct span code, struct switch_routine *routine)
 {
+    if (decode_jump(code, routine))
+        return true;
     struct run run = {.code = code};
     run.code.size = MIN(code.size, LONGEST_SWITCH);
     for (unsigned number = 0; number < REGISTERS; number++)

@@ -108,7 +108,8 @@ static void walk_arena_heap(struct free_chunks *chunks, struct reader *reader, u
     walk_heap(chunks, reader, first, start + heap.size);
 }
 
-/* In a static program the first thread's variables come first. The first chunk is its tcache. */
+/* In a static program the first thread's variables come first. The first chunk is its tcache.
+ * Before glibc 2.26 there is none, and only a heap that starts with a chunk can be walked. */
 static void walk_main_heap(struct free_chunks *chunks, struct reader *reader, uint64_t start,
                            uint64_t end)
 {
@@ -117,7 +118,8 @@ static void walk_main_heap(struct free_chunks *chunks, struct reader *reader, ui
     for (uint64_t at = start; at < MIN(end, start + FARTHEST); at += sizeof(header)) {
         if (read_resident(reader, at, &header, sizeof(header)) && header.previous_size == 0 &&
             header.size_and_flags % sizeof(header) == PREVIOUS_IN_USE &&
-            size_of(header) >= SMALLEST_TCACHE && size_of(header) <= LARGEST_TCACHE) {
+            size_of(header) >= (at == start ? SMALLEST_CHUNK : SMALLEST_TCACHE) &&
+            size_of(header) <= (at == start ? end - start : LARGEST_TCACHE)) {
             walk_heap(chunks, reader, at, end);
             return;
         }

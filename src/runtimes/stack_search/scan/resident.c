@@ -17,6 +17,8 @@ struct scan_region {
 #define SCAN_IOCTL _IOWR('f', 16, struct scan_request)
 enum { SCAN_FILE = 4, SCAN_PRESENT = 8, SCAN_SWAPPED = 16, SCAN_ZERO_PAGE = 32, SCAN_GUARD = 256 };
 
+/* Before Linux 4.2 these two bits were part of the page size, and are both set. */
+#define ENTRY_WRITE_PROTECTED (UINT64_C(1) << 57)
 #define ENTRY_GUARD (UINT64_C(1) << 58)
 #define ENTRY_FILE (UINT64_C(1) << 61)
 #define ENTRY_SWAPPED (UINT64_C(1) << 62)
@@ -119,7 +121,8 @@ static bool read_window(int pagemap, struct address_range window, int64_t deadli
         if (count == 0 || !read_entries(pagemap, page, entries, count))
             return false;
         for (size_t i = 0; i < count; i++, page += step) {
-            if (entries[i] & (ENTRY_FILE | ENTRY_GUARD))
+            if (entries[i] & ENTRY_FILE ||
+                (entries[i] & (ENTRY_GUARD | ENTRY_WRITE_PROTECTED)) == ENTRY_GUARD)
                 continue;
             if (entries[i] & ENTRY_PRESENT)
                 ranges_add(&residency->present, page, page + step);

@@ -1,4 +1,5 @@
 /* Turns the chosen stacks into fibers, and gives each thread the stack that it has left. */
+#include "modules/libc.h"
 #include "runtimes/stack_search/select/selection.h"
 
 #include <inttypes.h>
@@ -6,6 +7,8 @@
 
 /* Of the innermost part of a stack, where a fiber that has run leaves its traces. */
 #define COMPARED_SIZE 1024
+/* From a stack's base to the end of a mapping that is its own. */
+#define FARTHEST_TOP (16 * KIB)
 
 struct listing {
     struct selection *selection;
@@ -13,6 +16,7 @@ struct listing {
     struct hash_map by_root; /* a context, for each place where fibers' stacks end */
     bool all_threads_seen;   /* or else one of them may have been running any fiber */
     bool world_stood_still;
+    bool knows_freed_memory;
 };
 
 static void note_earlier_fibers(struct listing *listing)
@@ -60,6 +64,27 @@ static bool has_stayed(const struct listing *listing, const struct stack *stack)
            memcmp(then, now, size) == 0;
 }
 
+/* Only glibc's heap is read, and any other allocator takes the name of its functions. */
+static bool uses_glibc_malloc(const struct module_set *modules)
+{
+    struct symbol_match match;
+    VECTOR_EACH (module, &modules->loaded)
+        if (!is_toolchain_file((*module)->path) && module_find_export(*module, "malloc", &match))
+            return false;
+    return !module_set_libc(modules) ||
+           module_set_find_export(modules, "gnu_get_libc_version", &match);
+}
+
+/* A stack that has a mapping and a guard of its own is unmapped when it is freed. */
+static bool may_be_freed(const struct listing *listing, const struct stack *stack)
+{
+    const struct maps *maps = listing->selection->process->maps;
+    const struct mapping *mapping = maps_find(maps, stack->low);
+    const struct mapping *guard = mapping ? maps_find(maps, mapping->start - 1) : NULL;
+    return !listing->knows_freed_memory &&
+           !(guard && !guard->readable && mapping->end - stack->base <= FARTHEST_TOP);
+}
+
 static void list_parked(struct listing *listing, const struct stack *stack)
 {
     struct selection *selection = listing->selection;
@@ -70,7 +95,8 @@ static void list_parked(struct listing *listing, const struct stack *stack)
     struct task fiber = fiber_on(selection, stack, context->library);
     fiber.name = context->verdict.name;
     fiber.state = context->verdict.state;
-    fiber.certain = context->verdict.certain && !stack->ambiguous && has_stayed(listing, stack);
+    fiber.certain = context->verdict.certain && !stack->ambiguous &&
+                    !may_be_freed(listing, stack) && has_stayed(listing, stack);
     fiber.stack = store_stack(selection, context, &fiber);
     vector_push(&selection->tasks->fibers, fiber);
 }
@@ -138,6 +164,11 @@ static void list_running(struct listing *listing, const struct stack *stack)
         return;
 
     selection_cut(&selection->threads.items[stack->thread], &task->trace);
+    // Without an entry marker, what shows a fiber's start is that the parked ones end there too.
+    const struct left_context *alike =
+        hash_map_pointer(&listing->by_root, selection->threads.items[stack->thread].root_pc);
+    if (alike && alike->shape.complete && task->trace.end == END_NO_RULE)
+        task->trace.end = END_OUTERMOST;
     struct task fiber = fiber_on(selection, stack, library);
     fiber.state = FIBER_RUNNING;
     fiber.certain = true;
@@ -150,6 +181,7 @@ void selection_list(struct selection *selection)
 {
     struct listing listing = {.selection = selection,
                               .all_threads_seen = true,
+                              .knows_freed_memory = uses_glibc_malloc(selection->process->modules),
                               .world_stood_still = snapshot_stood_still(selection->snapshot)};
     note_earlier_fibers(&listing);
     VECTOR_EACH (thread, &selection->snapshot->threads)

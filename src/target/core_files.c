@@ -10,6 +10,8 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
+#define MOST_PATCHED 64 /* one byte in so many */
+
 enum match { MATCH_PROVEN, MATCH_LIKELY, MATCH_NOT };
 
 struct wanted_file {
@@ -22,37 +24,50 @@ static bool same_bytes(struct span left, struct span right)
     return left.size == right.size && memcmp(left.bytes, right.bytes, left.size) == 0;
 }
 
-/* Compares what the core has of the parts of a program that never change in memory. */
-static enum match compare_bytes(struct core *core, const struct mapping *first, struct span file)
+struct comparison {
+    uint64_t bytes, differing;
+};
+
+/* Of one segment, as far as the core has it. */
+static struct comparison compare_segment(struct core *core, uint64_t address, struct span ours)
+{
+    const struct span *saved = copied_bytes_find(&core->saved, address);
+    struct span theirs =
+        saved ? span_slice(*saved, address - saved->start, ours.size) : (struct span){0};
+    struct comparison result = {theirs.size};
+    for (size_t i = 0; i < theirs.size; i++)
+        result.differing += theirs.bytes[i] != ours.bytes[i];
+    return result;
+}
+
+/*
+ * The headers must be equal. The rest of what is not writable may differ a little, since runtimes
+ * and debuggers patch code.
+ */
+static enum match compare_bytes(struct core *core, const struct wanted_file *wanted,
+                                struct span file)
 {
     Elf64_Ehdr header;
     Elf64_Phdr segment;
-    enum match match = MATCH_LIKELY;
     if (!elf_image_header(file, &header))
         return MATCH_NOT;
+    size_t size =
+        MIN(header.e_phoff + (size_t)header.e_phnum * header.e_phentsize, wanted->saved_start.size);
+    if (!same_bytes(span_slice(wanted->saved_start, 0, size), span_slice(file, 0, size)))
+        return MATCH_NOT;
+    enum match match = MATCH_LIKELY;
+    uint64_t bias = 0;
     for (size_t i = 0; i < header.e_phnum && elf_image_segment(file, &header, i, &segment); i++) {
-        if (segment.p_type != PT_LOAD || (segment.p_flags & PF_W && segment.p_offset))
+        if (segment.p_type == PT_LOAD && !segment.p_offset)
+            bias = wanted->mapping->start - segment.p_vaddr;
+        if (segment.p_type != PT_LOAD || segment.p_flags & PF_W)
             continue;
-        // patchelf makes a first segment that is written to, but not in its headers.
-        uint64_t size = segment.p_flags & PF_W
-                            ? header.e_phoff + header.e_phnum * header.e_phentsize
-                            : segment.p_filesz;
-        VECTOR_EACH (mapping, &core->notes.files.list) {
-            uint64_t from = MAX(segment.p_offset, mapping->offset);
-            uint64_t to =
-                MIN(segment.p_offset + size, mapping->offset + mapping->end - mapping->start);
-            uint64_t address = mapping->start + from - mapping->offset;
-            const struct span *saved = mapping->inode == first->inode && from < to
-                                           ? copied_bytes_find(&core->saved, address)
-                                           : NULL;
-            if (!saved)
-                continue;
-            struct span theirs = span_slice(*saved, address - saved->start, to - from);
-            if (!same_bytes(theirs, span_slice(file, from, theirs.size)))
-                return MATCH_NOT;
-            if (segment.p_flags & PF_X && theirs.size == segment.p_filesz)
-                match = MATCH_PROVEN;
-        }
+        struct comparison found = compare_segment(
+            core, bias + segment.p_vaddr, span_slice(file, segment.p_offset, segment.p_filesz));
+        if (found.differing > found.bytes / MOST_PATCHED)
+            return MATCH_NOT;
+        if (segment.p_flags & PF_X && found.bytes == segment.p_filesz && !found.differing)
+            match = MATCH_PROVEN;
     }
     return match;
 }
@@ -65,7 +80,7 @@ static enum match compare(struct core *core, const struct wanted_file *wanted,
         return same_bytes(build_id, elf_image_build_id(file->bytes)) ? MATCH_PROVEN : MATCH_NOT;
     Elf64_Ehdr header;
     if (elf_image_header(wanted->saved_start, &header))
-        return compare_bytes(core, wanted->mapping, file->bytes);
+        return compare_bytes(core, wanted, file->bytes);
     struct stat status;
     bool is_older = fstat(file->fd, &status) == 0 && status.st_mtime <= core->time / SECOND;
     return is_older && !wanted->mapping->deleted ? MATCH_LIKELY : MATCH_NOT;
@@ -89,8 +104,7 @@ static bool try_path(struct core *core, const struct wanted_file *wanted, const 
     Elf64_Ehdr header;
     if (match == MATCH_LIKELY && elf_image_header(file.bytes, &header))
         warnings_add(&core->warnings, WARNING_NOTE, "module_unverified",
-                     "the core has neither the build ID nor the code of %s, so a later build of it "
-                     "could pass for the right one",
+                     "the core has no build ID for %s, which is trusted because its headers fit",
                      path);
     core->files.items[wanted->mapping->inode - 1] = file;
     return true;
@@ -133,11 +147,12 @@ static void find_file(struct core *core, const struct wanted_file *wanted, bool 
     if (mismatched)
         warnings_add(&core->warnings, WARNING_NOTE, "build_id_mismatch",
                      "%s is another build than the one in the core, so it gives no names; find the "
-                     "right one, and %s",
+                     "right one, then %s",
                      mismatched, remedy);
     else
         warnings_add(&core->warnings, WARNING_NOTE, "module_missing",
-                     "%s was not found; get it from the machine that ran it, and %s", path, remedy);
+                     "%s was not found; get it from the machine that ran it, then %s", path,
+                     remedy);
 }
 
 static struct span saved_start_of(struct core *core, const struct mapping *mapping)

@@ -150,7 +150,8 @@ def test_a_thread_that_only_has_the_owners_id(start):
     target.send()
     target.read_until()
     wait_quiet(target.pid)
-    report = dump(pid)
+    # Under load, the kernel does not always tell how long the waiter has slept.
+    report = wait_until(lambda: (r := dump(pid))["findings"] and r, "there is a finding")
     assert verdicts(report) == [("abandoned_lock", False, ["serve"], [])]
     waiter = thread_named(report["processes"][0], "serve")
     assert waiter["wait"]["holders"] == [{"pid": pid, "exited": True}]

@@ -166,7 +166,11 @@ def test_a_running_goroutine(start, program):
 
     def caught_running():
         process = dump_process(target.pid, status=(0, 1))
-        fiber = goroutine_in(process, "main.spin")
+        (fiber,) = (fiber for fiber in process["fibers"] if fiber.get("entry") == "main.spin")
+        # It may just have been handed to a thread that was read while it slept.
+        if fiber["stack"] is None:
+            assert fiber["why"]
+            return False
         assert stack_of(process, fiber)["end"] == "outermost"
         on_top = "main.spin" in functions(process, fiber)[:2]
         return fiber["state"] == "running" and on_top and (process, fiber)

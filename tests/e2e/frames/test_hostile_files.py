@@ -89,7 +89,9 @@ def test_malformed_unwind_tables(load, plugin):
     assert identity in [module["build_id"] for module in process["modules"]]
 
 
-@pytest.mark.parametrize("kept, cause", [(0, "empty"), (40, "not a little-endian ELF file"), (2000, "truncated")])
+@pytest.mark.parametrize(
+    "kept, cause", [(0, "empty"), (40, "not a little-endian ELF file"), (2000, "truncated")]
+)
 def test_truncated_debug_file(load, tmp_path, plugin, kept, cause):
     debug_file = split_debug(plugin, tmp_path / "plugin.debug")
     os.truncate(debug_file, kept)

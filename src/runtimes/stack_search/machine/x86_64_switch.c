@@ -256,7 +256,6 @@ static enum outcome execute(struct run *run, const struct operation *op)
     case 0xc7:
         return in_memory ? GO_ON : assign(run, op->rm, unknown);
     case 0xb8 ... 0xbf:
-        return assign(run, op->reg, unknown);
     case 0x0f40 ... 0x0f4f:
         return assign(run, op->reg, unknown);
     case 0xf7:

@@ -184,6 +184,7 @@ static void describe_descriptors(struct target *target, struct arena *arena)
     copied_bytes_add(&snapshot.bytes,
                      (struct span){FUZZ_BASE, sizeof(request), (const uint8_t *)&request});
     copied_bytes_seal(&snapshot.bytes);
+    vector_push(&snapshot.threads, unread_thread(HOLDER));
     struct scene scene = {
         .arena = arena, .target = target, .snapshot = &snapshot, .deadline = NO_DEADLINE};
     struct waiter waiter = {.wait = &(struct wait){.syscall = "read"},

@@ -58,7 +58,7 @@ static const struct futex_user *classify(const struct scene *scene,
 const struct futex_user *futex_user_of(struct scene *scene, size_t thread)
 {
     const struct report_stack *stack = scene_stack(scene, thread);
-    if (stack && !hash_map_find(&scene->locks.users, (uintptr_t)stack))
+    if (stack && stack->frames.count && !hash_map_find(&scene->locks.users, (uintptr_t)stack))
         hash_map_put(&scene->locks.users, (uintptr_t)stack, (uintptr_t)classify(scene, stack));
     return hash_map_pointer(&scene->locks.users, (uintptr_t)stack);
 }

@@ -8,7 +8,8 @@
 #define BUSY_TURN (200 * MICROSECOND)
 /* A thread that does a job blocks, or moves this many bytes, for each such piece of CPU time. */
 #define WORK_TIME (20 * MILLISECOND)
-#define LONGEST_JOB (10 * MILLISECOND)
+#define SHORT_JOB (10 * MILLISECOND)
+#define LONG_JOB (50 * MILLISECOND)
 #define WORK_BYTES 100
 /* One that only retries uses less of a CPU than this. */
 #define RETRY_SHARE 0.05
@@ -83,10 +84,10 @@ static enum motion running_motion(const struct comparison *comparison,
         if (has_worked(was->after, thread->after))
             return MOTION_PROGRESS;
         // On a loaded machine it may not have had the time for one job.
-        return was->motion == MOTION_SPINNING ||
-                       thread->after.cpu_ns - was->after.cpu_ns >= LONGEST_JOB
-                   ? MOTION_SPINNING
-                   : MOTION_UNKNOWN;
+        double used = (double)(thread->after.cpu_ns - was->after.cpu_ns);
+        double elapsed = (double)(comparison->now.time - comparison->earlier->time);
+        bool had_time = used >= LONG_JOB || (used >= SHORT_JOB && used >= BUSY_SHARE * elapsed);
+        return had_time || was->motion == MOTION_SPINNING ? MOTION_SPINNING : MOTION_UNKNOWN;
     }
     // A dump without those counters has only the innermost function of the program to go by.
     const struct report_frame *shared = shared_frames_deepest(&now->loop, stack);

@@ -137,7 +137,8 @@ def test_time_already_slept_counts(hang):
 
     # A second dump would add a stuck task. Under load, the kernel does not always tell the time.
     wait_until(lambda: kinds() == ["deadlock"], "one dump is enough")
-    assert re.search(r'Thread \d+ "left": .*, for \d+ s\n', stackdump(pid).stdout)
+    heading = re.compile(r'Thread \d+ "left": .*,\s+for\s+\d+\s+s\n')
+    wait_until(lambda: heading.search(stackdump(pid).stdout), "the text has the time")
 
 
 def test_a_thread_that_only_has_the_owners_id(start):

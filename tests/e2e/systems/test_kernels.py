@@ -8,7 +8,7 @@ from support.hangs import family, verdicts
 from support.paths import STACKDUMP
 from support.processes import thread_states, wait_asleep, wait_until
 from support.programs import build, missing, need_root
-from support.reports import dump, dump_process, functions, thread_named
+from support.reports import dump, dump_process, functions, stackdump, thread_named
 
 pytestmark = pytest.mark.unsanitized
 
@@ -43,6 +43,12 @@ def test_a_running_thread(start, system):
     process = dump_process(start(build("systems/dying.c"), "spin").pid, "--stop", "all", **system)
     spinner = thread_named(process, "spin")
     assert (spinner["read"], functions(process, spinner)[0]) == ("stopped", "spin")
+
+
+def test_a_sleeper_beside_a_running_thread(start, system):
+    pid = start(build("systems/dying.c"), "spin").pid
+    # Without perf events, a thread that gets little CPU is left alone.
+    wait_until(lambda: stackdump(pid, **system).returncode == 0, "both threads have stacks")
 
 
 def test_fibers(start, system):

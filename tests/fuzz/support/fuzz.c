@@ -22,7 +22,7 @@ void fuzz_understood(void)
 
 __attribute__((destructor)) static void print_understood(void)
 {
-    dprintf(STDERR_FILENO, "stat::understood: %zu\n", understood);
+    dprintf(STDERR_FILENO, "\nstat::understood: %zu\n", understood);
 }
 
 /* libFuzzer ends at SIGUSR1 once the current input is done, and runs no destructors then. */

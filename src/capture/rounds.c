@@ -59,8 +59,6 @@ static void enrol_threads(struct tracer *tracer)
 
 static void choose_threads_to_stop(struct tracer *tracer)
 {
-    if (tracer->may_stop && proc_hides_syscalls(tracer->target->task_dir, tracer->target->live_tid))
-        choose_unreadable_sleepers(tracer);
     read_sleepers(tracer);
     read_running_threads(tracer);
     if (tracer->request->options->stop == STOP_SAFE)

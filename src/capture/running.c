@@ -42,6 +42,7 @@ struct runners {
     int64_t began;
     int64_t last_news;
     bool may_gain_privilege;
+    bool hides_sleepers; /* the kernel shows no calls, so sleepers are among the runners */
 };
 
 static bool is_running(const struct runner *runner)
@@ -103,11 +104,19 @@ static void take_sample(struct runners *runners, struct runner *runner)
     runners->last_news = clock_now();
 }
 
+static bool is_hidden_sleeper(const struct runners *runners, const struct runner *runner)
+{
+    struct proc_stat stat;
+    return runners->hides_sleepers &&
+           proc_read_stat(runners->tracer->target->task_dir, runner->tracee->thread->tid, &stat) &&
+           stat.state != 'R';
+}
+
 static enum decision judge(const struct runners *runners, const struct runner *runner)
 {
     const struct tracer *tracer = runners->tracer;
     if (!tracer->may_stop || runners->may_gain_privilege || runner->tracee->unstoppable ||
-        runner->decision == DECISION_LEAVE)
+        runner->decision == DECISION_LEAVE || is_hidden_sleeper(runners, runner))
         return DECISION_LEAVE;
     if (!has_sample(runner))
         return runner->wants_sampler || sampler_is_open(&runner->sampler)
@@ -245,6 +254,8 @@ static void begin_watching(struct runners *runners)
     descriptors -= MIN(descriptors, SPARE_DESCRIPTORS);
     runners->free_samplers =
         MIN(descriptors / SAMPLER_DESCRIPTORS, headroom_now() / 8 / SAMPLER_RING_SIZE);
+    runners->hides_sleepers =
+        proc_hides_syscalls(tracer->target->task_dir, tracer->target->live_tid);
     runners->may_gain_privilege = tracing_may_cost_privilege(tracer->target);
     runners->began = runners->last_news = clock_now();
 }

@@ -42,26 +42,20 @@ static bool has_own_filter(const struct target *target)
     return theirs.seccomp_filters > ours.seccomp_filters;
 }
 
-/*
- * It is stopped anyway. But one that has hardly run yet may be on its way into its first wait,
- * which counts unless sleepers are stopped too.
- */
-static bool has_nothing_to_lose(const struct tracee *tracee, bool stops_sleepers)
+/* One that has hardly run yet may be on its way into its first wait. */
+static bool is_computing(const struct tracee *tracee)
 {
-    return tracee->role == ROLE_STOP &&
-           (stops_sleepers || tracee->counters.cpu_ns > 2 * MILLISECOND);
+    return tracee->role == ROLE_STOP && tracee->counters.cpu_ns > 2 * MILLISECOND;
 }
 
 struct exposure find_exposure(struct tracer *tracer, const struct tracee *traced, uint32_t ignored)
 {
     struct exposure exposure = {0};
     bool is_filtered = has_own_filter(tracer->target);
-    bool stops_sleepers = proc_hides_syscalls(tracer->target->task_dir, traced->thread->tid);
     EACH_TRACEE (other, tracer) {
         const struct thread *thread = other->thread;
-        if (other == traced || has_nothing_to_lose(other, stops_sleepers) ||
-            other->role == ROLE_NONE || !(ignored & ~thread->blocked_signals) ||
-            thread_is_halted(thread->state))
+        if (other == traced || is_computing(other) || other->role == ROLE_NONE ||
+            !(ignored & ~thread->blocked_signals) || thread_is_halted(thread->state))
             continue;
         enum wake_effect effect =
             thread->state == THREAD_RUNNING

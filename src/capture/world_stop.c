@@ -41,22 +41,6 @@ void choose_all_threads(struct tracer *tracer)
     }
 }
 
-void choose_unreadable_sleepers(struct tracer *tracer)
-{
-    const struct target *target = tracer->target;
-    EACH_TRACEE (tracee, tracer) {
-        struct proc_status status;
-        // These two could die of a stop: by restart_syscall, or of a signal that a call holds back.
-        if (tracee->role == ROLE_RUNNING && tracee_read_state(tracee, target) &&
-            tracee->thread->state != THREAD_RUNNING && can_stop(tracee) &&
-            proc_read_status(target->task_dir, tracee->thread->tid, &status) &&
-            !status.seccomp_filters && !status.pending_signals)
-            tracee->role = ROLE_STOP;
-        else if (tracee->role == ROLE_RUNNING)
-            tracee_forget_reading(tracee);
-    }
-}
-
 void choose_halted_threads(struct tracer *tracer)
 {
     EACH_TRACEE (tracee, tracer)

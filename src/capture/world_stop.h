@@ -19,6 +19,3 @@ void avoid_stray_signals(struct tracer *tracer);
  * instant, the runtimes copy in it.
  */
 void stop_the_world(struct tracer *tracer, bool is_instant);
-
-/* Where the kernel does not show a sleeper's registers, only a stop gives them. */
-void choose_unreadable_sleepers(struct tracer *tracer);

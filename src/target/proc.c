@@ -108,8 +108,6 @@ bool proc_parse_status(const char *text, struct proc_status *status)
         .code_bytes = status_kib(text, "\nVmExe:") + status_kib(text, "\nVmLib:"),
         .data_bytes = status_kib(text, "\nVmData:") + status_kib(text, "\nVmStk:"),
         .caught_signals = status_number(text, "\nSigCgt:", 1, 16),
-        .pending_signals =
-            status_number(text, "\nSigPnd:", 1, 16) | status_number(text, "\nShdPnd:", 1, 16),
         .blocked_signals = status_number(text, "\nSigBlk:", 1, 16),
         .ignored_signals = status_number(text, "\nSigIgn:", 1, 16),
         .sleeps = status_number(text, "\nvoluntary_ctxt_switches:", 1, 10),

@@ -31,7 +31,6 @@ struct proc_status {
     uint64_t caught_signals; /* bit n-1 for signal n */
     uint64_t ignored_signals;
     uint64_t blocked_signals;
-    uint64_t pending_signals; /* for the thread or its process */
     uint64_t switches;
     uint64_t sleeps;          /* the voluntary ones among those */
     unsigned seccomp_filters; /* 1 for any number, where the kernel does not count them */

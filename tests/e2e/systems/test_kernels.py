@@ -6,7 +6,7 @@ import signal
 import pytest
 from support.hangs import family, verdicts
 from support.paths import STACKDUMP
-from support.processes import thread_states, wait_asleep, wait_until
+from support.processes import thread_files, thread_states, wait_asleep, wait_until
 from support.programs import build, missing, need_root
 from support.reports import dump, dump_process, functions, stackdump, thread_named
 
@@ -18,17 +18,35 @@ SYSTEMS = {
         "narrow_waitid no_thread_self vcpu_flag old_pagemap",
         "pidfd_open pidfd_getfd close_range openat2 bpf",
     ),
-    "gVisor": ("no_syscall_file", "perf_event_open bpf"),
     "no process_vm_readv": ("", "process_vm_readv"),
 }
 
 
-@pytest.fixture(params=SYSTEMS)
-def system(request):
-    traits, refused = SYSTEMS[request.param]
+def imitating(traits, refused):
     preload = build("systems/older.c", "-shared", "-fPIC")
     environment = {"TRAITS": traits, "LD_PRELOAD": preload, "REFUSE": refused, "PROGRAM": STACKDUMP}
     return {"program": build("capture/refusing.c"), "env": {**os.environ, **environment}}
+
+
+@pytest.fixture(params=SYSTEMS)
+def system(request):
+    return imitating(*SYSTEMS[request.param])
+
+
+def test_under_gvisor_sleepers_are_stopped_only_on_request(hang):
+    gvisor = imitating("no_syscall_file", "perf_event_open bpf")
+    pid = hang(build("diagnosis/locks.c"), "opposite_order")
+    before = thread_files(pid, "schedstat")
+    (process,) = dump(pid, "--check", status=[1], **gvisor)["processes"]
+    assert thread_files(pid, "schedstat") == before, "a sleeper was woken"
+    assert any("--stop all" in warning["message"] for warning in process["warnings"])
+    report = dump(pid, "--check", "--stop", "all", status=[3], **gvisor)
+    assert verdicts(report) == [("deadlock", True, ["flush", "ingest"], ["query"])]
+    assert report["processes"][0]["warnings"] == []
+
+    target = hang(build("fibers/ucontext.c"))
+    expected = len(dump_process(target)["fibers"])
+    assert len(dump_process(target, "--stop", "all", **gvisor)["fibers"]) == expected > 0
 
 
 @pytest.mark.parametrize("stop", ["safe", "all"])

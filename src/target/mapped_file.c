@@ -3,6 +3,7 @@
 
 #include "base/file.h"
 #include "target/core.h"
+#include "target/proc.h"
 #include "target/user_mounts.h"
 
 #include <errno.h>
@@ -10,8 +11,6 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <sys/stat.h>
-
-#define MAP_FILES_LINK_SIZE 64
 
 static bool starts_like_mapping(struct target *target, int fd, const struct mapping *mapping)
 {
@@ -43,12 +42,6 @@ static bool link_names(int directory, const char *link, const struct mapping *ma
     path[MAX(length, 0)] = '\0';
     return length > 0 && starts_with(path, mapping->path) &&
            same_string(path + strlen(mapping->path), mapping->deleted ? " (deleted)" : "");
-}
-
-static void map_files_link(const struct mapping *mapping, char link[MAP_FILES_LINK_SIZE])
-{
-    snprintf(link, MAP_FILES_LINK_SIZE, "map_files/%" PRIx64 "-%" PRIx64, mapping->start,
-             mapping->end);
 }
 
 bool target_still_maps(const struct target *target, const struct mapping *mapping)

@@ -5,6 +5,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <stdio.h>
 #include <sys/stat.h>
 
@@ -275,4 +276,10 @@ bool proc_hides_syscalls(int task_dir, pid_t tid)
     AUTO_CLOSE int file = proc_open(task_dir, tid, "syscall");
     struct proc_stat stat;
     return file < 0 && errno == ENOENT && proc_read_stat(task_dir, tid, &stat);
+}
+
+void map_files_link(const struct mapping *mapping, char link[MAP_FILES_LINK_SIZE])
+{
+    snprintf(link, MAP_FILES_LINK_SIZE, "map_files/%" PRIx64 "-%" PRIx64, mapping->start,
+             mapping->end);
 }

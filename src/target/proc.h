@@ -88,3 +88,7 @@ enum thread_state proc_thread_state(char state);
 
 /* Whether the thread is there but has no `syscall` file, as under gVisor. */
 bool proc_hides_syscalls(int task_dir, pid_t tid);
+
+#define MAP_FILES_LINK_SIZE 64
+/* The link to a mapping's file, from the directory of its process. */
+void map_files_link(const struct mapping *mapping, char link[MAP_FILES_LINK_SIZE]);

@@ -7,7 +7,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <inttypes.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/mman.h>
@@ -33,9 +32,8 @@ struct errand {
 /* Following a link of /proc asks the file system nothing. */
 static int open_handle(const struct errand *errand)
 {
-    char link[64];
-    snprintf(link, sizeof(link), "map_files/%" PRIx64 "-%" PRIx64, errand->mapping->start,
-             errand->mapping->end);
+    char link[MAP_FILES_LINK_SIZE];
+    map_files_link(errand->mapping, link);
     int handle = openat(errand->target->memory_dir, link, O_PATH);
     if (handle < 0)
         handle = openat(errand->target->root_dir, errand->mapping->path + 1, O_PATH | O_NOFOLLOW);

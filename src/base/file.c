@@ -129,7 +129,7 @@ static int walk_in_root(int root, const char *start)
     return found;
 }
 
-int file_open_in_root(int root, const char *path)
+int file_find_in_root(int root, const char *path)
 {
     struct open_how how = {
         .flags = O_PATH | O_CLOEXEC,
@@ -138,7 +138,12 @@ int file_open_in_root(int root, const char *path)
     int handle = (int)syscall(SYS_openat2, root, path, &how, sizeof(how));
     if (handle < 0 && (errno == ENOSYS || errno == EPERM || errno == EAGAIN))
         handle = walk_in_root(root, path);
-    return file_reopen_if_regular(handle);
+    return handle;
+}
+
+int file_open_in_root(int root, const char *path)
+{
+    return file_reopen_if_regular(file_find_in_root(root, path));
 }
 
 const char *file_strerror(int os_code)

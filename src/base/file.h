@@ -18,6 +18,8 @@ bool file_write_all(int fd, const void *bytes, size_t size);
 int file_open_regular(int directory, const char *path);
 /* The same as if chrooted to the directory `root`: neither .. nor a symbolic link leads out. */
 int file_open_in_root(int root, const char *path);
+/* The same, but gives only an O_PATH handle, of a file of any kind. */
+int file_find_in_root(int root, const char *path);
 /* strerror, with the meanings that EMEDIUMTYPE and EWOULDBLOCK have for an opening. */
 const char *file_strerror(int os_code);
 

@@ -84,7 +84,7 @@ static uint64_t status_number(const char *text, const char *key, int column, int
     if (!at)
         return 0;
     at += strlen(key);
-    for (char *end; column-- > 0 && *at == '\t'; at = end)
+    for (char *end; column-- > 0 && (*at == '\t' || *at == ' '); at = end)
         value = strtoull(at + 1, &end, base);
     return value;
 }
@@ -216,10 +216,7 @@ uint64_t proc_count_transfers(int task_dir, pid_t tid)
 {
     char text[SHORT_FILE];
     proc_read_short(task_dir, tid, "io", text, sizeof(text));
-    const char *reads = strstr(text, "syscr:"), *writes = strstr(text, "syscw:");
-    if (!reads || !writes)
-        return 0;
-    return strtoull(strchr(reads, ':') + 1, NULL, 10) + strtoull(strchr(writes, ':') + 1, NULL, 10);
+    return status_number(text, "syscr:", 1, 10) + status_number(text, "syscw:", 1, 10);
 }
 
 bool proc_list(int directory, struct tids *tids)

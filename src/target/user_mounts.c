@@ -35,9 +35,8 @@ static int open_handle(const struct errand *errand)
     char link[MAP_FILES_LINK_SIZE];
     map_files_link(errand->mapping, link);
     int handle = openat(errand->target->memory_dir, link, O_PATH);
-    if (handle < 0)
-        handle = openat(errand->target->root_dir, errand->mapping->path + 1, O_PATH | O_NOFOLLOW);
-    return handle;
+    return handle >= 0 ? handle
+                       : file_find_in_root(errand->target->root_dir, errand->mapping->path);
 }
 
 /* The mount compares all three IDs of each kind. */

@@ -14,6 +14,9 @@ const char *why_thread_has_no_stack(const struct thread *thread)
         return "it is a worker that lives in the kernel";
     if (!should_have_stack(thread) || thread->capture == CAPTURE_ENDED)
         return "it has exited";
+    if (thread->capture == CAPTURE_RUNNING && thread->state != THREAD_RUNNING)
+        return "this kernel does not show where a thread sleeps; --stop all stops it, which the "
+               "process may notice";
     if (thread->capture == CAPTURE_RUNNING)
         return thread->tracer ? "it was running, and another debugger kept us from stopping it"
                               : "it was running and could not be sampled; --stop all stops it, "

@@ -6,9 +6,9 @@ import sys
 
 import pytest
 from support.hangs import wait_quiet
-from support.processes import assert_unharmed
+from support.processes import assert_unharmed, thread_files, wait_until
 from support.programs import build, need
-from support.reports import dump, stackdump
+from support.reports import dump, parse_report, stackdump
 
 # Each dump forks, which costs more the more freed memory ASan holds back. This is a dozen dumps'.
 SHORT_QUARANTINE = os.environ.get("ASAN_OPTIONS", "") + ":quarantine_size_mb=8"
@@ -63,13 +63,24 @@ def test_a_mutex_that_another_thread_unlocks(start, tmp_path):
     assert held_waits(reports)
 
 
+def test_a_thread_that_moves_bytes_and_never_sleeps_is_not_spinning(start):
+    pid = start("sh", "-c", "echo ready; exec yes >/dev/null").pid
+    wait_until(lambda: thread_files(pid, "comm")[pid] == "yes\n", "it has begun")
+    result = stackdump("watch", pid, "--json", "--count", 4, "--interval", "100ms")
+    reports = [parse_report(line) for line in result.stdout.splitlines()]
+    moved = [report["processes"][0]["threads"][0]["after"]["io_bytes"] for report in reports]
+    assert moved[0] < moved[-1]
+    assert [report["findings"] for report in reports] == [[]] * 4
+
+
 def test_an_idle_pool_shares_one_entry(start):
     pid = start(healthy(), "pool", 20).pid
     wait_quiet(pid)
     assert dump(pid)["findings"] == []
-    lines = stackdump("-p", pid).stdout.splitlines()
-    entries = [line for line in lines if "condition" in line and not line.startswith(" ")]
-    assert len(entries) == 1 and entries[0].startswith("20 threads")
+    # A heading runs over several lines if other processes took IDs between the workers'.
+    paragraphs = [" ".join(text.split()) for text in stackdump("-p", pid).stdout.split("\n\n")]
+    (entry,) = (text for text in paragraphs[2:] if "condition" in text)
+    assert entry.startswith("20 threads") and "): waiting on a condition variable" in entry
 
 
 @pytest.mark.parametrize("script", ["echo ready; cat | cat | cat", "echo ready; yes | sleep 1000"])

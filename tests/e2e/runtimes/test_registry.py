@@ -131,7 +131,8 @@ def test_a_thread_stopped_in_the_middle_of_a_switch(start, flags):
 def test_the_records_are_valid_at_any_instant(publish):
     pid = publish("churn")
     for _ in range(25):
-        process = dump_process(pid, "--max-pause", "30s")
+        # By default a thread that is often in the kernel runs on, and then there is no one instant.
+        process = dump_process(pid, "--stop", "all", "--max-pause", "30s")
         lasting = [fiber for fiber in process["fibers"] if fiber["name"] == "lasting"]
         assert len(lasting) == 8 and 14 <= len(process["fibers"]) <= 16
         for fiber in process["fibers"]:

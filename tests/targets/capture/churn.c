@@ -64,7 +64,8 @@ FRAME static void *idle(void *unused)
 FRAME static void *exec_again(void *unused)
 {
     usleep(15000);
-    execl(arguments[0], arguments[0], "exec", "again", NULL);
+    // Not execl: its frame has no fixed size, so a sleeper's stack through it is rightly uncertain.
+    execv(arguments[0], (char *[]){arguments[0], "exec", "again", NULL});
     CHECK(0);
     return unused;
 }

@@ -5,6 +5,8 @@
 /* Up to this much memory without fibers in it is copied too, so that nothing can be missed. */
 #define SMALL_REST (16 * MIB)
 #define SMALL_REST_WHEN_ASKED (512 * MIB)
+#define SMALL_MAPPING (128 * KIB)
+#define MOST_SMALL_MAPPINGS (2 * MIB)
 /* Beyond the size of the plan itself. */
 #define MOST_FRESH (64 * MIB)
 #define MOST_FOLLOWED (16 * MIB)
@@ -16,6 +18,30 @@ static void plan_around(struct ranges *wanted, const struct search *search, uint
     ranges_widen(wanted, margin);
     free_chunks_add_marks(&search->free_chunks, wanted);
     ranges_intersect(wanted, &search->residency.present);
+}
+
+/* A thread's own small heap may hold the only records of some fibers, and little points to it. */
+static void add_small_mappings(struct copy_plan *plan, const struct maps *maps)
+{
+    AUTO_RANGES struct ranges small = {0};
+    const struct address_range *range = plan->rest.list.items;
+    const struct address_range *end = range + plan->rest.list.count;
+    uint64_t total = 0;
+    VECTOR_EACH (mapping, &maps->list) {
+        uint64_t size = 0;
+        while (range < end && range->end <= mapping->start)
+            range++;
+        for (const struct address_range *part = range; part < end && part->start < mapping->end;
+             part++)
+            size += MIN(part->end, mapping->end) - MAX(part->start, mapping->start);
+        if (!size || size > SMALL_MAPPING || mapping->inode || total + size > MOST_SMALL_MAPPINGS)
+            continue;
+        ranges_add(&small, mapping->start, mapping->end);
+        total += size;
+    }
+    ranges_intersect(&small, &plan->rest);
+    ranges_unite(&plan->if_moved, &small);
+    ranges_subtract(&plan->rest, &small);
 }
 
 size_t copy_plan_make(struct copy_plan *plan, const struct search *search,
@@ -39,6 +65,7 @@ size_t copy_plan_make(struct copy_plan *plan, const struct search *search,
         ranges_unite(&plan->if_moved, &plan->rest);
         ranges_free(&plan->rest);
     }
+    add_small_mappings(plan, process->maps);
     return ranges_size(search->target_ran ? &plan->if_moved : &plan->if_still);
 }
 

@@ -4,6 +4,7 @@
 #include "base/vector.h"
 
 #include <fnmatch.h>
+#include <iconv.h>
 #include <inttypes.h>
 #include <stdio.h>
 
@@ -80,6 +81,23 @@ void text_add_duration(struct text *text, int64_t nanoseconds)
         text_printf(text, "%.3g min", seconds / 60);
     else
         text_printf(text, "%.1f h", seconds / 3600);
+}
+
+void text_add_code_points(struct text *text, const void *units, size_t count, size_t width)
+{
+    AUTO_FREE uint32_t *points = xcalloc(count + 1, sizeof(*points));
+    for (size_t i = 0; i < count; i++) {
+        memcpy(&points[i], (const char *)units + i * width, width);
+        if (points[i] - 0xd800 < 0x800 || points[i] > 0x10ffff)
+            points[i] = 0xfffd;
+    }
+    size_t left = count * sizeof(*points), room = left;
+    char *in = (char *)points, *out = text_reserve(text, room);
+    iconv_t converter = iconv_open("UTF-8", "WCHAR_T");
+    iconv(converter, &in, &left, &out, &room);
+    iconv_close(converter);
+    *out = '\0';
+    text->length = (size_t)(out - text->bytes);
 }
 
 void text_truncate(struct text *text, size_t length)

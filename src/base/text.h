@@ -25,6 +25,8 @@ void text_vprintf(struct text *text, const char *format, va_list arguments) PRIN
 void text_add_count(struct text *text, uint64_t count);
 /* In the unit that suits it: 0.05 ms, 1.5 s, 12 min. */
 void text_add_duration(struct text *text, int64_t nanoseconds);
+/* From units of 1, 2 or 4 bytes: Latin-1, UCS-2 or UCS-4. A surrogate becomes U+FFFD. */
+void text_add_code_points(struct text *text, const void *units, size_t count, size_t width);
 void text_truncate(struct text *text, size_t length);
 /* Never NULL. Lasts until the text changes. */
 const char *text_string(const struct text *text) __attribute__((returns_nonnull));

@@ -4,6 +4,7 @@
 #include "diagnose/findings/findings.h"
 #include "diagnose/holders/holders.h"
 #include "diagnose/locks/links.h"
+#include "diagnose/locks/owner.h"
 #include "diagnose/parties.h"
 #include "diagnose/recheck.h"
 #include "diagnose/waits/calls.h"
@@ -46,6 +47,7 @@ static void describe_thread(struct scene *scene, const struct thread *thread, st
     if (entry->wait) {
         waiter->wait = entry->wait;
         entry->wait->syscall = waiter->call->name;
+        explain_lost_holder(scene, waiter);
     } else if (!thread_has_registers(thread) || thread->syscall.number < 0) {
         return;
     } else if (is_asleep) {

@@ -134,8 +134,12 @@ static bool still_stands(const struct recheck *recheck)
             return false;
     if (string_in(recheck->finding->kind, LIST("deadlock", "chain")))
         return still == count;
-    if (same_string(recheck->finding->kind, "pileup"))
-        return still >= MIN(count, 2);
+    // Where the holder was inferred, only the whole queue's sleep shows that it has not changed.
+    if (same_string(recheck->finding->kind, "pileup")) {
+        const struct wait *wait = count ? recheck->waiters.items->wait : NULL;
+        bool is_inferred = wait && !wait->evidence.size && !wait->holders->any_thread;
+        return still >= (is_inferred ? count : MIN(count, 2));
+    }
     // A handler may spin or poll. A release would have woken one of the waiters.
     if (recheck->holder.moved)
         return recheck->holder.handler_sp && count && still == count;

@@ -4,7 +4,10 @@ sources += files(
   'layout.c',
   'memory_copier.c',
   'page_cache.c',
+  'ranges.c',
   'read_plan.c',
   'record.c',
+  'resident.c',
+  'sweep.c',
 )
 unit_tests += 'remote'

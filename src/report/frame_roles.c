@@ -20,7 +20,7 @@ enum frame_role frame_role_of(const struct report_process *process,
     static const char *const files[] = {"/usr/include/*", "/usr/lib/gcc/*", "/rustc/*",
                                         "*/include/c++/*", NULL};
     struct frame_names names = report_frame_names(process, frame);
-    bool is_script = frame->origin && !frame->pc;
+    bool is_script = frame_is_script(frame);
     if (frame->signal_frame || is_toolchain_file(names.module) ||
         (!is_script && string_matches(frame->function, functions)) ||
         string_matches(frame->file, files))
@@ -29,6 +29,8 @@ enum frame_role frame_role_of(const struct report_process *process,
         return FRAME_LIBRARY;
     if (frame->plumbing || is_runtime_frame(&names))
         return FRAME_RUNTIME;
+    if (is_package_frame(&names))
+        return FRAME_LIBRARY;
     // A library with source lines is likely to be the user's, wherever it is installed.
     bool is_installed = string_matches(names.module, LIST("/lib*/lib*.so*", "/usr/lib*/lib*.so*"));
     return is_well_known_library(names.module) || (is_installed && !frame->file) ? FRAME_LIBRARY
@@ -69,8 +71,20 @@ static bool names_locking(const char *name)
             string_matches(name, LIST("*[_:.]lock", "*Lock", "*.lock(*", "*::[Ll]ock(*")));
 }
 
+/* An interpreter's frames stand for the script only where the script's own are not known. */
+static void demote_script_runners(struct report_stack *stack)
+{
+    if (!stack_has_script(stack))
+        return;
+    VECTOR_EACH (frame, &stack->frames)
+        if (frame->role == FRAME_LIBRARY &&
+            is_script_runner(&(struct frame_names){.function = frame->function}))
+            frame->role = FRAME_RUNTIME;
+}
+
 void stack_judge(struct report_stack *stack)
 {
+    demote_script_runners(stack);
     size_t telling = 0;
     const struct report_frame *callee = NULL;
     stack->has_own_frames = stack->takes_a_lock = stack->retries = false;

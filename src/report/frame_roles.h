@@ -17,3 +17,17 @@ const struct report_frame *first_own_frame(const struct report_stack *stack,
                                            const struct report_frame *from);
 /* The one frame by which to say where a task is, or NULL. */
 const struct report_frame *telling_frame(const struct report_stack *stack);
+
+/* A frame that an interpreter runs, and so has no pc. */
+static inline bool frame_is_script(const struct report_frame *frame)
+{
+    return frame->origin && !frame->pc;
+}
+
+static inline bool stack_has_script(const struct report_stack *stack)
+{
+    VECTOR_EACH (frame, &stack->frames)
+        if (frame_is_script(frame))
+            return true;
+    return false;
+}

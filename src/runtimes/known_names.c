@@ -35,6 +35,14 @@ bool is_runtime_frame(const struct frame_names *frame)
     return is_runtime_module(frame->module);
 }
 
+bool is_package_frame(const struct frame_names *frame)
+{
+    for (const struct runtime *const *each = all_runtimes; *each; each++)
+        if ((*each)->info.is_package && (*each)->info.is_package(frame))
+            return true;
+    return false;
+}
+
 bool is_script_runner(const struct frame_names *frame)
 {
     for (const struct runtime *const *each = all_runtimes; *each; each++)

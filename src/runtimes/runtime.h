@@ -52,7 +52,9 @@ struct runtime_info {
     const char *const *interpreters; /* its functions that show that a script is being run */
     /* Whether a frame outside those is its standard library's, and so not the place to show. */
     bool (*is_library)(const struct frame_names *frame);
-    /* Whether such a frame's names are public beyond doubt, so that --redact keeps them. */
+    /* Whether it is in a package that was installed: nearer to the program, but not its own. */
+    bool (*is_package)(const struct frame_names *frame);
+    /* Whether a frame's names are public beyond doubt, so that --redact keeps them. */
     bool (*is_public)(const struct frame_names *frame);
 };
 

@@ -164,6 +164,12 @@ static struct wait *make_wait(struct task_builder *builder, const struct found_t
     wait->certain &= found->holder_count && !has_moved;
     for (size_t i = 0; !has_moved && i < found->holder_count; i++) {
         const struct task_link *link = &found->holders[i];
+        if (link->has_ended) {
+            wait->holders =
+                arena_copy(arena, &(struct holder){.exited = true}, sizeof(struct holder));
+            wait->holder_count = 1;
+            break;
+        }
         holder_links_want(&builder->links, wait, link->key ? task_identity(found, link->key) : 0,
                           thread_finder_find(builder->threads, &link->thread));
     }
@@ -193,6 +199,7 @@ static void add_thread(struct task_builder *builder, const struct found_task *fo
     holder_links_offer(&builder->links, task_identity(found, found->key), (ssize_t)index, NO_FIBER);
     thread->task.runtime = found->task.runtime;
     thread->task.name = thread->task.name ? thread->task.name : found->task.name;
+    thread->global_lock = thread->global_lock ? thread->global_lock : found->global_lock;
     if (!thread->task.wait)
         thread->task.wait = make_wait(builder, found, has_moved);
     add_script_frames(builder->tasks->arena, thread, found);

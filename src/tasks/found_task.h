@@ -14,6 +14,8 @@ struct thread_ref {
 struct task_link {
     uint64_t key;
     struct thread_ref thread;
+    bool
+        has_ended; /* it is a thread that has exited, or that a fork left behind: the only holder */
 };
 
 enum found_kind {
@@ -54,9 +56,11 @@ struct found_task {
     struct wait wait; /* without holders; no wait if its kind is NULL */
     const struct task_link *holders;
     size_t holder_count;
+    const char *global_lock; /* what the interpreter calls its lock, if this thread holds it */
 
     /* A hash of whatever else changes when the task runs, such as where its script is. */
     uint64_t fingerprint;
+    bool is_checked; /* the runtime has made sure by itself that it did not move */
 };
 
 static inline bool found_task_has_context(const struct found_task *found)

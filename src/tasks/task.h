@@ -62,6 +62,7 @@ struct thread_task {
     struct trace trace; /* from its registers. A runtime may change it until it is stored. */
     VECTOR(struct script_frame) script_frames; /* to be spliced in then */
     int fiber;                                 /* the one that runs on it, or NO_FIBER */
+    const char *global_lock;                   /* the interpreter's lock that it holds, or NULL */
     int own_stack; /* the stack that it switched away from, or NO_STACK */
 };
 

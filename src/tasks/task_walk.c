@@ -65,7 +65,7 @@ static uint64_t fingerprint_of(const struct found_task *found)
 bool walk_saw_move(struct task_walk *walk, const struct found_task *found)
 {
     const struct walker *walker = pass_of(walk)->walker;
-    if (walk->pass != PASS_FINAL || !walker->was_rechecked)
+    if (walk->pass != PASS_FINAL || !walker->was_rechecked || found->is_checked)
         return false;
     uint64_t fingerprint = fingerprint_of(found);
     size_t after = vector_upper_bound(&walker->fingerprints, fingerprint);
@@ -102,6 +102,22 @@ const struct thread *walk_thread(struct task_walk *walk, const struct thread_ref
 {
     ssize_t index = thread_finder_find(&pass_of(walk)->threads, ref);
     return index == NO_THREAD ? NULL : &walk->reader->threads[index];
+}
+
+struct trace *walk_trace(struct task_walk *walk, const struct thread *thread)
+{
+    return &walk->tasks->threads.items[thread - walk->reader->threads].trace;
+}
+
+void walk_drop_reading(struct task_walk *walk, const struct thread *thread)
+{
+    struct thread *moved = &walk->instant->snapshot->threads.items[thread - walk->reader->threads];
+    struct trace *trace = walk_trace(walk, thread);
+    *trace = (struct trace){.frames = trace->frames, .end = END_OUTERMOST};
+    trace->frames.count = 0;
+    moved->state = THREAD_RUNNING;
+    moved->syscall.number = NO_SYSCALL;
+    moved->has_asleep = false;
 }
 
 const char *walk_keep(struct task_walk *walk, const char *string)

@@ -35,6 +35,13 @@ bool walk_add(struct task_walk *walk, struct found_task *found);
 bool walk_saw_move(struct task_walk *walk, const struct found_task *found);
 /* The thread, or NULL. There are none in a rehearsal. */
 const struct thread *walk_thread(struct task_walk *walk, const struct thread_ref *ref);
+/* In the final pass: the thread's native frames. */
+struct trace *walk_trace(struct task_walk *walk, const struct thread *thread);
+/*
+ * In the final pass, for a thread whose script has gone on since its registers were read. Its
+ * native frames and its call are of another moment than the script's frames, and so are dropped.
+ */
+void walk_drop_reading(struct task_walk *walk, const struct thread *thread);
 /* A copy of a string that lasts as long as the report. NULL except in the final pass. */
 const char *walk_keep(struct task_walk *walk, const char *string);
 /* Says that the spans which the reader has given so far are no longer needed. */

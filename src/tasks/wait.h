@@ -50,9 +50,10 @@ struct wait {
     bool polls;   /* the task wakes now and then, only to wait again */
 
     /* For the diagnosis alone, and not stored. */
-    bool has_other_ends;   /* its holders are only some of what can end it */
-    bool is_global;        /* an interpreter's lock, which all its threads need */
-    bool is_sealed;        /* only a thread of its process can end it: no timeout, signal or peer */
+    bool has_other_ends; /* its holders are only some of what can end it */
+    bool is_global;      /* an interpreter's lock, which all its threads need */
+    bool none_holds;     /* a lock without an owner, which no task of the process can have taken */
+    bool is_sealed;      /* only a thread of its process can end it: no timeout, signal or peer */
     bool unchecked_unlock; /* any thread may unlock it, and nothing shows that none will */
     struct evidence evidence;
 };

@@ -2,8 +2,8 @@
 
 #include "base/clock.h"
 #include "base/hash_map.h"
+#include "remote/resident.h"
 #include "runtimes/stack_search/machine/machine.h"
-#include "runtimes/stack_search/scan/resident.h"
 #include "runtimes/stack_search/scan/word_filter.h"
 
 #include <fcntl.h>

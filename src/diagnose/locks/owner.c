@@ -29,6 +29,20 @@ bool was_forked(struct scene *scene)
            stat.flags & FORKED_WITHOUT_EXEC;
 }
 
+void explain_lost_holder(struct scene *scene, struct waiter *waiter)
+{
+    struct wait *wait = waiter->wait;
+    bool is_lost = wait->holder_count ? wait->holders->exited : wait->none_holds;
+    if (!is_lost || !was_forked(scene))
+        return;
+    wait->class = WAIT_LOCK;
+    wait->description = arena_printf(scene->arena, "%s, locked before the fork", wait->description);
+    if (wait->holder_count)
+        return;
+    waiter->doubtful = true;
+    scene_set_exited_holder(scene, waiter, 0);
+}
+
 /* IDs wrap around, so the nearer way round counts. */
 static bool is_older_id(pid_t id, pid_t than)
 {

@@ -8,5 +8,7 @@ void name_lock(struct scene *scene, struct wait *wait, const char *kind, uint64_
 /* The evidence is the word that has the ID. */
 void set_owner(struct scene *scene, struct waiter *waiter, const struct futex_wait *futex,
                struct evidence evidence);
+/* For a lock of a runtime's whose holder is gone or not to be found: a fork may be the reason. */
+void explain_lost_holder(struct scene *scene, struct waiter *waiter);
 /* Whether the process came from a fork and has not called exec. False for a core. */
 bool was_forked(struct scene *scene);

@@ -169,6 +169,8 @@ static void describe_state(struct text *text, const struct entry *entry, enum si
         text_add(text, wait);
     else
         text_printf(text, "%s%s%s", state, wait ? ", " : "", wait ? wait : "");
+    if (side == THREADS && first->thread->global_lock)
+        text_printf(text, ", holding the %s", first->thread->global_lock);
     if (side == FIBERS && entry->mark_uncertain && !first->fiber->certain)
         text_add(text, " (uncertain)");
 }

@@ -2,6 +2,7 @@
 #include "format/text/parts.h"
 #include "report/describe.h"
 #include "report/fold.h"
+#include "report/frame_roles.h"
 #include "report/short_name.h"
 
 #include <inttypes.h>
@@ -35,34 +36,53 @@ static const char *frame_mark(const struct report_frame *frame)
     return frame->via == VIA_FRAME_POINTER ? " (by frame pointer)" : "";
 }
 
-static bool can_fold(const struct report_stack *stack, const struct report_frame *frame)
+static bool can_fold(bool has_more_to_see, const struct report_frame *frame)
 {
     // Where there is nothing else, the runtime's frames are all that there is to see.
-    return frame->role >= (stack->has_own_frames ? FRAME_RUNTIME : FRAME_LIBC) &&
-           !frame->signal_frame && !frame->omitted && !(frame->origin && !frame->pc);
+    return frame->role >= (has_more_to_see ? FRAME_RUNTIME : FRAME_LIBC) && !frame->signal_frame &&
+           !frame->omitted && !frame_is_script(frame);
 }
 
-/* A run is shown by the frame that the program called, or at the base by the one that called it. */
+/*
+ * A run is shown by the frame that the program called, or at the base by the one that called it.
+ * Next to a script it is the interpreter, and only what that is doing at the top is of interest.
+ * Returns the frame count where none is to be shown.
+ */
+static size_t choose_shown(const struct report_stack *stack, const uint32_t *folded, size_t first,
+                           size_t end)
+{
+    const struct report_frame *frames = stack->frames.items;
+    size_t count = stack->frames.count, shown = count;
+    bool is_called_by_script = end < count && frame_is_script(&frames[end]);
+    if (first && (is_called_by_script || frame_is_script(&frames[first - 1])))
+        return count;
+    for (size_t at = first; at < end; at++) {
+        bool is_better = is_called_by_script ? frames[at].role == FRAME_LIBC : end < count;
+        if (folded[at] && (shown == count || is_better))
+            shown = at;
+    }
+    return shown;
+}
+
 static uint32_t *fold_runs(const struct report_stack *stack)
 {
     const struct report_frame *frames = stack->frames.items;
     size_t count = stack->frames.count, repeat_end = 0;
     uint32_t *folded = xcalloc(count + 1, sizeof(*folded));
+    bool has_more_to_see = stack->has_own_frames || stack_has_script(stack);
     for (size_t first = 0, end; first < count; first = end) {
         repeat_end = frames[first].repeat_frames ? first + frames[first].repeat_frames : repeat_end;
-        size_t shown = count, members = 0;
-        for (end = first; end < count && can_fold(stack, &frames[end]) &&
+        size_t members = 0;
+        for (end = first; end < count && can_fold(has_more_to_see, &frames[end]) &&
                           (end == first || (!frames[end].repeat_frames && end != repeat_end));
              end++) {
             if (frame_is_hidden(stack, &frames[end]))
                 continue;
             folded[end] = FOLDED_AWAY;
             members++;
-            shown = end;
         }
-        for (size_t at = end; end == count && at-- > first;)
-            shown = folded[at] ? at : shown;
-        if (members)
+        size_t shown = choose_shown(stack, folded, first, end);
+        if (shown < count)
             folded[shown] = (uint32_t)members - 1;
         end = MAX(end, first + 1);
     }

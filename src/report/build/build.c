@@ -29,6 +29,7 @@ static void add_thread(struct stack_builder *builder, const struct target *targe
         .name = thread->name[0] ? arena_strdup(builder->arena, thread->name) : NULL,
         .runtime = known->task.runtime,
         .runtime_name = known->task.name,
+        .global_lock = known->global_lock,
         .state = thread->state,
         .read = read_of(thread),
         .ptraced = thread->capture == CAPTURE_STOPPED,

@@ -11,7 +11,7 @@ struct likeness {
         int64_t owner; /* the index of the thread that has bound fibers, or of theirs; or -1 */
         int64_t stack, own_stack, state, fiber_state, trusted, line, relevance;
     } numbers;
-    const char *strings[9];
+    const char *strings[10];
 };
 
 struct candidate {
@@ -87,6 +87,7 @@ static struct likeness thread_likeness(const struct report_process *process,
     likeness.numbers.state = thread->state;
     likeness.numbers.relevance = thread->relevance;
     likeness.numbers.trusted = likeness.numbers.trusted << 1 | thread->consistent;
+    likeness.strings[9] = thread->global_lock;
     likeness.strings[1] = thread->why;
     likeness.strings[6] = thread->wait ? thread->wait->kind : NULL;
     likeness.strings[7] = thread->wait ? thread->wait->syscall : NULL;

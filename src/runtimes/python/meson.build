@@ -1,2 +1,27 @@
-sources += files('python.c')
+sources += files(
+  'anchors.c',
+  'asyncio/awaits.c',
+  'asyncio/task_lists.c',
+  'asyncio/tasks.c',
+  'calls.c',
+  'code.c',
+  'containers.c',
+  'fibers.c',
+  'generators.c',
+  'greenlets.c',
+  'instances.c',
+  'layout.c',
+  'library.c',
+  'library_waits.c',
+  'moment.c',
+  'objects.c',
+  'python.c',
+  'qualified_names.c',
+  'thread_tasks.c',
+  'thread_waits.c',
+  'threads.c',
+  'variables.c',
+  'with_blocks.c',
+  'world.c',
+)
 runtimes += 'python'

@@ -1,6 +1,105 @@
-/* CPython's library, whose frames are not the user's. */
-#include "runtimes/runtime.h"
+/* CPython: its threads' frames and waits, asyncio's tasks, and greenlets. */
+#include "remote/page_cache.h"
+#include "runtimes/python/asyncio/tasks.h"
+#include "runtimes/python/containers.h"
+#include "runtimes/python/greenlets.h"
+#include "runtimes/python/library.h"
+#include "runtimes/python/moment.h"
+#include "runtimes/python/qualified_names.h"
+#include "runtimes/python/thread_tasks.h"
 
-const struct runtime python_runtime = {.info.modules =
-                                           LIST("libpython3*.so*", "python3", "python3.[0-9]*"),
-                                       .info.interpreters = LIST("_PyEval_EvalFrame*")};
+struct python {
+    struct py_build build;
+    struct process *process;
+    struct py_gil gil_before; /* the newest interpreter's */
+};
+
+static void *detect(struct process *process)
+{
+    struct python python = {.process = process};
+    if (!py_build_find(&python.build, process->modules, &process->target->memory,
+                       process->warnings))
+        return NULL;
+    struct py_heap heap = py_heap_of(&python.build, &process->target->memory);
+    python.gil_before =
+        py_gil_read(&heap, py_get(&heap, python.build.runtime, RUNTIME_INTERPRETERS));
+    struct python *kept = xmalloc(sizeof(*kept));
+    *kept = python;
+    return kept;
+}
+
+static void read_modules(struct py_world *world)
+{
+    AUTO_ITEMS struct py_items own = {0};
+    VECTOR_EACH (interpreter, &world->threads.interpreters) {
+        py_dict_items(&world->live, py_get(&world->live, *interpreter, INTERPRETER_MODULES), &own);
+        VECTOR_EACH (item, &own.list)
+            vector_push(&world->modules.list, *item);
+    }
+}
+
+static void list_tasks(struct python *python, struct py_world *world)
+{
+    if (world->threads.is_broken)
+        py_warn_damage(world, "list of threads");
+    VECTOR_EACH (thread, &world->threads.list) {
+        bool is_known = thread->gil.address == python->gil_before.address;
+        py_settle_thread(world, thread, is_known ? &python->gil_before : NULL);
+        // Calls that lead to rubbish may be rubbish themselves.
+        if (thread->stack.is_broken) {
+            py_warn_damage(world, "frames");
+            thread->stack.calls.count = thread->managers.list.count = thread->lock = 0;
+        }
+        py_qualify_names(&world->live, &thread->stack);
+    }
+    read_modules(world);
+    if (world->walk->wants_fibers) {
+        py_add_greenlets(world);
+        py_add_asyncio_tasks(world);
+    }
+    py_add_threads(world);
+}
+
+static void walk(void *state, struct task_walk *walk)
+{
+    struct python *python = state;
+    struct memory *memory = &python->process->target->memory;
+    AUTO_CACHE struct page_cache cache;
+    page_cache_init(&cache, memory);
+    struct py_heap heap = py_heap_of(&python->build, &walk->reader->memory);
+    struct py_world world = {
+        python->process, walk, .live = py_heap_of(&python->build, &cache.memory),
+        .direct = py_heap_of(&python->build, memory), .variables.live = &world.live};
+    py_threads_read(&heap, walk, &world.threads);
+    if (walk->pass == PASS_FINAL) {
+        list_tasks(python, &world);
+    } else if (walk->pass == PASS_RECHECK) {
+        VECTOR_EACH (thread, &world.threads.list) {
+            struct found_task found = py_thread_as_found(thread);
+            walk_add(walk, &found);
+        }
+    }
+    py_threads_free(&world.threads);
+    py_variables_free(&world.variables);
+    vector_free(&world.modules.list);
+    py_heap_free(&world.direct);
+    py_heap_free(&world.live);
+    py_heap_free(&heap);
+}
+
+const struct runtime python_runtime = {
+    .info = {.labels = LIST(PY_LABEL, PY_ASYNCIO_LABEL, PY_GREENLET_LABEL),
+             .wait_labels =
+                 LIST("gil", "Lock", "RLock", "asyncio.Lock", "import", "event", "barrier", "exit",
+                      "queue", "future", "task", "stream", "server", "child"),
+             .modules = LIST("libpython3*.so*", "python3", "python3.[0-9]*"),
+             .interpreters = LIST("_PyEval_EvalFrame*"),
+             .is_library = py_frame_is_library,
+             .is_package = py_frame_is_package,
+             .is_public = py_frame_is_public},
+    .detect = detect,
+    .walk = walk,
+    .follows_pointers = true,
+    .has_threads = true,
+    .destroy = free,
+};

@@ -9,12 +9,8 @@ static const struct {
     const char *export;
     enum warning_effect effect;
 } by_export[] = {
-    {"greenlets (gevent, eventlet)", "PyInit__greenlet", WARNING_INCOMPLETE},
-    {"greenlets (gevent, eventlet)", "PyInit_greenlet", WARNING_INCOMPLETE},
     {"Erlang processes", "enif_alloc_env", WARNING_INCOMPLETE},
     {"Haskell threads", "hs_init_ghc", WARNING_INCOMPLETE},
-    // Many programs import it and never start a task.
-    {"asyncio tasks", "PyInit__asyncio", WARNING_NOTE},
 };
 
 struct search {

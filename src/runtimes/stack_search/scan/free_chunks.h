@@ -1,7 +1,7 @@
 /* The free memory of glibc's malloc. A stack that lies in it looks parked, and is not. */
 #pragma once
 
-#include "runtimes/stack_search/ranges.h"
+#include "remote/ranges.h"
 #include "target/target.h"
 
 struct free_chunks {

@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 #include "base/error.h"
-#include "runtimes/stack_search/scan/sweep.h"
+#include "remote/sweep.h"
 #include "target/core.h"
 #include "target/proc.h"
 
@@ -162,7 +162,7 @@ static bool sweep_for_handles(const struct search *search, struct finds *finds, 
     vector_sort(&finds->handle_values, compare_leading_u64);
     ranges_tidy(&finds->pointers);
     ranges_subtract(&finds->pointers, &finds->stacks);
-    sweep->deadline = deadline_for(search, sweep->process, HANDLES_BUDGET);
+    sweep->deadline = deadline_for(search, finds->index->process, HANDLES_BUDGET);
     sweep->doing = "searching for the fibers' owners";
     sweep->visit = find_handles;
     return sweep_run(sweep, &finds->pointers) == ranges_size(&finds->pointers);
@@ -183,8 +183,9 @@ static void search_resident(struct search *search, struct code_index *index)
     struct process *process = index->process;
     const struct ranges *resident = &search->residency.present;
     struct finds finds = {index, address_space(process->maps)};
-    struct sweep sweep = {process, deadline_for(search, process, STACKS_BUDGET),
-                          "searching for fibers", find_stacks, &finds};
+    struct sweep sweep = {
+        process->target,        process->progress, deadline_for(search, process, STACKS_BUDGET),
+        "searching for fibers", find_stacks,       &finds};
     search->searched = sweep_run(&sweep, resident);
     search->out_of_time = search->residency.cut_short || search->searched < ranges_size(resident);
     search->found_slots = finds.slots.list.count > 0;
@@ -213,40 +214,8 @@ static void search_resident(struct search *search, struct code_index *index)
 static bool list_resident(const struct process *process, int64_t deadline,
                           struct residency *residency)
 {
-    int pagemap = target_pagemap(process->target);
-    if (pagemap < 0)
-        return false;
-    if (!residency_scan(pagemap, process->maps, deadline, residency)) {
-        struct maps now = {0};
-        AUTO_ERROR struct error *error = target_read_maps(process->target, &now);
-        bool listed = !error && residency_read(pagemap, &now, deadline, residency);
-        maps_free(&now);
-        if (!listed)
-            return false;
-    }
-    // A page that the kernel is moving counts as swapped too, and costs no disk read.
-    struct proc_status status;
-    bool has_no_swap =
-        residency->swapped.list.count &&
-        proc_read_status(process->target->task_dir, process->target->live_tid, &status) &&
-        !status.swapped_bytes;
-    if (process->options->fibers == FIBERS_ALL || has_no_swap) {
-        ranges_unite(&residency->present, &residency->swapped);
-        ranges_free(&residency->swapped);
-    }
-    return true;
-}
-
-static void list_saved(const struct core *core, struct ranges *saved)
-{
-    AUTO_RANGES struct ranges writable = {0};
-    VECTOR_EACH (mapping, &core->maps.list)
-        if (mapping->writable)
-            ranges_add(&writable, mapping->start, mapping->end);
-    VECTOR_EACH (span, &core->saved.spans)
-        ranges_add(saved, align_up(span->start, SMALL_PAGE),
-                   align_down(span->start + span->size, SMALL_PAGE));
-    ranges_intersect(saved, &writable);
+    return residency_list(process->target, process->maps, process->options->fibers == FIBERS_ALL,
+                          deadline, residency);
 }
 
 bool search_run(struct search *search, struct code_index *index)
@@ -254,7 +223,7 @@ bool search_run(struct search *search, struct code_index *index)
     struct process *process = index->process;
     *search = (struct search){.started = clock_now()};
     if (process->target->core) {
-        list_saved(process->target->core, &search->residency.present);
+        list_resident(process, NO_DEADLINE, &search->residency);
         search_resident(search, index);
         return true;
     }

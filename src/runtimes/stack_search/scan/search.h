@@ -4,10 +4,10 @@
  */
 #pragma once
 
+#include "remote/resident.h"
 #include "runtimes/stack_search/code_index.h"
 #include "runtimes/stack_search/scan/activity.h"
 #include "runtimes/stack_search/scan/free_chunks.h"
-#include "runtimes/stack_search/scan/resident.h"
 
 /* A context's fields and its runtime's lie within this of its slot or its handle. */
 #define RECORD_MARGIN 384

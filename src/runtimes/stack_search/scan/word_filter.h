@@ -1,7 +1,7 @@
 /* Picks the few words of a page that deserve a closer look. This is the search's inner loop. */
 #pragma once
 
-#include "runtimes/stack_search/ranges.h"
+#include "remote/ranges.h"
 
 #define PAGE_WORDS (SMALL_PAGE / sizeof(uint64_t))
 #define FILTER_RANGES 4

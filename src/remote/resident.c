@@ -1,6 +1,8 @@
-#include "runtimes/stack_search/scan/resident.h"
+#include "remote/resident.h"
 
 #include "base/clock.h"
+#include "target/core.h"
+#include "target/proc.h"
 
 #include <sys/ioctl.h>
 
@@ -147,6 +149,48 @@ bool residency_read(int pagemap, const struct maps *maps, int64_t deadline,
     VECTOR_EACH (window, &windows.list)
         if (!read_window(pagemap, *window, deadline, residency))
             return false;
+    return true;
+}
+
+static void list_saved(const struct core *core, struct ranges *saved)
+{
+    AUTO_RANGES struct ranges writable = {0};
+    VECTOR_EACH (mapping, &core->maps.list)
+        if (mapping->writable)
+            ranges_add(&writable, mapping->start, mapping->end);
+    VECTOR_EACH (span, &core->saved.spans)
+        ranges_add(saved, align_up(span->start, SMALL_PAGE),
+                   align_down(span->start + span->size, SMALL_PAGE));
+    ranges_intersect(saved, &writable);
+}
+
+bool residency_list(struct target *target, const struct maps *maps, bool with_swapped,
+                    int64_t deadline, struct residency *residency)
+{
+    if (target->core) {
+        list_saved(target->core, &residency->present);
+        return true;
+    }
+    int pagemap = target_pagemap(target);
+    if (pagemap < 0)
+        return false;
+    if (!residency_scan(pagemap, maps, deadline, residency)) {
+        struct maps now = {0};
+        AUTO_ERROR struct error *error = target_read_maps(target, &now);
+        bool listed = !error && residency_read(pagemap, &now, deadline, residency);
+        maps_free(&now);
+        if (!listed)
+            return false;
+    }
+    // A page that the kernel is moving counts as swapped too, and costs no disk read.
+    struct proc_status status;
+    bool has_no_swap = residency->swapped.list.count &&
+                       proc_read_status(target->task_dir, target->live_tid, &status) &&
+                       !status.swapped_bytes;
+    if (with_swapped || has_no_swap) {
+        ranges_unite(&residency->present, &residency->swapped);
+        ranges_free(&residency->swapped);
+    }
     return true;
 }
 

@@ -1,4 +1,4 @@
-#include "runtimes/stack_search/ranges.h"
+#include "remote/ranges.h"
 
 void ranges_add(struct ranges *set, uint64_t start, uint64_t end)
 {

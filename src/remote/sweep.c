@@ -1,4 +1,4 @@
-#include "runtimes/stack_search/scan/sweep.h"
+#include "remote/sweep.h"
 
 #include "base/clock.h"
 
@@ -36,7 +36,7 @@ static void visit(const struct sweeping *sweeping, struct span pages)
 
 static void visit_what_is_readable(const struct sweeping *sweeping, uint64_t start, uint64_t end)
 {
-    struct target *target = sweeping->sweep->process->target;
+    struct target *target = sweeping->sweep->target;
     while (start < end) {
         size_t got = target->memory.read(&target->memory, start, sweeping->buffer, end - start);
         got = align_down(got, SMALL_PAGE);
@@ -52,7 +52,7 @@ static bool may_go_on(struct sweeping *sweeping)
         char line[128];
         snprintf(line, sizeof(line), "%s: %" PRIu64 " of %" PRIu64 " MiB", sweeping->sweep->doing,
                  sweeping->done / MIB, sweeping->total / MIB);
-        sweeping->sweep->process->progress(line);
+        sweeping->sweep->progress(line);
         sweeping->next_progress = now + PROGRESS_INTERVAL;
     }
     return now < sweeping->sweep->deadline;
@@ -65,8 +65,8 @@ static bool finish_batch(struct sweeping *sweeping)
         return true;
     if (!may_go_on(sweeping))
         return false;
-    size_t got = target_read_vector(sweeping->sweep->process->target, sweeping->buffer,
-                                    sweeping->pieces, sweeping->piece_count);
+    size_t got = target_read_vector(sweeping->sweep->target, sweeping->buffer, sweeping->pieces,
+                                    sweeping->piece_count);
     size_t offset = 0;
     got = align_down(got, SMALL_PAGE);
     for (size_t i = 0; i < sweeping->piece_count; i++) {
@@ -112,6 +112,6 @@ uint64_t sweep_run(const struct sweep *sweep, const struct ranges *ranges)
     if (sweep_ranges(&sweeping, ranges, false))
         sweep_ranges(&sweeping, ranges, true);
     if (sweeping.next_progress != first_progress)
-        sweep->process->progress(NULL);
+        sweep->progress(NULL);
     return sweeping.done;
 }

@@ -4,7 +4,8 @@
  */
 #pragma once
 
-#include "runtimes/stack_search/ranges.h"
+#include "remote/ranges.h"
+#include "target/target.h"
 
 struct residency {
     struct ranges present; /* anonymous, or copied on write */
@@ -21,4 +22,10 @@ bool residency_scan(int pagemap, const struct maps *maps, int64_t deadline,
 /* By reading an entry for each page of the private writable mappings. */
 bool residency_read(int pagemap, const struct maps *maps, int64_t deadline,
                     struct residency *residency);
+/*
+ * By whichever of the two the kernel has; of a core, what it has saved. `with_swapped` counts
+ * swapped pages as present. False, with errno, if the pagemap cannot be read.
+ */
+bool residency_list(struct target *target, const struct maps *maps, bool with_swapped,
+                    int64_t deadline, struct residency *residency);
 void residency_free(struct residency *residency);

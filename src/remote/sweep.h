@@ -1,11 +1,12 @@
 /* Reads large parts of a running process through one small buffer. */
 #pragma once
 
-#include "runtimes/runtime.h"
-#include "runtimes/stack_search/ranges.h"
+#include "remote/ranges.h"
+#include "target/target.h"
 
 struct sweep {
-    struct process *process;
+    struct target *target;
+    void (*progress)(const char *line);
     int64_t deadline;
     const char *doing; /* for the progress line */
     void (*visit)(void *argument, struct span pages);

@@ -1,0 +1,19 @@
+/* What a task awaits, and which other tasks must act for that. */
+#pragma once
+
+#include "runtimes/python/fibers.h"
+
+/* Set the first two, and leave the rest zero. */
+struct py_awaits {
+    struct py_world *world;
+    const struct py_fibers *tasks;
+    struct hash_map holders; /* by object: the task in its `async with` block; 0 if several are */
+    struct hash_map timed;   /* the tasks that a timeout will cancel */
+    VECTOR(struct task_link) links;
+};
+
+void py_awaits_index(struct py_awaits *awaits);
+void py_awaits_free(struct py_awaits *awaits);
+/* Sets the wait and its holders, which last until the next call. */
+void py_describe_await(struct py_awaits *awaits, const struct py_fiber *task,
+                       struct found_task *found);

@@ -1,0 +1,126 @@
+#include "runtimes/python/asyncio/task_lists.h"
+
+#include "base/clock.h"
+#include "runtimes/python/containers.h"
+
+#define SET_READINGS 8
+#define MAX_STEPS_BACK 100000
+
+/* The words of the section .AsyncioDebug. */
+enum { PUBLISHED_NODE = 6, PUBLISHED_INTERPRETER_HEAD = 8, PUBLISHED_THREAD_HEAD = 12, PUBLISHED };
+
+struct listing {
+    struct py_world *world;
+    struct py_items *tasks;
+};
+
+/* A set that grows or shrinks moves its members to a new table. */
+static bool read_set(struct py_heap *direct, uint64_t set, struct py_items *members)
+{
+    for (int reading = 0; reading < SET_READINGS; reading++) {
+        uint64_t table = py_get(direct, set, SET_TABLE), mask = py_get(direct, set, SET_MASK);
+        if (py_members(direct, set, members) && table == py_get(direct, set, SET_TABLE) &&
+            mask == py_get(direct, set, SET_MASK))
+            return true;
+    }
+    return false;
+}
+
+static void list_sets(void *argument, uint64_t module)
+{
+    struct listing *listing = argument;
+    struct py_world *world = listing->world;
+    for (const char *const *name = LIST("_all_tasks", "_scheduled_tasks", "_eager_tasks"); *name;
+         name++) {
+        uint64_t set = py_attribute(&world->live, module, *name);
+        bool is_weak = py_is(&world->live, set, "WeakSet");
+        AUTO_ITEMS struct py_items members = {0};
+        if (set && !read_set(&world->direct,
+                             is_weak ? py_attribute(&world->live, set, "data") : set, &members))
+            py_warn_damage(world, "set of asyncio tasks");
+        py_items_sort(&members);
+        VECTOR_EACH (member, &members.list)
+            vector_push(&listing->tasks->list,
+                        (struct py_item){
+                            .value = is_weak ? py_get(&world->live, member->value, OBJECT_FIRST)
+                                             : member->value});
+    }
+}
+
+/* A task that ends leaves the ring, so the walk goes back to one that is still in it. */
+static void list_ring(struct listing *listing, uint64_t head, uint64_t node_offset)
+{
+    struct py_world *world = listing->world;
+    AUTO_VECTOR VECTOR(uint64_t) path = {0};
+    vector_push(&path, head);
+    uint64_t next = remote_word(&world->direct.remote, head);
+    for (size_t steps_back = 0; next != head && (next || path.count > 1);) {
+        struct {
+            uint64_t next, previous;
+        } node;
+        if (steps_back > MAX_STEPS_BACK || path.count > MAX_TASKS ||
+            deadline_passed(world->process->deadline)) {
+            py_warn_damage(world, "list of asyncio tasks");
+            break;
+        }
+        if (memory_read(world->direct.remote.memory, next, &node, sizeof(node)) &&
+            node.previous == *vector_last(&path)) {
+            vector_push(&path, next);
+            vector_push(&listing->tasks->list, (struct py_item){.value = next - node_offset});
+            next = node.next;
+            continue;
+        }
+        steps_back++;
+        path.count -= path.count > 1;
+        next = remote_word(&world->direct.remote, *vector_last(&path));
+    }
+}
+
+struct published {
+    struct module *module;
+    uint64_t words[PUBLISHED];
+};
+
+static void read_published(void *argument)
+{
+    struct published *published = argument;
+    span_copy(elf_file_section(published->module->file, ".AsyncioDebug"), 0, published->words,
+              sizeof(published->words));
+}
+
+/* From 3.14 on each thread has a ring of tasks, and leaves them to the interpreter when it ends. */
+static void list_rings(struct listing *listing)
+{
+    struct py_world *world = listing->world;
+    struct symbol_match match;
+    struct published published = {
+        module_set_find_export(world->process->modules, "PyInit__asyncio", &match)};
+    published.module = published.module ? published.module : world->live.build->module;
+    if (published.module->file)
+        module_guarded(published.module, read_published, &published);
+    const uint64_t *words = published.words;
+    if (!words[PUBLISHED_NODE]) {
+        py_warn_damage(world, "list of asyncio tasks");
+        return;
+    }
+    VECTOR_EACH (thread, &world->threads.list)
+        if (thread->stack.calls.count || !thread->has_moved)
+            list_ring(listing, thread->state + words[PUBLISHED_THREAD_HEAD], words[PUBLISHED_NODE]);
+    VECTOR_EACH (interpreter, &world->threads.interpreters)
+        list_ring(listing, *interpreter + words[PUBLISHED_INTERPRETER_HEAD], words[PUBLISHED_NODE]);
+}
+
+static void note_import(void *argument, uint64_t module)
+{
+    *(bool *)argument |= module != 0;
+}
+
+void py_list_tasks(struct py_world *world, struct py_items *tasks)
+{
+    struct listing listing = {world, tasks};
+    py_each_module(world, "asyncio.tasks", list_sets, &listing);
+    bool has_native_tasks = false;
+    py_each_module(world, "_asyncio", note_import, &has_native_tasks);
+    if (has_native_tasks && world->live.build->minor >= 14)
+        list_rings(&listing);
+}

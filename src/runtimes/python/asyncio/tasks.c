@@ -1,0 +1,91 @@
+#include "runtimes/python/asyncio/tasks.h"
+
+#include "base/text.h"
+#include "runtimes/python/asyncio/awaits.h"
+#include "runtimes/python/asyncio/task_lists.h"
+#include "runtimes/python/containers.h"
+#include "runtimes/python/generators.h"
+#include "runtimes/python/with_blocks.h"
+
+#include <inttypes.h>
+
+/* A Future's size differs between patch releases, which moves what is at its end and after it. */
+static uint64_t shifted(struct py_heap *heap, uint64_t future)
+{
+    const struct py_type *native = py_base_named(heap, future, "_asyncio.Future");
+    return native ? future + native->size - remote_constant(&heap->remote, FUTURE_END) : 0;
+}
+
+static bool is_pending(struct py_heap *heap, uint64_t future)
+{
+    uint64_t native = shifted(heap, future);
+    if (native)
+        return py_get(heap, native, FUTURE_STATE) == 0;
+    const char *state = py_string(heap, py_attribute(heap, future, "_state"));
+    return !state || same_string(state, "PENDING");
+}
+
+static void read_task(void *argument, struct py_heap *heap, struct py_fiber *task)
+{
+    (void)argument;
+    struct {
+        uint64_t awaited, coroutine, name;
+    } parts = {0};
+    if (py_base_named(heap, task->address, "_asyncio.Task")) {
+        memory_read(heap->remote.memory,
+                    remote_address(&heap->remote, shifted(heap, task->address), TASK_AWAITED),
+                    &parts, sizeof(parts));
+    } else { // The class that is written in Python, which nest_asyncio chooses.
+        parts.awaited = py_attribute(heap, task->address, "_fut_waiter");
+        parts.coroutine = py_attribute(heap, task->address, "_coro");
+        parts.name = py_attribute(heap, task->address, "_name");
+    }
+    if (!py_type_of(heap, parts.coroutine)->address || !is_pending(heap, task->address))
+        return;
+    uint64_t number;
+    task->name = py_integer(heap, parts.name, &number)
+                     ? arena_printf(&heap->arena, "Task-%" PRIu64, number)
+                     : py_string(heap, parts.name);
+    bool is_parked =
+        parts.awaited && !py_is(heap, parts.awaited, "NoneType") && is_pending(heap, parts.awaited);
+    enum py_generator_state state = py_await_chain(heap, parts.coroutine, &task->stack);
+    task->state = state == GENERATOR_IS_RUNNING ? FIBER_RUNNING
+                  : state == GENERATOR_IS_NEW   ? FIBER_NEW
+                  : is_parked                   ? FIBER_PARKED
+                                                : FIBER_RUNNABLE;
+    task->awaited = task->state == FIBER_PARKED ? parts.awaited : 0;
+    if (task->state != FIBER_RUNNING)
+        py_list_managers(heap, &task->stack, &task->managers);
+}
+
+static struct py_thread *thread_running(struct py_world *world, const struct py_fiber *task)
+{
+    const struct py_call *own = task->stack.calls.items;
+    if (task->state != FIBER_RUNNING || !task->stack.calls.count)
+        return NULL;
+    VECTOR_EACH (thread, &world->threads.list)
+        VECTOR_EACH (call, &thread->stack.calls)
+            if (call->address == own->address && call->code->identity == own->code->identity)
+                return thread;
+    return NULL;
+}
+
+void py_add_asyncio_tasks(struct py_world *world)
+{
+    AUTO_ITEMS struct py_items addresses = {0};
+    py_list_tasks(world, &addresses);
+    struct py_fibers tasks = {0};
+    py_fibers_read(world, &addresses, read_task, NULL, &tasks);
+    struct py_awaits awaits = {world, &tasks};
+    py_awaits_index(&awaits);
+    VECTOR_EACH (task, &tasks.list) {
+        if (task->state == FIBER_DONE)
+            continue;
+        struct found_task found = {.task.runtime = PY_ASYNCIO_LABEL};
+        py_describe_await(&awaits, task, &found);
+        if (!py_fiber_add(world, task, thread_running(world, task), &found))
+            break;
+    }
+    py_awaits_free(&awaits);
+    py_fibers_free(&tasks);
+}

@@ -1,0 +1,92 @@
+#include "runtimes/python/generators.h"
+
+#include "base/text.h"
+
+#define MAX_CHAIN 10000
+#define UNIT 2
+#define YIELD_FROM 72 /* the opcode, up to 3.10 */
+
+enum py_generator_state py_generator_call(struct py_heap *heap, uint64_t generator,
+                                          struct py_call *call)
+{
+    if (!string_in(py_type_of(heap, generator)->name,
+                   LIST("coroutine", "generator", "async_generator")))
+        return GENERATOR_IS_NONE;
+    const struct remote *remote = &heap->remote;
+    bool is_running, is_new = false;
+    uint64_t address = py_get(heap, generator, GENERATOR_FRAME_OBJECT);
+    if (py_has(heap, GENERATOR_CALL)) {
+        int64_t state = remote_get_signed(remote, generator, GENERATOR_STATE);
+        address = state > 0 ? 0 : remote_address(remote, generator, GENERATOR_CALL);
+        is_running = state == 0;
+        is_new = state == (heap->build->minor >= 13 ? -3 : -2);
+    } else {
+        is_running = !py_get(heap, address, py_has(heap, CALL_STATE) ? CALL_STATE : CALL_TOP);
+    }
+    if (!py_call_read(heap, address, call))
+        return GENERATOR_IS_NONE;
+    call->has_started &= !is_new;
+    return is_running          ? GENERATOR_IS_RUNNING
+           : call->has_started ? GENERATOR_IS_SUSPENDED
+                               : GENERATOR_IS_NEW;
+}
+
+static uint64_t top_value(struct py_heap *heap, const struct py_call *call)
+{
+    uint64_t count = py_get(heap, call->address, CALL_TOP_INDEX);
+    if (py_has(heap, CALL_TOP))
+        count = (py_get(heap, call->address, CALL_TOP) -
+                 remote_address(&heap->remote, call->address, CALL_SLOTS)) /
+                sizeof(uint64_t);
+    else if (heap->build->minor == 10)
+        count += call->code->variable_count;
+    return count > call->code->variable_count ? py_call_slot(heap, call, count - 1) : 0;
+}
+
+/* At a plain yield, a generator on top of the stack is only one that a `for` loop goes through. */
+static bool delegates(struct py_heap *heap, uint64_t generator, const struct py_call *call)
+{
+    unsigned minor = heap->build->minor;
+    if (py_is(heap, generator, "coroutine"))
+        return true;
+    if (minor >= 13)
+        return remote_get_signed(&heap->remote, generator, GENERATOR_STATE) == -1;
+    uint8_t next[UNIT] = {0};
+    memory_read(heap->remote.memory, call->instruction + UNIT, next, sizeof(next));
+    // From 3.11 on RESUME follows, with an argument that says after what.
+    return minor >= 11 ? next[1] >= 2 : next[0] == YIELD_FROM;
+}
+
+static uint64_t unwrapped(struct py_heap *heap, uint64_t awaited)
+{
+    for (int depth = 0; depth < 4; depth++) {
+        if (!string_in(py_type_of(heap, awaited)->name,
+                       LIST("async_generator_asend", "async_generator_athrow", "coroutine_wrapper",
+                            "anext_awaitable")))
+            break;
+        awaited = py_get(heap, awaited, OBJECT_FIRST);
+    }
+    return awaited;
+}
+
+enum py_generator_state py_await_chain(struct py_heap *heap, uint64_t coroutine,
+                                       struct py_stack *stack)
+{
+    stack->calls.count = 0;
+    struct py_call call;
+    enum py_generator_state first = py_generator_call(heap, coroutine, &call), state = first;
+    while (state != GENERATOR_IS_NONE && stack->calls.count < MAX_CHAIN) {
+        vector_push(&stack->calls, call);
+        if (state != GENERATOR_IS_SUSPENDED || !delegates(heap, coroutine, &call))
+            break;
+        coroutine = unwrapped(heap, top_value(heap, &call));
+        state = py_generator_call(heap, coroutine, &call);
+    }
+    stack->is_broken = stack->calls.count == MAX_CHAIN;
+    for (size_t inner = 0, outer = stack->calls.count; inner + 1 < outer; inner++) {
+        call = stack->calls.items[--outer];
+        stack->calls.items[outer] = stack->calls.items[inner];
+        stack->calls.items[inner] = call;
+    }
+    return first;
+}

@@ -1,0 +1,18 @@
+#include "runtimes/python/world.h"
+
+#include "base/text.h"
+
+void py_each_module(struct py_world *world, const char *name,
+                    void (*visit)(void *argument, uint64_t module), void *argument)
+{
+    VECTOR_EACH (item, &world->modules.list)
+        if (same_string(py_string(&world->live, item->key), name))
+            visit(argument, item->value);
+}
+
+void py_warn_damage(struct py_world *world, const char *what)
+{
+    warnings_add(world->walk->warnings, WARNING_INCOMPLETE, "runtime_unreadable",
+                 "Python's %s cannot be read whole: its records are damaged, or kept changing",
+                 what);
+}

@@ -59,6 +59,20 @@ static void describe_thread(struct scene *scene, const struct thread *thread, st
     }
 }
 
+static void note_blocked_loop(struct scene *scene, const struct thread_task *thread,
+                              struct wait *wait)
+{
+    if (!wait || !thread->holds_up_loop || wait->is_global)
+        return;
+    const char *task =
+        thread->fiber == NO_FIBER ? NULL : scene->process->fibers.items[thread->fiber].name;
+    wait->stalled = true;
+    wait->description =
+        task ? arena_printf(scene->arena, "blocking the event loop with the task \"%s\", %s", task,
+                            wait->description)
+             : arena_printf(scene->arena, "blocking the event loop, %s", wait->description);
+}
+
 void diagnosis_add_process(struct diagnosis *diagnosis, struct report *report,
                            struct target *target, struct snapshot *snapshot,
                            const struct module_set *modules, const struct tasks *tasks,
@@ -88,6 +102,7 @@ void diagnosis_add_process(struct diagnosis *diagnosis, struct report *report,
             .sp = thread->registers.value[snapshot->arch->sp],
         };
         describe_thread(&scene, thread, &waiter);
+        note_blocked_loop(&scene, &tasks->threads.items[i], waiter.wait);
         if (waiter.need_count) {
             waiter.catches_signals = signal_facts_of(&scene)->any_caught;
             waiter.signals_bring_work = signal_facts_of(&scene)->bring_work;

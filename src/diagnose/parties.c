@@ -186,6 +186,8 @@ static void summarize_pileup(struct text *text, const struct report *report,
                    waiter.fiber ? "fibers wait" : "threads wait");
     if (waiter.wait->object)
         text_printf(text, " for %s", waiter.wait->object);
+    else if (!waiter.wait->address)
+        text_printf(text, " for the %s", waiter.wait->kind);
     else
         text_printf(text, " for %s 0x%" PRIx64, waiter.wait->kind, waiter.wait->address);
     text_add(text, waiter.wait->certain || waiter.wait->holders->any_thread

@@ -200,6 +200,7 @@ static void add_thread(struct task_builder *builder, const struct found_task *fo
     thread->task.runtime = found->task.runtime;
     thread->task.name = thread->task.name ? thread->task.name : found->task.name;
     thread->global_lock = thread->global_lock ? thread->global_lock : found->global_lock;
+    thread->holds_up_loop |= found->holds_up_loop;
     if (!thread->task.wait)
         thread->task.wait = make_wait(builder, found, has_moved);
     add_script_frames(builder->tasks->arena, thread, found);
@@ -220,6 +221,7 @@ static bool add_fiber(struct task_builder *builder, struct found_task *found, ss
     task->wait = make_wait(builder, found, has_moved);
     if (thread != NO_THREAD) {
         task->why = NULL;
+        tasks->threads.items[thread].holds_up_loop |= found->holds_up_loop;
         add_script_frames(builder->tasks->arena, &tasks->threads.items[thread], found);
         tasks_add_on_thread(tasks, (size_t)thread, *task);
         return false;

@@ -56,6 +56,7 @@ struct found_task {
     struct wait wait; /* without holders; no wait if its kind is NULL */
     const struct task_link *holders;
     size_t holder_count;
+    bool holds_up_loop;      /* while it is on a thread, that thread's event loop stands still */
     const char *global_lock; /* what the interpreter calls its lock, if this thread holds it */
 
     /* A hash of whatever else changes when the task runs, such as where its script is. */

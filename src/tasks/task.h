@@ -63,6 +63,7 @@ struct thread_task {
     VECTOR(struct script_frame) script_frames; /* to be spliced in then */
     int fiber;                                 /* the one that runs on it, or NO_FIBER */
     const char *global_lock;                   /* the interpreter's lock that it holds, or NULL */
+    bool holds_up_loop;                        /* it runs a task or a callback of an event loop */
     int own_stack; /* the stack that it switched away from, or NO_STACK */
 };
 

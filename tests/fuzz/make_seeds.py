@@ -20,6 +20,7 @@ from support.julia import julia as find_julia
 from support.paths import ROOT, TARGETS
 from support.processes import Target, wait_asleep
 from support.programs import build, need
+from support.python import command as python_command
 from support.stored import EVERY_FIELD, compact, on_host
 
 BASE = 0x400000
@@ -285,6 +286,17 @@ def managed():
         yield save_core(number, command, dotnet_environment(), kernel_core if number else gcore)
 
 
+def python():
+    commands = [
+        python_command("3.9", "locks.py", "attributes"),
+        python_command("debian", "tasks.py", "locks"),
+        python_command("3.12", "greenlets.py"),
+        python_command("3.14", "tasks.py", "healthy"),
+    ]
+    for number, command in enumerate(commands):
+        yield save_core(number, command, {}, settle=wait_quiet)
+
+
 def locks():
     plain, libc = build("diagnosis/locks.c"), build("diagnosis/libc_locks.c")
     commands = [
@@ -302,7 +314,7 @@ def locks():
 
 def main(harness):
     of_bytes = [code, core, dotnet, elf, expression, pclntab, proc, report]
-    of_cores = [fibers, registry, julia, managed, locks]
+    of_cores = [fibers, registry, julia, managed, python, locks]
     make = {maker.__name__: maker for maker in of_bytes + of_cores}.get(harness, list)
     Path("seeds").mkdir(exist_ok=True)
     for number, seed in enumerate(make()):

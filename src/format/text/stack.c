@@ -57,8 +57,13 @@ static size_t choose_shown(const struct report_stack *stack, const uint32_t *fol
     if (first && (is_called_by_script || frame_is_script(&frames[first - 1])))
         return count;
     for (size_t at = first; at < end; at++) {
-        bool is_better = is_called_by_script ? frames[at].role == FRAME_LIBC : end < count;
-        if (folded[at] && (shown == count || is_better))
+        if (!folded[at])
+            continue;
+        if (!is_called_by_script)
+            shown = shown == count || end < count ? at : shown;
+        else if (frames[at].role != FRAME_LIBC)
+            return frames[at].function || shown == count ? at : shown;
+        else
             shown = at;
     }
     return shown;

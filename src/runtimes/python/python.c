@@ -90,8 +90,8 @@ static void walk(void *state, struct task_walk *walk)
 const struct runtime python_runtime = {
     .info = {.labels = LIST(PY_LABEL, PY_ASYNCIO_LABEL, PY_GREENLET_LABEL),
              .wait_labels =
-                 LIST("gil", "Lock", "RLock", "asyncio.Lock", "import", "event", "barrier", "exit",
-                      "queue", "future", "task", "stream", "server", "child"),
+                 LIST("GIL", "Lock", "RLock", "asyncio.Lock", "import", "event", "barrier", "exit",
+                      "queue", "future", "task", "gather", "stream", "server", "child"),
              .modules = LIST("libpython3*.so*", "python3", "python3.[0-9]*"),
              .interpreters = LIST("_PyEval_EvalFrame*"),
              .is_library = py_frame_is_library,

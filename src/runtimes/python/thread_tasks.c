@@ -50,6 +50,12 @@ static void add_thread(struct py_world *world, struct py_holders *holders, struc
     found.task.name = walk_keep(world->walk, thread->name);
     bool has_gil = thread->gil.is_locked && thread->gil.last_holder == thread->state;
     found.global_lock = has_gil && !thread->has_moved ? "GIL" : NULL;
+    VECTOR_EACH (call, &thread->stack.calls) {
+        // Above the callback, another loop may run.
+        if (py_call_is(call, "asyncio/base_events.py", "*_run_once"))
+            break;
+        found.holds_up_loop |= py_call_is(call, "asyncio/events.py", "*_run");
+    }
     py_describe_thread_wait(holders, thread, &found);
     walk_add(world->walk, &found);
 }

@@ -52,12 +52,9 @@ static bool link_by_identity(struct py_holders *holders, uint64_t identity)
 
 static void describe_gil(struct py_holders *holders, const struct py_gil *gil, struct wait *wait)
 {
-    *wait = (struct wait){"gil",
-                          .class = WAIT_LOCK,
-                          .address = gil->address,
-                          .description = "waiting for the GIL",
-                          .polls = true,
-                          .is_global = true};
+    *wait = (struct wait){"GIL", .class = WAIT_LOCK,
+
+                          .description = "waiting for the GIL", .polls = true, .is_global = true};
     wait->certain = gil->is_locked && link_by_identity(holders, gil->last_holder);
     wait->evidence =
         (struct evidence){remote_address(&holders->world->live.remote, gil->address, GIL_SWITCHES),

@@ -1,10 +1,11 @@
-"""ucontext, Boost.Context and the registry on aarch64, under qemu."""
+"""ucontext, Boost.Context, the registry and Python on aarch64, under qemu."""
 
 import shutil
 from collections import Counter
 
 import pytest
-from support.aarch64 import Machine, cross_build, cross_build_stackdump
+from support.aarch64 import Machine, cross_build, cross_build_stackdump, sysroot
+from support.python import SOURCES, by_name, line_of, places
 from support.reports import functions, parse_report, stack_of, thread_named
 
 pytestmark = pytest.mark.own_build
@@ -18,6 +19,12 @@ def machine(tmp_path_factory):
     cross_build("fibers/ucontext.c", root / "bin/ucontext")
     cross_build("fibers/boost_context.cc", root / "bin/boost_context", "-lboost_context")
     cross_build("../../examples/registry.c", root / "bin/registry", "-O0")
+    shutil.copy(sysroot() / "usr/bin/python3.11", root / "bin")
+    unused = shutil.ignore_patterns("test", "config-*", "*.so")
+    shutil.copytree(
+        sysroot() / "usr/lib/python3.11", root / "lib/python3.11", symlinks=True, ignore=unused
+    )
+    shutil.copytree(SOURCES, root / "python")
     with Machine(root) as booted:
         yield booted
 
@@ -68,3 +75,11 @@ def test_registry(machine):
     expected = ["suspend", "lock", "transfer", "save", "fiber_main"]
     assert functions(process, fibers["save"]) == expected
     assert functions(process, process["threads"][0], "own_stack")[:2] == ["run_round", "main"]
+
+
+def test_python(machine):
+    process = dump_of(machine, "python3.11 -BS /python/locks.py recursive")
+    threads = by_name(process["threads"])
+    expected = ["cross", "/python/locks.py", line_of("locks.py", "cross")]
+    assert places(process, threads["audit"])[0] == expected
+    assert threads["audit"]["wait"]["holders"][0]["tid"] == threads["transfer"]["tid"]

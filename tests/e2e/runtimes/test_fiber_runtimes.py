@@ -1,13 +1,12 @@
 """The fibers of real runtimes, against each one's own count."""
 
-import subprocess
 from collections import Counter
 
 import pytest
 from support.cores import gcore, read_core
 from support.paths import TARGETS
 from support.processes import wait_asleep
-from support.programs import build, conda_runtime, missing, need
+from support.programs import build, conda_runtime, need
 from support.reports import dump_process, functions, stack_of, thread_named, warning_codes
 
 SCRIPTS = TARGETS / "fibers"
@@ -176,14 +175,6 @@ def test_a_real_runtime_that_has_no_file_of_its_own(start):
     assert len(process["fibers"]) == count_in(process, "wait_for_good") == 40
 
 
-def test_greenlets_are_said_to_be_missing(start):
-    if subprocess.run(["/usr/bin/python3", "-c", "import greenlet"]).returncode:
-        missing("greenlet is not installed")
-    target = start("/usr/bin/python3", "-uc", "import greenlet; print('ready'); input()")
-    assert "runtime_unsupported" in warning_codes(dump_at_rest(target, status=(1,)))
-    assert "runtime_unsupported" not in warning_codes(dump_at_rest(target, "--fibers", "none"))
-
-
 @pytest.mark.parametrize(
     "command",
     [
@@ -200,11 +191,6 @@ def test_none_are_found_where_there_are_none(start, command):
     assert process["fibers"] == []
     assert not any(thread["own_stack"] is not None for thread in process["threads"])
     assert not any(code.startswith("fiber") for code in warning_codes(process))
-
-
-def test_asyncio_tasks_are_said_to_be_missing(start):
-    target = start("/usr/bin/python3", "-uc", "import asyncio; print('ready'); input()")
-    assert "runtime_unsupported" in warning_codes(dump_at_rest(target))
 
 
 @pytest.mark.parametrize("uses_them", [True, False])

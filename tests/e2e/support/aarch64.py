@@ -11,10 +11,10 @@ from .paths import CACHE, ROOT, TARGETS
 from .processes import Target, wait_until
 from .programs import BUILT, exclusive, made_once, need
 
-SYSROOT = CACHE / "aarch64"
+SYSROOT = CACHE / "aarch64-root"
 TRIPLE = "aarch64-linux-gnu"
 COMPILE = [f"--target={TRIPLE}", f"--sysroot={SYSROOT}"]
-TOOLS = ["bash", "busybox-static", "libboost-context1.74-dev", "libstdc++-12-dev"]
+TOOLS = ["bash", "busybox-static", "libboost-context1.74-dev", "libstdc++-12-dev", "python3.11"]
 
 
 def _run(*command, **options):

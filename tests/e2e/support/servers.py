@@ -53,7 +53,7 @@ class Recipe:
     setup: str = ""
 
 
-def _http(port, hangs_in, *command):
+def http_recipe(port, hangs_in, *command):
     client = [sys.executable, SOURCES / "http_client.py", port]
     return Recipe(list(command), client, "/body", str(MEGABYTE), hangs_in=hangs_in)
 
@@ -61,7 +61,7 @@ def _http(port, hangs_in, *command):
 def _nginx(directory, port):
     (directory / "body").write_text("x" * MEGABYTE)
     (directory / "nginx.conf").write_text(NGINX.format(port=port))
-    return _http(
+    return http_recipe(
         port, "epoll_wait", need("nginx"), "-e", "stderr", "-p", directory, "-c", "nginx.conf"
     )
 
@@ -123,14 +123,15 @@ RECIPES = {
     "nginx": _nginx,
     "postgres": _postgres,
     "mariadb": _mariadb,
-    "jvm": lambda _, port: _http(port, "", need("java"), SOURCES / "Server.java", port),
-    "go": lambda _, port: _http(
+    "jvm": lambda _, port: http_recipe(port, "", need("java"), SOURCES / "Server.java", port),
+    "go": lambda _, port: http_recipe(
         port, "main.hang", build_go("system", sources=[SOURCES / "server.go"]), port
     ),
-    "node": lambda _, port: _http(port, "uv_run", need("node"), SOURCES / "server.js", port),
+    "node": lambda _, port: http_recipe(port, "uv_run", need("node"), SOURCES / "server.js", port),
     # Two spinners would take turns on the interpreter's lock, which looks like work.
     "python": lambda _, port: replace(
-        _http(port, "_PyEval", "/usr/bin/python3", SOURCES / "server.py", port), hanging=("/hang",)
+        http_recipe(port, "Handler.do_GET", "/usr/bin/python3", SOURCES / "server.py", port),
+        hanging=("/hang",),
     ),
 }
 
@@ -200,17 +201,21 @@ def _free_port():
         return listener.getsockname()[1]
 
 
-@contextmanager
 def running_server(name):
+    return serving(RECIPES[name])
+
+
+@contextmanager
+def serving(make_recipe):
     directory = Path(tempfile.mkdtemp(prefix="stackdump-server-"))
     directory.chmod(0o777)
     try:
-        recipe = RECIPES[name](directory, _free_port())
+        recipe = make_recipe(directory, _free_port())
         quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
         with Target(*recipe.command, cwd=directory, **quiet, **(recipe.user or {})) as target:
             server = Server(target.pid, recipe, directory)
             try:
-                wait_until(server.answers, f"{name} answers")
+                wait_until(server.answers, "the server answers")
                 yield server
             finally:
                 if recipe.quit_signal != signal.SIGKILL:

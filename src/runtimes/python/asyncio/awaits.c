@@ -104,12 +104,13 @@ void py_describe_await(struct py_awaits *awaits, const struct py_fiber *task,
     awaits->links.count = 0;
     wait->timed = hash_map_find(&awaits->timed, task->address);
     struct py_library_wait library = py_library_wait_of(live, &task->stack);
-    if (py_fibers_find(awaits->tasks, task->awaited)) {
+    const struct py_fiber *other = py_fibers_find(awaits->tasks, task->awaited);
+    if (other) {
         wait_set_kind(wait, WAIT_TASK, "task");
-        wait->description = "awaiting a task";
+        wait->object = walk_keep(world->walk, other->name);
         link_to(awaits, task->awaited);
     } else if (py_is(live, task->awaited, "_GatheringFuture")) {
-        wait_set_kind(wait, WAIT_TASK, "task");
+        wait_set_kind(wait, WAIT_TASK, "gather");
         wait->description = "waiting in asyncio.gather";
         link_to_members(awaits, py_attribute(live, task->awaited, "_children"), wait);
     } else if (library.form) {

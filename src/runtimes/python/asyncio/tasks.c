@@ -81,7 +81,7 @@ void py_add_asyncio_tasks(struct py_world *world)
     VECTOR_EACH (task, &tasks.list) {
         if (task->state == FIBER_DONE)
             continue;
-        struct found_task found = {.task.runtime = PY_ASYNCIO_LABEL};
+        struct found_task found = {.task.runtime = PY_ASYNCIO_LABEL, .holds_up_loop = true};
         py_describe_await(&awaits, task, &found);
         if (!py_fiber_add(world, task, thread_running(world, task), &found))
             break;

@@ -23,6 +23,8 @@ struct module {
 
     /* Shown in each report that has a frame in this module. */
     struct warnings warnings;
+    /* An interpreter whose script is shown: its own lines are not worth reading its DWARF for. */
+    bool needs_only_symbols;
     bool damaged;
     int64_t time_spent; /* in guarded work, for the dump at hand */
 

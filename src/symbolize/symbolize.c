@@ -138,7 +138,8 @@ bool symbolize_in_module(struct module *module, uint64_t address, struct code_na
     lookup.address = address - module->bias;
     lookup.names = names;
     lookup.call_count = 0;
-    bool finished = module_guarded_dwarf(module, name_from_dwarf, &lookup);
+    bool finished =
+        !module->needs_only_symbols && module_guarded_dwarf(module, name_from_dwarf, &lookup);
     if (!finished)
         names->chain.count = 0;
 

@@ -51,6 +51,8 @@ static void list_tasks(struct python *python, struct py_world *world)
             thread->stack.calls.count = thread->managers.list.count = thread->lock = 0;
         }
         py_qualify_names(&world->live, &thread->stack);
+        if (thread->stack.calls.count)
+            process_note_script(python->process, python->build.module);
     }
     read_modules(world);
     if (world->walk->wants_fibers) {

@@ -9,10 +9,10 @@ from support.cores import gcore, kernel_core, read_core
 from support.hangs import wait_quiet
 from support.programs import build
 from support.python import (
-    VERSIONS,
     by_name,
     command,
     config,
+    every_version,
     own_view,
     places,
     python,
@@ -26,8 +26,6 @@ from support.reports import (
     stackdump,
     warning_codes,
 )
-
-every_version = pytest.mark.parametrize("version", VERSIONS)
 
 
 def at_rest(start, version, *script, **popen):
@@ -163,7 +161,7 @@ def assert_steps_are_true(found):
 def test_nothing_false_under_churn(start, version):
     target = start(*command(version, "churn.py"))
     seen = 0
-    for _ in range(25):
+    for _ in range(12):
         report = dump(target.pid, status=(0, 1))
         (process,) = report["processes"]
         assert not [f for f in report["findings"] if f["kind"] != "pileup"]

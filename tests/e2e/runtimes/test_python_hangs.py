@@ -3,10 +3,8 @@
 import pytest
 from support.hangs import first_finding, holder_ids, wait_quiet
 from support.processes import wait_until
-from support.python import VERSIONS, WITH_GIL, by_name, command, line_of, with_extension
+from support.python import by_name, command, every_gil, every_version, line_of, with_extension
 from support.reports import dump, dump_process, stackdump
-
-every_version = pytest.mark.parametrize("version", VERSIONS)
 
 
 def verdicts(report):
@@ -91,7 +89,7 @@ def test_a_lock_inherited_through_fork(hang, version, kind):
     assert f"in worker (locks.py:{line_of('locks.py', 'worker')})" in text
 
 
-@pytest.mark.parametrize("version", WITH_GIL)
+@every_gil
 def test_a_regular_expression_holds_the_gil(start, version):
     pid = start(*command(version, "gil.py", "regex", 2)).pid
     place = f"is running in validate (gil.py:{line_of('gil.py', 'validate')})"
@@ -107,7 +105,7 @@ def test_a_lone_thread_that_spins_is_stuck_at_its_line(start, version):
     assert place in first_finding(pid, "--check", "--stuck-for", "0.3s")
 
 
-@pytest.mark.parametrize("version", WITH_GIL)
+@every_gil
 def test_a_cycle_through_the_gil_and_a_mutex(start, version):
     pid = start(*command(version, "gil.py", "mutex"), env=with_extension(version)).pid
     wanted = [("deadlock", True, ["MainThread", "fetch"])]

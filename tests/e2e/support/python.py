@@ -6,13 +6,20 @@ import subprocess
 from functools import cache
 from pathlib import Path
 
+import pytest
+
 from .paths import TARGETS
 from .programs import build, conda_runtime, need
 from .reports import frames
 
 SOURCES = TARGETS / "python"
-WITH_GIL = ["debian", "3.9", "3.10", "3.11", "3.12", "3.13", "3.14"]
-VERSIONS = [*WITH_GIL, "3.14t"]
+# Under the sanitizers the oldest and the newest reach all of the code.
+_BETWEEN = ["debian", "3.10", "3.11", "3.12", "3.13"]
+_WITH_GIL = ["3.9", *(pytest.param(v, marks=pytest.mark.unsanitized) for v in _BETWEEN), "3.14"]
+every_gil = pytest.mark.parametrize("version", _WITH_GIL)
+every_version = pytest.mark.parametrize(
+    "version", [*_WITH_GIL, pytest.param("3.14t", marks=pytest.mark.unsanitized)]
+)
 
 
 def python(version):

@@ -100,6 +100,19 @@ void text_add_code_points(struct text *text, const void *units, size_t count, si
     text->length = (size_t)(out - text->bytes);
 }
 
+void text_add_utf16(struct text *text, const uint16_t *units, size_t count)
+{
+    AUTO_FREE uint32_t *points = xcalloc(count + 1, sizeof(*points));
+    size_t length = 0;
+    for (size_t i = 0; i < count; i++) {
+        bool is_pair = i + 1 < count && units[i] >> 10 == 0x36 && units[i + 1] >> 10 == 0x37;
+        points[length++] =
+            is_pair ? 0x10000U + ((units[i] & 0x3ffU) << 10) + (units[i + 1] & 0x3ffU) : units[i];
+        i += is_pair;
+    }
+    text_add_code_points(text, points, length, sizeof(*points));
+}
+
 void text_truncate(struct text *text, size_t length)
 {
     if (length < text->length) {

@@ -27,6 +27,8 @@ void text_add_count(struct text *text, uint64_t count);
 void text_add_duration(struct text *text, int64_t nanoseconds);
 /* From units of 1, 2 or 4 bytes: Latin-1, UCS-2 or UCS-4. A surrogate becomes U+FFFD. */
 void text_add_code_points(struct text *text, const void *units, size_t count, size_t width);
+/* The same, except that a pair of surrogates is one character. */
+void text_add_utf16(struct text *text, const uint16_t *units, size_t count);
 void text_truncate(struct text *text, size_t length);
 /* Never NULL. Lasts until the text changes. */
 const char *text_string(const struct text *text) __attribute__((returns_nonnull));

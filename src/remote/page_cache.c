@@ -52,6 +52,12 @@ void page_cache_init(struct page_cache *cache, struct memory *source)
     *cache = (struct page_cache){{read_cached}, source};
 }
 
+void page_cache_forget(struct page_cache *cache)
+{
+    for (size_t i = 0; cache->pages && i < SLOTS; i++)
+        cache->pages[i].start = cache->pages[i].size = 0;
+}
+
 void page_cache_free(struct page_cache *cache)
 {
     for (size_t i = 0; cache->pages && i < SLOTS; i++)

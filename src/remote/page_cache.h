@@ -11,6 +11,8 @@ struct page_cache {
 };
 
 void page_cache_init(struct page_cache *cache, struct memory *source);
+/* Later reads are fresh. */
+void page_cache_forget(struct page_cache *cache);
 /* Afterwards the cache is empty, and can be used again. */
 void page_cache_free(struct page_cache *cache);
 

@@ -58,3 +58,9 @@ bool is_public_runtime_frame(const struct frame_names *frame)
             return true;
     return false;
 }
+
+void process_note_script(const struct process *process, struct module *interpreter)
+{
+    interpreter->needs_only_symbols =
+        !process->target->core && is_runtime_module(interpreter->path);
+}

@@ -15,3 +15,6 @@ bool is_package_frame(const struct frame_names *frame);
 /* One that stands for script frames, where those are not known. */
 bool is_script_runner(const struct frame_names *frame);
 bool is_public_runtime_frame(const struct frame_names *frame);
+
+/* For an interpreter whose script frames were read. A core keeps all: it may have crashed there. */
+void process_note_script(const struct process *process, struct module *interpreter);

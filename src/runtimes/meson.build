@@ -6,11 +6,11 @@ subdir('published')
 subdir('go')
 subdir('julia')
 subdir('python')
+subdir('hotspot')
 subdir('unlisted')
 subdir('stack_search')
 subdir('dotnet')
 subdir('gdb_jit')
-subdir('hotspot')
 subdir('perf_map')
 
 runtime_rows = ''

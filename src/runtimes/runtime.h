@@ -35,9 +35,6 @@ struct process {
     enum task_claim claim;
 };
 
-/* For an interpreter whose script frames were read. A core keeps all: it may have crashed there. */
-void process_note_script(const struct process *process, struct module *interpreter);
-
 /* What a report has of a frame. Any of these may be NULL. */
 struct frame_names {
     const char *function;

@@ -1,6 +1,5 @@
 #include "runtimes/runtimes.h"
 
-#include "runtimes/known_names.h"
 #include "runtimes/runtime_list.h"
 
 #define DECLARE(name) extern const struct runtime name;
@@ -97,10 +96,4 @@ void runtimes_free(struct runtimes *runtimes)
         found->runtime->destroy(found->state);
     }
     vector_free(&runtimes->found);
-}
-
-void process_note_script(const struct process *process, struct module *interpreter)
-{
-    interpreter->needs_only_symbols =
-        !process->target->core && is_runtime_module(interpreter->path);
 }

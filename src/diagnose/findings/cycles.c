@@ -17,7 +17,7 @@ static void mark_who_can_move(struct derivation *work, const bool *held_back)
 static bool is_steady(const struct wait_node *node)
 {
     // A thread that polls is never still, but cannot get the lock without changing its evidence.
-    if (node->wait->is_global && node->wait->evidence.size)
+    if (node->wait->polls && node->wait->evidence.size && !node->wait->timed)
         return true;
     return !node->wait->timed && (node->thread ? node->thread->consistent : node->fiber->certain);
 }

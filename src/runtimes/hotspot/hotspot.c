@@ -1,209 +1,184 @@
-/*
- * The JVM's generated code on x86-64. By default its compiled methods use the frame pointer as any
- * other register, but the code cache records the size of each one's frame, and its method.
- */
+/* The JVM on x86-64: Java frames, threads, locks and virtual threads. */
 #include "base/clock.h"
-#include "remote/page_cache.h"
-#include "runtimes/hotspot/names.h"
-#include "runtimes/runtime.h"
-
-#define WORD 8
-#define MAX_HEAPS 8
-#define MAX_HOPS 4096
-#define MAX_FRAME_WORDS (1 << 20)
-#define FREE_SEGMENT 0xff
+#include "base/text.h"
+#include "runtimes/hotspot/code_cache.h"
+#include "runtimes/hotspot/frames.h"
+#include "runtimes/hotspot/thread_tasks.h"
+#include "runtimes/hotspot/virtual/unmounted.h"
 
 struct hotspot {
     struct code_source source;
-    struct process *process;
-    struct layout layout;
-    struct remote vm;
-    struct address_range interpreter;
-    bool has_virtual_threads;
+    struct jvm jvm;
+    struct java_model model;
 };
 
-/* Each byte of a heap's segment map says how many segments to go back towards the block's start. */
-static uint64_t blob_in_heap(const struct remote *vm, uint64_t heap, uint64_t address)
+static void warn_of_missing_features(struct process *process, const struct layout *layout)
 {
-    uint64_t space = remote_address(vm, heap, HEAP_MEMORY), low = remote_get(vm, space, SPACE_LOW);
-    uint64_t map = remote_get(vm, remote_address(vm, heap, HEAP_SEGMENT_MAP), SPACE_LOW);
-    uint64_t bits = remote_get(vm, heap, HEAP_SEGMENT_BITS);
-    if (address < low || address >= remote_get(vm, space, SPACE_HIGH) || bits > 16)
-        return 0;
-    uint64_t segment = (address - low) >> bits;
-    for (int hops = 0; hops < MAX_HOPS; hops++) {
-        uint8_t back;
-        if (!memory_read(vm->memory, map + segment, &back, 1) || back == FREE_SEGMENT ||
-            back > segment)
-            break;
-        if (!back)
-            return low + (segment << bits) + remote_size(vm, HEAP_BLOCK);
-        segment -= back;
-    }
-    return 0;
-}
-
-static uint64_t find_blob(const struct remote *vm, uint64_t address)
-{
-    uint64_t array = remote_static(vm, CODE_HEAPS), blob = 0;
-    uint64_t heaps = remote_get(vm, array, ARRAY_ITEMS);
-    for (size_t i = 0; !blob && i < MIN(remote_get(vm, array, ARRAY_LENGTH), MAX_HEAPS); i++)
-        blob = blob_in_heap(vm, remote_word(vm, heaps + i * WORD), address);
-    return blob;
-}
-
-/* An epilogue is: add to rsp; pop rbp; cmp rsp with the thread's poll word; ja; ret. */
-static uint32_t words_left_at(struct memory *memory, uint64_t pc, uint32_t frame_words)
-{
-    uint8_t code[7];
-    if (!memory_read(memory, pc, code, sizeof(code)))
-        return frame_words;
-    if (code[0] == 0x5d)
-        return 2;
-    bool polls = code[0] == 0x49 && code[1] == 0x3b && (code[2] & 0x3f) == 0x27;
-    bool branches = code[0] == 0x0f && code[1] == 0x87 && code[6] == 0xc3;
-    return polls || branches || code[0] == 0xc3 ? 1 : frame_words;
-}
-
-static struct unwind_rule rule_with_cfa(unsigned base, int64_t offset, size_t saved_count)
-{
-    static const struct saved_register saved[] = {
-        {X86_64_RBP, {LOCATION_AT_CFA, .offset = -2 * WORD}},
-        /* An interpreted frame grows into its caller's, whose true sp it keeps here. */
-        {X86_64_RSP, {LOCATION_AT_CFA, .offset = -3 * WORD}},
+    static const char *const losses[] = {
+        [FEATURE_METHODS] = "Java frames have no names",
+        [FEATURE_SCOPES] = "compiled frames have no lines, and inlined methods are missing",
+        [FEATURE_THREADS] = "threads have no Java names or waits",
+        [FEATURE_OBJECTS] =
+            "thread names, java.util.concurrent's locks and virtual threads are missing",
     };
-    return (struct unwind_rule){
-        .kind = RULE_LOCATIONS,
-        .via = VIA_RUNTIME,
-        .cfa = {LOCATION_REGISTER_PLUS, base, offset},
-        .return_address = {LOCATION_AT_CFA, .offset = -WORD},
-        .saved = saved,
-        .saved_count = saved_count,
-    };
+    for (unsigned feature = FEATURE_METHODS; feature < ARRAY_SIZE(losses); feature++)
+        if (!layout_has_feature(layout, feature))
+            warnings_add(process->warnings, WARNING_NOTE, "jvm_unsupported",
+                         "this JVM lacks a field that is needed, so %s", losses[feature]);
 }
 
-static bool rule_in_blob(const struct hotspot *hotspot, uint64_t blob, uint64_t address,
-                         bool interrupted, struct unwind_rule *rule)
+static void *detect(struct process *process)
 {
-    const struct remote *vm = &hotspot->vm;
-    uint64_t words, code = remote_get(vm, blob, BLOB_CODE);
-    uint64_t complete = remote_get(vm, blob, BLOB_FRAME_COMPLETE);
-    if (!code || !remote_read(vm, blob, BLOB_FRAME_WORDS, &words))
-        return false;
-    if (words == 0 || words > MAX_FRAME_WORDS) {
-        /* A stub that has made a call has a frame pointer. */
-        *rule = (struct unwind_rule){.kind = RULE_FRAME_POINTER, .via = VIA_FRAME_POINTER};
-        return !interrupted;
+    struct module *module = module_set_named(process->modules, "libjvm.so");
+    if (!module || process->target->arch->elf_machine != EM_X86_64)
+        return NULL;
+    struct hotspot *hotspot = xcalloc(1, sizeof(*hotspot));
+    struct jvm *jvm = &hotspot->jvm;
+    jvm->process = process;
+    page_cache_init(&jvm->cache, &process->target->memory);
+    jvm->vm = (struct remote){&jvm->layout, &jvm->cache.memory};
+    if (!hotspot_layout_read(module, jvm->vm.memory, &jvm->layout)) {
+        if (!deadline_passed(process->deadline))
+            warnings_add(process->warnings, WARNING_NOTE, "jvm_unsupported",
+                         "the layout of this JVM's code is unknown: for true stacks, start it with "
+                         "-XX:+PreserveFramePointer");
+        page_cache_free(&jvm->cache);
+        free(hotspot);
+        return NULL;
     }
-    if (interrupted && address < code + complete)
-        return false;
-    if (interrupted)
-        words = words_left_at(vm->memory, address, words);
-    *rule = rule_with_cfa(X86_64_RSP, (int64_t)words * WORD, words > 1);
-    return true;
+    warn_of_missing_features(process, &jvm->layout);
+    jvm->major = (unsigned)remote_static(&jvm->vm, MAJOR_VERSION);
+    java_model_init(&hotspot->model, jvm);
+    return hotspot;
+}
+
+static void list_tasks(struct hotspot *hotspot, struct task_walk *walk, struct java_heap *heap,
+                       struct java_threads *threads)
+{
+    if (threads->is_broken)
+        warnings_add(walk->warnings, WARNING_INCOMPLETE, "runtime_unreadable",
+                     "the JVM's list of threads cannot be read whole");
+    java_read_names(&hotspot->model, walk, threads);
+    VECTOR_EACH (thread, &threads->list)
+        java_settle_trace(&hotspot->jvm, walk, thread);
+    struct java_owners owners = {&hotspot->model, walk, threads};
+    java_owners_index(&owners, heap);
+    struct java_unmounted unmounted = {0};
+    if (walk->wants_fibers)
+        java_read_unmounted(&owners, &unmounted);
+    VECTOR_EACH (thread, &threads->list)
+        java_add_thread(&owners, thread);
+    java_add_unmounted(&owners, &unmounted);
+    java_unmounted_free(&unmounted);
+    java_owners_free(&owners);
+}
+
+static void walk(void *state, struct task_walk *walk)
+{
+    struct hotspot *hotspot = state;
+    if (!layout_has_feature(&hotspot->jvm.layout, FEATURE_THREADS))
+        return;
+    struct java_heap heap = java_heap_of(&hotspot->model, &walk->reader->memory);
+    heap.only_copies = walk->pass == PASS_REHEARSAL || walk->pass == PASS_STOP;
+    struct java_threads threads = {0};
+    java_threads_read(&heap, walk, &threads);
+    if (walk->pass == PASS_FINAL) {
+        list_tasks(hotspot, walk, &heap, &threads);
+    } else if (walk->pass == PASS_RECHECK) {
+        VECTOR_EACH (thread, &threads.list) {
+            struct found_task found = java_thread_as_found(thread);
+            walk_add(walk, &found);
+        }
+    }
+    java_threads_free(&threads);
 }
 
 static bool rule_at(struct code_source *self, uint64_t address, bool exact_pc, struct arena *arena,
                     struct unwind_rule *rule)
 {
     (void)arena;
-    struct hotspot *hotspot = CONTAINER_OF(self, struct hotspot, source);
-    if (module_set_find(hotspot->process->modules, address))
+    struct jvm *jvm = &CONTAINER_OF(self, struct hotspot, source)->jvm;
+    return !module_set_find(jvm->process->modules, address) &&
+           jvm_unwind_rule(jvm, address, exact_pc, rule);
+}
+
+/* Java's own frames have become logical ones, so what is left is a stub. */
+static bool name_at(struct code_source *self, uint64_t address, struct code_names *names)
+{
+    struct jvm *jvm = &CONTAINER_OF(self, struct hotspot, source)->jvm;
+    const struct java_place *place =
+        module_set_find(jvm->process->modules, address) ? NULL : java_compiled_place(jvm, address);
+    if (!place || !place->stub || ends_with(place->stub, "nmethod"))
         return false;
-    if (address >= hotspot->interpreter.start && address < hotspot->interpreter.end) {
-        *rule = rule_with_cfa(X86_64_RBP, 2 * WORD, 2);
-        return true;
-    }
-    uint64_t blob = find_blob(&hotspot->vm, address);
-    return blob && rule_in_blob(hotspot, blob, address, exact_pc, rule);
-}
-
-/*
- * The map that jcmd writes is of one moment, and the JVM reuses the room of methods that it frees.
- * So the map's name, which also has the types, stands only if it is of the method that is there.
- */
-static void refine(struct code_source *self, uint64_t address, struct code_names *names)
-{
-    struct hotspot *hotspot = CONTAINER_OF(self, struct hotspot, source);
-    if (!names->chain.count || module_set_find(hotspot->process->modules, address))
-        return;
-    uint64_t blob = find_blob(&hotspot->vm, address);
-    const char *own = blob ? hotspot_method_name(&hotspot->vm, blob, names->arena) : NULL;
-    const char **shown = &vector_last(&names->chain)->function;
-    if (own && !(*shown && strstr(*shown, arena_printf(names->arena, " %s(", own))))
-        *shown = own;
-}
-
-static void *detect(struct process *process)
-{
-    struct module *jvm = module_set_named(process->modules, "libjvm.so");
-    if (!jvm || process->target->arch->elf_machine != EM_X86_64)
-        return NULL;
-    struct layout layout;
-    AUTO_CACHE struct page_cache cache;
-    page_cache_init(&cache, &process->target->memory);
-    if (!hotspot_layout_read(jvm, &cache.memory, &layout)) {
-        if (!deadline_passed(process->deadline))
-            warnings_add(process->warnings, WARNING_NOTE, "jvm_unsupported",
-                         "the layout of this JVM's code is unknown: for true stacks, start it with "
-                         "-XX:+PreserveFramePointer");
-        return NULL;
-    }
-    struct hotspot *hotspot = xmalloc(sizeof(*hotspot));
-    *hotspot = (struct hotspot){{.rule = rule_at, .refine = refine},
-                                process,
-                                layout,
-                                {&hotspot->layout, &process->target->memory}};
-    hotspot->has_virtual_threads = hotspot_has_used_class(&hotspot->vm, "java/lang/VirtualThread");
-    if (hotspot->has_virtual_threads && process->options->fibers != FIBERS_NONE)
-        warnings_add(process->warnings, WARNING_INCOMPLETE, "runtime_unsupported",
-                     "the process uses virtual threads, which cannot be listed: those that are not "
-                     "running are missing");
-    return hotspot;
-}
-
-/* A virtual thread that has resumed returns into a stub, and keeps its older frames on the heap. */
-static void mark_skipped_frames(void *state, const struct stack_in_progress *stack)
-{
-    struct hotspot *hotspot = state;
-    if (!hotspot->has_virtual_threads || stack->trace->end != END_OUTERMOST)
-        return;
-    VECTOR_EACH (frame, &stack->trace->frames) {
-        uint64_t blob = find_blob(&hotspot->vm, frame->pc);
-        if (blob && hotspot_blob_is(&hotspot->vm, blob, LIST("StubRoutines (continuation*")))
-            stack->trace->end = END_UNCERTAIN;
-    }
+    names->origin = JVM_LABEL;
+    vector_push(&names->chain, (struct code_name){place->stub});
+    return true;
 }
 
 static struct code_source *code(void *state, const struct instant *instant)
 {
     (void)instant;
     struct hotspot *hotspot = state;
-    uint64_t queue = remote_static(&hotspot->vm, INTERPRETER_CODE);
-    uint64_t start = remote_get(&hotspot->vm, queue, QUEUE_BUFFER);
-    hotspot->interpreter =
-        (struct address_range){start, start + remote_get(&hotspot->vm, queue, QUEUE_SIZE)};
+    struct jvm *jvm = &hotspot->jvm;
+    page_cache_forget(&jvm->cache);
+    uint64_t queue = remote_static(&jvm->vm, INTERPRETER_CODE);
+    uint64_t start = remote_get(&jvm->vm, queue, QUEUE_BUFFER);
+    jvm->interpreter =
+        (struct address_range){start, start + remote_get(&jvm->vm, queue, QUEUE_SIZE)};
+    hotspot->source = (struct code_source){.rule = rule_at, .name = name_at};
     /* A JVM that has no interpreter yet has run no Java code. */
     return start ? &hotspot->source : NULL;
 }
 
-/* A frame without a method is one of the JVM's stubs. */
+static void name_frames(void *state, const struct stack_in_progress *stack)
+{
+    struct hotspot *hotspot = state;
+    java_name_frames(&hotspot->jvm, stack->trace, stack->bytes, NULL, stack->table);
+}
+
+static void destroy(void *state)
+{
+    struct jvm *jvm = &((struct hotspot *)state)->jvm;
+    page_cache_free(&jvm->cache);
+    hash_map_free(&jvm->classes);
+    hash_map_free(&jvm->methods);
+    hash_map_free(&jvm->places);
+    arena_free(&jvm->arena);
+    free(state);
+}
+
+/* A frame without a method is one of the JVM's stubs. A perf map puts a type before the name. */
 static bool is_library(const struct frame_names *frame)
 {
-    return string_matches(frame->origin, LIST("jvm", "java")) &&
-           (!frame->function || !strchr(frame->function, '.') ||
-            string_matches(frame->function, LIST("java.*", "jdk.*", "sun.*", "com.sun.*",
-                                                 "* java.*", "* jdk.*", "* sun.*")));
+    const char *name = frame->function, *space = name ? strchr(name, ' ') : NULL;
+    return string_matches(frame->origin, LIST(JVM_LABEL, "java")) &&
+           (!name || !strchr(name, '.') || java_is_library(space ? space + 1 : name) ||
+            strstr(name, "$$Lambda"));
+}
+
+/* Only the JVM's own loaders may define a class in these packages. */
+static bool is_public(const struct frame_names *frame)
+{
+    return same_string(frame->origin, JVM_LABEL) &&
+           (starts_with(frame->function, "java.") ||
+            starts_with(frame->function, "jdk.internal.") ||
+            starts_with(frame->function, "sun.nio."));
 }
 
 const struct runtime hotspot_runtime = {
-    .info = {.labels = LIST("jvm", "java"),
+    .info = {.labels = LIST(JVM_LABEL, "java"),
+             .wait_labels =
+                 LIST("monitor", "class initialization", "Object.wait", "park", "carrier"),
              .modules =
                  LIST("libjvm.so", "libjli.so", "libjava.so", "libnio.so", "libnet.so", "java"),
              .interpreters = LIST("JavaCalls::call_helper*"),
-             .is_library = is_library},
+             .is_library = is_library,
+             .is_public = is_public},
     .detect = detect,
+    .walk = walk,
+    .follows_pointers = true,
+    .has_threads = true,
     .code = code,
-    .frames = mark_skipped_frames,
-    .destroy = free,
+    .frames = name_frames,
+    .destroy = destroy,
 };

@@ -30,7 +30,7 @@ static bool readings_agree(struct py_world *world, const struct py_thread *threa
 {
     struct found_task found = py_thread_as_found(thread);
     const struct py_stack *stack = &thread->stack;
-    return !stack->is_broken && !walk_saw_move(world->walk, &found) &&
+    return !stack->is_broken && (thread->is_late || !walk_saw_move(world->walk, &found)) &&
            (!stack->calls.count ||
             native_reading_is_at(thread->thread, stack->calls.items->instruction));
 }
@@ -74,13 +74,34 @@ static void read_again(struct py_world *world, struct py_thread *thread)
     thread->stack = shared;
     shared = old;
     // A thread that has ended meanwhile may have left its state to another.
-    if (sound < 2 || py_get(&world->direct, thread->state, STATE_PTHREAD) != thread->pthread)
+    if (sound < 2 || !py_thread_lives(&world->direct, thread))
         thread->stack.calls.count = 0;
+}
+
+void py_mend_thread_list(struct py_world *world)
+{
+    struct hash_map known = {0};
+    VECTOR_EACH (thread, &world->threads.list)
+        hash_map_put(&known, thread->state, 0);
+    for (int round = 0; world->threads.is_broken && round < READINGS; round++) {
+        struct py_threads now = {0};
+        py_threads_read(&world->direct, world->walk, &now);
+        world->threads.is_broken = now.is_broken;
+        VECTOR_EACH (thread, &now.list) {
+            if (now.is_broken || hash_map_find(&known, thread->state))
+                continue;
+            thread->is_late = true;
+            vector_push(&world->threads.list, *thread);
+            *thread = (struct py_thread){0};
+        }
+        py_threads_free(&now);
+    }
+    hash_map_free(&known);
 }
 
 void py_settle_thread(struct py_world *world, struct py_thread *thread, const struct py_gil *before)
 {
-    if (thread->thread->consistent || never_had_gil(world, thread, before) ||
+    if ((thread->thread->consistent && !thread->is_late) || never_had_gil(world, thread, before) ||
         readings_agree(world, thread))
         return;
     thread->has_moved = true;

@@ -6,6 +6,8 @@
 
 #include "runtimes/python/world.h"
 
+/* A thread that ends while the list is read cuts it short. This adds those that were lost. */
+void py_mend_thread_list(struct py_world *world);
 /*
  * If the two readings cannot be shown to agree, sets has_moved, reads the calls anew, and drops the
  * native frames. `before` is the thread's GIL as it was before any thread was read, or NULL.

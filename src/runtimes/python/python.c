@@ -1,5 +1,6 @@
 /* CPython: its threads' frames and waits, asyncio's tasks, and greenlets. */
 #include "remote/page_cache.h"
+#include "runtimes/known_names.h"
 #include "runtimes/python/asyncio/tasks.h"
 #include "runtimes/python/containers.h"
 #include "runtimes/python/greenlets.h"
@@ -40,6 +41,7 @@ static void read_modules(struct py_world *world)
 
 static void list_tasks(struct python *python, struct py_world *world)
 {
+    py_mend_thread_list(world);
     if (world->threads.is_broken)
         py_warn_damage(world, "list of threads");
     VECTOR_EACH (thread, &world->threads.list) {

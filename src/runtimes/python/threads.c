@@ -124,3 +124,9 @@ struct found_task py_thread_as_found(const struct py_thread *thread)
         .fingerprint = py_stack_fingerprint(&thread->stack),
     };
 }
+
+bool py_thread_lives(struct py_heap *direct, const struct py_thread *thread)
+{
+    return py_get(direct, thread->state, STATE_PTHREAD) == thread->pthread &&
+           py_get(direct, thread->state, STATE_INTERPRETER) == thread->interpreter;
+}

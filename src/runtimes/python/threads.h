@@ -22,6 +22,7 @@ struct py_thread {
     uint64_t futex;           /* that it sleeps on, or 0 */
     uint64_t lock;            /* the object that has this futex, or 0 */
     uint64_t owner;           /* a pthread_t, if that is an RLock */
+    bool is_late;             /* it was read only after the release */
     bool has_moved;           /* see moment.h */
     /* From its threading.Thread, after the release. */
     const char *name;
@@ -37,5 +38,7 @@ struct py_threads {
 struct py_gil py_gil_read(struct py_heap *heap, uint64_t interpreter);
 void py_threads_read(struct py_heap *heap, struct task_walk *walk, struct py_threads *threads);
 void py_threads_free(struct py_threads *threads);
+/* False once its state has been freed and used for something else. */
+bool py_thread_lives(struct py_heap *direct, const struct py_thread *thread);
 /* Without its frames, name and wait. */
 struct found_task py_thread_as_found(const struct py_thread *thread);

@@ -18,8 +18,6 @@ sources += files(
   'scan/free_chunks.c',
   'scan/search.c',
   'scan/word_filter.c',
-  'scan/word_filter_avx2.c',
-  'scan/word_filter_generic.c',
   'select/choose.c',
   'select/gather.c',
   'select/list.c',

@@ -168,21 +168,18 @@ def java_names(stack):
     ],
     ids=["frame pointers", "none", "interpreted between compiled"],
 )
-def test_the_jvm_shows_compiled_methods_from_jcmds_map(start_mapped, flags, compiled):
+def test_the_jvm_needs_no_map_and_trusts_none(start_mapped, flags, compiled):
     target = start_mapped(*java_command(compiled, *flags))
     process, stack = reading_stack(target.pid)
     assert {frame["origin"] for frame in stack if frame.get("module") is None} == {"jvm"}
-    assert "Compiler.perfmap" in warning_messages(process)["jit_names_missing"]
-    assert java_names(stack) == compiled
-
-    write_jvm_map(target)
-    _, stack = reading_stack(target.pid)
-    assert mentioned(JAVA_METHODS, stack) == compiled and "int Hung.third()" in java_names(stack)
+    assert "jit_names_missing" not in warning_messages(process)
+    assert java_names(stack) == JAVA_METHODS
     assert "inferred" not in {frame["via"] for frame in stack if frame.get("module") is None}
 
     # As if the method had taken the place of one that was freed since.
+    write_jvm_map(target)
     target.map.write_text(target.map.read_text().replace("Hung.third", "Hung.main"))
-    assert java_names(reading_stack(target.pid)[1])[0] == "Hung.third"
+    assert java_names(reading_stack(target.pid)[1]) == JAVA_METHODS
 
 
 def test_an_unknown_jvm_is_read_by_frame_pointers_and_the_map(start_mapped):

@@ -38,7 +38,9 @@ def ours(pid, *arguments):
     wait_asleep(pid)
     process = dump_process(pid, *arguments, status=(0, 1))
     return {
-        thread["tid"]: [int(f["pc"], 16) for f in frames(process, thread) if not f["inlined"]]
+        thread["tid"]: [
+            int(f["pc"], 16) for f in frames(process, thread) if f["pc"] and not f["inlined"]
+        ]
         for thread in process["threads"]
     }
 

@@ -6,7 +6,7 @@ import pytest
 from support.cores import gcore, read_core
 from support.paths import TARGETS
 from support.processes import wait_asleep
-from support.programs import build, conda_runtime, need
+from support.programs import build, need
 from support.reports import dump_process, functions, stack_of, thread_named, warning_codes
 
 SCRIPTS = TARGETS / "fibers"
@@ -191,13 +191,3 @@ def test_none_are_found_where_there_are_none(start, command):
     assert process["fibers"] == []
     assert not any(thread["own_stack"] is not None for thread in process["threads"])
     assert not any(code.startswith("fiber") for code in warning_codes(process))
-
-
-@pytest.mark.parametrize("uses_them", [True, False])
-def test_virtual_threads_are_said_to_be_missing(start, uses_them):
-    java = conda_runtime("openjdk-21", "openjdk=21") / "bin" / "java"
-    source = TARGETS / "managed" / "Virtual.java"
-    target = start(java, "-XX:-UsePerfData", source, int(uses_them))
-    process = dump_process(target.pid, status=[int(uses_them)])
-    assert ("runtime_unsupported" in warning_codes(process)) == uses_them
-    assert sum(stack["end"] == "uncertain" for stack in process["stacks"]) == uses_them

@@ -9,7 +9,6 @@ from support.cores import gcore, kernel_core, read_core
 from support.hangs import wait_quiet
 from support.programs import build
 from support.python import (
-    by_name,
     command,
     config,
     every_version,
@@ -19,6 +18,7 @@ from support.python import (
     with_extension,
 )
 from support.reports import (
+    by_name,
     dump,
     dump_process,
     functions,

@@ -62,8 +62,3 @@ def line_of(script, comment):
     lines = (SOURCES / script).read_text().splitlines()
     (number,) = (n for n, line in enumerate(lines, 1) if line.endswith(f"# {comment}"))
     return number
-
-
-def by_name(tasks):
-    """Threads by the runtime's name for them, or fibers by theirs."""
-    return {task.get("runtime_name") or task["name"]: task for task in tasks}

@@ -100,3 +100,8 @@ def in_order(wanted, found):
     """Whether wanted is a subsequence of found."""
     rest = iter(found)
     return all(item in rest for item in wanted)
+
+
+def by_name(tasks):
+    """Threads by the runtime's name for them, or fibers by theirs."""
+    return {task.get("runtime_name") or task["name"]: task for task in tasks}

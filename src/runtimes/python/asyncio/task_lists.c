@@ -104,7 +104,7 @@ static void list_rings(struct listing *listing)
         return;
     }
     VECTOR_EACH (thread, &world->threads.list)
-        if (thread->stack.calls.count || !thread->has_moved)
+        if (py_thread_lives(&world->direct, thread))
             list_ring(listing, thread->state + words[PUBLISHED_THREAD_HEAD], words[PUBLISHED_NODE]);
     VECTOR_EACH (interpreter, &world->threads.interpreters)
         list_ring(listing, *interpreter + words[PUBLISHED_INTERPRETER_HEAD], words[PUBLISHED_NODE]);

@@ -25,7 +25,7 @@ static void add_small_mappings(struct copy_plan *plan, const struct maps *maps)
 {
     AUTO_RANGES struct ranges small = {0};
     const struct address_range *range = plan->rest.list.items;
-    const struct address_range *end = range + plan->rest.list.count;
+    const struct address_range *end = range ? range + plan->rest.list.count : NULL;
     uint64_t total = 0;
     VECTOR_EACH (mapping, &maps->list) {
         uint64_t size = 0;

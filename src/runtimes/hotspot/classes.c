@@ -1,0 +1,101 @@
+#include "runtimes/hotspot/classes.h"
+
+#define MAX_SUPERS 256
+#define MAX_CLASSES 1000000
+#define ARRAY_HEADER 4
+
+/* A hidden class has its address after its name, which would keep equal stacks apart. */
+static const char *dotted(const char *symbol)
+{
+    char *name = (char *)symbol, *suffix = name ? strstr(name, "+0x") : NULL;
+    if (suffix)
+        *suffix = '\0';
+    for (char *slash = name; slash && (slash = strchr(slash, '/'));)
+        *slash = '.';
+    return name;
+}
+
+static const struct java_class *class_at(struct jvm *jvm, uint64_t address, unsigned depth)
+{
+    const uint64_t *known = hash_map_find(&jvm->classes, address);
+    if (known || !address || depth > MAX_SUPERS)
+        return hash_map_pointer(&jvm->classes, address);
+    uint64_t super = remote_get(&jvm->vm, address, CLASS_SUPER);
+    struct java_class class = {
+        address, dotted(jvm_symbol(jvm, remote_get(&jvm->vm, address, CLASS_NAME))),
+        class_at(jvm, super, depth + 1), (int32_t)remote_get(&jvm->vm, address, CLASS_LAYOUT)};
+    bool is_sound = class.name && (class.super || !super);
+    const struct java_class *kept =
+        is_sound ? arena_copy(&jvm->arena, &class, sizeof(class)) : NULL;
+    hash_map_put(&jvm->classes, address, (uintptr_t)kept);
+    return kept;
+}
+
+const struct java_class *java_class_at(struct jvm *jvm, uint64_t address)
+{
+    return class_at(jvm, address, 0);
+}
+
+bool java_class_extends(const struct java_class *class, const struct java_class *base)
+{
+    while (class && class != base)
+        class = class->super;
+    return class;
+}
+
+static uint32_t offset_in_array(struct jvm *jvm, uint64_t class, const char *name)
+{
+    struct {
+        uint16_t access, name, signature, value, low, high;
+    } field;
+    uint64_t pool = remote_get(&jvm->vm, class, CLASS_POOL);
+    uint64_t at = remote_get(&jvm->vm, class, CLASS_FIELD_ARRAY) + ARRAY_HEADER;
+    for (uint64_t left = remote_get(&jvm->vm, class, CLASS_FIELD_COUNT);
+         left-- && memory_read(jvm->vm.memory, at, &field, sizeof(field)); at += sizeof(field))
+        if (jvm_symbol_is(jvm, jvm_pool_symbol(jvm, pool, field.name), name))
+            return ((uint32_t)field.high << 16 | field.low) >> 2;
+    return 0;
+}
+
+static uint32_t offset_in_stream(struct jvm *jvm, uint64_t class, const char *name)
+{
+    enum { INJECTED = 2, WITH_EXTRA_NUMBERS = 1 | 4 | 16 };
+    uint64_t pool = remote_get(&jvm->vm, class, CLASS_POOL);
+    struct jvm_stream stream = {jvm,
+                                remote_get(&jvm->vm, class, CLASS_FIELD_STREAM) + ARRAY_HEADER};
+    uint16_t left = (uint16_t)jvm_stream_unsigned(&stream);
+    for (left += jvm_stream_unsigned(&stream); left-- && !stream.has_failed;) {
+        uint32_t index = jvm_stream_unsigned(&stream);
+        jvm_stream_unsigned(&stream); // Its signature.
+        uint32_t offset = jvm_stream_unsigned(&stream);
+        jvm_stream_unsigned(&stream); // Its access flags.
+        uint32_t flags = jvm_stream_unsigned(&stream);
+        for (int extra = __builtin_popcount(flags & WITH_EXTRA_NUMBERS); extra--;)
+            jvm_stream_unsigned(&stream);
+        uint64_t symbol = flags & INJECTED
+                              ? remote_word(&jvm->vm, remote_constant(&jvm->vm, VM_SYMBOLS) +
+                                                          (uint64_t)index * WORD)
+                              : jvm_pool_symbol(jvm, pool, index);
+        if (jvm_symbol_is(jvm, symbol, name))
+            return offset;
+    }
+    return 0;
+}
+
+uint32_t java_field_offset(struct jvm *jvm, const struct java_class *class, const char *name)
+{
+    return !class                             ? 0
+           : jvm_has(jvm, CLASS_FIELD_STREAM) ? offset_in_stream(jvm, class->address, name)
+                                              : offset_in_array(jvm, class->address, name);
+}
+
+void java_each_class(struct jvm *jvm, uint64_t loader,
+                     void (*visit)(void *argument, uint64_t class), void *argument)
+{
+    uint64_t class = remote_get(&jvm->vm, loader, LOADER_CLASSES), landmark = 0;
+    for (size_t count = 1; class && class != landmark && count < MAX_CLASSES; count++) {
+        visit(argument, class);
+        landmark = count & (count - 1) ? landmark : class;
+        class = remote_get(&jvm->vm, class, CLASS_NEXT);
+    }
+}

@@ -26,11 +26,12 @@ size_t inflate_limit(size_t compressed_size)
     return MIN(MAX_INFLATED_SIZE, ALWAYS_ALLOWED + MIN(compressed_size, GIB) * MAX_RATIO);
 }
 
-static bool inflate_zlib(struct span input, void *output, size_t size)
+static bool inflate_zlib(bool has_header, struct span input, void *output, size_t size)
 {
     struct libdeflate_decompressor *state = libdeflate_alloc_decompressor();
-    bool inflated = state && libdeflate_zlib_decompress(state, input.bytes, input.size, output,
-                                                        size, NULL) == LIBDEFLATE_SUCCESS;
+    bool inflated =
+        state && (has_header ? libdeflate_zlib_decompress : libdeflate_deflate_decompress)(
+                     state, input.bytes, input.size, output, size, NULL) == LIBDEFLATE_SUCCESS;
     libdeflate_free_decompressor(state);
     return inflated;
 }
@@ -39,7 +40,8 @@ bool inflate_exactly(enum compression compression, struct span input, void *outp
 {
     switch (compression) {
     case COMPRESSION_ZLIB:
-        return inflate_zlib(input, output, size);
+    case COMPRESSION_DEFLATE:
+        return inflate_zlib(compression == COMPRESSION_ZLIB, input, output, size);
     case COMPRESSION_ZSTD:
         return ZSTD_decompress(output, size, input.bytes, input.size) == size;
     }

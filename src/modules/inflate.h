@@ -7,7 +7,11 @@
 /* The most that one file's sections may inflate to. */
 #define MAX_INFLATED_SIZE GIB
 
-enum compression { COMPRESSION_ZLIB = 1, COMPRESSION_ZSTD = 2 }; /* as in Elf64_Chdr */
+enum compression {
+    COMPRESSION_ZLIB = 1, /* these two as in Elf64_Chdr */
+    COMPRESSION_ZSTD = 2,
+    COMPRESSION_DEFLATE = -1, /* without zlib's header */
+};
 
 /* The most that real debug data of this compressed size inflates to. */
 size_t inflate_limit(size_t compressed_size);

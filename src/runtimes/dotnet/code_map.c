@@ -123,8 +123,11 @@ static void find_compiled(const struct remote *clr, uint64_t heap, uint64_t base
     struct function_table table = {remote_address(clr, header, HEADER_FUNCTIONS),
                                    remote_get(clr, header, HEADER_FUNCTION_COUNT), base};
     uint32_t index;
-    if (find_function(clr, &table, address, code, &index))
-        code->method = remote_get(clr, header, HEADER_METHOD);
+    if (!find_function(clr, &table, address, code, &index))
+        return;
+    code->method = remote_get(clr, header, HEADER_METHOD);
+    code->entry = start;
+    code->debug_info = remote_word(clr, header); // Its first field, which is not published.
 }
 
 /* A PtrHashMap: open addressing with double hashing, and values stored shifted right by one. */

@@ -16,6 +16,9 @@ struct clr_code {
     uint64_t start;
     uint64_t end;
     uint64_t unwind_info;
+    /* Of JIT-compiled code; else 0. */
+    uint64_t entry;
+    uint64_t debug_info;
 };
 
 struct clr_code clr_find_code(const struct remote *clr, uint64_t address);

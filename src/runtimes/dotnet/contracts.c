@@ -76,6 +76,25 @@ static const struct field fields[CLR_FIELD_COUNT] = {
     [TOKEN_REMAINDER_BITS] = {"", "MethodDescTokenRemainderBitCount"},
     [BUCKET_SLOTS] = {"", "HashMapSlotsPerBucket"},
     [BUCKET_VALUE_MASK] = {"", "HashMapValueMask"},
+
+    [TYPE_CLASS] = {"MethodTable", "EEClassOrCanonMT", FEATURE_THREADS},
+    [CLASS_FIELDS] = {"EEClass", "FieldDescList", FEATURE_THREADS},
+    [CLASS_FIELD_COUNT] = {"EEClass", "NumInstanceFields", FEATURE_THREADS, 2},
+    [STRING_LENGTH] = {"String", "m_StringLength", FEATURE_THREADS, 4},
+    [STRING_TEXT] = {"String", "m_FirstChar", FEATURE_THREADS},
+    [STRING_TYPE] = {"", "StringMethodTable", FEATURE_THREADS},
+    [SYNC_TABLE] = {"", "SyncTableEntries", FEATURE_THREADS},
+    [SYNC_ENTRY] = {"SyncTableEntry", "", FEATURE_THREADS},
+    [SYNC_ENTRY_BLOCK] = {"SyncTableEntry", "SyncBlock", FEATURE_THREADS},
+    [THREAD_STORE] = {"", "ThreadStore", FEATURE_THREADS},
+    [STORE_FIRST_LINK] = {"ThreadStore", "FirstThreadLink", FEATURE_THREADS},
+    [THREAD_LINK] = {"Thread", "LinkNext", FEATURE_THREADS},
+    [THREAD_STATE] = {"Thread", "State", FEATURE_THREADS, 4},
+    [THREAD_MANAGED_ID] = {"Thread", "Id", FEATURE_THREADS, 4},
+    [THREAD_TID] = {"Thread", "OSId", FEATURE_THREADS},
+    [THREAD_OBJECT] = {"Thread", "GCHandle", FEATURE_THREADS},
+    [THREAD_LOCALS] = {"Thread", "ThreadLocalDataPtr", FEATURE_THREADS},
+    [LOCALS_IN_FLIGHT] = {"ThreadLocalData", "InFlightData", FEATURE_THREADS},
 };
 
 struct contract_source {

@@ -4,6 +4,9 @@
 #include "base/error.h"
 #include "remote/record.h"
 
+#define CLR_LABEL "dotnet"
+#define FEATURE_THREADS 1
+
 enum clr_field {
     MAP_TOP_LEVEL,
     FRAGMENT_BEGIN,
@@ -52,6 +55,25 @@ enum clr_field {
     TOKEN_REMAINDER_BITS,
     BUCKET_SLOTS,
     BUCKET_VALUE_MASK,
+
+    TYPE_CLASS,
+    CLASS_FIELDS,
+    CLASS_FIELD_COUNT,
+    STRING_LENGTH,
+    STRING_TEXT,
+    STRING_TYPE,
+    SYNC_TABLE,
+    SYNC_ENTRY,
+    SYNC_ENTRY_BLOCK,
+    THREAD_STORE,
+    STORE_FIRST_LINK,
+    THREAD_LINK,
+    THREAD_STATE,
+    THREAD_MANAGED_ID,
+    THREAD_TID,
+    THREAD_OBJECT,
+    THREAD_LOCALS,
+    LOCALS_IN_FLIGHT,
     CLR_FIELD_COUNT,
 };
 

@@ -1,10 +1,9 @@
-/* Names and unwind rules for .NET's managed code. Nothing is read during the stop. */
+/* .NET: names, lines and unwind rules for its managed code, and its threads. */
 #include "base/text.h"
 #include "runtimes/dotnet/method_names.h"
+#include "runtimes/dotnet/threads.h"
 #include "runtimes/dotnet/unwind_info.h"
 #include "runtimes/runtime.h"
-
-#define ORIGIN "dotnet"
 
 struct dotnet {
     struct code_source source;
@@ -78,7 +77,7 @@ static bool name_at(struct code_source *self, uint64_t address, struct code_name
     struct dotnet *dotnet = CONTAINER_OF(self, struct dotnet, source);
     struct clr_code code = find_code(dotnet, address);
     if (code.kind != CLR_NOT_MANAGED)
-        names->origin = ORIGIN;
+        names->origin = CLR_LABEL;
     if (!code.method)
         return false;
     struct clr_method_name name =
@@ -86,9 +85,12 @@ static bool name_at(struct code_source *self, uint64_t address, struct code_name
     names->assembly = name.assembly;
     if (name.damaged)
         warn_of_damage(dotnet, name.image);
-    if (name.function)
-        vector_push(&names->chain,
-                    (struct code_name){.function = name.function, .plumbing = name.is_stub});
+    if (name.function) {
+        struct code_name place = {.function = name.function, .plumbing = name.is_stub};
+        clr_find_line(dotnet->process, &dotnet->clr, &dotnet->assemblies, &code, address,
+                      names->arena, &place);
+        vector_push(&names->chain, place);
+    }
     return name.function;
 }
 
@@ -98,14 +100,19 @@ static void *detect(struct process *process)
     struct module *runtime = module_set_named(process->modules, "libcoreclr.so")
                                  ?: module_set_executable(process->modules);
     struct symbol_match descriptor;
-    if (!runtime || !module_find_export(runtime, "DotNetRuntimeContractDescriptor", &descriptor))
+    bool is_described =
+        runtime && module_find_export(runtime, "DotNetRuntimeContractDescriptor", &descriptor);
+    if (!is_described && !module_set_named(process->modules, "libcoreclr.so") &&
+        !(runtime && module_find_export(runtime, "DotNetRuntimeInfo", &descriptor)))
         return NULL;
     struct layout layout;
     AUTO_ERROR struct error *error =
-        clr_layout_read(&process->target->memory, descriptor.address, &layout);
+        is_described ? clr_layout_read(&process->target->memory, descriptor.address, &layout)
+                     : error_new(ERROR_FAILED, "it is .NET 8 or older");
     if (error) {
         warnings_add(process->warnings, WARNING_NOTE, "dotnet_unsupported",
-                     "this .NET runtime's managed frames can be named only from a perf map: %s",
+                     "this .NET runtime's managed frames can be named only from a perf map, and "
+                     "its locks have no holders: %s",
                      error->message);
         return NULL;
     }
@@ -127,6 +134,13 @@ static struct code_source *code(void *state, const struct instant *instant)
     return &dotnet->source;
 }
 
+static void walk(void *state, struct task_walk *walk)
+{
+    struct dotnet *dotnet = state;
+    if (layout_has_feature(&dotnet->layout, FEATURE_THREADS))
+        clr_walk_threads(&dotnet->clr, &dotnet->assemblies, walk);
+}
+
 static void destroy(void *state)
 {
     struct dotnet *dotnet = state;
@@ -140,12 +154,16 @@ static bool is_framework(const struct frame_names *frame)
 }
 
 const struct runtime dotnet_runtime = {
-    .info = {.labels = LIST(ORIGIN, ".NET"),
+    .info = {.labels = LIST(CLR_LABEL, ".NET"),
+             .wait_labels = LIST("monitor", "Monitor.Wait", "Lock"),
              .modules =
                  LIST("libcoreclr.so", "libhostfxr.so", "libhostpolicy.so", "libSystem.*.so"),
              .is_library = is_framework,
              .is_public = is_framework},
     .detect = detect,
+    .walk = walk,
+    .follows_pointers = true,
+    .has_threads = true,
     .code = code,
     .destroy = destroy,
 };

@@ -2,9 +2,12 @@ sources += files(
   'code_map.c',
   'contracts.c',
   'dotnet.c',
+  'il_offsets.c',
   'metadata.c',
   'method_names.c',
+  'pdb.c',
   'pe_image.c',
+  'threads.c',
   'unwind_info.c',
 )
 runtimes += 'dotnet'

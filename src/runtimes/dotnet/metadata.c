@@ -16,6 +16,7 @@ enum {
     FIELD_RVA, ENC_LOG, ENC_MAP, ASSEMBLY, ASSEMBLY_PROCESSOR, ASSEMBLY_OS, ASSEMBLY_REF,
     ASSEMBLY_REF_PROCESSOR, ASSEMBLY_REF_OS, FILE_TABLE, EXPORTED_TYPE, MANIFEST_RESOURCE,
     NESTED_CLASS, GENERIC_PARAM, METHOD_SPEC, GENERIC_PARAM_CONSTRAINT,
+    DOCUMENT = 0x30, METHOD_DEBUG_INFORMATION,
 
     U16 = METADATA_TABLES, U32, STRING, GUID, BLOB,
 
@@ -26,7 +27,7 @@ enum {
 // clang-format on
 
 enum { TYPE_NAME = 1, TYPE_NAMESPACE = 2, TYPE_METHODS = 5 };
-enum { METHOD_NAME = 3, ASSEMBLY_NAME = 7, NESTED_TYPE = 0, NESTED_ENCLOSING = 1 };
+enum { FIELD_NAME = 1, METHOD_NAME = 3, ASSEMBLY_NAME = 7, NESTED_TYPE = 0, NESTED_ENCLOSING = 1 };
 
 #define IN(table) (UINT64_C(1) << (table))
 
@@ -57,7 +58,7 @@ static const struct {
 };
 
 /* Tables follow each other with no offsets, so all up to the last that is used must be measured. */
-static const uint8_t columns[NESTED_CLASS + 1][METADATA_MAX_COLUMNS] = {
+static const uint8_t columns[METHOD_DEBUG_INFORMATION + 1][METADATA_MAX_COLUMNS] = {
     [MODULE] = {U16, STRING, GUID, GUID, GUID},
     [TYPE_REF] = {RESOLUTION_SCOPE, STRING, STRING},
     [TYPE_DEF] = {U32, STRING, STRING, TYPE_DEF_OR_REF, FIELD, METHOD_DEF},
@@ -100,6 +101,9 @@ static const uint8_t columns[NESTED_CLASS + 1][METADATA_MAX_COLUMNS] = {
     [EXPORTED_TYPE] = {U32, U32, STRING, STRING, IMPLEMENTATION},
     [MANIFEST_RESOURCE] = {U32, U32, STRING, IMPLEMENTATION},
     [NESTED_CLASS] = {TYPE_DEF, TYPE_DEF},
+    /* A PDB has none of those. */
+    [DOCUMENT] = {BLOB, GUID, BLOB, GUID},
+    [METHOD_DEBUG_INFORMATION] = {DOCUMENT, BLOB},
 };
 
 struct tables_header {
@@ -182,6 +186,10 @@ bool metadata_open(struct metadata *metadata, struct memory *memory, struct addr
         struct address_range stream = {start, MIN(start + offset_and_size[1], root.end)};
         if (strcmp(name, "#Strings") == 0)
             metadata->strings = stream;
+        else if (strcmp(name, "#Blob") == 0)
+            metadata->blobs = stream;
+        else if (strcmp(name, "#Pdb") == 0)
+            metadata->pdb_id = stream.start;
         else if (strcmp(name, "#~") == 0 || strcmp(name, "#-") == 0)
             tables = stream;
     }
@@ -258,4 +266,65 @@ bool metadata_type(const struct metadata *metadata, uint32_t row, struct metadat
     return read_name(metadata, TYPE_DEF, row, TYPE_NAME, type->name) && *type->name &&
            read_name(metadata, TYPE_DEF, row, TYPE_NAMESPACE, type->namespace) &&
            find_enclosing(metadata, row, &type->enclosing);
+}
+
+bool metadata_field_name(const struct metadata *metadata, uint32_t row,
+                         char name[METADATA_MAX_NAME])
+{
+    return read_name(metadata, FIELD, row, FIELD_NAME, name);
+}
+
+/* The first byte's top bits say whether it has 7, 14 or 29 bits. */
+static uint32_t blob_number(struct blob *blob, unsigned *bits)
+{
+    uint8_t bytes[4] = {0};
+    size_t got = blob->at < blob->end ? blob->memory->read(blob->memory, blob->at, bytes,
+                                                           MIN(blob->end - blob->at, 4))
+                                      : 0;
+    size_t size = bytes[0] < 0x80 ? 1 : bytes[0] < 0xc0 ? 2 : 4;
+    uint32_t value = 0;
+    for (size_t i = 0; i < size; i++)
+        value = value << 8 | bytes[i];
+    *bits = size == 4 ? 29 : 7 * size;
+    blob->has_failed |= got < size;
+    blob->at += size;
+    return value & ((1U << *bits) - 1);
+}
+
+uint32_t blob_unsigned(struct blob *blob)
+{
+    unsigned bits;
+    return blob_number(blob, &bits);
+}
+
+int32_t blob_signed(struct blob *blob)
+{
+    unsigned bits;
+    uint32_t value = blob_number(blob, &bits);
+    return (int32_t)(value >> 1) - (value & 1 ? 1 << (bits - 1) : 0);
+}
+
+struct blob metadata_blob(const struct metadata *metadata, uint32_t index)
+{
+    struct blob blob = {metadata->memory, metadata->blobs.start + index, metadata->blobs.end};
+    uint32_t size = blob_unsigned(&blob);
+    blob.has_failed |= blob.at + size > blob.end;
+    blob.end = blob.has_failed ? blob.at : blob.at + size;
+    return blob;
+}
+
+struct blob metadata_document_name(const struct metadata *metadata, uint32_t row)
+{
+    uint32_t index = 0;
+    read_cell(metadata, DOCUMENT, row, 0, &index);
+    return metadata_blob(metadata, index);
+}
+
+struct blob metadata_sequence_points(const struct metadata *metadata, uint32_t method_row,
+                                     uint32_t *document)
+{
+    uint32_t index = 0;
+    read_cell(metadata, METHOD_DEBUG_INFORMATION, method_row, 0, document);
+    read_cell(metadata, METHOD_DEBUG_INFORMATION, method_row, 1, &index);
+    return metadata_blob(metadata, index);
 }

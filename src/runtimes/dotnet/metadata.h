@@ -16,7 +16,8 @@ struct metadata_table {
 
 struct metadata {
     struct memory *memory;
-    struct address_range strings;
+    struct address_range strings, blobs;
+    uint64_t pdb_id; /* where that is, in a portable PDB */
     struct metadata_table tables[METADATA_TABLES];
 };
 
@@ -33,3 +34,21 @@ bool metadata_assembly_name(const struct metadata *metadata, char name[METADATA_
 bool metadata_method_name(const struct metadata *metadata, uint32_t type_row, uint32_t method_row,
                           char name[METADATA_MAX_NAME]);
 bool metadata_type(const struct metadata *metadata, uint32_t row, struct metadata_type *type);
+bool metadata_field_name(const struct metadata *metadata, uint32_t row,
+                         char name[METADATA_MAX_NAME]);
+
+/* A blob that is being read, as compressed numbers. */
+struct blob {
+    struct memory *memory;
+    uint64_t at, end;
+    bool has_failed;
+};
+
+uint32_t blob_unsigned(struct blob *blob);
+int32_t blob_signed(struct blob *blob);
+/* These give an empty one for what is not there. The last two are of a PDB. */
+struct blob metadata_blob(const struct metadata *metadata, uint32_t index);
+struct blob metadata_document_name(const struct metadata *metadata, uint32_t row);
+/* `document` is left 0 if the blob names it. */
+struct blob metadata_sequence_points(const struct metadata *metadata, uint32_t method_row,
+                                     uint32_t *document);

@@ -1,6 +1,7 @@
 #include "runtimes/dotnet/method_names.h"
 
 #include "base/text.h"
+#include "runtimes/dotnet/il_offsets.h"
 #include "runtimes/dotnet/metadata.h"
 #include "runtimes/dotnet/pe_image.h"
 
@@ -16,6 +17,9 @@ struct assembly {
     bool readable;
     const char *name;
     struct metadata metadata;
+    struct pe_image pe;
+    bool was_pdb_sought;
+    struct pdb *pdb; /* or NULL */
 };
 
 struct method_identity {
@@ -56,8 +60,8 @@ static bool find_image(const struct remote *clr, uint64_t module, struct pe_imag
     return image->base;
 }
 
-static const struct assembly *open_assembly(const struct remote *clr,
-                                            struct clr_assemblies *assemblies, uint64_t module)
+static struct assembly *open_assembly(const struct remote *clr, struct clr_assemblies *assemblies,
+                                      uint64_t module)
 {
     struct assembly *assembly = hash_map_pointer(&assemblies->by_module, module);
     if (assembly)
@@ -70,6 +74,7 @@ static const struct assembly *open_assembly(const struct remote *clr,
         return assembly;
     struct address_range root;
     assembly->image = image.base;
+    assembly->pe = image;
     assembly->readable = pe_image_find_metadata(clr->memory, &image, &root) &&
                          metadata_open(&assembly->metadata, clr->memory, root);
     char name[METADATA_MAX_NAME];
@@ -148,8 +153,76 @@ struct clr_method_name clr_name_method(const struct remote *clr, struct clr_asse
     return name;
 }
 
+void clr_find_line(struct process *process, const struct remote *clr,
+                   struct clr_assemblies *assemblies, const struct clr_code *code, uint64_t address,
+                   struct arena *arena, struct code_name *name)
+{
+    struct method_identity identity;
+    uint32_t il_offset;
+    if (!read_identity(clr, code->method, &identity) || identity.dynamic ||
+        !clr_il_offset(clr->memory, code->debug_info, (uint32_t)(address - code->entry),
+                       &il_offset))
+        return;
+    struct assembly *assembly = open_assembly(clr, assemblies, identity.module);
+    if (assembly->readable && !assembly->was_pdb_sought) {
+        assembly->pdb = pdb_open(process, &assembly->pe);
+        vector_push(&assemblies->pdbs, assembly->pdb);
+    }
+    assembly->was_pdb_sought = true;
+    if (assembly->pdb)
+        pdb_find_line(assembly->pdb, identity.method_row, il_offset, arena, name);
+}
+
+static const struct metadata *metadata_of(const struct remote *clr,
+                                          struct clr_assemblies *assemblies, uint64_t type)
+{
+    uint64_t module = remote_get(clr, type, TYPE_MODULE);
+    const struct assembly *assembly = module ? open_assembly(clr, assemblies, module) : NULL;
+    return assembly && assembly->readable ? &assembly->metadata : NULL;
+}
+
+const char *clr_name_type(const struct remote *clr, struct clr_assemblies *assemblies,
+                          uint64_t type, struct arena *arena)
+{
+    const struct metadata *metadata = metadata_of(clr, assemblies, type);
+    AUTO_TEXT struct text text = {0};
+    return metadata && add_type_name(metadata, remote_get(clr, type, TYPE_FLAGS2) >> TYPE_ROW_SHIFT,
+                                     0, &text)
+               ? arena_strndup(arena, text.bytes, text.length - 1)
+               : NULL;
+}
+
+uint32_t clr_field_offset(const struct remote *clr, struct clr_assemblies *assemblies,
+                          uint64_t type, const char *wanted)
+{
+    uint64_t key = hash_string(type, wanted);
+    const uint64_t *known = hash_map_find(&assemblies->field_offsets, key);
+    if (known)
+        return (uint32_t)*known;
+    struct {
+        uint64_t type;
+        uint32_t row : TOKEN_ROW_BITS, flags : 8, offset : 27, kind : 5;
+    } field; // Its layout is not published, but it names its type.
+    const struct metadata *metadata = metadata_of(clr, assemblies, type);
+    uint64_t class = remote_get(clr, type, TYPE_CLASS), at = remote_get(clr, class, CLASS_FIELDS);
+    uint32_t offset = 0;
+    char name[METADATA_MAX_NAME];
+    for (uint64_t left = metadata ? remote_get(clr, class, CLASS_FIELD_COUNT) : 0;
+         !offset && left-- && memory_read(clr->memory, at, &field, sizeof(field)) &&
+         field.type == type;
+         at += sizeof(field))
+        if (metadata_field_name(metadata, field.row, name) && same_string(name, wanted))
+            offset = field.offset + sizeof(uint64_t);
+    hash_map_put(&assemblies->field_offsets, key, offset);
+    return offset;
+}
+
 void clr_assemblies_free(struct clr_assemblies *assemblies)
 {
+    VECTOR_EACH (pdb, &assemblies->pdbs)
+        pdb_free(*pdb);
+    vector_free(&assemblies->pdbs);
+    hash_map_free(&assemblies->field_offsets);
     hash_map_free(&assemblies->by_module);
     arena_free(&assemblies->arena);
 }

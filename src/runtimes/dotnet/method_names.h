@@ -1,13 +1,16 @@
-/* From a MethodDesc to its name: the RuntimeTypeSystem, Loader and EcmaMetadata contracts. */
+/* The names of methods, types and fields: the RuntimeTypeSystem, Loader and EcmaMetadata contracts.
+ */
 #pragma once
 
 #include "base/arena.h"
 #include "base/hash_map.h"
-#include "runtimes/dotnet/contracts.h"
+#include "runtimes/dotnet/code_map.h"
+#include "runtimes/dotnet/pdb.h"
 
 /* All zeros is an empty one. */
 struct clr_assemblies {
-    struct hash_map by_module;
+    struct hash_map by_module, field_offsets;
+    VECTOR(struct pdb *) pdbs;
     struct arena arena;
 };
 
@@ -22,4 +25,14 @@ struct clr_method_name {
 /* The strings are in arena. */
 struct clr_method_name clr_name_method(const struct remote *clr, struct clr_assemblies *assemblies,
                                        uint64_t method, struct arena *arena);
+/* Sets the file and line of an address in that code, if a PDB has them. */
+void clr_find_line(struct process *process, const struct remote *clr,
+                   struct clr_assemblies *assemblies, const struct clr_code *code, uint64_t address,
+                   struct arena *arena, struct code_name *name);
+/* Of a MethodTable; or NULL. */
+const char *clr_name_type(const struct remote *clr, struct clr_assemblies *assemblies,
+                          uint64_t type, struct arena *arena);
+/* Of a field that the type itself declares, from the object's start; or 0. */
+uint32_t clr_field_offset(const struct remote *clr, struct clr_assemblies *assemblies,
+                          uint64_t type, const char *name);
 void clr_assemblies_free(struct clr_assemblies *assemblies);

@@ -12,3 +12,12 @@ struct pe_image {
 /* Where its ECMA-335 metadata is. */
 bool pe_image_find_metadata(struct memory *memory, const struct pe_image *image,
                             struct address_range *metadata);
+
+struct pe_debug_entry {
+    uint64_t address;
+    uint32_t size;
+    uint32_t stamp;
+};
+
+bool pe_image_find_debug(struct memory *memory, const struct pe_image *image, uint32_t type,
+                         struct pe_debug_entry *found);

@@ -130,7 +130,8 @@ static void describe_lock(struct java_owners *owners, const struct java_blocker 
     wait->object = arena_printf(owners->walk->tasks->arena, "%.*s@%" PRIx64,
                                 length - (int)(shown - name), shown, blocker->object);
     // A thread's sleep is better evidence than bytes that a collector may move.
-    if (found->kind == FOUND_FIBER)
+    const struct thread *thread = walk_thread(owners->walk, &found->thread);
+    if (found->kind == FOUND_FIBER || (thread && thread_is_halted(thread->state)))
         wait->evidence = blocker->evidence;
     set_holder(owners, found, key_by_object(blocker));
 }

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 from support.cores import kernel_core, read_core
-from support.hangs import first_finding
+from support.hangs import cycles, first_finding, pairs
 from support.jvm import SOURCES, command, jcmd, parse_places, places, thread_print
 from support.managed import line_marked, overwrite, warning_messages
 from support.processes import thread_states, wait_until
@@ -28,21 +28,6 @@ def jvms(*rows):
             for row in rows
         ],
     )
-
-
-def cycles(report):
-    (process,) = report["processes"]
-    names = {task["tid"]: name for name, task in by_name(process["threads"]).items()}
-    names |= {fiber["id"]: fiber["name"] for fiber in process["fibers"]}
-    return {
-        tuple(sorted(names[ref.get("fiber") or ref["tid"]] for ref in f["tasks"])): f["certain"]
-        for f in report["findings"]
-        if f["kind"] == "deadlock"
-    }
-
-
-def pairs(*kinds):
-    return {(f"{kind} 1", f"{kind} 2"): True for kind in kinds}
 
 
 ALL_CYCLES = pairs("monitor", "lock", "mixed", "init", "native")
@@ -117,6 +102,7 @@ def test_stopped_and_from_a_core(start, tmp_path, version):
     wait_until(lambda: set(thread_states(target.pid).values()) == {"T"}, "it stops")
     stopped = dump(target.pid, "-n", "0", check_target=False)
     os.kill(target.pid, signal.SIGCONT)
+    report_with(target.pid, ALL_CYCLES)
     saved = read_core(kernel_core(target, tmp_path), "-n", "0")
     for other in stopped, saved:
         assert cycles(other).keys() == ALL_CYCLES.keys()

@@ -8,8 +8,10 @@ from .paths import TARGETS
 from .programs import build_directory, conda_runtime, made_once
 
 
-def dotnet_root():
-    return conda_runtime("dotnet", "dotnet-sdk=10") / "lib" / "dotnet"
+def dotnet_root(version=10):
+    """Only the newest has a compiler."""
+    wanted = ("dotnet", "dotnet-sdk=10") if version == 10 else ("dotnet-8", "dotnet-runtime=8")
+    return conda_runtime(*wanted) / "lib" / "dotnet"
 
 
 def dotnet_environment(**settings):
@@ -20,10 +22,10 @@ def dotnet_environment(**settings):
     return {**kept, **quiet, "DOTNET_EnableDiagnostics_Debugger": "0", **settings}
 
 
-def build_assembly(source):
+def build_assembly(source, *flags, version=10):
     root, source = dotnet_root(), TARGETS / source
-    framework = max(root.glob("shared/Microsoft.NETCore.App/*"))
-    directory = build_directory([source], framework)
+    framework = max(dotnet_root(version).glob("shared/Microsoft.NETCore.App/*"))
+    directory = build_directory([source], framework, flags)
     assembly = directory / f"{source.stem}.dll"
     with made_once(directory) as needed:
         if needed:
@@ -36,8 +38,10 @@ def build_assembly(source):
             assembly.with_suffix(".runtimeconfig.json").write_text(configuration)
             compiler = max(root.glob("sdk/*/Roslyn/bincore/csc.dll"))
             references = root.glob("packs/Microsoft.NETCore.App.Ref/*/ref/*/System*.dll")
+            if version != 10:
+                references = (p for p in framework.glob("System*.dll") if "Native" not in p.name)
             command = [root / "dotnet", compiler, "-nologo", "-optimize", f"-out:{assembly}"]
             environment = dotnet_environment(DOTNET_SYSTEM_GLOBALIZATION_INVARIANT="1")
-            command += [*(f"-r:{reference}" for reference in references), source]
+            command += [*(f"-r:{reference}" for reference in references), *flags, source]
             subprocess.run(command, check=True, env=environment)
     return assembly

@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from .processes import thread_files, thread_states, wait_until
-from .reports import stackdump
+from .reports import by_name, stackdump
 
 
 def family(pid):
@@ -77,3 +77,19 @@ def holder_ids(thread, key="tid"):
 def first_finding(pid, *options):
     """As the text report has it, on one line."""
     return " ".join(stackdump(pid, *options).stdout.split("\n\n")[1].split())
+
+
+def cycles(report):
+    """Whether each deadlock is certain, by the sorted names that its runtime gives its tasks."""
+    (process,) = report["processes"]
+    names = {task["tid"]: name for name, task in by_name(process["threads"]).items()}
+    names |= {fiber["id"]: fiber["name"] for fiber in process["fibers"]}
+    return {
+        tuple(sorted(names[ref.get("fiber") or ref["tid"]] for ref in f["tasks"])): f["certain"]
+        for f in report["findings"]
+        if f["kind"] == "deadlock"
+    }
+
+
+def pairs(*kinds):
+    return {(f"{kind} 1", f"{kind} 2"): True for kind in kinds}

@@ -117,6 +117,13 @@ static struct error *apply_unwinder(void *settings, const char *value)
     return error;
 }
 
+static struct error *apply_args(void *settings, const char *value)
+{
+    (void)value;
+    options_of(settings)->args = true;
+    return NULL;
+}
+
 const struct option_spec capture_option_specs[] = {
     {"stop", 0, "MODE",
      "which threads to stop: safe (default; only those that run their own code), all or none",
@@ -125,6 +132,7 @@ const struct option_spec capture_option_specs[] = {
      apply_max_pause},
     {"timeout", 0, "D", "report what was got by then (default 30s)", apply_timeout},
     {"fibers", 0, "MODE", "auto (default), all (search without a budget) or none", apply_fibers},
+    {"args", 0, NULL, "show the arguments of frames, which may hold secrets", apply_args},
     {"plugin", 0, "FILE", "load a fiber provider", apply_plugin},
     {"unwinder", 0, "NAME", "libdw (default) or libunwind", apply_unwinder},
     {0},

@@ -14,6 +14,7 @@ static void sample(const struct process_job *job, process_dumper *dump_again,
     struct dump_options options = *job->options;
     options.runtimes.fibers = FIBERS_NONE;
     options.runtimes.plugin_count = 0;
+    options.args = false;
     options.capture.stop = options.capture.stop == STOP_ALL ? STOP_SAFE : options.capture.stop;
     AUTO_VECTOR struct shared_frames shared = {0};
     shared_frames_add(&shared, party->stack);

@@ -11,6 +11,7 @@ struct dump_options {
     struct runtime_options runtimes;
     enum unwinder_choice unwinder;
     int64_t timeout;
+    bool args;
     bool children;
     bool follow;                /* also dump the holders of what the tasks wait for */
     bool is_hung;               /* the caller knows that the first process does not get on */

@@ -2,9 +2,12 @@
 
 #include "base/clock.h"
 #include "capture/capture.h"
+#include "modules/dwarf_image.h"
+#include "remote/page_cache.h"
 #include "report/build/build.h"
 #include "runtimes/runtimes.h"
 #include "unwind/libunwind.h"
+#include "values/arguments.h"
 #include <elf.h>
 
 /* A stack whose top is not known is copied up to the first, and if that was too little, again. */
@@ -27,6 +30,8 @@ struct pipeline {
     struct unwind_world world;
     struct libunwind *libunwind; /* if it was asked for */
     struct tasks tasks;
+    struct page_cache pointees;
+    struct value_reader values; /* for --args */
     struct stack_names names;
     struct warnings warnings;
 };
@@ -48,6 +53,8 @@ static void pipeline_init(struct pipeline *pipeline, const struct process_job *j
         .deadline = job->deadline,
         .progress = job->options->progress,
     };
+    if (job->options->args)
+        dwarf_image_want_locations();
     pipeline->tasks.arena = &job->report->arena;
     pipeline->process = (struct process){
         .options = &job->options->runtimes,
@@ -73,6 +80,8 @@ static void pipeline_free(struct pipeline *pipeline)
     runtimes_free(&pipeline->runtimes);
     libunwind_free(pipeline->libunwind);
     unwinder_free(pipeline->instant.unwinder);
+    value_reader_free(&pipeline->values);
+    page_cache_free(&pipeline->pointees);
     stack_names_free(&pipeline->names);
     tasks_free(&pipeline->tasks);
     vector_free(&pipeline->sources.list);
@@ -141,6 +150,8 @@ static struct error *start_unwinders(struct pipeline *pipeline)
 {
     pipeline->process.deadline = pipeline->world.deadline = pipeline->job->deadline;
     pipeline->instant = (struct instant){&pipeline->snapshot, unwinder_new(&pipeline->world)};
+    if (pipeline->job->options->args)
+        unwinder_keep_registers(pipeline->instant.unwinder);
     runtimes_add_code(&pipeline->runtimes, &pipeline->instant, &pipeline->sources);
     if (pipeline->job->options->unwinder == UNWINDER_LIBUNWIND)
         return libunwind_new(pipeline->instant.unwinder, &pipeline->libunwind);
@@ -153,6 +164,8 @@ static void unwind_one(struct pipeline *pipeline, struct thread *thread, struct 
         libunwind_thread(pipeline->libunwind, &pipeline->snapshot, thread, trace);
     else
         unwind_thread(pipeline->instant.unwinder, &pipeline->snapshot, thread, trace);
+    // An argument may be in any register.
+    trace->lacks_registers |= pipeline->job->options->args && thread->capture == CAPTURE_IN_PLACE;
     thread->lacks_registers = trace->lacks_registers;
 }
 
@@ -186,14 +199,40 @@ static bool unwind_threads(struct pipeline *pipeline)
     return copied_enough;
 }
 
+static void read_arguments(void *argument, const struct stack_in_progress *stack)
+{
+    struct pipeline *pipeline = argument;
+    bool is_own_stack = !stack->thread && !stack->task->id;
+    if (!is_own_stack && !deadline_passed(pipeline->job->deadline))
+        stack->task->args =
+            arguments_read(&pipeline->values, stack->trace, stack->bytes, stack->arena);
+}
+
+static void number_arguments(struct pipeline *pipeline, struct task *task)
+{
+    if (task->args.count)
+        arguments_number(&task->args, &pipeline->names,
+                         &pipeline->tasks.stacks.stacks.items[task->stack]);
+}
+
 static void add_to_report(struct pipeline *pipeline)
 {
     const struct process_job *job = pipeline->job;
     if (job->options->capture.counters && !job->target->core)
         capture_counters_after(job->target, &pipeline->snapshot);
+    if (job->options->args) {
+        page_cache_init(&pipeline->pointees, &job->target->memory);
+        pipeline->values = (struct value_reader){&pipeline->modules, pipeline->instant.unwinder,
+                                                 &pipeline->pointees.memory};
+        pipeline->tasks.last_visitor = (struct stack_visitor){read_arguments, pipeline};
+    }
     runtimes_list(&pipeline->runtimes, &pipeline->instant, &pipeline->tasks);
     name_stacks(&pipeline->names, &pipeline->tasks.stacks, &pipeline->sources, &pipeline->modules,
                 &pipeline->snapshot.maps);
+    VECTOR_EACH (thread, &pipeline->tasks.threads)
+        number_arguments(pipeline, &thread->task);
+    VECTOR_EACH (fiber, &pipeline->tasks.fibers)
+        number_arguments(pipeline, fiber);
     report_add_process(job->report, &(struct report_input){
                                         .target = job->target,
                                         .snapshot = &pipeline->snapshot,

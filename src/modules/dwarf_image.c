@@ -22,7 +22,15 @@ static const char *const section_names[SECTION_COUNT] = {
     [SECTION_RNGLISTS] = "rnglists", [SECTION_RANGES] = "ranges",
     [SECTION_ARANGES] = "aranges",   [SECTION_ADDR] = "addr",
     [SECTION_TYPES] = "types",       [SECTION_FRAME] = "frame",
+    [SECTION_LOCLISTS] = "loclists", [SECTION_LOC] = "loc",
 };
+
+static bool wants_locations;
+
+void dwarf_image_want_locations(void)
+{
+    wants_locations = true;
+}
 
 struct section {
     struct span contents;
@@ -211,6 +219,8 @@ static struct error *fill_image(struct dwarf_image *image, const struct elf_file
     struct error *error = NULL;
     for (size_t i = 0; i < SECTION_COUNT && !error; i++)
         error = find_section(file, section_names[i], image->suffix, &sections[i]);
+    for (size_t i = SECTION_LOCLISTS; i <= SECTION_LOC && !wants_locations; i++)
+        sections[i] = sections[i].compression ? (struct section){0} : sections[i];
     if (error || (error = inflate_sections(image)))
         return error;
 

@@ -11,6 +11,8 @@
  * never follows .gnu_debugaltlink by itself.
  */
 MUST_CHECK struct error *elf_file_dwarf(struct elf_file *file, Dwarf **dwarf);
+/* From now on, also inflate the locations of variables. They are large, and names need none. */
+void dwarf_image_want_locations(void);
 /* Accepts NULL. */
 void dwarf_image_free(struct dwarf_image *image);
 
@@ -27,6 +29,8 @@ enum dwarf_section {
     SECTION_ADDR,
     SECTION_TYPES,
     SECTION_FRAME,
+    SECTION_LOCLISTS,
+    SECTION_LOC,
     SECTION_COUNT,
 };
 

@@ -59,6 +59,8 @@ static enum dwarf_section section_of_column(uint32_t column, uint32_t version)
         return SECTION_ABBREV;
     case DW_SECT_STR_OFFSETS:
         return SECTION_STR_OFFSETS;
+    case DW_SECT_LOCLISTS:
+        return version >= 5 ? SECTION_LOCLISTS : SECTION_LOC;
     default:
         return column == DW_SECT_RNGLISTS && version >= 5 ? SECTION_RNGLISTS : SECTION_COUNT;
     }

@@ -174,3 +174,17 @@ void describe_place(struct text *text, struct source_place place)
     describe_line(text, place.file, place.line);
     text_add_char(text, ')');
 }
+
+void describe_arguments(struct text *text, struct arguments *rest, uint64_t frame)
+{
+    for (bool is_first = true; rest->count && rest->items->frame <= frame;
+         rest->items++, rest->count--) {
+        const struct argument *argument = rest->items;
+        if (argument->frame < frame)
+            continue;
+        bool is_lost = same_string(argument->value, OPTIMIZED_OUT);
+        text_printf(text, is_lost ? "%s%s=<%s>" : "%s%s=%s", is_first ? "" : ", ", argument->name,
+                    argument->value);
+        is_first = false;
+    }
+}

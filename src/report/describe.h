@@ -41,3 +41,5 @@ void describe_command(struct text *text, const struct report_process *process, s
 void describe_stop(struct text *text, const struct report_process *process);
 /* "parse (parser.c:7)", with a long name made short. */
 void describe_place(struct text *text, struct source_place place);
+/* "fd=3, size=16". Takes them, and those of newer frames, off the front of `rest`. */
+void describe_arguments(struct text *text, struct arguments *rest, uint64_t frame);

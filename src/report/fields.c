@@ -44,6 +44,13 @@ const struct record_type wait_record = {ROWS(
     {BOOL(certain)})};
 #undef RECORD
 
+#define RECORD struct argument
+const struct record_type argument_record = {ROWS(
+    {NUMBER(frame), REQUIRED},
+    {STRING(name), REQUIRED},
+    {STRING(value), REQUIRED})};
+#undef RECORD
+
 #define RECORD struct thread_counters
 const struct record_type counters_record = {ROWS(
     {NUMBER(cpu_ns)},
@@ -72,6 +79,7 @@ const struct record_type thread_record = {ROWS(
     {FIELD(VALUE_OBJECT, before), NULL_IF_EMPTY, .record = &counters_record, KNOWN_IF(before.known)},
     {FIELD(VALUE_OBJECT, after), NULL_IF_EMPTY, .record = &counters_record, KNOWN_IF(after.known)},
     {FIELD(VALUE_POINTER, wait), .record = &wait_record},
+    {AT("args", VALUE_ARRAY, args.items), OMIT_IF_EMPTY, .record = &argument_record},
     {FIELD(VALUE_OBJECT, loops_in), OMIT_IF_EMPTY, .record = &place_record},
     {FIELD(VALUE_LINES, kernel_stack), OMIT_IF_EMPTY, SECRET_NONE})};
 #undef RECORD
@@ -97,6 +105,7 @@ const struct record_type fiber_record = {ROWS(
     {BOOL(sticky), OMIT_IF_EMPTY, KNOWN_IF(has_sticky)},
     {STRING(entry), OMIT_IF_EMPTY, SECRET_FUNCTION},
     {AT("waited_ms", VALUE_DURATION, waited), OMIT_IF_EMPTY, .unit = MILLISECOND},
+    {AT("args", VALUE_ARRAY, args.items), OMIT_IF_EMPTY, .record = &argument_record},
     {FIELD(VALUE_OBJECT, created_by), OMIT_IF_EMPTY, .record = &place_record},
     {FIELD(VALUE_POINTER, wait), .record = &wait_record})};
 #undef RECORD

@@ -78,7 +78,7 @@ struct record_type {
 
 extern const struct record_type report_record, process_record, thread_record, fiber_record,
     wait_record, counters_record, place_record, stack_record, frame_record, module_record,
-    finding_record;
+    finding_record, argument_record;
 
 static inline bool value_is_list(enum value_type type)
 {

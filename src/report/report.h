@@ -76,7 +76,8 @@ struct report_thread {
     int64_t asleep;
     struct thread_counters before;
     struct thread_counters after;
-    struct wait *wait;            /* or NULL */
+    struct wait *wait; /* or NULL */
+    struct arguments args;
     const char *kernel_stack;     /* function names, one a line */
     struct source_place loops_in; /* the deepest frame that several samples of it share */
     enum relevance relevance;     /* not stored: see relevance.h */

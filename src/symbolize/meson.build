@@ -4,6 +4,7 @@ sources += files(
   'dwarf_index.c',
   'folded.c',
   'qualified_name.c',
+  'scopes.c',
   'stack_names.c',
   'symbolize.c',
   'units.c',

@@ -3,49 +3,18 @@
 #include "base/text.h"
 #include "symbolize/demangle.h"
 #include "symbolize/qualified_name.h"
+#include "symbolize/scopes.h"
 #include "symbolize/units.h"
 
 #include <dwarf.h>
-
-#define MAX_INLINE_DEPTH 256
-#define MAX_BLOCK_DEPTH 512
+#include <inttypes.h>
 
 struct lookup {
     struct module *module;
     uint64_t address; /* in the file */
     struct code_names *names;
     bool has_dwarf;
-    Dwarf_Die calls[MAX_INLINE_DEPTH]; /* the function, then each call inlined in the one before */
-    size_t call_count;
 };
-
-static bool has_code(Dwarf_Die *die)
-{
-    return dwarf_hasattr(die, DW_AT_low_pc) || dwarf_hasattr(die, DW_AT_ranges);
-}
-
-/* Whether a child of parent covers the address. */
-static bool find_inlined_calls(struct lookup *lookup, Dwarf_Die *parent, unsigned depth)
-{
-    Dwarf_Die die;
-    int status = depth < MAX_BLOCK_DEPTH ? dwarf_child(parent, &die) : 1;
-    for (; status == 0; status = dwarf_siblingof(&die, &die)) {
-        int tag = dwarf_tag(&die);
-        if (tag != DW_TAG_inlined_subroutine && tag != DW_TAG_lexical_block &&
-            tag != DW_TAG_try_block && tag != DW_TAG_catch_block)
-            continue;
-        if (!has_code(&die)) {
-            if (tag == DW_TAG_lexical_block && find_inlined_calls(lookup, &die, depth + 1))
-                return true;
-        } else if (dwarf_haspc(&die, lookup->address) > 0) {
-            if (tag == DW_TAG_inlined_subroutine && lookup->call_count < MAX_INLINE_DEPTH)
-                lookup->calls[lookup->call_count++] = die;
-            find_inlined_calls(lookup, &die, depth + 1);
-            return true;
-        }
-    }
-    return false;
-}
 
 static const char *copy_path(struct arena *arena, const char *path)
 {
@@ -69,20 +38,13 @@ static struct code_name line_at(struct lookup *lookup, Dwarf_Die *unit)
     };
 }
 
-static Dwarf_Word number_or(Dwarf_Die *die, unsigned name, Dwarf_Word absent)
-{
-    Dwarf_Attribute attribute;
-    Dwarf_Word number;
-    return dwarf_formudata(dwarf_attr(die, name, &attribute), &number) == 0 ? number : absent;
-}
-
 static struct code_name call_site_of(Dwarf_Die *call, Dwarf_Die *unit, struct arena *arena)
 {
     struct code_name site = {
-        .line = (unsigned)number_or(call, DW_AT_call_line, 0),
-        .column = (unsigned)number_or(call, DW_AT_call_column, 0),
+        .line = (unsigned)die_number(call, DW_AT_call_line, 0),
+        .column = (unsigned)die_number(call, DW_AT_call_column, 0),
     };
-    Dwarf_Word file = number_or(call, DW_AT_call_file, UINT64_MAX);
+    Dwarf_Word file = die_number(call, DW_AT_call_file, UINT64_MAX);
     Dwarf_Files *files;
     size_t count;
     if (dwarf_getsrcfiles(unit, &files, &count) == 0 && file < count)
@@ -106,10 +68,12 @@ static void name_from_dwarf(void *argument)
             vector_push(&names->chain, name);
         return;
     }
-    lookup->calls[lookup->call_count++] = place.function;
-    find_inlined_calls(lookup, &place.function, 0);
-    for (size_t depth = lookup->call_count; depth-- > 0;) {
-        Dwarf_Die *call = &lookup->calls[depth];
+    struct open_scopes scopes;
+    find_open_scopes(&place.function, lookup->address, &scopes);
+    for (size_t depth = scopes.count; depth-- > 0;) {
+        Dwarf_Die *call = &scopes.dies[depth];
+        if (!scope_is_call(call))
+            continue;
         name.function = qualified_name(index, call, depth ? NULL : names->symbol, names->arena);
         vector_push(&names->chain, name);
         if (depth)
@@ -133,11 +97,7 @@ bool symbolize_in_module(struct module *module, uint64_t address, struct code_na
 {
     names->symbol = module_symbol_at(module, address, names->arena, NULL);
 
-    struct lookup lookup;
-    lookup.module = module;
-    lookup.address = address - module->bias;
-    lookup.names = names;
-    lookup.call_count = 0;
+    struct lookup lookup = {module, address - module->bias, names};
     bool finished =
         !module->needs_only_symbols && module_guarded_dwarf(module, name_from_dwarf, &lookup);
     if (!finished)
@@ -179,4 +139,17 @@ void symbolize(const struct code_sources *sources, const struct module_set *modu
     VECTOR_EACH (source, &sources->list)
         if ((*source)->refine)
             (*source)->refine(*source, address, names);
+}
+
+const char *name_of_data(const struct module_set *modules, uint64_t address, struct arena *arena)
+{
+    struct module *module = module_set_find(modules, address);
+    struct symbol_match match;
+    const char *name = module ? module_symbol_at(module, address, arena, &match) : NULL;
+    if (!name || address - match.address >= match.size)
+        return NULL;
+    name = demangle(arena, name);
+    return address == match.address
+               ? name
+               : arena_printf(arena, "%s+%#" PRIx64, name, address - match.address);
 }

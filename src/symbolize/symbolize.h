@@ -12,3 +12,6 @@ bool symbolize_in_module(struct module *module, uint64_t address, struct code_na
 /* The same from the runtimes' sources, then the modules. The chain gets at least one entry. */
 void symbolize(const struct code_sources *sources, const struct module_set *modules,
                const struct maps *maps, uint64_t address, struct code_names *names);
+
+/* The symbol that covers an address, as "table" or "table+0x10", in arena; or NULL. */
+const char *name_of_data(const struct module_set *modules, uint64_t address, struct arena *arena);

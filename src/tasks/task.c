@@ -22,6 +22,8 @@ int tasks_store_stack(struct tasks *tasks, struct stack_in_progress stack)
     stack.arena = tasks->arena;
     VECTOR_EACH (visitor, &tasks->visitors)
         visitor->visit(visitor->state, &stack);
+    if (tasks->last_visitor.visit)
+        tasks->last_visitor.visit(tasks->last_visitor.state, &stack);
     return stack_table_add(&tasks->stacks, stack.trace);
 }
 

@@ -4,6 +4,7 @@
 #include "tasks/splice.h"
 #include "tasks/wait.h"
 #include "unwind/unwinder.h"
+#include "values/argument_list.h"
 
 #define NO_FIBER (-1)
 #define NO_THREAD (-1)
@@ -52,8 +53,9 @@ struct task {
     const char *why;   /* it has no stack */
     const char *entry; /* the function that it starts in, or NULL */
     struct source_place created_by;
-    struct wait *wait;        /* or NULL */
-    int64_t waited;           /* for at least this long, where the runtime records it; or 0 */
+    struct wait *wait;     /* or NULL */
+    int64_t waited;        /* for at least this long, where the runtime records it; or 0 */
+    struct arguments args; /* with --args. Those of a fiber that is on a thread are the thread's. */
     enum relevance relevance; /* not stored: see report/relevance.h */
 };
 
@@ -96,6 +98,7 @@ struct tasks {
     VECTOR(struct task) fibers;
     struct stack_table stacks;
     VECTOR(struct stack_visitor) visitors;
+    struct stack_visitor last_visitor; /* optional: sees each stack as it will be stored */
     struct hash_map published_ids; /* by their hashes: ids that the target chose, and may repeat */
 };
 

@@ -1,5 +1,7 @@
 #include "unwind/expression.h"
 
+#include "unwind/walk.h"
+
 #include <dwarf.h>
 
 #define STACK_DEPTH 64
@@ -7,10 +9,9 @@
 #define BRANCH_LENGTH 3
 
 struct machine {
-    struct walk *walk;
-    const struct location *location;
-    const struct registers *registers;
-    const uint64_t *cfa;
+    struct expression_host *host;
+    const Dwarf_Op *ops;
+    size_t count;
     size_t next;
     uint64_t stack[STACK_DEPTH];
     size_t depth;
@@ -49,7 +50,7 @@ static uint64_t pop(struct machine *machine)
 static void push_register(struct machine *machine, uint64_t number, uint64_t offset)
 {
     uint64_t value;
-    if (walk_register(machine->walk, machine->registers, MIN(number, NO_REGISTER), &value))
+    if (machine->host->read_register(machine->host, MIN(number, NO_REGISTER), &value))
         push(machine, value + offset);
     else
         fail(machine, STEP_NO_RULE);
@@ -58,7 +59,7 @@ static void push_register(struct machine *machine, uint64_t number, uint64_t off
 static void dereference(struct machine *machine, uint64_t size)
 {
     uint64_t value = 0;
-    if (!walk_read_word(machine->walk, pop(machine), &value))
+    if (!machine->host->read_memory(machine->host, pop(machine), size, &value))
         fail(machine, STEP_UNREADABLE);
     push(machine, size < sizeof(value) ? value & ((UINT64_C(1) << size * 8) - 1) : value);
 }
@@ -78,10 +79,9 @@ static void rotate(struct machine *machine, size_t count)
 static void branch(struct machine *machine, const Dwarf_Op *op)
 {
     int64_t target = (int64_t)op->offset + BRANCH_LENGTH + (int16_t)op->number;
-    const struct location *location = machine->location;
     /* The operations that libdw adds have offset -1. A target past the last one ends the run. */
-    for (machine->next = 0; machine->next < location->op_count; machine->next++)
-        if ((int64_t)location->ops[machine->next].offset >= target)
+    for (machine->next = 0; machine->next < machine->count; machine->next++)
+        if ((int64_t)machine->ops[machine->next].offset >= target)
             break;
 }
 
@@ -125,6 +125,17 @@ static void execute_binary(struct machine *machine, uint8_t atom)
         fail(machine, STEP_NO_RULE);
 }
 
+static void execute_supplied(struct machine *machine, const Dwarf_Op *op)
+{
+    uint64_t value = machine->depth ? peek(machine, 0) : 0;
+    enum supplied supplied = machine->host->supply(machine->host, op, &value);
+    if (supplied == SUPPLIED_NOTHING)
+        fail(machine, STEP_NO_RULE);
+    if (supplied == SUPPLIED_CHANGED)
+        pop(machine);
+    push(machine, value);
+}
+
 static void execute(struct machine *machine, const Dwarf_Op *op)
 {
     uint64_t top;
@@ -144,12 +155,6 @@ static void execute(struct machine *machine, const Dwarf_Op *op)
     case DW_OP_regx:
     case DW_OP_bregx:
         push_register(machine, op->number, op->atom == DW_OP_bregx ? op->number2 : 0);
-        break;
-    case DW_OP_call_frame_cfa:
-        if (machine->cfa)
-            push(machine, *machine->cfa);
-        else
-            fail(machine, STEP_NO_RULE);
         break;
     case DW_OP_deref:
     case DW_OP_deref_size:
@@ -186,25 +191,74 @@ static void execute(struct machine *machine, const Dwarf_Op *op)
     case DW_OP_nop:
     case DW_OP_stack_value:
         break;
-    default:
+    case DW_OP_and ... DW_OP_mul:
+    case DW_OP_or:
+    case DW_OP_plus:
+    case DW_OP_shl ... DW_OP_xor:
+    case DW_OP_eq ... DW_OP_ne:
         execute_binary(machine, op->atom);
+        break;
+    default:
+        execute_supplied(machine, op);
     }
+}
+
+enum step expression_run(struct expression_host *host, const Dwarf_Op *ops, size_t count,
+                         const uint64_t *first, uint64_t *value)
+{
+    struct machine machine;
+    machine.host = host;
+    machine.ops = ops;
+    machine.count = count;
+    machine.next = machine.depth = 0;
+    machine.status = STEP_DONE;
+    if (first)
+        push(&machine, *first);
+    for (unsigned done = 0; machine.next < count; done++) {
+        if (done == MOST_OPERATIONS)
+            fail(&machine, STEP_NO_RULE);
+        if (machine.status != STEP_DONE)
+            break;
+        execute(&machine, &ops[machine.next++]);
+    }
+    *value = pop(&machine);
+    return machine.status;
+}
+
+struct rule_host {
+    struct expression_host host;
+    struct walk *walk;
+    const struct registers *registers;
+    const uint64_t *cfa;
+};
+
+static bool read_rule_register(struct expression_host *host, unsigned number, uint64_t *value)
+{
+    struct rule_host *rule = CONTAINER_OF(host, struct rule_host, host);
+    return walk_register(rule->walk, rule->registers, number, value);
+}
+
+static bool read_rule_memory(struct expression_host *host, uint64_t address, size_t size,
+                             uint64_t *value)
+{
+    (void)size;
+    return walk_read_word(CONTAINER_OF(host, struct rule_host, host)->walk, address, value);
+}
+
+static enum supplied supply_cfa(struct expression_host *host, const Dwarf_Op *op, uint64_t *value)
+{
+    const uint64_t *cfa = CONTAINER_OF(host, struct rule_host, host)->cfa;
+    if (op->atom != DW_OP_call_frame_cfa || !cfa)
+        return SUPPLIED_NOTHING;
+    *value = *cfa;
+    return SUPPLIED_NEW;
 }
 
 enum step expression_evaluate(struct walk *walk, const struct location *location,
                               const struct registers *registers, const uint64_t *cfa,
                               uint64_t *value)
 {
-    struct machine machine = {walk, location, registers, cfa, .status = STEP_DONE};
-    if (cfa)
-        push(&machine, *cfa);
-    for (unsigned done = 0; machine.next < location->op_count; done++) {
-        if (done == MOST_OPERATIONS)
-            fail(&machine, STEP_NO_RULE);
-        if (machine.status != STEP_DONE)
-            break;
-        execute(&machine, &location->ops[machine.next++]);
-    }
-    *value = pop(&machine);
-    return machine.status;
+    struct rule_host rule = {
+        {read_rule_register, read_rule_memory, supply_cfa}, walk, registers, cfa};
+    return expression_run(&rule.host, location->ops, location->op_count, cfa, value);
 }

@@ -18,9 +18,10 @@ enum stack_end {
 struct trace_frame {
     uint64_t pc;
     uint64_t sp;
-    uint64_t fp;      /* 0 if it is not known */
-    uint32_t logical; /* 0, or a frame that a runtime named itself (stack_table.h) */
-    uint8_t via;      /* enum frame_via */
+    uint64_t fp;        /* 0 if it is not known */
+    uint32_t logical;   /* 0, or a frame that a runtime named itself (stack_table.h) */
+    uint32_t registers; /* 0, or for unwinder_registers */
+    uint8_t via;        /* enum frame_via */
     bool exact_pc;
     bool signal_frame; /* the kernel's trampoline: the frames before it are a signal handler */
     bool by_rule : 1; /* its callee's rule led to it, if only with a register that was worked out */

@@ -9,6 +9,8 @@
 #include "unwind/step.h"
 
 #define FRAMES_BETWEEN_CLOCKS 4096
+#define MOST_FRAMES_WITH_REGISTERS 256
+#define MOST_KEPT_REGISTERS 1000000
 #define MOST_STACK_SWITCHES 256
 
 /* The main stack is at the top of the address space, so the maps tell how wide that is. */
@@ -35,6 +37,7 @@ void unwinder_free(struct unwinder *unwinder)
     hash_map_free(&unwinder->sites[true]);
     hash_map_free(&unwinder->calls);
     hash_map_free(&unwinder->exits);
+    vector_free(&unwinder->kept);
     arena_free(&unwinder->arena);
     free(unwinder);
 }
@@ -45,9 +48,31 @@ static void reset(struct trace *trace)
     trace->frames.count = 0;
 }
 
+void unwinder_keep_registers(struct unwinder *unwinder)
+{
+    unwinder->keeps_registers = true;
+}
+
+const struct registers *unwinder_registers(const struct unwinder *unwinder,
+                                           const struct trace_frame *frame)
+{
+    return &unwinder->kept.items[frame->registers - 1];
+}
+
+static uint32_t keep_registers(struct unwinder *unwinder, const struct cursor *cursor,
+                               const struct trace *trace)
+{
+    if (!unwinder->keeps_registers || trace->frames.count > MOST_FRAMES_WITH_REGISTERS ||
+        unwinder->kept.count == MOST_KEPT_REGISTERS)
+        return 0;
+    vector_push(&unwinder->kept, cursor->registers);
+    return (uint32_t)unwinder->kept.count;
+}
+
 static void add_frame(const struct walk *walk, const struct cursor *cursor, const struct site *site,
                       struct trace *trace)
 {
+    uint32_t registers = keep_registers(walk->unwinder, cursor, trace);
     vector_reserve(&trace->frames, trace->frames.count + 1);
     trace->frames.items[trace->frames.count++] = (struct trace_frame){
         .pc = cursor->registers.pc,
@@ -55,6 +80,7 @@ static void add_frame(const struct walk *walk, const struct cursor *cursor, cons
         .fp = register_known(&cursor->registers, walk->arch->fp)
                   ? cursor->registers.value[walk->arch->fp]
                   : 0,
+        .registers = registers,
         .via = cursor->via,
         .exact_pc = cursor->exact_pc,
         .by_rule = walk->by_rule,

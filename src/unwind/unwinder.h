@@ -11,3 +11,10 @@ void unwind(struct unwinder *unwinder, const struct unwind_request *request, str
 /* The same for a thread of a snapshot. It has no frames if the thread has no registers. */
 void unwind_thread(struct unwinder *unwinder, struct snapshot *snapshot,
                    const struct thread *thread, struct trace *trace);
+
+/* From now on it keeps the registers of each stack's newer frames, so that variables can be read.
+ */
+void unwinder_keep_registers(struct unwinder *unwinder);
+/* Of a frame that has them. The pointer lasts until the next walk. */
+const struct registers *unwinder_registers(const struct unwinder *unwinder,
+                                           const struct trace_frame *frame);

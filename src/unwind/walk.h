@@ -11,6 +11,8 @@ struct unwinder {
     struct hash_map sites[2]; /* by whether the pc is exact, then by pc: struct site */
     struct hash_map calls;    /* by return address: struct call_site */
     struct hash_map exits;    /* by a call's target: its function, and where that jumps to */
+    bool keeps_registers;
+    VECTOR(struct registers) kept; /* trace_frame.registers - 1 indexes this */
     struct arena arena;
 };
 

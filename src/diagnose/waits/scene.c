@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 #include "diagnose/thread_watch.h"
-#include "symbolize/demangle.h"
+#include "symbolize/symbolize.h"
 
 #include <inttypes.h>
 
@@ -41,22 +41,10 @@ bool scene_still_waits(struct scene *scene, const struct waiter *waiter)
 
 const char *scene_name_at(struct scene *scene, uint64_t address)
 {
-    struct module *module = module_set_find(scene->modules, address);
-    if (!module)
-        return NULL;
-    if (hash_map_find(&scene->names, address))
-        return hash_map_pointer(&scene->names, address);
-
-    struct symbol_match match;
-    const char *name = module_symbol_at(module, address, scene->arena, &match);
-    if (name && address - match.address >= match.size)
-        name = NULL;
-    if (name)
-        name = demangle(scene->arena, name);
-    if (name && address != match.address)
-        name = arena_printf(scene->arena, "%s+%#" PRIx64, name, address - match.address);
-    hash_map_put(&scene->names, address, (uintptr_t)name);
-    return name;
+    if (!hash_map_find(&scene->names, address))
+        hash_map_put(&scene->names, address,
+                     (uintptr_t)name_of_data(scene->modules, address, scene->arena));
+    return hash_map_pointer(&scene->names, address);
 }
 
 void scene_free(struct scene *scene)

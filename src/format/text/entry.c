@@ -266,7 +266,8 @@ static void print_task_stack(struct printer *printer, const struct entry_task *t
     int stack = task->thread ? task->thread->stack : task->fiber->stack;
     const char *why = task->thread ? task->thread->why : task->fiber->why;
     if (stack != NO_STACK) {
-        print_stack(printer, task->process, report_stack_at(task->process, stack), indent);
+        print_stack(printer, task->process, report_stack_at(task->process, stack),
+                    task->thread ? task->thread->args : task->fiber->args, indent);
         return;
     }
     AUTO_FREE char *line = xasprintf("no stack: %s", why ? why : "the report does not say why");
@@ -299,7 +300,7 @@ void print_entry(struct printer *printer, const struct entry *entry)
     if (thread && thread->own_stack != NO_STACK) {
         print_line(printer, STYLE_PLAIN, "switched away from the thread's own stack:", indent);
         print_stack(printer, first->process, report_stack_at(first->process, thread->own_stack),
-                    indent);
+                    (struct arguments){0}, indent);
     }
     text_add_char(printer->out, '\n');
 }

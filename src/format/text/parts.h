@@ -21,7 +21,7 @@ void print_wrapped(struct printer *printer, enum style style, const char *string
                    size_t indent);
 /* A stack's numbered frames, and why it ends early if it does. */
 void print_stack(struct printer *printer, const struct report_process *process,
-                 const struct report_stack *stack, size_t indent);
+                 const struct report_stack *stack, struct arguments args, size_t indent);
 /* The report's findings, each followed by an empty line. */
 void print_findings(struct printer *printer, const struct report *report);
 /* One line or more for each warning. */

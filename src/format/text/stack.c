@@ -170,6 +170,14 @@ static void print_frame(struct table *table, const struct report_frame *frame, u
     text_add_char(printer->out, '\n');
 }
 
+static void print_arguments(struct table *table, struct arguments *rest, uint64_t number)
+{
+    text_truncate(&table->line, 0);
+    describe_arguments(&table->line, rest, number);
+    if (table->line.length)
+        print_line(table->printer, STYLE_PLAIN, table->line.bytes, table->function_column + GAP);
+}
+
 /* `next` is the number after the first round. */
 static void print_repeat(struct table *table, const struct report_frame *first, uint64_t next)
 {
@@ -195,7 +203,7 @@ static void print_left_out(struct table *table, uint64_t count, const char *sing
 }
 
 void print_stack(struct printer *printer, const struct report_process *process,
-                 const struct report_stack *stack, size_t indent)
+                 const struct report_stack *stack, struct arguments args, size_t indent)
 {
     struct table table = {.printer = printer, .process = process, .indent = indent};
     AUTO_FREE uint32_t *folded = table.folded =
@@ -207,8 +215,10 @@ void print_stack(struct printer *printer, const struct report_process *process,
         repeat = frame->repeat_frames ? frame : repeat;
         if (frame_is_hidden(stack, frame))
             hidden += repeat ? repeat->repeat_times : 1;
-        else if (folded[frame - stack->frames.items] != FOLDED_AWAY)
+        else if (folded[frame - stack->frames.items] != FOLDED_AWAY) {
             print_frame(&table, frame, number, folded[frame - stack->frames.items]);
+            print_arguments(&table, &args, number);
+        }
         number++;
         if (repeat && frame == repeat + repeat->repeat_frames - 1) {
             print_repeat(&table, repeat, number);

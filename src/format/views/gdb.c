@@ -1,4 +1,4 @@
-/* The output of gdb's `thread apply all bt`, without the values of arguments. */
+/* The output of gdb's `thread apply all bt`. */
 #include "base/escape.h"
 #include "format/views/listing.h"
 #include "format/views/views.h"
@@ -6,8 +6,11 @@
 
 #include <inttypes.h>
 
+#define MOST_UNROLLED_WITH_ARGUMENTS 1000
+
 static void write_frame(struct text *out, const struct report_process *process,
-                        const struct report_frame *frame, bool shares_address)
+                        const struct report_frame *frame, bool shares_address,
+                        const char *arguments)
 {
     if (frame->signal_frame) {
         text_add(out, "<signal handler called>\n");
@@ -18,7 +21,9 @@ static void write_frame(struct text *out, const struct report_process *process,
     if (!has_line || (frame->pc && !shares_address))
         text_printf(out, "0x%0*" PRIx64 " in ", address_digits(process), frame->pc);
     text_add_inert(out, frame->function ? frame->function : "??");
-    text_add(out, " ()");
+    text_add(out, " (");
+    text_add_inert(out, arguments);
+    text_add_char(out, ')');
 
     const char *path =
         frame->module == NO_MODULE ? NULL : process->modules.items[frame->module].path;
@@ -33,19 +38,28 @@ static void write_frame(struct text *out, const struct report_process *process,
     text_add_char(out, '\n');
 }
 
+struct writing {
+    bool is_filtered; /* as gstack does it */
+    struct arguments args;
+};
+
 static void write_stack(struct text *out, const struct report_process *process,
                         const struct report_stack *stack, const struct unrolled_stack *unrolled,
-                        void *filtered)
+                        void *argument)
 {
+    struct writing *writing = argument;
+    AUTO_TEXT struct text args = {0};
     uint64_t number = 0;
     bool after_inlined = false;
     VECTOR_EACH (entry, &unrolled->frames) {
         text_printf(out, "#%-2" PRIu64 " ", number);
-        write_frame(out, process, entry->frame, after_inlined);
+        text_truncate(&args, 0);
+        describe_arguments(&args, &writing->args, number);
+        write_frame(out, process, entry->frame, after_inlined, text_string(&args));
         after_inlined = entry->frame->inlined && !entry->left_out;
         number += 1 + entry->left_out;
     }
-    if (stack->end != END_OUTERMOST && !*(bool *)filtered)
+    if (stack->end != END_OUTERMOST && !writing->is_filtered)
         text_printf(out, "Backtrace stopped: %s\n", stack_end_reason(stack->end));
 }
 
@@ -73,7 +87,9 @@ static size_t write_process(struct text *out, const struct report_process *proce
 {
     struct task_list list = {0};
     list_tasks(&list, process);
-    struct stack_texts stacks = write_stacks(process, &list, write_stack, &filtered);
+    struct stack_texts stacks =
+        write_stacks(process, &list, write_stack, &(struct writing){filtered});
+    AUTO_VECTOR struct unrolled_stack unrolled = {0};
     size_t count = list.tasks.count;
     for (size_t index = count; index-- > 0;) {
         const struct listed_task *task = &list.tasks.items[index];
@@ -81,8 +97,14 @@ static size_t write_process(struct text *out, const struct report_process *proce
             text_add_char(out, '\n');
         if (!filtered || count > 1)
             write_heading(out, task, numbered + index + 1);
-        if (task->stack != NO_STACK)
+        struct writing own = {filtered, task->thread ? task->thread->args : task->fiber->args};
+        if (task->stack != NO_STACK && own.args.count && !task->is_own_stack) {
+            const struct report_stack *stack = report_stack_at(process, task->stack);
+            unroll_stack(stack, MOST_UNROLLED_WITH_ARGUMENTS, &unrolled);
+            write_stack(out, process, stack, &unrolled, &own);
+        } else if (task->stack != NO_STACK) {
             text_add(out, text_string(&stacks.list.items[task->stack]));
+        }
     }
     stack_texts_free(&stacks);
     vector_free(&list.tasks);

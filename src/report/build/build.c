@@ -40,6 +40,7 @@ static void add_thread(struct stack_builder *builder, const struct target *targe
         .before = thread->before,
         .after = thread->after,
         .wait = own_wait(builder->process, known->task.wait),
+        .args = known->task.args,
         .kernel_stack = arena_strdup(builder->arena, thread->kernel_stack),
     };
     entry.stack = stack_builder_add(builder, known->task.stack);

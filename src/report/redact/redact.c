@@ -102,6 +102,9 @@ static void rewrite(struct redactor *redactor, const struct record_type *type, v
         fiber->why = "the reason is redacted";
     else if (type == &process_record)
         redact_warnings(&((struct report_process *)record)->warnings);
+    if (type == &fiber_record || type == &thread_record)
+        *(type == &fiber_record ? &fiber->args : &((struct report_thread *)record)->args) =
+            (struct arguments){0};
 }
 
 static void redact_record(struct redactor *redactor, const struct record_type *type, void *record);

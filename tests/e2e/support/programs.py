@@ -64,7 +64,7 @@ def build_directory(inputs, *variant):
     return BUILT / f"{inputs[0].stem}-{digest.hexdigest()[:12]}"
 
 
-def build(source, *flags, compiler=None, name=None):
+def build(source, *flags, compiler=None, name=None, first=()):
     """Compiles tests/targets/SOURCE with -g -O2 and then flags, once. Returns the output's path."""
     source = TARGETS / source
     compiler = need(compiler or ("g++" if source.suffix == ".cc" else "gcc"))
@@ -75,7 +75,7 @@ def build(source, *flags, compiler=None, name=None):
         if needed:
             directory.mkdir()
             common = ["-g", "-O2", "-pthread", "-D_GNU_SOURCE", f"-I{TARGETS}"]
-            command = [compiler, *common, source, "-o", output, *flags]
+            command = [compiler, *common, *first, source, "-o", output, *flags]
             subprocess.run(command, check=True, cwd=directory)
     return output
 

@@ -1,0 +1,9 @@
+/* A value in words, by its type. */
+#pragma once
+
+#include "base/text.h"
+#include "values/locations.h"
+
+/* Appends the variable's value. A string is quoted, and has C's escapes for control characters. */
+void variable_describe(const struct frame_view *view, const struct frame_place *place,
+                       const struct variable *variable, struct text *text);

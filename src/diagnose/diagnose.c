@@ -73,6 +73,22 @@ static void note_blocked_loop(struct scene *scene, const struct thread_task *thr
              : arena_printf(scene->arena, "blocking the event loop, %s", wait->description);
 }
 
+static void name_descriptors_of_fibers(struct scene *scene)
+{
+    VECTOR_EACH (fiber, &scene->process->fibers) {
+        struct wait *wait = fiber->wait;
+        if (!wait || !wait->descriptor || deadline_passed(scene->deadline))
+            continue;
+        const struct descriptor *descriptor = descriptor_at(scene, NULL, wait->descriptor);
+        wait->object = descriptor->name;
+        wait->description =
+            descriptor->name
+                ? arena_printf(scene->arena, "%s (fd %d = %s%s)", wait->description,
+                               wait->descriptor, descriptor->kind->prefix, descriptor->name)
+                : arena_printf(scene->arena, "%s (fd %d)", wait->description, wait->descriptor);
+    }
+}
+
 void diagnosis_add_process(struct diagnosis *diagnosis, struct report *report,
                            struct target *target, struct snapshot *snapshot,
                            const struct module_set *modules, const struct tasks *tasks,
@@ -121,6 +137,7 @@ void diagnosis_add_process(struct diagnosis *diagnosis, struct report *report,
     if (diagnosis->waiters.list.count > first)
         link_waiters(&scene, diagnosis->waiters.list.items + first,
                      diagnosis->waiters.list.count - first);
+    name_descriptors_of_fibers(&scene);
     describe_job_control(&scene);
     if (any_free && !any_stopped)
         hash_map_put(&diagnosis->waiters.going_on, (uint64_t)scene.process->pid, 1);

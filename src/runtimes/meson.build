@@ -1,4 +1,4 @@
-sources += files('known_names.c', 'runtimes.c')
+sources += files('heap_search.c', 'known_names.c', 'runtimes.c')
 
 # Runtimes are called in this order: those that read their own records before the search for
 # stacks, and exact names before a perf map's.
@@ -8,6 +8,7 @@ subdir('julia')
 subdir('python')
 subdir('hotspot')
 subdir('dotnet')
+subdir('rust')
 subdir('unlisted')
 subdir('stack_search')
 subdir('gdb_jit')

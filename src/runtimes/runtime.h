@@ -71,6 +71,7 @@ struct runtime {
     /* Finds the tasks: see tasks/task_walk.h. */
     void (*walk)(void *state, struct task_walk *walk);
     bool follows_pointers; /* so `walk` is rehearsed */
+    bool reads_afterwards; /* so `walk` has only the final pass */
     bool has_threads;      /* it describes threads, so --fibers none skips neither of the two */
     /* After the release and before any unwinding: what it knows about code, or NULL. */
     struct code_source *(*code)(void *state, const struct instant *instant);

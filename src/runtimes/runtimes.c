@@ -25,12 +25,17 @@ void runtimes_detect(struct runtimes *runtimes, struct process *process)
     }
 }
 
+static bool takes_part_in_stop(const struct detected_runtime *found)
+{
+    return found->walker.walk && !found->runtime->reads_afterwards;
+}
+
 size_t runtimes_prepare(struct runtimes *runtimes, const struct snapshot *snapshot)
 {
     struct process *process = runtimes->process;
     size_t bytes = 0;
     VECTOR_EACH (found, &runtimes->found) {
-        if (!found->walker.walk)
+        if (!takes_part_in_stop(found))
             continue;
         if (found->runtime->prepare)
             bytes += found->runtime->prepare(found->state, process);
@@ -42,7 +47,7 @@ size_t runtimes_prepare(struct runtimes *runtimes, const struct snapshot *snapsh
 bool runtimes_will_copy(const struct runtimes *runtimes)
 {
     VECTOR_EACH (found, &runtimes->found)
-        if (found->walker.walk)
+        if (takes_part_in_stop(found))
             return true;
     return false;
 }
@@ -51,7 +56,7 @@ void runtimes_copy(const void *argument, struct copier *copier)
 {
     const struct runtimes *runtimes = argument;
     VECTOR_EACH (found, &runtimes->found)
-        if (found->walker.walk)
+        if (takes_part_in_stop(found))
             walker_copy(&found->walker, copier);
 }
 
@@ -61,7 +66,7 @@ void runtimes_recheck(struct runtimes *runtimes, const struct snapshot *snapshot
     if (snapshot_stood_still(snapshot))
         return;
     VECTOR_EACH (found, &runtimes->found)
-        if (found->walker.walk)
+        if (takes_part_in_stop(found))
             walker_recheck(&found->walker, process->target, snapshot, process->deadline);
 }
 

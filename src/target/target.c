@@ -292,3 +292,11 @@ struct error *process_gone(pid_t pid)
                      "still there, try again",
                      pid);
 }
+
+bool target_shares_our_clocks(const struct target *target)
+{
+    struct stat ours, theirs;
+    return !target->core && (stat("/proc/self/ns/time", &ours) != 0 ||
+                             (fstatat(target->memory_dir, "ns/time", &theirs, 0) == 0 &&
+                              ours.st_ino == theirs.st_ino));
+}

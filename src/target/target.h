@@ -32,3 +32,6 @@ bool target_still_maps(const struct target *target, const struct mapping *mappin
  */
 int target_open_mapped_file(struct target *target, const struct mapping *mapping,
                             bool may_be_leased);
+
+/* False for a core, and for a process in another time namespace. */
+bool target_shares_our_clocks(const struct target *target);

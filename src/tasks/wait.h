@@ -30,7 +30,7 @@ struct holder {
 struct evidence {
     uint64_t address;
     uint64_t value;
-    size_t size; /* 0, 4 or 8 */
+    size_t size; /* at most 8; 0 if there are none */
 };
 
 struct wait {
@@ -53,6 +53,7 @@ struct wait {
     bool has_other_ends; /* its holders are only some of what can end it */
     bool is_global;      /* an interpreter's lock, which all its threads need */
     bool none_holds;     /* a lock without an owner, which no task of the process can have taken */
+    int descriptor;      /* that a fiber waits to use, for the diagnosis to name; or 0 */
     bool is_sealed;      /* only a thread of its process can end it: no timeout, signal or peer */
     bool unchecked_unlock; /* any thread may unlock it, and nothing shows that none will */
     struct evidence evidence;

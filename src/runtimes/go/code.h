@@ -3,11 +3,19 @@
 
 #include "runtimes/go/pclntab.h"
 
+/* A goroutine that is bound to a thread. */
+struct go_bound {
+    pid_t tid;
+    struct address_range stack;
+    uint64_t system_sp; /* where that thread last left its own stack */
+};
+
 struct go_code {
     struct code_source source;
     struct process *process;
     const struct instant *instant;  /* after the release */
     VECTOR(struct go_image) images; /* the program, its plugins, and libraries */
+    VECTOR(struct go_bound) bound;
 };
 
 void go_code_init(struct go_code *code, struct process *process);

@@ -1,5 +1,6 @@
 /* Goroutines, and the names and frames of Go code. */
 #include "base/clock.h"
+#include "runtimes/go/callbacks.h"
 #include "runtimes/go/goroutines.h"
 
 struct go_state {
@@ -11,6 +12,7 @@ static void destroy(void *argument)
 {
     struct go_state *state = argument;
     vector_free(&state->code.images);
+    vector_free(&state->code.bound);
     vector_free(&state->runtimes);
     free(state);
 }
@@ -101,6 +103,16 @@ static struct code_source *code(void *argument, const struct instant *instant)
     return &state->code.source;
 }
 
+static void add_callers_in_c(void *argument, const struct stack_in_progress *stack)
+{
+    const struct go_code *code = &((struct go_state *)argument)->code;
+    for (size_t i = 0; stack->task->tid && i < code->bound.count; i++) {
+        const struct go_bound *bound = &code->bound.items[i];
+        if (bound->tid == stack->task->tid)
+            go_add_callers_in_c(code, bound->stack, bound->system_sp, stack->trace);
+    }
+}
+
 /* The runtime is linked into the program. A generic function's name may have the user's types. */
 static bool is_public(const struct frame_names *frame)
 {
@@ -135,5 +147,6 @@ const struct runtime go_runtime = {
     .prepare = prepare,
     .walk = walk_runtimes,
     .code = code,
+    .frames = add_callers_in_c,
     .destroy = destroy,
 };

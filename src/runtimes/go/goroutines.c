@@ -1,7 +1,9 @@
 #include "runtimes/go/goroutines.h"
 
+#include "base/clock.h"
 #include "remote/batch.h"
 #include "runtimes/go/join.h"
+#include "runtimes/go/waits.h"
 
 #include <inttypes.h>
 
@@ -19,6 +21,8 @@ struct listing {
     struct hash_map places;     /* from an address to a struct source_place */
     struct hash_map entries;    /* from a start pc to a name */
     struct wait waits[UINT8_MAX + 1];
+    struct go_listing listed;
+    int64_t now;     /* on the target's monotonic clock; or 0 */
     uint64_t missed; /* records */
 };
 
@@ -82,6 +86,11 @@ static void describe(struct listing *listing, struct found_task *found)
     if (found->key != MAIN_GOROUTINE)
         task->created_by =
             *place_at(listing, record_get(fields, goroutine->record, G_CREATED_AT) - 1);
+    // The collector notes this, the first time that it finds the goroutine waiting.
+    int64_t since = (int64_t)record_get(fields, goroutine->record, G_WAIT_START);
+    if (since > 0 && since < listing->now &&
+        (task->state == FIBER_PARKED || goroutine->status == GO_SYSCALL))
+        task->waited = listing->now - since;
     if (goroutine->status == GO_SYSCALL)
         found->wait.kind = "syscall";
     else if (task->state == FIBER_PARKED)
@@ -141,9 +150,25 @@ static bool add_goroutine(struct listing *listing, struct span machine)
     } else if (!found.stack.sp) {
         found.task.why = "the runtime was moving its stack";
     }
-    if (listing->walk->pass == PASS_FINAL)
-        describe(listing, &found);
-    return walk_add(listing->walk, &found);
+    // A callback from C binds the goroutine to its thread.
+    struct remote memory = {fields, &listing->walk->reader->memory};
+    uint64_t system_sp = goroutine->locked_machine
+                             ? remote_get(&memory, record_get(fields, machine, M_SYSTEM), G_SP)
+                             : 0;
+    if (listing->walk->pass != PASS_FINAL)
+        return walk_add(listing->walk, &found);
+    describe(listing, &found);
+    if (system_sp && thread)
+        vector_push(&listing->code->bound,
+                    (struct go_bound){thread->tid, goroutine->stack.extent, system_sp});
+    struct go_listed listed = {goroutine->record.start, listing->walk->tasks->fibers.count,
+                               record_get(fields, goroutine->record, G_WAITING),
+                               record_get(fields, goroutine->record, G_DEFERS),
+                               (uint8_t)record_get(fields, goroutine->record, G_TURNS)};
+    if (!walk_add(listing->walk, &found))
+        return false;
+    vector_push(&listing->listed.list, listed);
+    return true;
 }
 
 static uint64_t machine_of(const struct layout *fields, struct span record)
@@ -187,7 +212,9 @@ void go_walk_goroutines(const struct go_layout *layout, struct go_code *code,
                      "the list of goroutines is damaged, so none are shown");
         return;
     }
-    struct listing listing = {layout, code, walk};
+    struct listing listing = {layout, code, walk, .listed = {layout, code, walk}};
+    if (walk->pass == PASS_FINAL && target_shares_our_clocks(code->process->target))
+        listing.now = clock_now();
     for (uint64_t done = 0; done < list.count; done += BATCH, walk_forget(walk)) {
         uint64_t addresses[BATCH];
         size_t count = MIN(list.count - done, BATCH);
@@ -203,6 +230,9 @@ void go_walk_goroutines(const struct go_layout *layout, struct go_code *code,
         warnings_add(walk->warnings, WARNING_INCOMPLETE, "goroutines_unreadable",
                      "%" PRIu64 " of %" PRIu64 " goroutine records were not read", listing.missed,
                      list.count);
+    if (listing.listed.list.count)
+        go_describe_waits(&listing.listed);
+    vector_free(&listing.listed.list);
     hash_map_free(&listing.places);
     hash_map_free(&listing.entries);
 }

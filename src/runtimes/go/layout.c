@@ -26,6 +26,22 @@ static const struct field fields[GO_FIELD_COUNT] = {
     [G_START_PC] = {"", "startpc"},
     [M_TID] = {"m", "procid"},
     [M_CURRENT] = {"m", "curg"},
+
+    [G_WAITING] = {"", "waiting", FEATURE_NONE},
+    [G_DEFERS] = {"", "_defer", FEATURE_NONE},
+    [G_TURNS] = {"", "trackingSeq", FEATURE_NONE},
+    [G_WAIT_START] = {"", "waitsince", FEATURE_NONE},
+    [M_SYSTEM] = {"m", "g0", FEATURE_NONE},
+    [ENTRY_GOROUTINE] = {"waiting", "g", FEATURE_NONE},
+    [ENTRY_ELEMENT] = {"waiting", "elem.vu|elem", FEATURE_NONE},
+    [ENTRY_CHANNEL] = {"waiting", "c.maybeTraceablePtr.vu|c", FEATURE_NONE},
+    [ENTRY_LEFT] = {"waiting", "prev", FEATURE_NONE},
+    [ENTRY_RIGHT] = {"waiting", "next", FEATURE_NONE},
+    [ENTRY_NEXT_WAITER] = {"waiting", "waitlink", FEATURE_NONE},
+    [DEFER_FUNCTION] = {"_defer", "fn", FEATURE_NONE},
+    [DEFER_SP] = {"_defer", "sp", FEATURE_NONE},
+    [DEFER_NEXT] = {"_defer", "link", FEATURE_NONE},
+    [DEFER_IS_OPEN] = {"_defer", "openDefer", FEATURE_NONE},
 };
 
 struct references {
@@ -124,6 +140,18 @@ static uint64_t find_wait_reasons(struct memory *live, const struct go_image *im
     return 0;
 }
 
+/* It is the first thing that both functions refer to. */
+static uint64_t find_semaphores(const struct go_image *image)
+{
+    AUTO_VECTOR struct references acquiring = {0}, releasing = {0};
+    add_references(image, "runtime.semrelease1", &releasing);
+    add_references(image, "runtime.semacquire1", &acquiring);
+    VECTOR_EACH (address, &releasing.addresses)
+        if (refers_to(&acquiring, *address))
+            return *address;
+    return 0;
+}
+
 const char *go_layout_find(const struct process *process, const struct go_image *image,
                            struct go_layout *layout)
 {
@@ -137,6 +165,7 @@ const char *go_layout_find(const struct process *process, const struct go_image 
     layout->machine_size = layout_extent(&layout->fields, M_TID, M_CURRENT);
     if (!find_list(live, image, layout))
         return "the list of goroutines";
+    layout->semaphores = find_semaphores(image);
     layout->wait_reasons = find_wait_reasons(live, image);
     return NULL;
 }

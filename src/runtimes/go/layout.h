@@ -20,9 +20,25 @@ enum go_field {
     G_WAIT_REASON,
     G_LOCKED_MACHINE,
     G_CREATED_AT,
+    G_WAITING,
+    G_DEFERS,
+    G_TURNS,
+    G_WAIT_START,
     G_START_PC,
     M_TID,
+    M_SYSTEM,
     M_CURRENT,
+    /* A sudog: a goroutine's entry in the queue of a channel or a semaphore. */
+    ENTRY_GOROUTINE,
+    ENTRY_ELEMENT,
+    ENTRY_CHANNEL,
+    ENTRY_LEFT,
+    ENTRY_RIGHT,
+    ENTRY_NEXT_WAITER,
+    DEFER_FUNCTION,
+    DEFER_SP,
+    DEFER_NEXT,
+    DEFER_IS_OPEN,
     GO_FIELD_COUNT,
 };
 
@@ -33,6 +49,7 @@ struct go_layout {
     const struct module *module; /* that has the runtime */
     unsigned earlier_runtimes;   /* in the process; the caller sets it */
     uint64_t all_goroutines;     /* a slice of pointers */
+    uint64_t semaphores;         /* the table of all their waiters, or 0 */
     uint64_t wait_reasons;       /* an array of strings, or 0 */
 };
 

@@ -1,5 +1,8 @@
 sources += files(
+  'awaited.c',
+  'callbacks.c',
   'code.c',
+  'defers.c',
   'go.c',
   'goroutine.c',
   'goroutines.c',
@@ -8,5 +11,6 @@ sources += files(
   'layout.c',
   'pclntab.c',
   'reflection.c',
+  'waits.c',
 )
 runtimes += 'go'

@@ -167,7 +167,7 @@ bool go_frame_size(const struct go_function *function, uint64_t address, int32_t
     return value_at(function, function->sp_table, address, size);
 }
 
-static bool find_data(const struct go_function *function, unsigned number, uint64_t *address)
+bool go_function_data(const struct go_function *function, unsigned number, uint64_t *address)
 {
     uint32_t offset;
     if (number >= function->data_count ||
@@ -182,7 +182,7 @@ uint64_t go_wrapped_function(const struct go_function *function)
 {
     uint64_t data;
     uint32_t offset;
-    bool is_wrapper = find_data(function, WRAPPED_FUNCTION_DATA, &data) &&
+    bool is_wrapper = go_function_data(function, WRAPPED_FUNCTION_DATA, &data) &&
                       read_element(function->image, data, 0, &offset);
     return is_wrapper ? function->image->text + offset : function->entry;
 }
@@ -222,7 +222,7 @@ static bool read_inlined_call(const struct go_function *function, int32_t index,
     bool is_old = image->version == PCLNTAB_1_18;
     uint64_t tree, name_at = is_old ? 5 * (uint64_t)index + 3 : 4 * (uint64_t)index + 1;
     uint32_t name_offset, call_offset;
-    if (!find_data(function, INLINE_TREE_DATA, &tree) ||
+    if (!go_function_data(function, INLINE_TREE_DATA, &tree) ||
         !read_element(image, tree, name_at, &name_offset) ||
         !read_element(image, tree, name_at + 1, &call_offset))
         return false;
@@ -277,7 +277,7 @@ bool go_settle_function_data(struct go_image *image)
     image->function_data = 1;
     for (size_t i = 0;
          i < MOST_SEARCHED && count < ENOUGH && go_function_at(image, function.end, &function); i++)
-        if (find_data(&function, WRAPPED_FUNCTION_DATA, &data))
+        if (go_function_data(&function, WRAPPED_FUNCTION_DATA, &data))
             wrappers[count++] = function;
     image->function_data = expected;
     for (size_t i = 0; !leads_to_functions(image, wrappers, count); i++) {

@@ -32,6 +32,9 @@ bool go_function_name(const struct go_function *function, char name[GO_NAME_SIZE
 bool go_frame_size(const struct go_function *function, uint64_t address, int32_t *size);
 /* Adds the calls inlined at address, innermost first, and then the function. */
 bool go_names_at(const struct go_function *function, uint64_t address, struct code_names *names);
+#define GO_OPEN_DEFERS_DATA 4
+/* Where one of its numbered pieces of data is. */
+bool go_function_data(const struct go_function *function, unsigned number, uint64_t *address);
 /* What a wrapper that the compiler made for a go statement calls; else the function's entry. */
 uint64_t go_wrapped_function(const struct go_function *function);
 

@@ -166,9 +166,7 @@ void py_add_greenlets(struct py_world *world)
     struct types types = {&world->live};
     py_each_module(world, "greenlet", note_type, &types);
     AUTO_ITEMS struct py_items objects = {0};
-    if (!py_find_instances(world, &types.list, &objects))
-        warnings_add(world->walk->warnings, WARNING_INCOMPLETE, "fibers_incomplete",
-                     "not all memory was searched for greenlets: use --fibers all");
+    py_find_instances(world, &types.list, "greenlets", &objects);
     vector_free(&types.list.list);
     // Without a greenlet that is parked, none has ever been left.
     struct shape shape;

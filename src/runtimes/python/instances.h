@@ -1,11 +1,8 @@
-/* Finds the instances of a type that nothing lists, by a search of the process's memory. */
+/* Finds the instances of a type that nothing lists. */
 #pragma once
 
 #include "runtimes/python/world.h"
 
-/*
- * Appends, as values, all that has the header of one of the types or of their subclasses. That
- * includes what has been freed. False if the time ran out first.
- */
-bool py_find_instances(struct py_world *world, const struct py_items *types,
+/* Appends, as values, all that has the header of one of the types or of their subclasses. */
+void py_find_instances(struct py_world *world, const struct py_items *types, const char *what,
                        struct py_items *instances);

@@ -1,33 +1,16 @@
 """No false alarm."""
 
-import json
-import os
 import sys
 
 import pytest
-from support.hangs import wait_quiet
-from support.processes import assert_unharmed, thread_files, wait_until
+from support.hangs import wait_quiet, watch_reports
+from support.processes import thread_files, wait_until
 from support.programs import build, need
 from support.reports import dump, parse_report, stackdump
-
-# Each dump forks, which costs more the more freed memory ASan holds back. This is a dozen dumps'.
-SHORT_QUARANTINE = os.environ.get("ASAN_OPTIONS", "") + ":quarantine_size_mb=8"
 
 
 def healthy():
     return build("diagnosis/healthy.c")
-
-
-def watch(pid, count, directory, *options):
-    """That many reports from one run, which reads the symbols only once."""
-    schedule = ["--count", count, "--interval", "1ms", "--output-dir", directory, "--keep", count]
-    environment = {**os.environ, "ASAN_OPTIONS": SHORT_QUARANTINE}
-    result = stackdump("watch", "-p", pid, *schedule, *options, timeout=1200, env=environment)
-    assert result.returncode in (0, 1), result.stderr
-    assert_unharmed(pid)
-    reports = [json.loads(path.read_text()) for path in directory.glob("*.json")]
-    assert len(reports) == count
-    return reports
 
 
 def alarms(reports):
@@ -40,25 +23,25 @@ def held_waits(reports):
 
 
 def test_a_thousand_dumps_under_heavy_contention(start, tmp_path):
-    reports = watch(start(healthy(), "contention").pid, 1000, tmp_path)
+    reports = watch_reports(start(healthy(), "contention").pid, 1000, tmp_path)
     assert alarms(reports) == []
     assert {"mutex", "rwlock", "join", "stdio_lock"} <= {w["kind"] for w in held_waits(reports)}
 
 
 def test_two_processes_that_take_turns(start, tmp_path):
-    reports = watch(start(healthy(), "ping_pong").pid, 40, tmp_path, "--children")
+    reports = watch_reports(start(healthy(), "ping_pong").pid, 40, tmp_path, "--children")
     assert alarms(reports) == []
     assert held_waits(reports)
 
 
 def test_a_holder_that_only_passes_through_a_handler(start, tmp_path):
-    reports = watch(start(healthy(), "profiled").pid, 40, tmp_path)
+    reports = watch_reports(start(healthy(), "profiled").pid, 40, tmp_path)
     assert alarms(reports) == []
     assert held_waits(reports)
 
 
 def test_a_mutex_that_another_thread_unlocks(start, tmp_path):
-    reports = watch(start(healthy(), "handover").pid, 5, tmp_path)
+    reports = watch_reports(start(healthy(), "handover").pid, 5, tmp_path)
     assert alarms(reports) == []
     assert held_waits(reports)
 

@@ -1,10 +1,11 @@
 """Starting a program that hangs, and reading what the report says of it."""
 
+import json
 import os
 from contextlib import suppress
 from pathlib import Path
 
-from .processes import thread_files, thread_states, wait_until
+from .processes import assert_unharmed, thread_files, thread_states, wait_until
 from .reports import by_name, stackdump
 
 
@@ -93,3 +94,19 @@ def cycles(report):
 
 def pairs(*kinds):
     return {(f"{kind} 1", f"{kind} 2"): True for kind in kinds}
+
+
+# Each dump forks, which costs more the more freed memory ASan holds back. This is a dozen dumps'.
+SHORT_QUARANTINE = os.environ.get("ASAN_OPTIONS", "") + ":quarantine_size_mb=8"
+
+
+def watch_reports(pid, count, directory, *options):
+    """That many reports from one run, which reads the symbols only once."""
+    schedule = ["--count", count, "--interval", "1ms", "--output-dir", directory, "--keep", count]
+    environment = {**os.environ, "ASAN_OPTIONS": SHORT_QUARANTINE}
+    result = stackdump("watch", "-p", pid, *schedule, *options, timeout=1200, env=environment)
+    assert result.returncode in (0, 1), result.stderr
+    assert_unharmed(pid)
+    reports = [json.loads(path.read_text()) for path in directory.glob("*.json")]
+    assert len(reports) == count
+    return reports

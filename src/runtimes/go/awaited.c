@@ -1,0 +1,188 @@
+#include "runtimes/go/awaited.h"
+
+#include "base/text.h"
+#include "remote/page_cache.h"
+
+#define WORD 8
+#define SEMAPHORE_TREES 251
+#define TREE_SIZE 64
+#define TREE_ROOT 8
+#define TELLING_FRAMES 8
+#define MAX_DESCRIPTOR (1 << 24)
+#define MAX_POLL_FRAME_BYTES 512
+
+struct go_frames go_frames_of(const struct go_listing *listing, const struct go_listed *listed)
+{
+    const struct tasks *tasks = listing->walk->tasks;
+    const struct task *fiber = &tasks->fibers.items[listed->fiber];
+    if (fiber->stack != NO_STACK) {
+        const struct stored_stack *stack = &tasks->stacks.stacks.items[fiber->stack];
+        return (struct go_frames){stack->frames, stack->frame_count, fiber->sp - stack->frames->sp};
+    }
+    for (size_t i = 0; fiber->tid && i < tasks->threads.count; i++) {
+        const struct thread_task *thread = &tasks->threads.items[i];
+        if (thread->fiber == (int)listed->fiber)
+            return (struct go_frames){thread->trace.frames.items, thread->trace.frames.count};
+    }
+    return (struct go_frames){0};
+}
+
+/* What the frames say, which equal stacks share. */
+struct reading {
+    enum go_awaited_kind kind;
+    unsigned semaphore_offset; /* in the object */
+    size_t frame;              /* that has the call, perhaps inlined */
+};
+
+static bool read_function(const char *name, struct reading *reading)
+{
+    static const struct {
+        const char *function;
+        struct reading reading;
+    } functions[] = {
+        {"runtime.chanrecv", {AWAITS_CHANNEL}},
+        {"runtime.chansend", {AWAITS_CHANNEL}},
+        {"internal/poll.runtime_pollWait", {AWAITS_DESCRIPTOR}},
+        {"sync.(*Cond).Wait", {AWAITS_CONDITION}},
+        {"sync.(*WaitGroup).Wait", {AWAITS_WAIT_GROUP, 8}},
+        {"sync.(*Mutex).Lock", {AWAITS_MUTEX, 4}},
+        {"sync.(*RWMutex).Lock", {AWAITS_READERS, 8}},
+        {"sync.(*RWMutex).RLock", {AWAITS_WRITER, 12}},
+    };
+    for (size_t i = 0; i < ARRAY_SIZE(functions); i++) {
+        if (same_string(name, functions[i].function)) {
+            *reading = functions[i].reading;
+            return true;
+        }
+    }
+    return false;
+}
+
+static struct reading read_frames(const struct go_code *code, struct go_frames frames)
+{
+    struct reading reading = {0};
+    struct arena arena = {0};
+    struct code_names names = {&arena};
+    for (size_t i = 0; !reading.kind && i < MIN(frames.count, TELLING_FRAMES); i++) {
+        struct go_function function;
+        uint64_t address = trace_frame_address(&frames.items[i]);
+        names.chain.count = 0;
+        if (go_code_function_at(code, address, &function))
+            go_names_at(&function, address, &names);
+        VECTOR_EACH (name, &names.chain)
+            if (!reading.kind && read_function(name->function, &reading))
+                reading.frame = i;
+    }
+    vector_free(&names.chain);
+    arena_free(&arena);
+    return reading;
+}
+
+struct semaphores {
+    bool was_read;
+    struct hash_map by_goroutine; /* the first entry of the queue that it is in */
+};
+
+/* A tree has one entry for each semaphore, and from that hang the others that wait for it. */
+static void read_semaphores(const struct go_layout *layout, const struct remote *live,
+                            struct semaphores *semaphores)
+{
+    AUTO_VECTOR VECTOR(uint64_t) pending = {0};
+    for (uint64_t tree = 0; layout->semaphores && tree < SEMAPHORE_TREES; tree++)
+        vector_push(&pending, remote_word(live, layout->semaphores + tree * TREE_SIZE + TREE_ROOT));
+    while (pending.count) {
+        uint64_t first = pending.items[--pending.count];
+        for (uint64_t entry = first; entry; entry = remote_get(live, entry, ENTRY_NEXT_WAITER)) {
+            uint64_t goroutine = remote_get(live, entry, ENTRY_GOROUTINE);
+            if (!goroutine || hash_map_find(&semaphores->by_goroutine, goroutine) ||
+                remote_get(live, entry, ENTRY_ELEMENT) != remote_get(live, first, ENTRY_ELEMENT))
+                break;
+            hash_map_put(&semaphores->by_goroutine, goroutine, first);
+            if (entry == first) {
+                vector_push(&pending, remote_get(live, entry, ENTRY_LEFT));
+                vector_push(&pending, remote_get(live, entry, ENTRY_RIGHT));
+            }
+        }
+    }
+    semaphores->was_read = true;
+}
+
+static void find_semaphore(struct go_listing *listing, const struct remote *live,
+                           struct semaphores *semaphores, unsigned offset, struct go_listed *listed)
+{
+    if (!semaphores->was_read)
+        read_semaphores(listing->layout, live, semaphores);
+    const uint64_t *first = hash_map_find(&semaphores->by_goroutine, listed->record);
+    uint64_t semaphore = first ? remote_get(live, *first, ENTRY_ELEMENT) : 0, turns;
+    if (!semaphore)
+        return;
+    listed->object = semaphore - offset;
+    // An unlock wakes the first in the queue.
+    uint64_t head = remote_get(live, *first, ENTRY_GOROUTINE);
+    struct remote copy = {live->layout, &listing->walk->reader->memory};
+    if (remote_read(&copy, head, G_TURNS, &turns))
+        listed->evidence = (struct evidence){remote_address(&copy, head, G_TURNS), turns, 1};
+}
+
+/* The poller's record is in the frame. It has the descriptor second, and soon after its waiters. */
+static uint64_t find_descriptor(struct go_listing *listing, const struct remote *live,
+                                const struct go_listed *listed, uint64_t low, uint64_t high)
+{
+    struct remote copy = {live->layout, &listing->walk->reader->memory};
+    for (uint64_t at = low; at < MIN(high, low + MAX_POLL_FRAME_BYTES); at += WORD) {
+        uint64_t record = remote_word(&copy, at), words[6];
+        const struct mapping *mapping =
+            record % WORD ? NULL : maps_find(listing->walk->reader->maps, record);
+        if (mapping && mapping->writable && (record < low || record - low > MIB) &&
+            memory_read(live->memory, record, words, sizeof(words)) && words[1] > 2 &&
+            words[1] < MAX_DESCRIPTOR &&
+            (words[3] == listed->record || words[4] == listed->record ||
+             words[5] == listed->record))
+            return words[1];
+    }
+    return 0;
+}
+
+static void forget_those_that_ran(struct go_listing *listing, struct page_cache *cache)
+{
+    struct remote live = {&listing->layout->fields, &cache->memory};
+    page_cache_forget(cache);
+    VECTOR_EACH (listed, &listing->list)
+        if (listed->object && (remote_get(&live, listed->record, G_TURNS) != listed->turns ||
+                               remote_get(&live, listed->record, G_MACHINE)))
+            listed->object = 0;
+}
+
+void go_find_awaited(struct go_listing *listing)
+{
+    AUTO_CACHE struct page_cache cache;
+    page_cache_init(&cache, &listing->code->process->target->memory);
+    struct remote live = {&listing->layout->fields, &cache.memory};
+    struct semaphores semaphores = {0};
+    const struct tasks *tasks = listing->walk->tasks;
+    AUTO_FREE struct reading *readings = xcalloc(tasks->stacks.stacks.count + 1, sizeof(*readings));
+    AUTO_FREE bool *is_read = xcalloc(tasks->stacks.stacks.count + 1, sizeof(*is_read));
+    VECTOR_EACH (listed, &listing->list) {
+        const struct task *fiber = &tasks->fibers.items[listed->fiber];
+        if (fiber->state != FIBER_PARKED || fiber->stack == NO_STACK || !fiber->certain)
+            continue;
+        struct go_frames frames = go_frames_of(listing, listed);
+        if (!is_read[fiber->stack])
+            readings[fiber->stack] = read_frames(listing->code, frames);
+        is_read[fiber->stack] = true;
+        struct reading reading = readings[fiber->stack];
+        listed->kind = reading.kind;
+        listed->call_sp = frames.items[reading.frame].sp + frames.shift;
+        if (reading.semaphore_offset)
+            find_semaphore(listing, &live, &semaphores, reading.semaphore_offset, listed);
+        else if (reading.kind == AWAITS_CHANNEL &&
+                 remote_get(&live, listed->waiting, ENTRY_GOROUTINE) == listed->record)
+            listed->object = remote_get(&live, listed->waiting, ENTRY_CHANNEL);
+        else if (reading.kind == AWAITS_DESCRIPTOR && reading.frame + 1 < frames.count)
+            listed->object = find_descriptor(listing, &live, listed, listed->call_sp,
+                                             frames.items[reading.frame + 1].sp + frames.shift +
+                                                 (uint64_t)2 * WORD);
+    }
+    forget_those_that_ran(listing, &cache);
+    hash_map_free(&semaphores.by_goroutine);
+}

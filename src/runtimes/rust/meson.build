@@ -1,0 +1,9 @@
+sources += files(
+  'futures.c',
+  'guards.c',
+  'rust.c',
+  'task_kinds.c',
+  'thread_waits.c',
+  'tokio.c',
+)
+runtimes += 'rust'

@@ -1,0 +1,9 @@
+/* What Rust's threads wait for, as their frames show it. */
+#pragma once
+
+#include "runtimes/runtime.h"
+
+#define RUST_LABEL "rust"
+
+/* In the final pass. */
+void rust_add_thread_waits(struct process *process, struct task_walk *walk);

@@ -1,0 +1,77 @@
+//! tasks COUNT [churn]: that many tasks that are never woken, and some in each other state.
+use std::{future::Future, pin::Pin, time::Duration};
+use tokio::{sync::oneshot, task::JoinHandle, time};
+
+async fn wait_for_reply() {
+    let (sender, receiver) = oneshot::channel::<u32>();
+    std::mem::forget(sender);
+    receiver.await.unwrap(); // line: reply
+}
+
+async fn handle() {
+    tokio::task::yield_now().await;
+    wait_for_reply().await; // line: handle
+}
+
+async fn boxed() {
+    let inner: Pin<Box<dyn Future<Output = ()> + Send>> = Box::pin(handle());
+    inner.await; // line: boxed
+}
+
+async fn limited() {
+    let _ = time::timeout(Duration::from_secs(9999), handle()).await;
+}
+
+async fn sleeper() {
+    time::sleep(Duration::from_secs(9999)).await;
+}
+
+async fn join(other: oneshot::Receiver<JoinHandle<()>>) {
+    let _ = other.await.unwrap().await;
+}
+
+async fn blocker() {
+    std::thread::sleep(Duration::from_secs(9999));
+}
+
+async fn step_1() {
+    time::sleep(Duration::from_millis(1)).await; // line: step_1
+}
+
+async fn step_0() {
+    step_1().await; // line: step_0
+}
+
+async fn churn() {
+    loop {
+        for task in [(); 100].map(|_| tokio::spawn(step_0())) {
+            task.await.unwrap();
+        }
+    }
+}
+
+fn main() {
+    let arguments: Vec<String> = std::env::args().collect();
+    let mut builder = tokio::runtime::Builder::new_multi_thread();
+    let runtime = builder.worker_threads(3).enable_all().build().unwrap();
+    let finished: Vec<_> = (0..50).map(|_| runtime.spawn(step_0())).collect();
+    for task in finished {
+        runtime.block_on(task).unwrap();
+    }
+    for _ in 0..arguments[1].parse().unwrap() {
+        runtime.spawn(handle());
+    }
+    if arguments.len() > 2 {
+        runtime.spawn(churn());
+    } else {
+        runtime.spawn(boxed());
+        runtime.spawn(limited());
+        runtime.spawn(sleeper());
+        let (one, two) = (oneshot::channel(), oneshot::channel());
+        one.0.send(runtime.spawn(join(two.1))).unwrap();
+        two.0.send(runtime.spawn(join(one.1))).unwrap();
+        runtime.spawn(blocker());
+    }
+    println!("ready");
+    runtime.block_on(wait_for_reply());
+}

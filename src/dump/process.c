@@ -164,8 +164,6 @@ static void unwind_one(struct pipeline *pipeline, struct thread *thread, struct 
         libunwind_thread(pipeline->libunwind, &pipeline->snapshot, thread, trace);
     else
         unwind_thread(pipeline->instant.unwinder, &pipeline->snapshot, thread, trace);
-    // An argument may be in any register.
-    trace->lacks_registers |= pipeline->job->options->args && thread->capture == CAPTURE_IN_PLACE;
     thread->lacks_registers = trace->lacks_registers;
 }
 
@@ -185,6 +183,12 @@ static void unwind_with_full_registers(struct pipeline *pipeline)
 static bool unwind_threads(struct pipeline *pipeline)
 {
     bool copied_enough = true, lacks_registers = false;
+    if (pipeline->job->options->args && !pipeline->job->target->core) {
+        // An argument may be in any register.
+        VECTOR_EACH (thread, &pipeline->snapshot.threads)
+            thread->lacks_registers = thread->capture == CAPTURE_IN_PLACE;
+        capture_full_registers(pipeline->job->target, &pipeline->request, &pipeline->snapshot);
+    }
     VECTOR_EACH (thread, &pipeline->snapshot.threads) {
         struct thread_task task = {
             {.tid = thread->tid, .stack = NO_STACK}, .fiber = NO_FIBER, .own_stack = NO_STACK};
@@ -204,8 +208,7 @@ static void read_arguments(void *argument, const struct stack_in_progress *stack
     struct pipeline *pipeline = argument;
     bool is_own_stack = !stack->thread && !stack->task->id;
     if (!is_own_stack && !deadline_passed(pipeline->job->deadline))
-        stack->task->args =
-            arguments_read(&pipeline->values, stack->trace, stack->bytes, stack->arena);
+        stack->task->args = arguments_read(&pipeline->values, stack->trace, stack->bytes);
 }
 
 static void number_arguments(struct pipeline *pipeline, struct task *task)
@@ -222,8 +225,9 @@ static void add_to_report(struct pipeline *pipeline)
         capture_counters_after(job->target, &pipeline->snapshot);
     if (job->options->args) {
         page_cache_init(&pipeline->pointees, &job->target->memory);
-        pipeline->values = (struct value_reader){&pipeline->modules, pipeline->instant.unwinder,
-                                                 &pipeline->pointees.memory};
+        pipeline->values =
+            (struct value_reader){&pipeline->modules, pipeline->instant.unwinder,
+                                  &pipeline->pointees.memory, .names = &job->report->arena};
         pipeline->tasks.last_visitor = (struct stack_visitor){read_arguments, pipeline};
     }
     runtimes_list(&pipeline->runtimes, &pipeline->instant, &pipeline->tasks);

@@ -183,8 +183,10 @@ void describe_arguments(struct text *text, struct arguments *rest, uint64_t fram
         if (argument->frame < frame)
             continue;
         bool is_lost = same_string(argument->value, OPTIMIZED_OUT);
-        text_printf(text, is_lost ? "%s%s=<%s>" : "%s%s=%s", is_first ? "" : ", ", argument->name,
-                    argument->value);
+        text_add(text, is_first ? "" : ", ");
+        text_add(text, argument->name);
+        text_add_char(text, '=');
+        text_add(text, is_lost ? "<" OPTIMIZED_OUT ">" : argument->value);
         is_first = false;
     }
 }

@@ -3,9 +3,7 @@
 #include "values/shapes.h"
 
 struct reading {
-    struct arena *arena;
     VECTOR(struct argument) list;
-    struct text value;
 };
 
 static void read_frame(void *argument, const struct frame_view *view,
@@ -17,30 +15,26 @@ static void read_frame(void *argument, const struct frame_view *view,
             const struct variable *variable = &place->variables[i];
             if (variable->depth != depth)
                 continue;
-            text_truncate(&reading->value, 0);
-            variable_describe(view, place, variable, &reading->value);
-            vector_push(
-                &reading->list,
-                (struct argument){view->index, arena_strdup(reading->arena, variable->name),
-                                  arena_strdup(reading->arena, text_string(&reading->value)),
-                                  place->call_count - 1 - depth, place->call_count});
+            vector_push(&reading->list,
+                        (struct argument){view->index, variable->name,
+                                          variable_describe(view, place, variable),
+                                          place->call_count - 1 - depth, place->call_count});
         }
     }
 }
 
 struct arguments arguments_read(struct value_reader *reader, const struct trace *trace,
-                                struct memory *stack, struct arena *arena)
+                                struct memory *stack)
 {
-    struct reading reading = {arena};
+    struct reading reading = {0};
     struct frame_view view = {reader, trace, 0, stack};
     for (; view.index < trace->frames.count; view.index++)
         frame_visit(&view, read_frame, &reading);
     struct arguments arguments = {NULL, reading.list.count};
     if (arguments.count)
-        arguments.items =
-            arena_copy(arena, reading.list.items, arguments.count * sizeof(*arguments.items));
+        arguments.items = arena_copy(reader->names, reading.list.items,
+                                     arguments.count * sizeof(*arguments.items));
     vector_free(&reading.list);
-    text_free(&reading.value);
     return arguments;
 }
 

@@ -5,9 +5,9 @@
 #include "values/argument_list.h"
 #include "values/variables.h"
 
-/* What it gives is in arena. */
+/* What it gives is in the reader's `names`. */
 struct arguments arguments_read(struct value_reader *reader, const struct trace *trace,
-                                struct memory *stack, struct arena *arena);
+                                struct memory *stack);
 /* Once the stack has been named. Drops those of frames that were named by other means than DWARF.
  */
 void arguments_number(struct arguments *arguments, const struct stack_names *names,

@@ -282,12 +282,25 @@ static void add_value(const struct frame_view *view, const struct shape *shape,
     }
 }
 
-void variable_describe(const struct frame_view *view, const struct frame_place *place,
-                       const struct variable *variable, struct text *text)
+const char *variable_describe(const struct frame_view *view, const struct frame_place *place,
+                              const struct variable *variable)
 {
+    struct value_reader *reader = view->reader;
     unsigned word_size = place->module->arch->word_size;
-    const struct shape *shape = shape_of(view->reader, variable->type, word_size);
+    const struct shape *shape = shape_of(reader, variable->type, word_size);
     struct value value;
     variable_read(view, place, variable, shape->size, &value);
-    add_value(view, shape, &value, word_size, text);
+    // Threads of one pool have many values in common.
+    uint64_t number;
+    bool is_plain = shape->kind != SHAPE_OTHER && value_number(&value, 0, shape->size, &number);
+    uint64_t key = is_plain ? hash_mix(hash_mix(0, (uintptr_t)shape), number) : 0;
+    const char *words = is_plain ? hash_map_pointer(&reader->descriptions, key) : NULL;
+    if (words)
+        return words;
+    text_truncate(&reader->scratch, 0);
+    add_value(view, shape, &value, word_size, &reader->scratch);
+    words = arena_strdup(reader->names, text_string(&reader->scratch));
+    if (is_plain)
+        hash_map_put(&reader->descriptions, key, (uintptr_t)words);
+    return words;
 }

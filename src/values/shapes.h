@@ -4,6 +4,6 @@
 #include "base/text.h"
 #include "values/locations.h"
 
-/* Appends the variable's value. A string is quoted, and has C's escapes for control characters. */
-void variable_describe(const struct frame_view *view, const struct frame_place *place,
-                       const struct variable *variable, struct text *text);
+/* In the reader's `names`. A string is quoted, and has C's escapes for control characters. */
+const char *variable_describe(const struct frame_view *view, const struct frame_place *place,
+                              const struct variable *variable);

@@ -6,6 +6,7 @@
 
 struct collection {
     uint64_t address; /* in the file */
+    struct arena *names;
     unsigned depth;
     bool is_in_prologue;
     bool is_in_call;
@@ -49,6 +50,7 @@ static void add_variable(struct collection *collection, Dwarf_Die *die)
         location->count = 0;
     else if (collection->is_in_call && variable.is_parameter)
         look_past_call(die, collection->address + 1, location);
+    variable.name = arena_strdup(collection->names, variable.name);
     vector_push(&collection->list, variable);
 }
 
@@ -97,7 +99,8 @@ static const struct frame_place *read_place(struct value_reader *reader, struct 
                                             const struct trace_frame *frame)
 {
     struct dwarf_index *index = dwarf_index_of(module);
-    struct collection collection = {trace_frame_address(frame) - module->bias};
+    struct collection collection = {trace_frame_address(frame) - module->bias,
+                                    reader->names ? reader->names : &reader->arena};
     struct dwarf_place found;
     if (!index || !dwarf_index_find(index, collection.address, &found) || !found.has_function)
         return NULL;
@@ -199,5 +202,7 @@ void value_reader_free(struct value_reader *reader)
     hash_map_free(&reader->call_sites);
     hash_map_free(&reader->shapes);
     hash_map_free(&reader->texts);
+    hash_map_free(&reader->descriptions);
+    text_free(&reader->scratch);
     arena_free(&reader->arena);
 }

@@ -1,17 +1,21 @@
 /* The variables that DWARF gives a frame. What is here needs the guard of the frame's module. */
 #pragma once
 
+#include "base/text.h"
 #include "modules/module_set.h"
 #include "unwind/unwinder.h"
 #include "values/types.h"
 
-/* Set the first four, and leave the rest zero. The unwinder must have kept registers. */
+/* Set the first five, and leave the rest zero. The unwinder must have kept registers. */
 struct value_reader {
     const struct module_set *modules;
     const struct unwinder *unwinder;
     struct memory *live; /* for what the stacks' copy lacks */
     bool wants_locals;
-    struct hash_map places, call_sites, shapes, texts;
+    struct arena
+        *names; /* for the names and values of variables, if they must outlast the reader */
+    struct hash_map places, call_sites, shapes, texts, descriptions;
+    struct text scratch;
     struct arena arena;
 };
 

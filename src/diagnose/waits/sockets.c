@@ -425,6 +425,8 @@ struct socket_ends socket_table_ends(struct socket_table *table, const char *pro
 {
     if (starts_with(protocol, "UNIX"))
         return unix_ends(table, inode, arena);
+    // Multipath TCP shows its first path under the same inode.
+    protocol += starts_with(protocol, "MPTCP") ? strlen("MP") : 0;
     if (starts_with(protocol, "TCP") || starts_with(protocol, "UDP"))
         return inet_ends(table, protocol[0] == 'T', inode, arena);
     return nameless(arena_printf(arena, "%s%ssocket", protocol, protocol[0] ? " " : ""));

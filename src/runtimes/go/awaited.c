@@ -9,7 +9,7 @@
 #define TREE_ROOT 8
 #define TELLING_FRAMES 8
 #define MAX_DESCRIPTOR (1 << 24)
-#define MAX_POLL_FRAME_BYTES 512
+#define MAX_FRAME_BYTES 512
 
 struct go_frames go_frames_of(const struct go_listing *listing, const struct go_listed *listed)
 {
@@ -88,8 +88,9 @@ static void read_semaphores(const struct go_layout *layout, const struct remote 
                             struct semaphores *semaphores)
 {
     AUTO_VECTOR VECTOR(uint64_t) pending = {0};
-    for (uint64_t tree = 0; layout->semaphores && tree < SEMAPHORE_TREES; tree++)
-        vector_push(&pending, remote_word(live, layout->semaphores + tree * TREE_SIZE + TREE_ROOT));
+    uint64_t table = go_find_semaphores(layout);
+    for (uint64_t tree = 0; table && tree < SEMAPHORE_TREES; tree++)
+        vector_push(&pending, remote_word(live, table + tree * TREE_SIZE + TREE_ROOT));
     while (pending.count) {
         uint64_t first = pending.items[--pending.count];
         for (uint64_t entry = first; entry; entry = remote_get(live, entry, ENTRY_NEXT_WAITER)) {
@@ -129,7 +130,7 @@ static uint64_t find_descriptor(struct go_listing *listing, const struct remote 
                                 const struct go_listed *listed, uint64_t low, uint64_t high)
 {
     struct remote copy = {live->layout, &listing->walk->reader->memory};
-    for (uint64_t at = low; at < MIN(high, low + MAX_POLL_FRAME_BYTES); at += WORD) {
+    for (uint64_t at = low; at < MIN(high, low + MAX_FRAME_BYTES); at += WORD) {
         uint64_t record = remote_word(&copy, at), words[6];
         const struct mapping *mapping =
             record % WORD ? NULL : maps_find(listing->walk->reader->maps, record);
@@ -143,13 +144,29 @@ static uint64_t find_descriptor(struct go_listing *listing, const struct remote 
     return 0;
 }
 
+/* The entry may have been used again since, so the frame must have had that channel too. */
+static uint64_t find_channel(struct go_listing *listing, const struct remote *live,
+                             const struct go_listed *listed, uint64_t low, uint64_t high)
+{
+    uint64_t channel = remote_get(live, listed->waiting, ENTRY_CHANNEL),
+             words[MAX_FRAME_BYTES / WORD];
+    size_t count = MIN(high - low, sizeof(words)) / WORD;
+    if (remote_get(live, listed->waiting, ENTRY_GOROUTINE) != listed->record ||
+        !memory_read(&listing->walk->reader->memory, low, words, count * WORD))
+        return 0;
+    while (count && words[count - 1] != channel)
+        count--;
+    return count ? channel : 0;
+}
+
 static void forget_those_that_ran(struct go_listing *listing, struct page_cache *cache)
 {
     struct remote live = {&listing->layout->fields, &cache->memory};
     page_cache_forget(cache);
     VECTOR_EACH (listed, &listing->list)
-        if (listed->object && (remote_get(&live, listed->record, G_TURNS) != listed->turns ||
-                               remote_get(&live, listed->record, G_MACHINE)))
+        if (listed->object && listed->kind != AWAITS_CHANNEL &&
+            (remote_get(&live, listed->record, G_TURNS) != listed->turns ||
+             remote_get(&live, listed->record, G_MACHINE)))
             listed->object = 0;
 }
 
@@ -173,15 +190,15 @@ void go_find_awaited(struct go_listing *listing)
         struct reading reading = readings[fiber->stack];
         listed->kind = reading.kind;
         listed->call_sp = frames.items[reading.frame].sp + frames.shift;
+        // With the arguments that it has put into its caller's frame.
+        uint64_t end = frames.items[MIN(reading.frame + 1, frames.count - 1)].sp + frames.shift +
+                       (uint64_t)2 * WORD;
         if (reading.semaphore_offset)
             find_semaphore(listing, &live, &semaphores, reading.semaphore_offset, listed);
-        else if (reading.kind == AWAITS_CHANNEL &&
-                 remote_get(&live, listed->waiting, ENTRY_GOROUTINE) == listed->record)
-            listed->object = remote_get(&live, listed->waiting, ENTRY_CHANNEL);
-        else if (reading.kind == AWAITS_DESCRIPTOR && reading.frame + 1 < frames.count)
-            listed->object = find_descriptor(listing, &live, listed, listed->call_sp,
-                                             frames.items[reading.frame + 1].sp + frames.shift +
-                                                 (uint64_t)2 * WORD);
+        else if (reading.kind == AWAITS_CHANNEL)
+            listed->object = find_channel(listing, &live, listed, listed->call_sp, end);
+        else if (reading.kind == AWAITS_DESCRIPTOR)
+            listed->object = find_descriptor(listing, &live, listed, listed->call_sp, end);
     }
     forget_those_that_ran(listing, &cache);
     hash_map_free(&semaphores.by_goroutine);

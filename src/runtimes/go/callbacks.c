@@ -11,13 +11,18 @@ void go_add_callers_in_c(const struct go_code *code, struct address_range stack,
                          struct trace *trace)
 {
     struct trace whole = {0}, in_c = {0};
+    bool follows_c = false;
     VECTOR_EACH (frame, &trace->frames) {
-        vector_push(&whole.frames, *frame);
+        // That one stands in for the frames that have just been added.
+        if (!follows_c || !go_code_is_in(code, frame->pc, "runtime.systemstack_switch"))
+            vector_push(&whole.frames, *frame);
+        follows_c = false;
         if (!is_within(stack, frame) || frame->exact_pc || frame == trace->frames.items ||
             !go_code_is_in(code, trace_frame_address(frame), "runtime.cgocallback") ||
             !go_code_is_in(code, trace_frame_address(frame - 1), "runtime.cgocallbackg"))
             continue;
         saved_stack_unwind(code->instant, &(struct saved_stack){frame->pc, system_sp}, &in_c);
+        follows_c = true;
         size_t count = 1;
         for (; count < in_c.frames.count && !is_within(stack, &in_c.frames.items[count]); count++)
             vector_push(&whole.frames, in_c.frames.items[count]);

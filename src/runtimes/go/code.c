@@ -47,8 +47,13 @@ struct frame {
 
 static bool frame_at(const struct go_code *code, uint64_t address, struct frame *frame)
 {
-    return go_code_function_at(code, address, &frame->function) &&
-           go_frame_size(&frame->function, address, &frame->size) &&
+    if (!go_code_function_at(code, address, &frame->function))
+        return false;
+    // In older releases a callback from C seems to return to the very start of this function.
+    if (address + 1 == frame->function.end &&
+        go_code_is_in(code, address + 1, "runtime.systemstack_switch"))
+        go_code_function_at(code, ++address, &frame->function);
+    return go_frame_size(&frame->function, address, &frame->size) &&
            go_function_name(&frame->function, frame->name);
 }
 

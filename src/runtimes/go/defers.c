@@ -6,6 +6,9 @@
 #define MAX_OPEN_DEFERS 8
 #define MAX_LISTED_DEFERS 4096
 #define MAX_WRAPPER_SIZE 256
+#define DIRECT_CALL 0xe8
+#define REGISTERS 16
+#define FRAME_SLOTS 16
 #define READER_COUNT_OFFSET 16
 
 /* A function's first defers are only bits in its frame, with their closures beside them. */
@@ -97,6 +100,12 @@ static void emulate(struct operand *registers, const uint8_t *bytes, uint64_t re
     if (opcode == ADD_TO_RAX ||
         ((opcode == WITH_WIDE || opcode == WITH_BYTE) && modrm >> 3 == 0x18)) {
         other->offsets[other->loads] += opcode == WITH_BYTE ? (int8_t)wide : wide;
+    } else if ((opcode == STORE || opcode == LOAD) && (modrm & 7) == 4 && modrm >> 6 < 2 &&
+               bytes[3] == 0x24) {
+        // Without optimization, values go by way of the frame.
+        struct operand *slot =
+            &registers[REGISTERS + (modrm >> 6 ? bytes[4] : 0) / WORD % FRAME_SLOTS];
+        *(opcode == STORE ? slot : named) = *(opcode == STORE ? named : slot);
     } else if (opcode == STORE && is_direct) {
         *other = *named;
     } else if (opcode == LOAD || opcode == LEA) {
@@ -125,7 +134,7 @@ static const struct wrapper *read_wrapper(struct go_defers *defers, uint64_t ent
     struct span code = {
         entry, module_read(module, entry, bytes, MIN(function.end - entry, MAX_WRAPPER_SIZE)),
         bytes};
-    struct operand registers[16] = {[RDX] = {true}};
+    struct operand registers[REGISTERS + FRAME_SLOTS] = {[RDX] = {true}};
     struct instruction instruction;
     for (uint64_t at = entry; module->arch->decode(code, at, &instruction);
          at += instruction.length) {
@@ -137,12 +146,14 @@ static const struct wrapper *read_wrapper(struct go_defers *defers, uint64_t ent
             continue;
         }
         struct code_names names = {&defers->arena};
-        uint64_t named = is_atomic ? at : instruction.target;
+        int32_t distance;
+        memcpy(&distance, here + 1, sizeof(distance));
+        uint64_t named = here[0] == DIRECT_CALL ? at + instruction.length + (uint64_t)distance : at;
         struct wrapper wrapper = {
             is_atomic ? memory_operand(registers, here + 3 + !!rex, rex, instruction.referenced)
                       : registers[RAX]};
         const char *unlock = NULL;
-        if (go_code_function_at(defers->code, named, &function) &&
+        if ((is_atomic || named != at) && go_code_function_at(defers->code, named, &function) &&
             go_names_at(&function, named, &names))
             VECTOR_EACH (name, &names.chain)
                 unlock = is_unlock(name->function) ? name->function : unlock;
@@ -176,7 +187,7 @@ static void add_closure(struct go_defers *defers, uint64_t closure, uint64_t sp,
     vector_push(&claims->list, (struct go_claim){lock, sp, wrapper->is_shared});
 }
 
-void go_claims_in_frame(struct go_defers *defers, uint64_t address, uint64_t sp,
+bool go_claims_in_frame(struct go_defers *defers, uint64_t address, uint64_t sp,
                         struct go_claims *claims)
 {
     if (!hash_map_find(&defers->frames, address)) {
@@ -193,6 +204,7 @@ void go_claims_in_frame(struct go_defers *defers, uint64_t address, uint64_t sp,
                 defers,
                 remote_word(&(struct remote){.memory = defers->memory}, sp + open->closures[i]), sp,
                 claims);
+    return open;
 }
 
 void go_claims_in_list(struct go_defers *defers, uint64_t first, struct go_claims *claims)

@@ -23,8 +23,9 @@ struct go_defers {
     struct arena arena;
 };
 
-/* Both append. The first takes one frame, and the second the list in a goroutine's record. */
-void go_claims_in_frame(struct go_defers *defers, uint64_t address, uint64_t sp,
+/* Both append. The first takes one frame, and says whether its function can have any. The second
+ * takes the list in a goroutine's record. */
+bool go_claims_in_frame(struct go_defers *defers, uint64_t address, uint64_t sp,
                         struct go_claims *claims);
 void go_claims_in_list(struct go_defers *defers, uint64_t first, struct go_claims *claims);
 void go_defers_free(struct go_defers *defers);

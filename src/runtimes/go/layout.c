@@ -141,8 +141,9 @@ static uint64_t find_wait_reasons(struct memory *live, const struct go_image *im
 }
 
 /* It is the first thing that both functions refer to. */
-static uint64_t find_semaphores(const struct go_image *image)
+uint64_t go_find_semaphores(const struct go_layout *layout)
 {
+    const struct go_image *image = layout->image;
     AUTO_VECTOR struct references acquiring = {0}, releasing = {0};
     add_references(image, "runtime.semrelease1", &releasing);
     add_references(image, "runtime.semacquire1", &acquiring);
@@ -158,14 +159,13 @@ const char *go_layout_find(const struct process *process, const struct go_image 
     AUTO_CACHE struct page_cache cache;
     page_cache_init(&cache, &process->target->memory);
     struct memory *live = &cache.memory;
-    *layout = (struct go_layout){.module = image->module};
+    *layout = (struct go_layout){.module = image->module, .image = image};
     if (!find_offsets(live, image, layout))
         return "the layout of a goroutine";
     layout->goroutine_size = layout_extent(&layout->fields, G_ID, G_START_PC);
     layout->machine_size = layout_extent(&layout->fields, M_TID, M_CURRENT);
     if (!find_list(live, image, layout))
         return "the list of goroutines";
-    layout->semaphores = find_semaphores(image);
     layout->wait_reasons = find_wait_reasons(live, image);
     return NULL;
 }

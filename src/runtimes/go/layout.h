@@ -49,8 +49,8 @@ struct go_layout {
     const struct module *module; /* that has the runtime */
     unsigned earlier_runtimes;   /* in the process; the caller sets it */
     uint64_t all_goroutines;     /* a slice of pointers */
-    uint64_t semaphores;         /* the table of all their waiters, or 0 */
-    uint64_t wait_reasons;       /* an array of strings, or 0 */
+    const struct go_image *image;
+    uint64_t wait_reasons; /* an array of strings, or 0 */
 };
 
 struct go_slice {
@@ -60,6 +60,8 @@ struct go_slice {
 /* NULL, or what could not be found. */
 const char *go_layout_find(const struct process *process, const struct go_image *image,
                            struct go_layout *layout);
+/* The table of all semaphores' waiters, or 0. This takes some milliseconds. */
+uint64_t go_find_semaphores(const struct go_layout *layout);
 /* The list of all goroutines. False if it is unreadable or makes no sense. */
 bool go_read_list(const struct go_layout *layout, struct memory *memory, struct go_slice *list);
 /* The runtime's words for a wait reason, in arena; or NULL. */

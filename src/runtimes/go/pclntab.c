@@ -103,14 +103,46 @@ bool go_function_name(const struct go_function *function, char name[GO_NAME_SIZE
     return read_string(image, image->function_names, function->name, name, GO_NAME_SIZE);
 }
 
+struct window {
+    uint64_t start;
+    size_t size;
+    uint8_t bytes[4096];
+};
+
+static const uint8_t *look_through(struct window *window, const struct go_image *image,
+                                   uint64_t address, size_t size)
+{
+    if (address < window->start || address - window->start + size > window->size) {
+        window->start = address;
+        window->size = module_read(image->module, address, window->bytes, sizeof(window->bytes));
+    }
+    return address - window->start + size <= window->size
+               ? window->bytes + (address - window->start)
+               : NULL;
+}
+
 bool go_function_named(const struct go_image *image, const char *name, struct go_function *function)
 {
-    char found[GO_NAME_SIZE];
-    size_t size = MIN(strlen(name) + 1, sizeof(found));
-    for (uint64_t i = 0; i < image->function_count && read_function(image, i, function); i++)
-        if (read_bytes(image, image->function_names + function->name, found, size) &&
-            memcmp(found, name, size) == 0)
-            return true;
+    // Each read has a cost of its own, and the records of neighbours are close together.
+    struct index_entry entries[64];
+    struct window records = {0}, names = {0};
+    size_t size = strlen(name) + 1;
+    for (uint64_t i = 0; i < image->function_count; i++) {
+        size_t at = i % ARRAY_SIZE(entries);
+        if (!at &&
+            !read_bytes(image, image->functions + i * sizeof(*entries), entries,
+                        MIN(ARRAY_SIZE(entries), image->function_count - i) * sizeof(*entries)))
+            break;
+        struct record_start start;
+        const uint8_t *bytes =
+            look_through(&records, image, image->functions + entries[at].record, sizeof(start));
+        if (!bytes)
+            break;
+        memcpy(&start, bytes, sizeof(start));
+        bytes = look_through(&names, image, image->function_names + start.name, size);
+        if (bytes && memcmp(bytes, name, size) == 0)
+            return read_function(image, i, function);
+    }
     return false;
 }
 

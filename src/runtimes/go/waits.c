@@ -19,6 +19,7 @@ struct claimant {
 
 struct claimants {
     VECTOR(struct claimant) list; /* by lock */
+    struct hash_map plain_stacks;
 };
 
 struct copy_then_live {
@@ -49,8 +50,16 @@ static void add_claims(struct go_defers *defers, const struct go_listing *listin
         return;
     AUTO_VECTOR struct go_claims claims = {0};
     struct go_frames frames = go_frames_of(listing, listed);
-    for (const struct trace_frame *frame = frames.items; frames.count--; frame++)
-        go_claims_in_frame(defers, trace_frame_address(frame), frame->sp + frames.shift, &claims);
+    // Most stacks are shared by many, and have no defer at all.
+    uint64_t stack = (uintptr_t)frames.items;
+    if (!hash_map_find(&claimants->plain_stacks, stack)) {
+        bool has_defers = false;
+        for (const struct trace_frame *frame = frames.items; frames.count--; frame++)
+            has_defers |= go_claims_in_frame(defers, trace_frame_address(frame),
+                                             frame->sp + frames.shift, &claims);
+        if (!has_defers)
+            hash_map_put(&claimants->plain_stacks, stack, 0);
+    }
     go_claims_in_list(defers, listed->defers, &claims);
     VECTOR_EACH (claim, &claims.list)
         if (listed->kind < AWAITS_MUTEX || (listed->object && claim->lock != listed->object) ||
@@ -68,6 +77,7 @@ static void find_claimants(const struct go_listing *listing, struct memory *live
     VECTOR_EACH (listed, &listing->list)
         add_claims(&defers, listing, listed, claimants);
     vector_sort(&claimants->list, compare_leading_u64);
+    hash_map_free(&claimants->plain_stacks);
     go_defers_free(&defers);
 }
 
@@ -163,12 +173,17 @@ void go_describe_waits(struct go_listing *listing)
     AUTO_VECTOR struct claimants claimants = {0};
     if (any_lock)
         find_claimants(listing, &cache.memory, &claimants);
+    const struct wait *last = NULL;
     VECTOR_EACH (listed, &listing->list) {
         struct wait *wait = listed->object ? tasks->fibers.items[listed->fiber].wait : NULL;
         if (wait && listed->kind == AWAITS_DESCRIPTOR)
             wait->descriptor = (int)listed->object;
+        else if (wait && last && listed->kind == AWAITS_CHANNEL &&
+                 last->address == listed->object && last->kind == wait->kind)
+            *wait = *last;
         else if (wait)
             describe(listing, listed, hash_map_pointer(&names, listed->object), wait);
+        last = wait ? wait : last;
         if (wait && awaits_lock(listed))
             set_holders(listing, &claimants, listed, &cache.memory, wait);
     }

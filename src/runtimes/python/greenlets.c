@@ -129,12 +129,19 @@ static bool is_in_same_greenlet(struct py_world *world, const struct py_thread *
 
 static const struct py_thread *thread_running(struct py_world *world, const struct py_fiber *fiber)
 {
-    VECTOR_EACH (thread, &world->threads.list)
-        if (fiber->state == FIBER_RUNNING && !thread->has_moved &&
-            fiber->stack_top - thread->thread->stack.start < thread->thread->stack.size &&
-            is_in_same_greenlet(world, thread))
-            return thread;
-    return NULL;
+    const struct copier *reader = world->walk->reader;
+    const struct py_thread *nearest = NULL;
+    uint64_t least = UINT64_MAX;
+    for (size_t i = 0; fiber->state == FIBER_RUNNING && i < world->threads.list.count; i++) {
+        const struct py_thread *thread = &world->threads.list.items[i];
+        uint64_t sp = thread->thread->registers.value[reader->arch->sp];
+        if (fiber->stack_top - sp < least &&
+            maps_find(reader->maps, sp) == maps_find(reader->maps, fiber->stack_top)) {
+            least = fiber->stack_top - sp;
+            nearest = thread;
+        }
+    }
+    return nearest && !nearest->has_moved && is_in_same_greenlet(world, nearest) ? nearest : NULL;
 }
 
 struct types {

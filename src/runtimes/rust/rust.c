@@ -81,8 +81,9 @@ static bool is_library(const struct frame_names *frame)
 {
     const char *name = frame->function;
     return name &&
-           string_matches(name + (*name == '<'), LIST("std::*", "core::*", "alloc::*", "tokio::*",
-                                                      "mio::*", "parking_lot*::*", "lock_api::*"));
+           string_matches(name + (*name == '<'),
+                          LIST("std::*", "core::*", "alloc::*", "tokio::*", "mio::*",
+                               "parking_lot*::*", "lock_api::*", "* as core::ops::function::Fn*"));
 }
 
 static bool is_package(const struct frame_names *frame)

@@ -83,8 +83,9 @@ static void index_thread(struct listing *listing, const struct thread *thread)
         high = is_harness ? trace->frames.items[i + 1].sp : high;
     }
     arena_free(&arena);
-    for (uint64_t at = align_up(thread->stack.start, sizeof(at)); at < high; at += sizeof(at)) {
-        uint64_t word = record_word(thread->stack, at - thread->stack.start);
+    uint64_t word, at = high ? align_up(trace->frames.items->sp, sizeof(at)) : 0;
+    for (; at < high && memory_read_u64(&listing->walk->reader->memory, at, &word);
+         at += sizeof(at)) {
         const uint64_t *known = hash_map_find(&listing->threads, word);
         hash_map_put(&listing->threads, word,
                      known && *known != (uintptr_t)thread ? 0 : (uintptr_t)thread);

@@ -148,6 +148,14 @@ def test_parked_greenlets(start, version):
     assert [name for name, *_ in places(process, process["threads"][0])] == ["serve", "front"]
 
 
+def test_greenlets_from_a_core(start, tmp_path):
+    target = at_rest(start, "debian", "greenlets.py")
+    live, saved = dump_process(target.pid), read_core(gcore(target, tmp_path))["processes"][0]
+    assert [(f["id"], f["tid"], places(saved, f)) for f in saved["fibers"]] == [
+        (f["id"], f["tid"], places(live, f)) for f in live["fibers"]
+    ]
+
+
 def assert_steps_are_true(found):
     steps = [(name, line) for name, file, line in found if file == "steps.py" and "step" in name]
     assert [name for name, _ in steps] == [f"step_{n}" for n in reversed(range(len(steps)))], found

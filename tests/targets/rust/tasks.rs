@@ -1,8 +1,12 @@
 //! tasks COUNT [churn]: that many tasks that are never woken, and some in each other state.
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::{future::Future, pin::Pin, time::Duration};
 use tokio::{sync::oneshot, task::JoinHandle, time};
 
+static WAITING: AtomicUsize = AtomicUsize::new(0);
+
 async fn wait_for_reply() {
+    WAITING.fetch_add(1, Relaxed);
     let (sender, receiver) = oneshot::channel::<u32>();
     std::mem::forget(sender);
     receiver.await.unwrap(); // line: reply
@@ -23,11 +27,14 @@ async fn limited() {
 }
 
 async fn sleeper() {
+    WAITING.fetch_add(1, Relaxed);
     time::sleep(Duration::from_secs(9999)).await;
 }
 
 async fn join(other: oneshot::Receiver<JoinHandle<()>>) {
-    let _ = other.await.unwrap().await;
+    let other = other.await.unwrap();
+    WAITING.fetch_add(1, Relaxed);
+    let _ = other.await;
 }
 
 async fn blocker() {
@@ -58,7 +65,8 @@ fn main() {
     for task in finished {
         runtime.block_on(task).unwrap();
     }
-    for _ in 0..arguments[1].parse().unwrap() {
+    let count: usize = arguments[1].parse().unwrap();
+    for _ in 0..count {
         runtime.spawn(handle());
     }
     if arguments.len() > 2 {
@@ -70,6 +78,10 @@ fn main() {
         let (one, two) = (oneshot::channel(), oneshot::channel());
         one.0.send(runtime.spawn(join(two.1))).unwrap();
         two.0.send(runtime.spawn(join(one.1))).unwrap();
+        // Or some would wait for their turn behind it.
+        while WAITING.load(Relaxed) < count + 5 {
+            std::thread::yield_now();
+        }
         runtime.spawn(blocker());
     }
     println!("ready");

@@ -3,6 +3,7 @@
 #include "unwind/expression.h"
 #include "unwind/shape.h"
 #include "unwind/stack_table.h"
+#include "unwind/walk.h"
 
 #include <dwarf.h>
 

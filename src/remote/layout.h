@@ -29,6 +29,18 @@ struct field {
     uint64_t tabled[MAX_TABLED_VERSIONS]; /* for layout_from_table */
 };
 
+/* Rows of a table whose versions may each lack the field. */
+#define AT(...)                                                                                    \
+    {                                                                                              \
+        .feature = FEATURE_NONE, .tabled = { __VA_ARGS__ }                                         \
+    }
+#define SMALL(bytes, ...)                                                                          \
+    {                                                                                              \
+        .feature = FEATURE_NONE, .size = (bytes), .tabled = { __VA_ARGS__ }                        \
+    }
+#define EVERYWHERE(at) at, at, at, at, at, at, at, at
+#define SAME(at) AT(EVERYWHERE(at))
+
 struct field_place {
     uint64_t offset; /* or a static member's address, or a constant's value */
     uint32_t size;   /* the bytes that it touches; 0 if it was not found */

@@ -1,7 +1,9 @@
 sources += files(
   'builder.c',
   'holder_links.c',
+  'interpreter_runs.c',
   'saved_stack.c',
+  'script_stack.c',
   'splice.c',
   'task.c',
   'task_walk.c',

@@ -27,6 +27,7 @@ void splice_frames(struct trace *trace, struct stack_table *table,
             vector_push(&merged.frames, trace->frames.items[taken++]);
         struct trace_frame frame = stack_table_logical_frame(table, script->frame);
         frame.sp = place < total ? trace->frames.items[place].sp : trace->base;
+        frame.via = script->is_inferred ? VIA_INFERRED : frame.via;
         vector_push(&merged.frames, frame);
     }
     while (taken < total)

@@ -11,6 +11,7 @@ struct script_frame {
      * last.
      */
     uint64_t anchor;
+    bool is_inferred; /* it is running, and its line may be one that it has just left */
 };
 
 /*

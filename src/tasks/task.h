@@ -82,6 +82,9 @@ struct stack_in_progress {
     struct trace *trace;
     struct memory *bytes; /* that it was unwound from */
     struct task *fiber;   /* that the thread runs, or NULL */
+    /* Where a parked stack was found by search: the addresses of the words that point to it. */
+    const uint64_t *handles;
+    size_t handle_count;
     struct stack_table *table;
     struct arena *arena; /* the report's */
 };

@@ -9,15 +9,6 @@
 
 /* The columns are 3.9 to 3.14, and then the free-threaded 3.13 and 3.14. */
 #define NO NOWHERE
-#define AT(...)                                                                                    \
-    {                                                                                              \
-        .feature = FEATURE_NONE, .tabled = { __VA_ARGS__ }                                         \
-    }
-#define SMALL(bytes, ...)                                                                          \
-    {                                                                                              \
-        .feature = FEATURE_NONE, .size = (bytes), .tabled = { __VA_ARGS__ }                        \
-    }
-#define SAME(at) AT(at, at, at, at, at, at, at, at)
 /* Without the GIL an object's header is two words longer. */
 #define IN_OBJECT(at) AT(at, at, at, at, at, at, (at) + 16, (at) + 16)
 #define STRING_BITS(shift, bits)                                                                   \

@@ -1,8 +1,7 @@
 #include "runtimes/python/moment.h"
+#include "tasks/interpreter_runs.h"
 
 #define READINGS 6
-/* An instruction and its inline cache. */
-#define LONGEST_CALL 12
 
 /* No Python code runs without the GIL. */
 static bool never_had_gil(struct py_world *world, const struct py_thread *thread,
@@ -13,26 +12,13 @@ static bool never_had_gil(struct py_world *world, const struct py_thread *thread
            now.last_holder != thread->state && before->last_holder != thread->state;
 }
 
-/* The interpreter keeps a pointer to its next instruction in a register, which callees save. */
-static bool native_reading_is_at(const struct thread *thread, uint64_t instruction)
-{
-    for (size_t i = 0; i < ARRAY_SIZE(thread->registers.value); i++)
-        if (thread->registers.value[i] - instruction <= LONGEST_CALL)
-            return true;
-    for (size_t at = -thread->stack.start % sizeof(uint64_t); at < thread->stack.size;
-         at += sizeof(uint64_t))
-        if (record_word(thread->stack, at) - instruction <= LONGEST_CALL)
-            return true;
-    return false;
-}
-
 static bool readings_agree(struct py_world *world, const struct py_thread *thread)
 {
     struct found_task found = py_thread_as_found(thread);
     const struct py_stack *stack = &thread->stack;
     return !stack->is_broken && (thread->is_late || !walk_saw_move(world->walk, &found)) &&
            (!stack->calls.count ||
-            native_reading_is_at(thread->thread, stack->calls.items->instruction));
+            thread_is_at_instruction(thread->thread, stack->calls.items->instruction));
 }
 
 static void keep_shared_callers(struct py_stack *stack, const struct py_stack *other)

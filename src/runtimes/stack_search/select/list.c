@@ -9,6 +9,7 @@
 #define COMPARED_SIZE 1024
 /* From a stack's base to the end of a mapping that is its own. */
 #define FARTHEST_TOP (16 * KIB)
+#define MAX_HANDLES 16
 
 struct listing {
     struct selection *selection;
@@ -40,14 +41,17 @@ static struct task fiber_on(const struct selection *selection, const struct stac
     };
 }
 
-static int store_stack(struct selection *selection, const struct left_context *context,
-                       struct task *task)
+static int store_stack(struct selection *selection, const struct stack *stack, struct task *task)
 {
-    selection_walk(selection, context);
+    uint64_t handles[MAX_HANDLES];
+    struct stack_in_progress stored = {task, NULL, &selection->trace,
+                                       &selection->snapshot->bytes.memory, .handles = handles};
+    for (size_t i = 0; i < stack->context_count && stored.handle_count < MAX_HANDLES; i++)
+        if (stack->contexts[i].slot == stack->current->slot)
+            handles[stored.handle_count++] = stack->contexts[i].handle;
+    selection_walk(selection, stack->current);
     task->sp = task->sp ? task->sp : selection->trace.frames.items[0].sp;
-    return tasks_store_stack(selection->tasks,
-                             (struct stack_in_progress){task, NULL, &selection->trace,
-                                                        &selection->snapshot->bytes.memory});
+    return tasks_store_stack(selection->tasks, stored);
 }
 
 /* A thread that ran during the stop may have switched to the fiber, or ended it. */
@@ -97,19 +101,19 @@ static void list_parked(struct listing *listing, const struct stack *stack)
     fiber.state = context->verdict.state;
     fiber.certain = context->verdict.certain && !stack->ambiguous &&
                     !may_be_freed(listing, stack) && has_stayed(listing, stack);
-    fiber.stack = store_stack(selection, context, &fiber);
+    fiber.stack = store_stack(selection, stack, &fiber);
     vector_push(&selection->tasks->fibers, fiber);
 }
 
-/* The context in which a thread has left its own stack, or NULL. */
-static const struct left_context *left_behind(const struct selection *selection, size_t thread)
+/* A thread's own stack, if it has left a context there; or NULL. */
+static const struct stack *left_behind(const struct selection *selection, size_t thread)
 {
     struct address_range own = selection_own_stack(selection, thread);
     // Fibers' stacks may lie in its frames, but nothing lies between its base and its top.
     size_t above = vector_upper_bound(&selection->stacks, own.end);
     const struct stack *stack = above ? &selection->stacks.items[above - 1] : NULL;
     bool is_it = stack && stack->base > own.start && stack->is_thread && stack->thread == NO_THREAD;
-    return is_it ? stack->current : NULL;
+    return is_it && stack->current ? stack : NULL;
 }
 
 /* The runtime of the fiber that a thread is on, or NULL if nothing shows that it is on one. */
@@ -156,10 +160,10 @@ static void list_running(struct listing *listing, const struct stack *stack)
     mend_trace(selection, stack, &task->trace);
     if (stack->is_thread)
         return;
-    const struct left_context *own = left_behind(selection, stack->thread);
+    const struct stack *own = left_behind(selection, stack->thread);
     if (own && task->own_stack == NO_STACK)
         task->own_stack = store_stack(selection, own, &task->task);
-    const struct loaded_library *library = library_under(listing, stack, own);
+    const struct loaded_library *library = library_under(listing, stack, own ? own->current : NULL);
     if (!library || task->fiber != NO_FIBER || ranges_contain(&listing->taken, stack->base))
         return;
 

@@ -1,0 +1,6 @@
+sources += files(
+  'calls.c',
+  'layout.c',
+  'php.c',
+)
+runtimes += 'php'

@@ -1,0 +1,175 @@
+/* PHP: the frames of the running script, and of the fibers that the search for stacks finds. */
+#include "base/text.h"
+#include "remote/page_cache.h"
+#include "runtimes/known_names.h"
+#include "runtimes/php/calls.h"
+
+#define MAX_NESTED_FIBERS 10000
+
+/* The calls of a stack that waits for a fiber which it has resumed. */
+struct resumer {
+    uint64_t bottom; /* 0 for the thread's own stack */
+    struct script_stack stack;
+};
+
+struct php {
+    struct php_build build;
+    struct process *process;
+    struct php_reader stopped; /* the final pass's */
+    struct php_reader live;
+    struct page_cache cache;
+    VECTOR(struct resumer) resumers;
+};
+
+static void *detect(struct process *process)
+{
+    struct php_build build;
+    if (!php_build_find(&build, process->modules, process->warnings))
+        return NULL;
+    struct php *php = xcalloc(1, sizeof(*php));
+    php->build = build;
+    php->process = process;
+    page_cache_init(&php->cache, &process->target->memory);
+    php->live.remote = (struct remote){&php->build.layout, &php->cache.memory};
+    return php;
+}
+
+static uint64_t read_current(struct php *php, struct php_reader *reader, struct script_stack *stack)
+{
+    return php_read_calls(
+        reader, remote_get(&reader->remote, php->build.globals, GLOBALS_CURRENT_FRAME), stack);
+}
+
+static void read_again(void *state, struct script_stack *stack)
+{
+    struct php *php = state;
+    page_cache_forget(&php->cache);
+    hash_map_free(&php->live.functions);
+    read_current(php, &php->live, stack);
+}
+
+static void forget_resumers(struct php *php)
+{
+    VECTOR_EACH (resumer, &php->resumers)
+        vector_free(&resumer->stack.calls);
+    vector_free(&php->resumers);
+}
+
+static void read_resumers(struct php *php, uint64_t bottom)
+{
+    forget_resumers(php);
+    while (bottom && php->resumers.count < MAX_NESTED_FIBERS) {
+        struct resumer resumer = {0};
+        bottom = resumer.bottom = php_read_calls(
+            &php->stopped, remote_get(&php->stopped.remote, bottom, FRAME_CALLER), &resumer.stack);
+        vector_push(&php->resumers, resumer);
+    }
+}
+
+/* Nothing says which thread runs scripts. In a program that embeds PHP it may be any. */
+static const struct thread *script_thread(const struct php *php, struct task_walk *walk)
+{
+    const struct symbol_match *loop = &php->build.loop.symbol;
+    for (size_t i = 0; walk->pass == PASS_FINAL && i < walk->reader->thread_count; i++)
+        VECTOR_EACH (frame, &walk_trace(walk, &walk->reader->threads[i])->frames)
+            if (frame->pc - loop->address < loop->size)
+                return &walk->reader->threads[i];
+    return walk->reader->thread_count ? walk->reader->threads : NULL;
+}
+
+static void walk(void *state, struct task_walk *walk)
+{
+    struct php *php = state;
+    php_reader_free(&php->stopped);
+    php->stopped = (struct php_reader){{&php->build.layout, &walk->reader->memory}};
+    AUTO_FREE struct script_stack stack = {0};
+    read_resumers(php, read_current(php, &php->stopped, &stack));
+    struct found_task found = {FOUND_THREAD, .task.runtime = PHP_LABEL,
+                               .fingerprint = script_stack_fingerprint(&stack)};
+    const struct thread *thread = script_thread(php, walk);
+    if (walk->pass == PASS_RECHECK)
+        walk_add(walk, &found);
+    for (size_t i = 0; walk->pass == PASS_STOP && i < walk->reader->thread_count; i++)
+        php_place_running_call(&php->stopped, &php->build, &walk->reader->threads[i], &stack);
+    if (walk->pass != PASS_FINAL || !thread)
+        return;
+    found.thread.inner_tid = thread->inner_tid;
+    if (script_stack_settle(&stack, walk, &found, read_again, php)) {
+        php_place_running_call(&php->stopped, &php->build, thread, &stack);
+    } else {
+        forget_resumers(php);
+        if (stack.calls.count)
+            stack.calls.items->shown.is_inferred = stack.calls.items->instruction;
+    }
+    process_note_script(php->process, php->build.loop.module);
+    script_stack_add(&stack, &php->build.loop, walk, &found);
+}
+
+/* The Fiber object that has one of the stack's handles in it, or 0. */
+static uint64_t fiber_of(const struct remote *remote, const struct stack_in_progress *parked)
+{
+    for (size_t i = 0; i < parked->handle_count; i++) {
+        uint64_t fiber = parked->handles[i] - remote_constant(remote, FIBER_HANDLE);
+        uint64_t class = remote_get(remote, fiber, OBJECT_CLASS);
+        if (class && class == remote_get(remote, fiber, FIBER_KIND))
+            return fiber;
+    }
+    return 0;
+}
+
+static void add_fiber_frames(void *state, const struct stack_in_progress *parked)
+{
+    struct php *php = state;
+    if (!parked->handle_count || !same_string(parked->task->runtime, PHP_LABEL))
+        return;
+    const struct remote *remote = &php->live.remote;
+    struct memory *direct = &php->process->target->memory;
+    bool is_own_stack = !parked->task->id;
+    uint64_t fiber = is_own_stack ? 0 : fiber_of(remote, parked);
+    uint64_t bottom = remote_get(remote, fiber, FIBER_BOTTOM);
+    if (!bottom && !is_own_stack)
+        return;
+    VECTOR_EACH (resumer, &php->resumers)
+        if (resumer->bottom == bottom) {
+            script_stack_splice(&resumer->stack, &php->build.loop, parked, parked->bytes);
+            return;
+        }
+    AUTO_FREE struct script_stack stack = {0};
+    stack.is_broken |=
+        php_read_calls(&php->live, remote_get(remote, fiber, FIBER_FRAME), &stack) != bottom;
+    script_stack_splice(&stack, &php->build.loop, parked, direct);
+}
+
+static void destroy(void *state)
+{
+    struct php *php = state;
+    forget_resumers(php);
+    php_reader_free(&php->stopped);
+    php_reader_free(&php->live);
+    page_cache_free(&php->cache);
+    free(php);
+}
+
+static bool is_library(const struct frame_names *frame)
+{
+    return same_string(frame->origin, PHP_LABEL) && !frame->file;
+}
+
+static bool is_package(const struct frame_names *frame)
+{
+    return same_string(frame->origin, PHP_LABEL) && frame->file && strstr(frame->file, "/vendor/");
+}
+
+const struct runtime php_runtime = {
+    .info = {.labels = LIST(PHP_LABEL),
+             .modules = LIST("php", "php[0-9].*", "php-fpm*", "php-cgi*", "libphp*.so"),
+             .interpreters = LIST("execute_ex"),
+             .is_library = is_library,
+             .is_package = is_package},
+    .detect = detect,
+    .walk = walk,
+    .follows_pointers = true,
+    .has_threads = true,
+    .frames = add_fiber_frames,
+    .destroy = destroy,
+};

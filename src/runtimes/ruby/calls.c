@@ -1,0 +1,138 @@
+#include "runtimes/ruby/calls.h"
+
+#include "base/text.h"
+#include "runtimes/ruby/lines.h"
+
+/* In the first word of a frame's environment. */
+#define KIND_MASK 0x7fff0001
+#define KIND_C_METHOD 0x55550001
+#define KIND_C_BLOCK 0x66660001
+#define KIND_DUMMY 0x79990001
+#define IS_C_FRAME 0x80
+#define FINISHES_RUN 0x20
+#define LARGEST_FRAME 64
+#define READINGS 3
+
+static void read_call(const struct remote *remote, struct span frame, struct script_stack *stack)
+{
+    const struct layout *layout = remote->layout;
+    uint64_t environment = record_get(layout, frame, FRAME_ENVIRONMENT);
+    uint64_t flags = remote_word(remote, environment), kind = flags & KIND_MASK;
+    struct script_call call = {frame.start};
+    if (kind == KIND_C_BLOCK || kind == KIND_DUMMY)
+        return;
+    if (kind == KIND_C_METHOD) {
+        uint64_t method = ruby_follow(remote, remote_word(remote, environment - 2 * sizeof(flags)));
+        call.code = REMOTE_CHAIN(remote, method, METHOD_DEFINITION, DEFINITION_ID);
+    } else if (flags & 1 && !(flags & IS_C_FRAME)) {
+        uint64_t code = ruby_follow(remote, record_get(layout, frame, FRAME_CODE));
+        call.code =
+            ruby_type_of(remote, code) == RUBY_INTERNAL ? remote_get(remote, code, CODE_BODY) : 0;
+        // YJIT leaves it unset until the frame makes a call.
+        call.instruction = MAX(record_get(layout, frame, FRAME_PC), 1);
+        call.opens_run = flags & FINISHES_RUN;
+    }
+    if (call.code)
+        vector_push(&stack->calls, call);
+    else // The innermost frame may be half made.
+        stack->is_broken = stack->calls.count;
+}
+
+void ruby_read_calls(const struct remote *remote, uint64_t context, struct script_stack *stack)
+{
+    uint64_t size = remote_size(remote, FRAME_WHOLE);
+    uint64_t start = remote_get(remote, context, CONTEXT_STACK);
+    uint64_t end = start + remote_get(remote, context, CONTEXT_STACK_WORDS) * sizeof(start);
+    uint64_t at = remote_get(remote, context, CONTEXT_FRAME);
+    if (!start || !at)
+        return;
+    stack->is_broken =
+        at < start || at > end || (end - at) % size || (end - at) / size > MAX_SCRIPT_CALLS;
+    for (; at < end && !stack->is_broken; at += size) {
+        uint8_t bytes[LARGEST_FRAME];
+        stack->is_broken = !memory_read(remote->memory, at, bytes, size);
+        if (!stack->is_broken)
+            read_call(remote, (struct span){.start = at, .bytes = bytes, .size = size}, stack);
+    }
+}
+
+void ruby_namer_init(struct ruby_namer *namer, const struct ruby_build *build, struct memory *live)
+{
+    *namer = (struct ruby_namer){.cached = {&build->layout, &namer->cache.memory},
+                                 .direct = {&build->layout, live}};
+    page_cache_init(&namer->cache, live);
+    namer->symbols = ruby_find_symbols(&namer->cached, build->loop.module);
+}
+
+static struct code_name read_names(struct ruby_namer *namer, const struct script_call *call)
+{
+    const struct remote *remote = &namer->cached;
+    if (!call->instruction)
+        return (struct code_name){ruby_string(
+            remote, ruby_name_of_id(remote, namer->symbols, call->code), &namer->arena)};
+    // It is the path as given, or that and the real one.
+    uint64_t path = remote_get(remote, call->code, BODY_PATH);
+    path = ruby_type_of(remote, ruby_follow(remote, path)) == RUBY_STRING
+               ? path
+               : ruby_item(remote, path, 0);
+    return (struct code_name){
+        ruby_string(remote, remote_get(remote, call->code, BODY_LABEL), &namer->arena),
+        ruby_string(remote, path, &namer->arena)};
+}
+
+/* Compaction moves strings, and their slots are used again. So names must be read alike twice. */
+static const struct code_name *names_of(struct ruby_namer *namer, const struct script_call *call)
+{
+    struct code_name *name = hash_map_pointer(&namer->bodies, call->code);
+    if (name)
+        return name;
+    name = arena_alloc(&namer->arena, sizeof(*name));
+    hash_map_put(&namer->bodies, call->code, (uintptr_t)name);
+    for (int round = 0; round < READINGS; round++) {
+        struct code_name first = read_names(namer, call);
+        namer->cached.memory = namer->direct.memory;
+        struct code_name second = read_names(namer, call);
+        namer->cached.memory = &namer->cache.memory;
+        if (first.function && (first.file || !call->instruction) &&
+            same_string(first.function, second.function) && same_string(first.file, second.file)) {
+            *name = first;
+            break;
+        }
+        page_cache_forget(&namer->cache);
+    }
+    return name;
+}
+
+static unsigned line_before(struct ruby_namer *namer, const struct script_call *call)
+{
+    uint64_t key = hash_mix(call->code, call->instruction);
+    if (!hash_map_find(&namer->places, key))
+        hash_map_put(&namer->places, key,
+                     ruby_line(&namer->cached, call->code, call->instruction, true));
+    return (unsigned)*hash_map_find(&namer->places, key);
+}
+
+void ruby_name_calls(struct ruby_namer *namer, struct script_stack *stack, bool is_running)
+{
+    VECTOR_EACH (call, &stack->calls) {
+        struct code_name *name = &call->shown.frame.name;
+        call->shown.frame = (struct logical_frame){*names_of(namer, call), RUBY_LABEL};
+        name->function = name->function ? name->function : "??";
+        if (!name->file)
+            continue;
+        name->line = line_before(namer, call);
+        if (is_running && call == stack->calls.items)
+            call->shown.is_inferred =
+                name->line != ruby_line(&namer->cached, call->code, call->instruction, false);
+        else if (!name->line && call != stack->calls.items) // Its code has been freed since.
+            *name = (struct code_name){"??"};
+    }
+}
+
+void ruby_namer_free(struct ruby_namer *namer)
+{
+    page_cache_free(&namer->cache);
+    hash_map_free(&namer->places);
+    hash_map_free(&namer->bodies);
+    arena_free(&namer->arena);
+}

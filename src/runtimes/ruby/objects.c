@@ -1,0 +1,116 @@
+#include "runtimes/ruby/objects.h"
+
+#include "base/text.h"
+#include "modules/elf_file.h"
+
+#include <limits.h>
+
+#define SMALLEST_OBJECT 4096
+/* Operators are their own serial numbers. Other IDs have four bits of flags below it. */
+#define FIRST_FLAGGED_ID 1000
+#define ID_FLAG_BITS 4
+#define IDS_IN_A_CHUNK 512
+#define LARGEST_DATA_SECTION MIB
+
+unsigned ruby_type_of(const struct remote *remote, uint64_t value)
+{
+    return value >= SMALLEST_OBJECT && value % sizeof(value) == 0
+               ? remote_get(remote, value, OBJECT_TYPE)
+               : 0;
+}
+
+uint64_t ruby_follow(const struct remote *remote, uint64_t value)
+{
+    return ruby_type_of(remote, value) == RUBY_MOVED
+               ? remote_word(remote, value + 2 * sizeof(value))
+               : value;
+}
+
+const char *ruby_string(const struct remote *remote, uint64_t value, struct arena *arena)
+{
+    value = ruby_follow(remote, value);
+    if (ruby_type_of(remote, value) != RUBY_STRING)
+        return NULL;
+    bool is_apart = remote_get(remote, value, OBJECT_FLAG_1);
+    char bytes[PATH_MAX];
+    size_t length =
+        MIN(remote_get(remote, value, is_apart ? STRING_LENGTH : STRING_EMBEDDED_LENGTH),
+            sizeof(bytes));
+    uint64_t start = is_apart ? remote_get(remote, value, STRING_POINTER)
+                              : remote_address(remote, value, STRING_EMBEDDED);
+    return memory_read(remote->memory, start, bytes, length) ? arena_strndup(arena, bytes, length)
+                                                             : NULL;
+}
+
+uint64_t ruby_item(const struct remote *remote, uint64_t array, uint64_t index)
+{
+    array = ruby_follow(remote, array);
+    if (ruby_type_of(remote, array) != RUBY_ARRAY)
+        return 0;
+    uint64_t items = remote_get(remote, array, OBJECT_FLAG_1)
+                         ? remote_address(remote, array, ARRAY_EMBEDDED)
+                         : remote_get(remote, array, ARRAY_POINTER);
+    return remote_word(remote, items + index * sizeof(items));
+}
+
+uint64_t ruby_wrapped(const struct remote *remote, uint64_t value, const char *type)
+{
+    enum { TYPED = 1, TYPED_AND_EMBEDDED = 3 };
+    char name[sizeof("VM/thread") + 1];
+    if (ruby_type_of(remote, value) != RUBY_DATA)
+        return 0;
+    uint64_t flag = remote_get(remote, value, DATA_TYPED_FLAG);
+    if ((flag != TYPED && flag != TYPED_AND_EMBEDDED) ||
+        !memory_read_string(remote->memory,
+                            remote_word(remote, remote_get(remote, value, DATA_TYPE)), name,
+                            sizeof(name)) ||
+        strcmp(name, type) != 0)
+        return 0;
+    return flag == TYPED ? remote_get(remote, value, DATA_POINTER)
+                         : remote_address(remote, value, DATA_POINTER);
+}
+
+uint64_t ruby_name_of_id(const struct remote *remote, uint64_t symbols, uint64_t id)
+{
+    uint64_t serial = id < FIRST_FLAGGED_ID ? id : id >> ID_FLAG_BITS;
+    uint64_t chunk = ruby_item(remote, remote_word(remote, symbols), serial / IDS_IN_A_CHUNK);
+    return ruby_item(remote, chunk, serial % IDS_IN_A_CHUNK * 2);
+}
+
+struct data_section {
+    struct module *module;
+    struct address_range range;
+};
+
+static void find_data(void *argument)
+{
+    struct data_section *data = argument;
+    const struct elf_file *file = data->module->file;
+    for (size_t i = 0; i < file->segment_count; i++) {
+        const Elf64_Phdr *segment = &file->segments[i];
+        uint64_t end = data->module->bias + segment->p_vaddr + segment->p_filesz;
+        if (segment->p_type == PT_LOAD && segment->p_flags & PF_W)
+            data->range =
+                (struct address_range){end - MIN(segment->p_filesz, LARGEST_DATA_SECTION), end};
+    }
+}
+
+/* No build exports it. It is {last ID, hash table, array}, among the last of the initialised data.
+ */
+uint64_t ruby_find_symbols(const struct remote *remote, struct module *module)
+{
+    struct data_section data = {module};
+    module_guarded(module, find_data, &data);
+    struct arena arena = {0};
+    uint64_t found = 0, word = sizeof(found);
+    for (uint64_t at = (data.range.end & -word) - word;
+         !found && at - data.range.start < data.range.end - data.range.start; at -= word) {
+        uint64_t last_id = remote_word(remote, at - 2 * word);
+        if (last_id > FIRST_FLAGGED_ID && last_id <= UINT32_MAX &&
+            !module_holds(module, remote_word(remote, at)) &&
+            same_string(ruby_string(remote, ruby_name_of_id(remote, at, '+'), &arena), "+"))
+            found = at;
+    }
+    arena_free(&arena);
+    return found;
+}

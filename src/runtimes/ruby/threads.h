@@ -1,0 +1,39 @@
+/* Ruby's threads, with all that must be read of them while the world is stopped. */
+#pragma once
+
+#include "runtimes/ruby/calls.h"
+
+/* What the innermost call into a lock or a thread was made on. */
+struct ruby_awaited {
+    enum { AWAITS_NOTHING, AWAITS_MUTEX, AWAITS_MONITOR, AWAITS_THREAD } kind;
+    uint64_t object;
+    uint64_t owner_word; /* its address */
+    uint64_t fiber;      /* that owns the lock, or 0 */
+    uint64_t thread;     /* that the fiber belongs to, or that is joined */
+};
+
+struct ruby_thread {
+    uint64_t address;
+    uint64_t fiber; /* the current one */
+    uint64_t name;
+    const struct thread *native; /* NULL for an M:N thread that is not running */
+    bool has_native;
+    uint64_t gvl_word; /* its address */
+    uint64_t gvl_owner;
+    bool wants_gvl;
+    bool is_locking;
+    bool sleeps_for_ever;
+    struct ruby_awaited awaited;
+    struct script_stack stack;
+};
+
+struct ruby_threads {
+    VECTOR(struct ruby_thread) list;
+    bool is_broken;
+};
+
+/* For a call of a method that is written in C. */
+struct ruby_awaited ruby_awaited_by(const struct remote *remote, const struct script_call *call);
+void ruby_threads_read(const struct remote *remote, uint64_t vm, struct task_walk *walk,
+                       struct ruby_threads *threads);
+void ruby_threads_free(struct ruby_threads *threads);

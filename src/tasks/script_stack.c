@@ -1,0 +1,126 @@
+#include "tasks/script_stack.h"
+
+#define READINGS 6
+/* Of the innermost part of a stack, where a fiber that has run leaves its traces. */
+#define COMPARED_SIZE 1024
+
+static uint64_t call_fingerprint(const struct script_call *call)
+{
+    const struct code_name *name = &call->shown.frame.name;
+    uint64_t hash = hash_mix(hash_mix(call->record, call->code), call->instruction);
+    hash = name->function ? hash_string(hash, name->function) : hash;
+    return hash_mix(name->file ? hash_string(hash, name->file) : hash, name->line);
+}
+
+uint64_t script_stack_fingerprint(const struct script_stack *stack)
+{
+    uint64_t hash = stack->is_broken;
+    VECTOR_EACH (call, &stack->calls)
+        hash = hash_mix(hash, call_fingerprint(call));
+    return hash;
+}
+
+static size_t shared_callers(const struct script_stack *one, const struct script_stack *other)
+{
+    size_t shared = 0, most = MIN(one->calls.count, other->calls.count);
+    while (shared < most && call_fingerprint(vector_last(&one->calls) - shared) ==
+                                call_fingerprint(vector_last(&other->calls) - shared))
+        shared++;
+    return shared;
+}
+
+/* Two readings in a row that are equal are true. Else the callers that the last two share are. */
+static void read_again(struct script_stack *stack, script_reader *read, void *argument)
+{
+    AUTO_FREE struct script_stack last = {0};
+    for (int round = 0; round < READINGS; round++) {
+        vector_free(&last.calls);
+        last = *stack;
+        *stack = (struct script_stack){0};
+        read(argument, stack);
+        if (round && !stack->is_broken &&
+            script_stack_fingerprint(stack) == script_stack_fingerprint(&last))
+            return;
+    }
+    size_t shared = stack->is_broken || last.is_broken ? 0 : shared_callers(stack, &last);
+    if (shared)
+        memmove(stack->calls.items, stack->calls.items + stack->calls.count - shared,
+                shared * sizeof(*stack->calls.items));
+    stack->calls.count = shared;
+    stack->is_broken = false;
+}
+
+static bool native_reading_agrees(const struct script_stack *stack, const struct thread *thread)
+{
+    VECTOR_EACH (call, &stack->calls)
+        if (call->instruction)
+            return thread_is_at_instruction(thread, call->instruction);
+    return true;
+}
+
+bool script_stack_settle(struct script_stack *stack, struct task_walk *walk,
+                         const struct found_task *found, script_reader *read, void *argument)
+{
+    const struct thread *thread = walk_thread(walk, &found->thread);
+    if (thread ? thread->consistent : snapshot_stood_still(walk->instant->snapshot))
+        return true;
+    if (!stack->is_broken && !walk_saw_move(walk, found) &&
+        (!thread || native_reading_agrees(stack, thread)))
+        return true;
+    read_again(stack, read, argument);
+    if (thread && stack->calls.count)
+        walk_drop_reading(walk, thread);
+    return false;
+}
+
+struct placed_frames {
+    VECTOR(struct script_frame) list;
+};
+
+static struct placed_frames place(const struct script_stack *stack,
+                                  const struct interpreter_loop *loop, const struct trace *trace)
+{
+    struct placed_frames frames = {0};
+    size_t runs = 0, run = 0;
+    VECTOR_EACH (call, &stack->calls)
+        runs += call->opens_run;
+    AUTO_FREE uint64_t *anchors = anchors_of_runs(loop, trace, runs);
+    VECTOR_EACH (call, &stack->calls) {
+        if (call->shown.frame.name.function) {
+            vector_push(&frames.list, call->shown);
+            vector_last(&frames.list)->anchor = anchors[run];
+        }
+        run += call->opens_run && run + 1 < runs;
+    }
+    return frames;
+}
+
+void script_stack_add(const struct script_stack *stack, const struct interpreter_loop *loop,
+                      struct task_walk *walk, struct found_task *found)
+{
+    const struct thread *thread = walk_thread(walk, &found->thread);
+    AUTO_FREE struct placed_frames frames =
+        place(stack, loop, thread ? walk_trace(walk, thread) : &(struct trace){0});
+    found->frames = frames.list.items;
+    found->frame_count = frames.list.count;
+    found->frames_missing = stack->is_broken;
+    found->is_checked = true;
+    walk_add(walk, found);
+    found->frames = NULL;
+}
+
+bool script_stack_splice(const struct script_stack *stack, const struct interpreter_loop *loop,
+                         const struct stack_in_progress *parked, struct memory *live)
+{
+    uint8_t then[COMPARED_SIZE], now[COMPARED_SIZE];
+    uint64_t sp = parked->trace->frames.items[0].sp;
+    size_t size =
+        parked->bytes->read(parked->bytes, sp, then, MIN(parked->trace->base - sp, COMPARED_SIZE));
+    if (stack->is_broken || !memory_read(live, sp, now, size) || memcmp(then, now, size) != 0) {
+        parked->task->certain = false;
+        return false;
+    }
+    AUTO_FREE struct placed_frames frames = place(stack, loop, parked->trace);
+    splice_frames(parked->trace, parked->table, frames.list.items, frames.list.count);
+    return true;
+}

@@ -1,0 +1,42 @@
+/* The calls of an interpreter that keeps them apart from the native stack, with no link to it. */
+#pragma once
+
+#include "tasks/interpreter_runs.h"
+#include "tasks/task_walk.h"
+
+#define MAX_SCRIPT_CALLS 100000
+
+struct script_call {
+    uint64_t record; /* the interpreter's own frame */
+    uint64_t code;
+    uint64_t instruction;      /* 0 in a function that is written in C */
+    bool opens_run;            /* native code has called it, through the interpreter's loop */
+    struct script_frame shown; /* left out while it has no function */
+};
+
+/* All zeros is an empty one. */
+struct script_stack {
+    VECTOR(struct script_call) calls; /* innermost first */
+    bool is_broken;                   /* some are missing */
+};
+
+/* Reads one task's calls from the running target, into an empty stack. */
+typedef void script_reader(void *argument, struct script_stack *stack);
+
+uint64_t script_stack_fingerprint(const struct script_stack *stack);
+/*
+ * In the final pass. A thread that sleeps is not stopped, so it may have woken between the reading
+ * of its registers and that of its calls. Unless the two agree, this reads the calls anew, drops
+ * the native frames, and returns false.
+ */
+bool script_stack_settle(struct script_stack *stack, struct task_walk *walk,
+                         const struct found_task *found, script_reader *read, void *argument);
+/* Adds a thread with these calls, or a fiber that has no native stack. */
+void script_stack_add(const struct script_stack *stack, const struct interpreter_loop *loop,
+                      struct task_walk *walk, struct found_task *found);
+/*
+ * For a parked stack, whose calls were read from `live` after the release. If it has run since,
+ * it stays as it is, and its fiber is marked uncertain. Returns whether they were spliced in.
+ */
+bool script_stack_splice(const struct script_stack *stack, const struct interpreter_loop *loop,
+                         const struct stack_in_progress *parked, struct memory *live);

@@ -3,7 +3,7 @@
 import json
 import tempfile
 
-from support.golang import build_go
+from support.runtimes.golang import build_go
 from support.processes import Target
 from support.programs import need
 

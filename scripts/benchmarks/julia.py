@@ -3,7 +3,7 @@
 import json
 import statistics
 
-from support.julia import VERSIONS, julia, start_julia
+from support.runtimes.julia import VERSIONS, julia, start_julia
 from support.reports import functions
 
 from benchmarks.harness import Bench

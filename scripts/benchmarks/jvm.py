@@ -4,7 +4,7 @@ import json
 import statistics
 from pathlib import Path
 
-from support.jvm import command, tool
+from support.runtimes.jvm import command, tool
 from support.processes import Target
 
 from benchmarks.harness import Bench

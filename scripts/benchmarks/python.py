@@ -6,7 +6,7 @@ import statistics
 from support.hangs import wait_quiet
 from support.processes import Target
 from support.programs import conda_runtime
-from support.python import command
+from support.runtimes.python import command
 
 from benchmarks.harness import Bench
 

@@ -4,7 +4,7 @@ import json
 
 from support.hangs import wait_quiet
 from support.processes import Target
-from support.rust import build_rust
+from support.runtimes.rust import build_rust
 
 from benchmarks.harness import Bench
 

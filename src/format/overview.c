@@ -83,8 +83,7 @@ static void add_group(struct sorter *sorter, const struct report_process *proces
             group->of_fibers ? NULL : &process->threads.items[*index];
         const struct task *fiber = thread ? NULL : &process->fibers.items[*index];
         const struct wait *wait = thread ? thread->wait : fiber->wait;
-        const char *state =
-            thread ? thread_state_names[thread->state] : fiber_state_names[fiber->state];
+        const char *state = thread ? thread_state_words(thread) : fiber_state_names[fiber->state];
         if (!class) {
             const char *brief = brief_activity(sorter, state, wait);
             const char *place = place_of(

@@ -130,6 +130,16 @@ static void insert(struct module_set *set, struct module *module)
         separate(module, items[index + 1]);
 }
 
+/* A JIT may map a part of its own code a second time, amid the code that it generates. */
+static bool is_lone_part(const struct maps *maps, const struct mapping *part, uint64_t file_start)
+{
+    bool is_lone = part->executable && part->offset && file_start < part->start;
+    for (const struct mapping *other = part - (part > maps->list.items);
+         is_lone && other <= part + (part < vector_last(&maps->list)); other++)
+        is_lone = other == part || other->inode != part->inode || other->device != part->device;
+    return is_lone;
+}
+
 static void add_module(struct update *update)
 {
     const struct loaded_file *loaded = &update->loaded;
@@ -142,6 +152,10 @@ static void add_module(struct update *update)
     module->time_spent = 0;
     module->start = MIN(loaded->start, anchor->start);
     module->end = MAX(loaded->end, anchor->start + 1);
+    if (is_lone_part(update->maps, anchor, loaded->start)) {
+        module->start = anchor->start;
+        module->end = anchor->end;
+    }
     module->deleted = anchor->deleted;
     module->device = anchor->device;
     module->inode = anchor->inode;

@@ -190,3 +190,10 @@ void describe_arguments(struct text *text, struct arguments *rest, uint64_t fram
         is_first = false;
     }
 }
+
+const char *thread_state_words(const struct report_thread *thread)
+{
+    return thread->state == THREAD_RUNNING && thread->holds_up_loop && !thread->wait
+               ? "running, holding up its event loop"
+               : thread_state_names[thread->state];
+}

@@ -33,6 +33,8 @@ void describe_shown(struct text *text, size_t shown, size_t filtered_out, const 
 void describe_process(struct text *text, const struct report_process *process);
 /* "2026-12-25 11:15:35 UTC", or for 0 "an unknown time". */
 void describe_time(struct text *text, int64_t time);
+/* The state's name, and what follows from it where the thread has no wait to say so. */
+const char *thread_state_words(const struct report_thread *thread);
 /* ", for 3 h 12 min", or nothing if that is under a second. */
 void describe_sleep(struct text *text, int64_t asleep);
 /* Its arguments, cut short after about so many bytes. */

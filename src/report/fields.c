@@ -67,6 +67,7 @@ const struct record_type thread_record = {ROWS(
     {STRING(runtime), OMIT_IF_EMPTY, SECRET_RUNTIME},
     {STRING(runtime_name), OMIT_IF_EMPTY, SECRET_THREAD},
     {STRING(global_lock), OMIT_IF_EMPTY, SECRET_NONE},
+    {BOOL(holds_up_loop), OMIT_IF_EMPTY},
     {FIELD(VALUE_CHOICE, state), .names = thread_state_names, .unknown = THREAD_STATE_UNKNOWN},
     {FIELD(VALUE_CHOICE, read), OMIT_IF_EMPTY, .names = thread_read_names, .unknown = READ_UNKNOWN},
     {BOOL(ptraced)},

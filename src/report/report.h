@@ -64,6 +64,7 @@ struct report_thread {
     const char *runtime;      /* that knows the thread, or NULL */
     const char *runtime_name; /* its name there, or NULL */
     const char *global_lock;  /* the interpreter's lock that it holds, such as "GIL"; or NULL */
+    bool holds_up_loop;       /* it is in a task or a callback of its event loop */
     enum thread_state state;
     enum thread_read read;
     bool ptraced;

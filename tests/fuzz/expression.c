@@ -3,6 +3,7 @@
 
 #include "base/alloc.h"
 #include "unwind/expression.h"
+#include "unwind/walk.h"
 
 #include <elf.h>
 

@@ -162,7 +162,7 @@ static void describe_state(struct text *text, const struct entry *entry, enum si
                            const char *wait)
 {
     const struct entry_task *first = entry->tasks.items;
-    const char *state = side == THREADS ? thread_state_names[first->thread->state]
+    const char *state = side == THREADS ? thread_state_words(first->thread)
                                         : fiber_state_names[first->fiber->state];
     bool implied = side == THREADS && first->thread->state == THREAD_SLEEPING;
     if (wait && implied)

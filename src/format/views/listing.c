@@ -62,7 +62,7 @@ void describe_activity(struct text *text, const struct listed_task *task)
     if (task->is_own_stack)
         text_add(text, "switched away to a fiber");
     else if (thread)
-        describe_state(text, task->process, thread_state_names[thread->state],
+        describe_state(text, task->process, thread_state_words(thread),
                        thread->state == THREAD_SLEEPING, thread->wait);
     if (thread && thread_has_moved(thread) && task->stack != NO_STACK)
         text_add(text, " (moved while being read)");

@@ -30,6 +30,7 @@ static void add_thread(struct stack_builder *builder, const struct target *targe
         .runtime = known->task.runtime,
         .runtime_name = known->task.name,
         .global_lock = known->global_lock,
+        .holds_up_loop = known->holds_up_loop,
         .state = thread->state,
         .read = read_of(thread),
         .ptraced = thread->capture == CAPTURE_STOPPED,

@@ -85,7 +85,7 @@ static struct likeness thread_likeness(const struct report_process *process,
         likeness = fiber_likeness(&process->fibers.items[thread->fiber], owner);
     likeness.numbers.stack = thread->stack;
     likeness.numbers.own_stack = thread->own_stack;
-    likeness.numbers.state = thread->state;
+    likeness.numbers.state = thread->state << 1 | thread->holds_up_loop;
     likeness.numbers.args = (int64_t)arguments_hash(&thread->args);
     likeness.numbers.relevance = thread->relevance;
     likeness.numbers.trusted = likeness.numbers.trusted << 1 | thread->consistent;

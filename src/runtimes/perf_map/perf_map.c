@@ -69,17 +69,18 @@ static bool name_at(struct code_source *self, uint64_t address, struct code_name
     const char *function = map_index_find(index_of(map), address, names->arena);
     if (function)
         vector_push(&names->chain, (struct code_name){.function = function});
-    else if (runtime)
-        suggest_remedy(map, runtime);
     return function;
 }
 
-/* V8's interpreter is in an ELF module, where it gives every JavaScript function its own name. */
+/* After the runtimes have had their say. V8's interpreter gives all functions its own name. */
 static void refine(struct code_source *self, uint64_t address, struct code_names *names)
 {
-    (void)address;
     struct perf_map *map = CONTAINER_OF(self, struct perf_map, source);
-    if (same_string(names->symbol, "Builtins_InterpreterEntryTrampoline") && runtime_of(map))
+    bool is_nameless = map->runtime && names->origin == map->runtime->name &&
+                       !(names->chain.count && names->chain.items->function) &&
+                       is_generated_code(map, address);
+    if (is_nameless ||
+        (same_string(names->symbol, "Builtins_InterpreterEntryTrampoline") && runtime_of(map)))
         suggest_remedy(map, map->runtime);
 }
 
@@ -106,9 +107,6 @@ static void destroy(void *state)
 }
 
 const struct runtime perf_map_runtime = {
-    .info = {.labels = LIST("node"),
-             .modules = LIST("node", "libnode.so*"),
-             .interpreters = LIST("*Builtins_JSEntry", "v8::internal::Execution::Call*")},
     .detect = detect,
     .code = code,
     .destroy = destroy,

@@ -5,7 +5,7 @@ from collections import Counter
 
 import pytest
 from support.aarch64 import Machine, cross_build, cross_build_stackdump, sysroot
-from support.python import SOURCES, line_of, places
+from support.runtimes.python import SOURCES, line_of, places
 from support.reports import by_name, functions, parse_report, stack_of, thread_named
 
 pytestmark = pytest.mark.own_build
@@ -21,9 +21,8 @@ def machine(tmp_path_factory):
     cross_build("../../examples/registry.c", root / "bin/registry", "-O0")
     shutil.copy(sysroot() / "usr/bin/python3.11", root / "bin")
     unused = shutil.ignore_patterns("test", "config-*", "*.so")
-    shutil.copytree(
-        sysroot() / "usr/lib/python3.11", root / "lib/python3.11", symlinks=True, ignore=unused
-    )
+    library = "usr/lib/python3.11"
+    shutil.copytree(sysroot() / library, root / library, symlinks=True, ignore=unused)
     shutil.copytree(SOURCES, root / "python")
     with Machine(root) as booted:
         yield booted

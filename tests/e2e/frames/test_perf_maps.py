@@ -128,7 +128,7 @@ def test_node_without_flags_has_complete_stacks(start):
     target = start(need("node"), TARGETS / "managed/hung.js")
     process, stack = reading_stack(target.pid)
     assert mentioned(["node::Start"], stack)
-    assert any("--perf-basic-prof" in warning["message"] for warning in process["warnings"])
+    assert not process["warnings"]
     assert all(frame["origin"] == "node" for frame in stack if frame.get("module") is None)
 
 

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
-from support.dotnet import build_assembly, dotnet_environment, dotnet_root
+from support.runtimes.dotnet import build_assembly, dotnet_environment, dotnet_root
 from support.managed import overwrite, wait_for_reader, warning_messages
 from support.processes import Target, thread_files, thread_states, wait_asleep, wait_until
 from support.programs import build

@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 from support.cores import kernel_core, read_core
-from support.dotnet import build_assembly, dotnet_environment, dotnet_root
+from support.runtimes.dotnet import build_assembly, dotnet_environment, dotnet_root
 from support.hangs import cycles, pairs
 from support.managed import line_marked, wait_for_reader, warning_messages
 from support.paths import TARGETS

@@ -6,7 +6,7 @@ import shutil
 from dataclasses import dataclass
 
 import pytest
-from support.golang import build_go
+from support.runtimes.golang import build_go
 from support.processes import Target, wait_until
 from support.programs import build
 from support.reports import dump_process, frames, functions, in_order, stack_of, warning_codes

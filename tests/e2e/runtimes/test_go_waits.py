@@ -5,7 +5,7 @@ from collections import Counter
 
 import pytest
 from support.cores import gcore, read_core
-from support.golang import build_go
+from support.runtimes.golang import build_go
 from support.hangs import watch_reports
 from support.paths import TARGETS
 from support.processes import wait_until

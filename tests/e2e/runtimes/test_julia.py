@@ -7,7 +7,7 @@ from collections import Counter
 from types import SimpleNamespace
 
 import pytest
-from support.julia import VERSIONS, julia, start_julia
+from support.runtimes.julia import VERSIONS, julia, start_julia
 from support.managed import line_marked, warning_messages
 from support.paths import TARGETS
 from support.processes import wait_asleep, wait_until

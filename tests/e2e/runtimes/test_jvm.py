@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from support.cores import kernel_core, read_core
 from support.hangs import cycles, first_finding, pairs
-from support.jvm import SOURCES, command, jcmd, parse_places, places, thread_print
+from support.runtimes.jvm import SOURCES, command, jcmd, parse_places, places, thread_print
 from support.managed import line_marked, overwrite, warning_messages
 from support.processes import thread_states, wait_until
 from support.programs import build, need

@@ -8,7 +8,7 @@ import pytest
 from support.cores import gcore, kernel_core, read_core
 from support.hangs import wait_quiet
 from support.programs import build
-from support.python import (
+from support.runtimes.python import (
     command,
     config,
     every_version,

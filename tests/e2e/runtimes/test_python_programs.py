@@ -2,7 +2,7 @@
 
 import pytest
 from support.hangs import wait_quiet
-from support.python import SOURCES, places, python
+from support.runtimes.python import SOURCES, places, python
 from support.reports import by_name, dump
 from support.servers import http_recipe, serving
 

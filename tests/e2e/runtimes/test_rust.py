@@ -9,7 +9,7 @@ from support.cores import gcore, read_core
 from support.hangs import cycles, first_finding, holder_ids, wait_quiet, watch_reports
 from support.managed import line_marked, warning_messages
 from support.reports import by_name, dump, dump_process, frames, functions
-from support.rust import SOURCES, build_rust
+from support.runtimes.rust import SOURCES, build_rust
 
 both = pytest.mark.parametrize("which", ["system", "newest"])
 

@@ -14,7 +14,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from .commands import NOBODY
-from .golang import build_go
+from .runtimes.golang import build_go
 from .paths import TARGETS
 from .processes import PATIENCE, Target, wait_until
 from .programs import missing, need

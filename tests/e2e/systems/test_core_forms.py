@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 from support.cores import gcore, kernel_core, read_core
-from support.golang import build_go
+from support.runtimes.golang import build_go
 from support.processes import wait_asleep
 from support.programs import I386, build, need
 from support.reports import functions, stackdump, warning_codes

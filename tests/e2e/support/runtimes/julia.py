@@ -6,9 +6,9 @@ import subprocess
 from functools import cache
 from pathlib import Path
 
-from .paths import TARGETS
-from .processes import Target
-from .programs import conda_runtime
+from ..paths import TARGETS
+from ..processes import Target
+from ..programs import conda_runtime
 
 VERSIONS = ["1.10", "1.12"]
 

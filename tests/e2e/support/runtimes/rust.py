@@ -4,8 +4,8 @@ import os
 import shutil
 import subprocess
 
-from .paths import CACHE, TARGETS
-from .programs import build_directory, conda_runtime, exclusive, made_once, need
+from ..paths import CACHE, TARGETS
+from ..programs import build_directory, conda_runtime, exclusive, made_once, need
 
 SOURCES = TARGETS / "rust"
 OFFLINE = """

@@ -4,9 +4,9 @@ import re
 import subprocess
 from pathlib import Path
 
-from .paths import TARGETS
-from .programs import build_directory, conda_runtime, made_once, need
-from .reports import frames
+from ..paths import TARGETS
+from ..programs import build_directory, conda_runtime, made_once, need
+from ..reports import frames
 
 SOURCES = TARGETS / "jvm"
 

@@ -3,8 +3,8 @@
 import os
 import subprocess
 
-from .paths import CACHE, TARGETS
-from .programs import build_directory, conda_runtime, made_once, need
+from ..paths import CACHE, TARGETS
+from ..programs import build_directory, conda_runtime, made_once, need
 
 
 def go_compiler(which):

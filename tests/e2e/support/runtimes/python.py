@@ -8,9 +8,9 @@ from pathlib import Path
 
 import pytest
 
-from .paths import TARGETS
-from .programs import build, conda_runtime, need
-from .reports import frames
+from ..paths import TARGETS
+from ..programs import build, conda_runtime, need
+from ..reports import frames
 
 SOURCES = TARGETS / "python"
 # Under the sanitizers the oldest and the newest reach all of the code.

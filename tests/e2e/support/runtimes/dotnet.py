@@ -4,8 +4,8 @@ import json
 import os
 import subprocess
 
-from .paths import TARGETS
-from .programs import build_directory, conda_runtime, made_once
+from ..paths import TARGETS
+from ..programs import build_directory, conda_runtime, made_once
 
 
 def dotnet_root(version=10):

@@ -1,0 +1,11 @@
+/* Turns the native frames that V8's interpreter and compilers make into JavaScript's. */
+#pragma once
+
+#include "runtimes/v8/code.h"
+#include "tasks/task_walk.h"
+
+/* In the stop: copies what says which function a frame is, since a new closure soon moves. */
+void js_copy_functions(const struct v8_build *build, struct copier *copier);
+/* In the final pass. Returns whether the thread has JavaScript frames. */
+bool js_name_frames(struct v8_heap *heap, const struct module_set *modules, struct task_walk *walk,
+                    const struct thread *thread);

@@ -1,0 +1,11 @@
+sources += files(
+  'code.c',
+  'frames.c',
+  'layout.c',
+  'objects.c',
+  'optimized.c',
+  'positions.c',
+  'scripts.c',
+  'v8.c',
+)
+runtimes += 'v8'

@@ -1,0 +1,73 @@
+"""The nodes, Rubies and PHPs that are tested, and the script frames of a report."""
+
+import json
+import re
+import shutil
+from pathlib import Path
+
+from ..managed import line_marked
+from ..paths import TARGETS
+from ..processes import wait_until
+from ..programs import conda_runtime, need
+from ..reports import dump_process, frames, stackdump
+
+SCRIPTS = TARGETS / "scripts"
+
+
+def interpreter(program, version):
+    if version == "system":
+        return Path(need(program)).resolve()
+    package = {"node": "nodejs"}.get(program, program)
+    return conda_runtime(program + version, f"{package}={version}") / "bin" / program
+
+
+def place(script, function, marker):
+    return [function, str(SCRIPTS / script), line_marked(SCRIPTS / script, marker)]
+
+
+def places(process, task, key="stack"):
+    """[function, file, line] of each frame that has a script's file."""
+    found = frames(process, task, key) if task[key] is not None else []
+    return [
+        [frame["function"], frame["file"], frame.get("line")]
+        for frame in found
+        if frame.get("origin") in ("node", "ruby", "php") and frame.get("file")
+    ]
+
+
+def own_views(target):
+    return [json.loads(line) for line in target.greeting if line.startswith(("[", "{"))]
+
+
+def dump_when_at(pid, wanted, *options):
+    """A script prints that it is ready just before it gets there."""
+
+    def arrived():
+        process = dump_process(pid, *options, status=(0, 1))
+        return any(wanted in places(process, t) for t in process["threads"]) and process
+
+    return wait_until(arrived, f"a thread is at {wanted}")
+
+
+def first_screen(pid, *options):
+    return " ".join(" ".join(stackdump(pid, *options).stdout.splitlines()[:24]).split())
+
+
+def assert_steps_are_true(found):
+    """Step n of a generation is on line n + 1, and only step n - 1 calls it. Counts the steps."""
+    steps = [(m, file, line) for n, file, line in found if (m := re.search(r"step(\d)_(\d+)$", n))]
+    assert len({match[2] for match, _, _ in steps}) <= 1, found
+    numbers = [int(match[1]) for match, _, _ in steps]
+    assert numbers == sorted(set(numbers), reverse=True), found
+    for match, file, line in steps:
+        assert line in (int(match[1]) + 1, None), found
+        assert file == f"steps{match[2]}" or file.endswith("eval()'d code"), found
+    return len(steps)
+
+
+def patched_copy(file, directory, old, new):
+    contents = file.read_bytes()
+    assert old in contents
+    copy = Path(shutil.copy(file, directory))
+    copy.write_bytes(contents.replace(old, new))
+    return copy

@@ -3,9 +3,9 @@
 import json
 import tempfile
 
-from support.runtimes.golang import build_go
 from support.processes import Target
 from support.programs import need
+from support.runtimes.golang import build_go
 
 from benchmarks.harness import Bench
 

@@ -3,8 +3,8 @@
 import json
 import statistics
 
-from support.runtimes.julia import VERSIONS, julia, start_julia
 from support.reports import functions
+from support.runtimes.julia import VERSIONS, julia, start_julia
 
 from benchmarks.harness import Bench
 

@@ -4,8 +4,8 @@ import json
 import statistics
 from pathlib import Path
 
-from support.runtimes.jvm import command, tool
 from support.processes import Target
+from support.runtimes.jvm import command, tool
 
 from benchmarks.harness import Bench
 

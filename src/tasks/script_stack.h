@@ -10,6 +10,7 @@ struct script_call {
     uint64_t record; /* the interpreter's own frame */
     uint64_t code;
     uint64_t instruction;      /* 0 in a function that is written in C */
+    uint64_t owner, stamp;     /* optional: to tell later whether `code` has been freed since */
     bool opens_run;            /* native code has called it, through the interpreter's loop */
     struct script_frame shown; /* left out while it has no function */
 };

@@ -11,15 +11,15 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from support.cores import gcore, kernel_core
-from support.runtimes.dotnet import build_assembly, dotnet_environment, dotnet_root
 from support.elf import run, section, split_debug
-from support.runtimes.golang import build_go
 from support.hangs import wait_quiet
-from support.runtimes.julia import VERSIONS
-from support.runtimes.julia import julia as find_julia
 from support.paths import ROOT, TARGETS
 from support.processes import Target, wait_asleep
 from support.programs import build, need
+from support.runtimes.dotnet import build_assembly, dotnet_environment, dotnet_root
+from support.runtimes.golang import build_go
+from support.runtimes.julia import VERSIONS
+from support.runtimes.julia import julia as find_julia
 from support.runtimes.python import command as python_command
 from support.stored import EVERY_FIELD, compact, on_host
 

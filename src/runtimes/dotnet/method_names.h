@@ -34,5 +34,5 @@ const char *clr_name_type(const struct remote *clr, struct clr_assemblies *assem
                           uint64_t type, struct arena *arena);
 /* Of a field that the type itself declares, from the object's start; or 0. */
 uint32_t clr_field_offset(const struct remote *clr, struct clr_assemblies *assemblies,
-                          uint64_t type, const char *name);
+                          uint64_t type, const char *wanted);
 void clr_assemblies_free(struct clr_assemblies *assemblies);

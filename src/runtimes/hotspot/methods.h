@@ -14,7 +14,7 @@ struct java_place {
 };
 
 /* These give NULL where there is no such code. What they give lasts as long as the JVM. */
-const struct java_place *java_interpreted_place(struct jvm *jvm, uint64_t method,
+const struct java_place *java_interpreted_place(struct jvm *jvm, uint64_t address,
                                                 uint64_t bytecode_pointer);
 /* Between the places that the compiler has recorded, it gives the next. */
 const struct java_place *java_compiled_place(struct jvm *jvm, uint64_t pc);

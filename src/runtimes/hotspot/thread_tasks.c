@@ -38,7 +38,8 @@ void java_read_names(const struct java_model *model, struct task_walk *walk,
             return;
     // The kernel has the start of each name, which shows whether the right string was found.
     VECTOR_EACH (thread, &threads->list) {
-        thread->name = starts_with(thread->name, thread->thread->name) ? thread->name : NULL;
+        if (thread->name && !starts_with(thread->name, thread->thread->name))
+            thread->name = NULL;
         thread->mounted_name = NULL;
     }
 }

@@ -50,7 +50,7 @@ static inline bool py_has(const struct py_heap *heap, enum py_field field)
 }
 
 /* Neither gives NULL. */
-const struct py_type *py_type_at(struct py_heap *heap, uint64_t type);
+const struct py_type *py_type_at(struct py_heap *heap, uint64_t address);
 const struct py_type *py_type_of(struct py_heap *heap, uint64_t object);
 bool py_is(struct py_heap *heap, uint64_t object, const char *type_name);
 /* The object's type, or the nearest of its bases, that has this name; or NULL. */

@@ -11,7 +11,26 @@
 #define IS_C_FRAME 0x80
 #define FINISHES_RUN 0x20
 #define LARGEST_FRAME 64
+#define LARGEST_BODY 128
+#define FREED UINT32_MAX
 #define READINGS 3
+
+/* Code that takes the place of other code is most unlikely to have all its parts there too. */
+static uint64_t stamp_of(const struct remote *remote, uint64_t body)
+{
+    uint8_t bytes[LARGEST_BODY];
+    struct span copy = {.size = remote_constant(remote, BODY_LINES) + sizeof(body), bytes};
+    if (!memory_read(remote->memory, body, bytes, copy.size))
+        return 0;
+    return hash_mix(hash_mix(record_get(remote->layout, copy, BODY_INSTRUCTIONS),
+                             record_get(remote->layout, copy, BODY_LINES)),
+                    record_get(remote->layout, copy, BODY_LABEL));
+}
+
+static uint64_t body_of(const struct remote *remote, uint64_t code)
+{
+    return ruby_type_of(remote, code) == RUBY_INTERNAL ? remote_get(remote, code, CODE_BODY) : 0;
+}
 
 static void read_call(const struct remote *remote, struct span frame, struct script_stack *stack)
 {
@@ -25,9 +44,9 @@ static void read_call(const struct remote *remote, struct span frame, struct scr
         uint64_t method = ruby_follow(remote, remote_word(remote, environment - 2 * sizeof(flags)));
         call.code = REMOTE_CHAIN(remote, method, METHOD_DEFINITION, DEFINITION_ID);
     } else if (flags & 1 && !(flags & IS_C_FRAME)) {
-        uint64_t code = ruby_follow(remote, record_get(layout, frame, FRAME_CODE));
-        call.code =
-            ruby_type_of(remote, code) == RUBY_INTERNAL ? remote_get(remote, code, CODE_BODY) : 0;
+        call.owner = ruby_follow(remote, record_get(layout, frame, FRAME_CODE));
+        call.code = body_of(remote, call.owner);
+        call.stamp = stamp_of(remote, call.code);
         // YJIT leaves it unset until the frame makes a call.
         call.instruction = MAX(record_get(layout, frame, FRAME_PC), 1);
         call.opens_run = flags & FINISHES_RUN;
@@ -83,11 +102,11 @@ static struct code_name read_names(struct ruby_namer *namer, const struct script
 /* Compaction moves strings, and their slots are used again. So names must be read alike twice. */
 static const struct code_name *names_of(struct ruby_namer *namer, const struct script_call *call)
 {
-    struct code_name *name = hash_map_pointer(&namer->bodies, call->code);
+    struct code_name *name = hash_map_pointer(&namer->bodies, call->code ^ call->stamp);
     if (name)
         return name;
     name = arena_alloc(&namer->arena, sizeof(*name));
-    hash_map_put(&namer->bodies, call->code, (uintptr_t)name);
+    hash_map_put(&namer->bodies, call->code ^ call->stamp, (uintptr_t)name);
     for (int round = 0; round < READINGS; round++) {
         struct code_name first = read_names(namer, call);
         namer->cached.memory = namer->direct.memory;
@@ -103,12 +122,16 @@ static const struct code_name *names_of(struct ruby_namer *namer, const struct s
     return name;
 }
 
+/* FREED unless the code is still there afterwards: else what was read may be another method's. */
 static unsigned line_before(struct ruby_namer *namer, const struct script_call *call)
 {
-    uint64_t key = hash_mix(call->code, call->instruction);
-    if (!hash_map_find(&namer->places, key))
-        hash_map_put(&namer->places, key,
-                     ruby_line(&namer->cached, call->code, call->instruction, true));
+    uint64_t key = hash_mix(call->code ^ call->stamp, call->instruction);
+    if (!hash_map_find(&namer->places, key)) {
+        unsigned line = ruby_line(&namer->cached, call->code, call->instruction, true);
+        bool is_there = stamp_of(&namer->direct, call->code) == call->stamp &&
+                        body_of(&namer->direct, call->owner) == call->code;
+        hash_map_put(&namer->places, key, is_there ? line : FREED);
+    }
     return (unsigned)*hash_map_find(&namer->places, key);
 }
 
@@ -121,11 +144,11 @@ void ruby_name_calls(struct ruby_namer *namer, struct script_stack *stack, bool 
         if (!name->file)
             continue;
         name->line = line_before(namer, call);
-        if (is_running && call == stack->calls.items)
+        if (name->line == FREED || (!name->line && call != stack->calls.items))
+            *name = (struct code_name){"??"};
+        else if (is_running && call == stack->calls.items)
             call->shown.is_inferred =
                 name->line != ruby_line(&namer->cached, call->code, call->instruction, false);
-        else if (!name->line && call != stack->calls.items) // Its code has been freed since.
-            *name = (struct code_name){"??"};
     }
 }
 

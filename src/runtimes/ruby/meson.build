@@ -1,6 +1,7 @@
 sources += files(
   'calls.c',
   'fibers.c',
+  'jit.c',
   'layout.c',
   'lines.c',
   'objects.c',

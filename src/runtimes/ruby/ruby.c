@@ -2,6 +2,7 @@
 #include "base/text.h"
 #include "runtimes/known_names.h"
 #include "runtimes/ruby/fibers.h"
+#include "runtimes/ruby/jit.h"
 #include "runtimes/ruby/waits.h"
 
 struct ruby {
@@ -9,6 +10,7 @@ struct ruby {
     struct process *process;
     struct ruby_namer namer; /* from the final pass on */
     struct ruby_fibers fibers;
+    struct ruby_jit jit;
 };
 
 struct rereading {
@@ -104,6 +106,12 @@ static void walk(void *state, struct task_walk *walk)
     ruby_threads_free(&threads);
 }
 
+static struct code_source *code(void *state, const struct instant *instant)
+{
+    struct ruby *ruby = state;
+    return ruby_jit_init(&ruby->jit, ruby->process, ruby->build.loop.module, instant->unwinder);
+}
+
 static void add_fiber_frames(void *state, const struct stack_in_progress *parked)
 {
     struct ruby *ruby = state;
@@ -116,6 +124,7 @@ static void destroy(void *state)
     struct ruby *ruby = state;
     ruby_namer_free(&ruby->namer);
     ruby_fibers_free(&ruby->fibers);
+    ruby_jit_free(&ruby->jit);
     free(ruby);
 }
 
@@ -145,6 +154,7 @@ const struct runtime ruby_runtime = {
     .walk = walk,
     .follows_pointers = true,
     .has_threads = true,
+    .code = code,
     .frames = add_fiber_frames,
     .destroy = destroy,
 };

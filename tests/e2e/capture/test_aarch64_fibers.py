@@ -5,8 +5,8 @@ from collections import Counter
 
 import pytest
 from support.aarch64 import Machine, cross_build, cross_build_stackdump, sysroot
-from support.runtimes.python import SOURCES, line_of, places
 from support.reports import by_name, functions, parse_report, stack_of, thread_named
+from support.runtimes.python import SOURCES, line_of, places
 
 pytestmark = pytest.mark.own_build
 

@@ -4,12 +4,12 @@ import shutil
 
 import pytest
 from support.cores import gcore, kernel_core, read_core
-from support.runtimes.dotnet import build_assembly, dotnet_environment, dotnet_root
-from support.runtimes.golang import build_go
-from support.runtimes.julia import VERSIONS, julia, start_julia
 from support.processes import wait_asleep, wait_until
 from support.programs import build
 from support.reports import dump, functions, stackdump, warning_codes
+from support.runtimes.dotnet import build_assembly, dotnet_environment, dotnet_root
+from support.runtimes.golang import build_go
+from support.runtimes.julia import VERSIONS, julia, start_julia
 
 
 def stacks_by_tid(report):

@@ -9,7 +9,6 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
-from support.runtimes.dotnet import build_assembly, dotnet_environment, dotnet_root
 from support.managed import overwrite, wait_for_reader, warning_messages
 from support.processes import Target, thread_files, thread_states, wait_asleep, wait_until
 from support.programs import build
@@ -23,6 +22,7 @@ from support.reports import (
     thread_named,
     warning_codes,
 )
+from support.runtimes.dotnet import build_assembly, dotnet_environment, dotnet_root
 
 PROGRAM = "Shop.Orders.Program."
 READING = ["System.Console.ReadLine", *(PROGRAM + name for name in ("Third", "Second", "First"))]

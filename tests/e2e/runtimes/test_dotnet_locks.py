@@ -4,12 +4,12 @@ import shutil
 
 import pytest
 from support.cores import kernel_core, read_core
-from support.runtimes.dotnet import build_assembly, dotnet_environment, dotnet_root
 from support.hangs import cycles, pairs
 from support.managed import line_marked, wait_for_reader, warning_messages
 from support.paths import TARGETS
 from support.processes import wait_until
 from support.reports import by_name, dump, dump_process, frames, functions, stackdump
+from support.runtimes.dotnet import build_assembly, dotnet_environment, dotnet_root
 
 SOURCE = "managed/Locks.cs"
 CYCLES = pairs("monitor", "lock", "mixed")

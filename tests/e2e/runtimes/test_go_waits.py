@@ -5,11 +5,11 @@ from collections import Counter
 
 import pytest
 from support.cores import gcore, read_core
-from support.runtimes.golang import build_go
-from support.hangs import watch_reports
+from support.hangs import assert_contention_is_no_finding
 from support.paths import TARGETS
 from support.processes import wait_until
 from support.reports import dump, dump_process, functions, in_order, stack_of, stackdump
+from support.runtimes.golang import build_go
 
 LOCKS = [TARGETS / "go/locks/main.go"]
 FINDINGS = Counter(
@@ -69,10 +69,7 @@ def test_holders_in_a_core(start, tmp_path):
 
 def test_contended_locks_are_no_finding(start, tmp_path):
     target = start(build_go("newest", sources=LOCKS), "healthy")
-    reports = watch_reports(target.pid, 100, tmp_path)
-    assert not [f["summary"] for r in reports for f in r["findings"] if f["kind"] != "stuck"]
-    fibers = (fiber for report in reports for fiber in report["processes"][0]["fibers"])
-    assert any(fiber["wait"] and fiber["wait"]["holders"] for fiber in fibers)
+    assert_contention_is_no_finding(target.pid, tmp_path, "fibers")
 
 
 @pytest.mark.parametrize("in_go", [False, True])

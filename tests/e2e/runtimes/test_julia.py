@@ -7,7 +7,6 @@ from collections import Counter
 from types import SimpleNamespace
 
 import pytest
-from support.runtimes.julia import VERSIONS, julia, start_julia
 from support.managed import line_marked, warning_messages
 from support.paths import TARGETS
 from support.processes import wait_asleep, wait_until
@@ -22,6 +21,7 @@ from support.reports import (
     stackdump,
     warning_codes,
 )
+from support.runtimes.julia import VERSIONS, julia, start_julia
 
 SCRIPT = TARGETS / "julia" / "tasks.jl"
 STATES = {

@@ -9,11 +9,11 @@ from pathlib import Path
 import pytest
 from support.cores import kernel_core, read_core
 from support.hangs import cycles, first_finding, pairs
-from support.runtimes.jvm import SOURCES, command, jcmd, parse_places, places, thread_print
 from support.managed import line_marked, overwrite, warning_messages
 from support.processes import thread_states, wait_until
 from support.programs import build, need
 from support.reports import by_name, dump, dump_process, frames, functions, in_order, stackdump
+from support.runtimes.jvm import SOURCES, command, jcmd, parse_places, places, thread_print
 from support.servers import http_recipe, serving
 
 WIDE = "-XX:-UseCompressedOops -XX:-UseCompressedClassPointers"

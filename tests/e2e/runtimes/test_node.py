@@ -1,15 +1,11 @@
 """node's JavaScript frames, against V8's own backtraces."""
 
-import os
 import re
-import shutil
-import subprocess
 
 import pytest
 from support.cores import kernel_core, read_core
 from support.hangs import wait_quiet, watch_reports
 from support.managed import wait_for_reader, warning_messages
-from support.programs import need
 from support.reports import dump, dump_process, frames, functions, in_order, stackdump
 from support.runtimes.scripts import (
     SCRIPTS,
@@ -109,7 +105,9 @@ def test_an_idle_loop_says_what_it_watches(start, version):
 
 def test_a_module_is_named_by_its_path(start, tmp_path):
     script = tmp_path / "my größe#1.mjs"
-    script.write_text("import fs from 'fs';\nconsole.log('ready');\nfs.readSync(0, Buffer.alloc(1));")
+    script.write_text(
+        "import fs from 'fs';\nconsole.log('ready');\nfs.readSync(0, Buffer.alloc(1));"
+    )
     target = start(node("24"), script)
     dump_when_at(target.pid, ["<anonymous>", str(script), 3])
 
@@ -141,18 +139,12 @@ def test_redaction_keeps_what_is_built_in(start):
 
 
 @pytest.mark.unsanitized
-def test_an_unknown_version_gives_a_warning_and_native_frames(start, tmp_path):
-    (original,) = (node("24").parents[1] / "lib").glob("libnode.so.*")
-    library = shutil.copy(original, tmp_path)
-    change = "set *(int *)&_ZN2v88internal7Version6minor_E = 99"
-    subprocess.run([need("gdb"), "-batch", "--write", "-ex", change, library], check=True)
-    environment = {**os.environ, "LD_PRELOAD": library, "LD_LIBRARY_PATH": str(original.parent)}
-    command = [node("24"), "--no-node-snapshot", SCRIPTS / "busy.js", "deep"]
-    target = start(*command, env=environment)
+def test_an_unknown_version_gives_a_warning_and_native_frames(start):
+    target = start(node("18"), SCRIPTS / "busy.js", "deep")
     wait_for_reader(target.pid)
     process = dump_process(target.pid, status=(1,))
     messages = warning_messages(process)
-    assert "V8 13.99" in messages["runtime_unsupported"]
+    assert "V8 10.2" in messages["runtime_unsupported"]
     assert "--perf-basic-prof" in messages["jit_names_missing"]
     assert not places(process, process["threads"][0])
     assert "Builtins_InterpreterEntryTrampoline" in functions(process, process["threads"][0])

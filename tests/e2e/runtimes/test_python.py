@@ -8,15 +8,6 @@ import pytest
 from support.cores import gcore, kernel_core, read_core
 from support.hangs import wait_quiet
 from support.programs import build
-from support.runtimes.python import (
-    command,
-    config,
-    every_version,
-    own_view,
-    places,
-    python,
-    with_extension,
-)
 from support.reports import (
     by_name,
     dump,
@@ -25,6 +16,15 @@ from support.reports import (
     in_order,
     stackdump,
     warning_codes,
+)
+from support.runtimes.python import (
+    command,
+    config,
+    every_version,
+    own_view,
+    places,
+    python,
+    with_extension,
 )
 
 

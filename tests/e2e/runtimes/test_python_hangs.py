@@ -3,8 +3,8 @@
 import pytest
 from support.hangs import first_finding, holder_ids, wait_quiet
 from support.processes import wait_until
-from support.runtimes.python import command, every_gil, every_version, line_of, with_extension
 from support.reports import by_name, dump, dump_process, stackdump
+from support.runtimes.python import command, every_gil, every_version, line_of, with_extension
 
 
 def verdicts(report):

@@ -2,8 +2,8 @@
 
 import pytest
 from support.hangs import wait_quiet
-from support.runtimes.python import SOURCES, places, python
 from support.reports import by_name, dump
+from support.runtimes.python import SOURCES, places, python
 from support.servers import http_recipe, serving
 
 

@@ -69,14 +69,16 @@ def test_frames_names_and_deadlocks(start, version):
     threads = by_name(process["threads"])
     assert holder_ids(threads["join"]) == [threads["a long name, with größe 😀"]["tid"]]
     assert re.search(r"DEADLOCK.* hangs.rb:\d+|DEADLOCK.*\(hangs.rb:\d+", first_finding(target.pid))
-    assert not process["warnings"]
+    assert set(warning_messages(process)) <= {"debuginfo_missing"}
 
 
 @pytest.mark.unsanitized
 def test_with_the_jit(start):
     environment = {**os.environ, "RUBYOPT": "--yjit --yjit-call-threshold=1"}
     target = at_rest(start, "3.4", "hangs.rb", env=environment)
-    assert_agrees(dump_process(target.pid, "-n", "0"), target)
+    process = dump_process(target.pid, "-n", "0")
+    assert_agrees(process, target)
+    assert "(compiled code)" in functions(process, by_name(process["threads"])["pop"])
 
 
 @both

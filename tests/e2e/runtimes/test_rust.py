@@ -6,7 +6,13 @@ from collections import Counter
 
 import pytest
 from support.cores import gcore, read_core
-from support.hangs import cycles, first_finding, holder_ids, wait_quiet, watch_reports
+from support.hangs import (
+    assert_contention_is_no_finding,
+    cycles,
+    first_finding,
+    holder_ids,
+    wait_quiet,
+)
 from support.managed import line_marked, warning_messages
 from support.reports import by_name, dump, dump_process, frames, functions
 from support.runtimes.rust import SOURCES, build_rust
@@ -73,10 +79,8 @@ def test_arguments(start):
 
 
 def test_contended_locks_are_no_finding(start, tmp_path):
-    reports = watch_reports(start(build_rust("system", "locks"), "healthy").pid, 100, tmp_path)
-    assert not [f["summary"] for r in reports for f in r["findings"] if f["kind"] != "stuck"]
-    threads = (thread for report in reports for thread in report["processes"][0]["threads"])
-    assert any(thread["wait"] and thread["wait"]["holders"] for thread in threads)
+    target = start(build_rust("system", "locks"), "healthy")
+    assert_contention_is_no_finding(target.pid, tmp_path, "threads")
 
 
 def line(name):

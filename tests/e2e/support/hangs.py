@@ -4,6 +4,7 @@ import json
 import os
 from contextlib import suppress
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from .processes import assert_unharmed, thread_files, thread_states, wait_until
 from .reports import by_name, stackdump
@@ -110,3 +111,16 @@ def watch_reports(pid, count, directory, *options):
     reports = [json.loads(path.read_text()) for path in directory.glob("*.json")]
     assert len(reports) == count
     return reports
+
+
+def assert_contention_is_no_finding(pid, directory, tasks):
+    """Holders are seen only now and then, and without one there could be no finding."""
+
+    def saw_a_holder():
+        with TemporaryDirectory(dir=directory) as batch:
+            reports = watch_reports(pid, 100, Path(batch))
+        assert not [f["summary"] for r in reports for f in r["findings"] if f["kind"] != "stuck"]
+        waits = (task["wait"] for report in reports for task in report["processes"][0][tasks])
+        return any(wait and wait["holders"] for wait in waits)
+
+    wait_until(saw_a_holder, "a dump shows a lock's holder")

@@ -14,10 +14,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from .commands import NOBODY
-from .runtimes.golang import build_go
 from .paths import TARGETS
 from .processes import PATIENCE, Target, wait_until
 from .programs import missing, need
+from .runtimes.golang import build_go
 
 SOURCES = TARGETS / "servers"
 MEGABYTE = 1 << 20

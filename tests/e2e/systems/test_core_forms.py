@@ -7,10 +7,10 @@ import subprocess
 
 import pytest
 from support.cores import gcore, kernel_core, read_core
-from support.runtimes.golang import build_go
 from support.processes import wait_asleep
 from support.programs import I386, build, need
 from support.reports import functions, stackdump, warning_codes
+from support.runtimes.golang import build_go
 
 FILE_NOTE = struct.pack("<I", 0x46494C45) + b"CORE\0\0\0\0"
 

@@ -1,7 +1,7 @@
 # Ruby at work, in the way that the argument says.
 $stdout.sync = true
 
-def backtrack = ("a" * 60 + "!") =~ /^(a+)+\1b$/ # line: backtrack
+def backtrack = ("a" * 60 + "!b") =~ /^(a+)+\1b$/ # line: backtrack
 
 def steps(generation)
   source = (0..7).map do |n|

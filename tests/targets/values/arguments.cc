@@ -80,6 +80,7 @@ KEPT int recurse(int depth, enum mode mode)
 #include <string_view>
 
 struct Store {
+    // NOLINTNEXTLINE(performance-unnecessary-value-param)
     KEPT void load(const std::string &path, std::string copy, std::string_view view, int &count)
     {
         recurse(3, BROKEN);

@@ -83,11 +83,12 @@ def test_boost_is_detected_behind_a_program_that_uses_up_the_budget(start):
 
 
 def dump_with_a_whole_search(pid):
-    """The search has seconds and not CPU time to spend, so a crowded machine can cut it short."""
+    """A crowded machine can cut the search short, or keep a thread from being seen and stopped."""
 
     def attempt():
         process = dump_process(pid, "--max-pause", "30s", "--timeout", "100s", status=(0, 1))
-        return "fiber_search_incomplete" not in warning_codes(process) and process
+        was_held = all(thread["consistent"] for thread in process["threads"])
+        return was_held and "fiber_search_incomplete" not in warning_codes(process) and process
 
     return wait_until(attempt, "a search ends in time")
 

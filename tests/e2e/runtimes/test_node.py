@@ -105,9 +105,8 @@ def test_an_idle_loop_says_what_it_watches(start, version):
 
 def test_a_module_is_named_by_its_path(start, tmp_path):
     script = tmp_path / "my größe#1.mjs"
-    script.write_text(
-        "import fs from 'fs';\nconsole.log('ready');\nfs.readSync(0, Buffer.alloc(1));"
-    )
+    lines = ["import fs from 'fs';", "console.log('ready');", "fs.readSync(0, Buffer.alloc(1));"]
+    script.write_text("\n".join(lines))
     target = start(node("24"), script)
     dump_when_at(target.pid, ["<anonymous>", str(script), 3])
 

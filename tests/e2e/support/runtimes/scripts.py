@@ -55,11 +55,8 @@ def first_screen(pid, *options):
 
 def assert_steps_are_true(found):
     """Step n of a generation is on line n + 1, and only step n - 1 calls it. Counts the steps."""
-    steps = [
-        (m, file, line)
-        for n, file, line in found
-        if (m := re.search(r"(?<!in )step(\d)_(\d+)$", n))
-    ]
+    step = re.compile(r"(?<!in )step(\d)_(\d+)$")
+    steps = [(match, file, line) for name, file, line in found if (match := step.search(name))]
     assert len({match[2] for match, _, _ in steps}) <= 1, found
     numbers = [int(match[1]) for match, _, _ in steps]
     assert numbers == sorted(set(numbers), reverse=True), found

@@ -156,7 +156,7 @@ def soak_trial(soak: Soak, caller: Any, subject: Subject, numbers: range) -> Non
 
 def soak_subject(soak: Soak, subject: Subject, dumps: int) -> None:
     # For any other user than root, "root" only means not changing the user.
-    kinds = KINDS if os.geteuid() == 0 else KINDS[:2]
+    kinds = KINDS if os.geteuid() == 0 and subject.changes_user else KINDS[:2]
     for index, kind in enumerate(kinds):
         numbers = range(index, dumps, len(kinds))
         step = 1 if subject.dies else max(len(numbers), 1)

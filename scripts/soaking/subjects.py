@@ -51,6 +51,7 @@ class Subject:
     stays_stopped: bool = False
     dies: bool = False  # by itself, so that each dump needs another
     needs_root: bool = False
+    changes_user: bool = True  # else it is dumped only by whoever runs the soak
 
 
 def program(name: str, *flags: str) -> Any:

@@ -164,8 +164,7 @@ static bool take_if_stopped(struct stop *stop, struct tracee *tracee)
     if (!tracee_await_stop(tracee, stop->tracer->target, 0))
         return tracee->hold == HOLD_REQUESTED && can_stop(tracee);
     tracee->held_since = MAX(requested, now - 2 * PATIENCE);
-    // The copy of a fiber's stack runs on into its neighbours, which have changed since the
-    // instant.
+    // The copy of a fiber's stack runs on into its neighbours, which may have run since.
     unsigned round = stop->tracer->recorder.round;
     stop->tracer->recorder.round = EVERY_ROUND;
     copy_stopped(stop, &tracee, 1);

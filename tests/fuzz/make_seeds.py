@@ -20,7 +20,10 @@ from support.runtimes.dotnet import build_assembly, dotnet_environment, dotnet_r
 from support.runtimes.golang import build_go
 from support.runtimes.julia import VERSIONS
 from support.runtimes.julia import julia as find_julia
+from support.runtimes.jvm import command as java_command
 from support.runtimes.python import command as python_command
+from support.runtimes.rust import build_rust
+from support.runtimes.scripts import SCRIPTS, interpreter
 from support.stored import EVERY_FIELD, compact, on_host
 
 BASE = 0x400000
@@ -297,6 +300,36 @@ def python():
         yield save_core(number, command, {}, settle=wait_quiet)
 
 
+def scripts():
+    natives = "--allow-natives-syntax"
+    commands = [
+        [interpreter("node", "20"), natives, SCRIPTS / "tiers.js", "optimized"],
+        [interpreter("node", "22"), natives, SCRIPTS / "tiers.js", "baseline"],
+        [interpreter("node", "24"), natives, SCRIPTS / "tiers.js", "maglev"],
+        [interpreter("ruby", "system"), SCRIPTS / "hangs.rb"],
+        [interpreter("ruby", "3.4"), "--yjit", "--yjit-call-threshold=1", SCRIPTS / "hangs.rb"],
+        [interpreter("php", "system"), SCRIPTS / "hangs.php"],
+    ]
+    for number, command in enumerate(commands):
+        yield save_core(number, command, {"LANG": "C.UTF-8"}, settle=wait_quiet)
+
+
+def holders():
+    Path("with-args").touch()
+    mutex = build("jvm/mutex.c", "-shared", "-fPIC")
+    commands = [
+        [build_go("newest", sources=[TARGETS / "go/locks/main.go"])],
+        [dotnet_root() / "dotnet", build_assembly("managed/Locks.cs", "-debug:embedded")],
+        [*java_command(17, "Hangs", "-Xmx16m", "-XX:+UseSerialGC"), mutex],
+        java_command(25, "Virtuals", "-Xmx32m", "-XX:+UseSerialGC"),
+        [build_rust("system", "locks")],
+        [build_rust("system", "tasks"), 20],
+        [build("values/arguments.cc", "-std=c++17")],
+    ]
+    for number, command in enumerate(commands):
+        yield save_core(number, command, dotnet_environment(), kernel_core if number else gcore)
+
+
 def locks():
     plain, libc = build("diagnosis/locks.c"), build("diagnosis/libc_locks.c")
     commands = [
@@ -314,7 +347,7 @@ def locks():
 
 def main(harness):
     of_bytes = [code, core, dotnet, elf, expression, pclntab, proc, report]
-    of_cores = [fibers, registry, julia, managed, python, locks]
+    of_cores = [fibers, registry, julia, managed, python, scripts, holders, locks]
     make = {maker.__name__: maker for maker in of_bytes + of_cores}.get(harness, list)
     Path("seeds").mkdir(exist_ok=True)
     for number, seed in enumerate(make()):

@@ -126,7 +126,7 @@ size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t max_size, unsi
 static bool found_something(const struct report_process *process)
 {
     VECTOR_EACH (thread, &process->threads)
-        if (thread->wait && thread->wait->holder_count)
+        if ((thread->wait && thread->wait->holder_count) || thread->args.count)
             return true;
     VECTOR_EACH (stack, &process->stacks)
         VECTOR_EACH (frame, &stack->frames)

@@ -96,9 +96,17 @@ static void warn_of_new_fibers(const struct stack_search *state, const struct sn
                      "dump again");
         return;
     }
-    if ((state->plan.rest.list.count || !search->found_slots) &&
-        (search->target_ran || activity_between(search->before, activity_read(process->target),
-                                                snapshot->threads.items, snapshot->threads.count)))
+    bool kept_running = false;
+    VECTOR_EACH (thread, &snapshot->threads)
+        kept_running |= found_some && thread->state == THREAD_RUNNING && !thread->consistent;
+    if (kept_running)
+        warnings_add(process->warnings, WARNING_NOTE, "fibers_changing",
+                     "a thread kept running while the fibers were copied, so any that it ran or "
+                     "started meanwhile may be missing; dump again");
+    else if ((state->plan.rest.list.count || !search->found_slots) &&
+             (search->target_ran ||
+              activity_between(search->before, activity_read(process->target),
+                               snapshot->threads.items, snapshot->threads.count)))
         warnings_add(process->warnings, WARNING_NOTE, "fibers_changing",
                      "the process ran during the search for fibers, so one that it started "
                      "meanwhile may be missing");

@@ -15,7 +15,7 @@ RUNS = {
     **dict.fromkeys(["maps", "proc", "core", "expression", "perf_map", "pclntab", "dotnet"], 2000),
     **dict.fromkeys(["elf", "code"], 1000),
     **dict.fromkeys(["report", "fibers", "registry", "managed", "locks"], 150),
-    **dict.fromkeys(["julia", "python"], 30),
+    **dict.fromkeys(["julia", "python", "scripts", "holders"], 30),
 }
 
 

@@ -5,6 +5,7 @@
 
 #include <glob.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 static void make_writable(struct span file)
 {
@@ -28,7 +29,7 @@ void subjects_open(void (*adopt)(struct subject *subject))
 
 void subject_dump(struct subject *subject, enum fiber_mode mode, struct report *report)
 {
-    struct dump_options options = {.runtimes.fibers = mode};
+    struct dump_options options = {.runtimes.fibers = mode, .args = access("with-args", F_OK) == 0};
     struct process_job job = {
         &options, NO_DEADLINE, &subject->target, &subject->cache, diagnosis_new(NO_DEADLINE, false),
         report};

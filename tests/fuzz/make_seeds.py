@@ -321,7 +321,7 @@ def holders():
         [build_go("newest", sources=[TARGETS / "go/locks/main.go"])],
         [dotnet_root() / "dotnet", build_assembly("managed/Locks.cs", "-debug:embedded")],
         [*java_command(17, "Hangs", "-Xmx16m", "-XX:+UseSerialGC"), mutex],
-        java_command(25, "Virtuals", "-Xmx32m", "-XX:+UseSerialGC"),
+        [*java_command(25, "Virtuals", "-Xmx32m", "-XX:+UseSerialGC"), 20],
         [build_rust("system", "locks")],
         [build_rust("system", "tasks"), 20],
         [build("values/arguments.cc", "-std=c++17")],

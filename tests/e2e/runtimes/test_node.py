@@ -1,11 +1,13 @@
 """node's JavaScript frames, against V8's own backtraces."""
 
 import re
+from pathlib import Path
 
 import pytest
 from support.cores import kernel_core, read_core
 from support.hangs import wait_quiet, watch_reports
 from support.managed import wait_for_reader, warning_messages
+from support.processes import Target, wait_until
 from support.reports import dump, dump_process, frames, functions, in_order, stackdump
 from support.runtimes.scripts import (
     SCRIPTS,
@@ -101,6 +103,29 @@ def test_an_idle_loop_says_what_it_watches(start, version):
     wait_quiet(target.pid)
     screen = first_screen(target.pid)
     assert f"127.0.0.1:{target.greeting[0].strip()}" in screen and "event loop" not in screen
+
+
+def test_a_perf_map_names_what_is_not_javascript(start, tmp_path):
+    target = start(node("24"), "--perf-basic-prof", SCRIPTS / "busy.js", "wasm", cwd=tmp_path)
+
+    def names():
+        process = dump_process(target.pid, status=(0, 1))
+        return [str(name) for name in functions(process, process["threads"][0])]
+
+    try:
+        found = wait_until(lambda: "wasm-function" in (now := names())[0] and now, "it is named")
+    finally:
+        Path(f"/tmp/perf-{target.pid}.map").unlink()
+    assert in_order(["wasm", "onRequest"], found)
+
+
+def test_a_program_that_waits_at_a_prompt_is_healthy(tmp_path):
+    npm = node("24").parents[1] / "lib/node_modules/npm/bin/npm-cli.js"
+    environment = {"HOME": str(tmp_path), "npm_config_update_notifier": "false"}
+    with Target(node("24"), npm, "init", cwd=tmp_path, env=environment) as target:
+        target.read_until("Press ^C")
+        wait_until(lambda: "in epoll_pwait" in first_screen(target.pid), "it waits for the answer")
+        assert not dump(target.pid, "--check", status=(0, 1))["findings"]
 
 
 def test_a_module_is_named_by_its_path(start, tmp_path):

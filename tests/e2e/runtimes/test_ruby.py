@@ -81,6 +81,15 @@ def test_with_the_jit(start):
     assert "(compiled code)" in functions(process, by_name(process["threads"])["pop"])
 
 
+def test_threads_without_a_native_thread(start):
+    target = at_rest(start, "3.4", "hangs.rb", env={**os.environ, "RUBY_MN_THREADS": "1"})
+    report = dump(target.pid)
+    (process,) = report["processes"]
+    assert cycles(report) == EXPECTED_CYCLES
+    fibers = by_name(process["fibers"])
+    assert lines_of(places(process, fibers["pop"])) == lines_of(own_views(target)[0]["pop"])
+
+
 @both
 def test_the_holder_of_the_gvl(start, version):
     target = start(ruby(version), SCRIPTS / "busy.rb", "regex")

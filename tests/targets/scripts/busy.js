@@ -26,7 +26,13 @@ function nest(depth) {
   return depth ? nest(depth - 1) + 1 : fs.readSync(0, Buffer.alloc(1));
 }
 
+// A module whose one function loops for ever.
+const LOOPING = Buffer.from('0061736d0100000001040160000003020100070501016600000a0901070003400c000b0b', 'hex');
+
+function wasm() { new WebAssembly.Instance(new WebAssembly.Module(LOOPING)).exports.f(); } // line: wasm
+
 const modes = {
+  wasm,
   loop: () => drain([1]),
   regex: () => validate('a'.repeat(60) + '!'),
   compiled: () => ['a', 'b', 'a'.repeat(60) + '!'].forEach(validate),

@@ -29,7 +29,7 @@ def has_false_step(report: Any) -> bool:
 
 def running(
     name: str,
-    command: Callable[[], list[Any]],
+    command: Callable[[], Any],
     is_wrong: Callable[[Any], bool] = has_false_finding,
     *arguments: str,
 ) -> Subject:

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 
 #define MAX_CHAIN 65536
+#define MOST_BINS (1 << 23) /* a table for MAX_TASKS has no more */
 #define MAX_RESIZES 8
 #define BINS_BETWEEN_CLOCK_READS 4096
 
@@ -43,6 +44,7 @@ static void list_set(struct listing *listing, uint64_t set, struct java_objects 
     struct java_heap *heap = listing->heap;
     uint64_t table = java_reference(heap, java_reference(heap, set, SET_MAP), MAP_TABLE);
     size_t length = java_array_length(heap, table);
+    listing->is_whole &= length <= MOST_BINS;
     AUTO_VECTOR struct java_objects heads = {0};
     // Nodes lie all over the heap. In order of address, each page is read once.
     AUTO_VECTOR struct java_objects bins = {0};

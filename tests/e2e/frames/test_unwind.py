@@ -211,7 +211,8 @@ def test_frames_of_node_are_crossed(start):
     tid = wait_in_read(pid)
     in_place, stopped = crossing(pid, tid, "none"), crossing(pid, tid, "all")
     assert [frame["pc"] for frame in in_place] == [frame["pc"] for frame in stopped]
-    assert sum(frame["via"] == "frame_pointer" for frame in stopped) >= 20
+    for found in in_place, stopped:
+        assert [frame["function"] for frame in found].count("descend") == 20
 
 
 @pytest.mark.parametrize(

@@ -38,7 +38,8 @@ void dumper_free(struct dumper *dumper)
 /* A process that began after `named_at` has only inherited the ID. */
 static struct error *dump_id(struct process_job job, pid_t id, int64_t named_at)
 {
-    uint64_t start_ticks = 0;
+    // It outlives an exec and not an exit. Start times are too coarse to tell the two apart.
+    AUTO_CLOSE int first_task_dir = -1;
     for (int execs = 0;; execs++) {
         struct target target;
         struct error *error = target_open(&target, id);
@@ -48,11 +49,12 @@ static struct error *dump_id(struct process_job job, pid_t id, int64_t named_at)
         }
         if (error)
             return error;
-        const struct identity *identity = &target.identity;
-        bool is_stranger = execs ? identity->start_ticks != start_ticks
-                                 : identity->start_time > named_at + MILLISECOND;
-        id = identity->pid;
-        start_ticks = identity->start_ticks;
+        id = target.identity.pid;
+        struct proc_stat stat;
+        bool is_stranger = execs ? !proc_read_stat(first_task_dir, id, &stat)
+                                 : target.identity.start_time > named_at + MILLISECOND;
+        if (!execs)
+            first_task_dir = fcntl(target.task_dir, F_DUPFD_CLOEXEC, 0);
         read_rank(&target);
         job.target = &target;
         error = is_stranger ? process_gone(id) : dump_process(&job);

@@ -89,6 +89,13 @@ def await_release(soak: Soak, pid: int, where: str) -> None:
         time.sleep(0.001)
 
 
+def keep_report(text: bytes) -> str:
+    """The path of a copy, since the fault may not come again."""
+    with tempfile.NamedTemporaryFile(prefix="stackdump-soak-", suffix=".json", delete=False) as copy:
+        copy.write(text)
+    return copy.name
+
+
 def dump_once(soak: Soak, caller: Any, subject: Subject, trial: Trial, number: int) -> None:
     pid, where = trial.target.pid, f"{subject.name}, {caller.kind}"
     options = caller.options
@@ -116,7 +123,8 @@ def dump_once(soak: Soak, caller: Any, subject: Subject, trial: Trial, number: i
     for what in "dumps", f"dumps as {caller.kind}", f"dumps of {subject.name}":
         soak.counts[what] += 1
     if tool.returncode in (0, 1):
-        soak.count("wrong names or findings", subject.is_wrong(json.loads(text)), where)
+        if subject.is_wrong(json.loads(text)):
+            soak.count("wrong names or findings", 1, f"{where}, {keep_report(text)}")
     elif not disturbed and not subject.may_fail:
         soak.count("undisturbed dumps that failed", 1, where)
 

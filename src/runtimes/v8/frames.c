@@ -41,24 +41,56 @@ static uint64_t shared_address(const struct v8_build *build, uint64_t context, u
                : 0;
 }
 
+/* The word of each closure on the stack that says which function it is. */
+static size_t closure_words(const struct v8_build *build, const struct arch *arch,
+                            const struct thread *thread,
+                            struct address_range words[MOST_COPIED_FRAMES])
+{
+    size_t count = 0;
+    uint64_t sp = thread->registers.value[arch->sp];
+    for (uint64_t fp = thread->registers.value[arch->fp];
+         fp >= sp && fp && count < MOST_COPIED_FRAMES;
+         sp = fp + 1, fp = copied_slot(thread, fp, 0)) {
+        uint64_t address = shared_address(build, copied_slot(thread, fp, SLOT_CONTEXT),
+                                          copied_slot(thread, fp, SLOT_FUNCTION));
+        if (address)
+            words[count++] = (struct address_range){address, address + sizeof(uint64_t)};
+    }
+    return count;
+}
+
 void js_copy_functions(const struct v8_build *build, struct copier *copier)
 {
     for (size_t i = 0; i < copier->thread_count; i++) {
         const struct thread *thread = &copier->threads[i];
         if (thread->capture != CAPTURE_STOPPED && thread->capture != CAPTURE_SAMPLED)
             continue;
-        struct address_range ranges[MOST_COPIED_FRAMES];
-        size_t count = 0;
-        uint64_t sp = thread->registers.value[copier->arch->sp];
-        for (uint64_t fp = thread->registers.value[copier->arch->fp];
-             fp >= sp && count < MOST_COPIED_FRAMES; sp = fp + 1, fp = copied_slot(thread, fp, 0)) {
-            uint64_t address = shared_address(build, copied_slot(thread, fp, SLOT_CONTEXT),
-                                              copied_slot(thread, fp, SLOT_FUNCTION));
-            if (address)
-                ranges[count++] = (struct address_range){address, address + sizeof(uint64_t)};
-        }
+        struct address_range words[MOST_COPIED_FRAMES];
+        size_t count = closure_words(build, copier->arch, thread, words);
         if (count)
-            copier->copy(copier, ranges, count, NULL);
+            copier->copy(copier, words, count, NULL);
+    }
+}
+
+static const struct js_function *function_at_word(struct v8_heap *heap, struct copier *copied,
+                                                  uint64_t address)
+{
+    uint64_t word;
+    return address && (memory_read_u64(&copied->memory, address, &word) ||
+                       memory_read_u64(heap->remote.memory, address, &word))
+               ? js_function_at(heap, v8_object(word))
+               : NULL;
+}
+
+void js_read_functions(struct v8_heap *heap, struct snapshot *snapshot)
+{
+    AUTO_COPIER struct memory_copier copied;
+    memory_copier_init_snapshot(&copied, snapshot);
+    VECTOR_EACH (thread, &snapshot->threads) {
+        struct address_range words[MOST_COPIED_FRAMES];
+        size_t count = closure_words(heap->build, copied.copier.arch, thread, words);
+        for (size_t i = 0; i < count; i++)
+            function_at_word(heap, &copied.copier, words[i].start);
     }
 }
 
@@ -66,11 +98,7 @@ static const struct js_function *function_of(struct namer *namer, const struct t
 {
     uint64_t address = shared_address(namer->heap->build, slot(namer, frame, SLOT_CONTEXT),
                                       slot(namer, frame, SLOT_FUNCTION));
-    uint64_t word;
-    return address && (memory_read_u64(&namer->walk->reader->memory, address, &word) ||
-                       memory_read_u64(namer->heap->remote.memory, address, &word))
-               ? js_function_at(namer->heap, v8_object(word))
-               : NULL;
+    return function_at_word(namer->heap, namer->walk->reader, address);
 }
 
 static bool is_generated(const struct namer *namer, uint64_t address)

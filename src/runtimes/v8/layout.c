@@ -71,6 +71,7 @@ static const struct field types[V8_TYPE_COUNT] = {
     [TYPE_STREAM] = {"InstructionStream", "INSTRUCTION_STREAM"},
     [TYPE_INTERPRETER_DATA] = {"InterpreterData", "INTERPRETER_DATA"},
     [TYPE_MAP] = {"Map", "MAP"},
+    [TYPE_ODDBALL] = {"Oddball", "ODDBALL"},
     [TYPE_SCOPE] = {"ScopeInfo", "SCOPE_INFO"},
     [TYPE_SCRIPT] = {"Script", "SCRIPT"},
     [TYPE_SHARED] = {"SharedFunctionInfo", "SHARED_FUNCTION_INFO"},

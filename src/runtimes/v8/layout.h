@@ -59,6 +59,7 @@ enum v8_type {
     TYPE_STREAM,
     TYPE_INTERPRETER_DATA,
     TYPE_MAP,
+    TYPE_ODDBALL, /* undefined and its like */
     TYPE_SCOPE,
     TYPE_SCRIPT,
     TYPE_SHARED,

@@ -6,6 +6,7 @@ sources += files(
   'optimized.c',
   'positions.c',
   'scripts.c',
+  'strings.c',
   'v8.c',
 )
 runtimes += 'v8'

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "base/hash_map.h"
+#include "remote/page_cache.h"
 #include "remote/record.h"
 #include "runtimes/v8/layout.h"
 
@@ -13,8 +14,9 @@
 struct v8_heap {
     struct remote remote;
     const struct v8_build *build;
-    struct arena arena; /* for all that is read from it */
-    struct hash_map functions, scripts, codes;
+    struct page_cache fresh; /* for one string at a time */
+    struct arena arena;      /* for all that is read from it */
+    struct hash_map functions, scripts, codes, lines;
     struct span bytecode_sizes;
     bool sizes_sought;
 };
@@ -27,14 +29,10 @@ static inline uint64_t v8_object(uint64_t word)
 
 uint64_t v8_member(struct v8_heap *heap, uint64_t object, enum v8_field field);
 uint64_t v8_item(struct v8_heap *heap, uint64_t array, uint64_t index);
+/* UINT32_MAX for what is no object, or has moved. */
+unsigned v8_type_of(struct v8_heap *heap, uint64_t object);
 /* The object if it has that type. */
 uint64_t v8_as(struct v8_heap *heap, uint64_t object, enum v8_type type);
 /* A copy of a byte array's or a bytecode's contents, or an empty span. */
 struct span v8_bytes(struct v8_heap *heap, uint64_t object);
-/* 0 if it is no string. */
-size_t v8_string_length(struct v8_heap *heap, uint64_t string);
-bool v8_string_read(struct v8_heap *heap, uint64_t string, size_t start, size_t count,
-                    uint16_t *units);
-/* In UTF-8. Empty for an object that is no string, and NULL for what cannot be read. */
-const char *v8_text(struct v8_heap *heap, uint64_t string);
 void v8_heap_free(struct v8_heap *heap);

@@ -1,6 +1,7 @@
 #include "runtimes/v8/scripts.h"
 
 #include "base/text.h"
+#include "runtimes/v8/strings.h"
 
 #define ANONYMOUS "<anonymous>"
 /* From this many on, a scope has one hash table in place of the names of its variables. */
@@ -8,8 +9,9 @@
 #define BLOCK 4096
 
 struct js_script {
+    uint64_t number;
     const char *file;
-    uint64_t source;
+    struct v8_slot source;
     int64_t first_line;
     /* V8 has no table of lines until it prints a stack, so they are counted here. */
     uint32_t *lines_before; /* each block of the source */
@@ -39,11 +41,14 @@ static struct js_script *script_at(struct v8_heap *heap, uint64_t address)
         return script;
     script = arena_alloc(&heap->arena, sizeof(*script));
     hash_map_put(&heap->scripts, address, (uintptr_t)script);
-    const char *name = v8_text(heap, v8_member(heap, address, SCRIPT_NAME));
-    script->file = name && *name ? path_of(heap, name) : name ? ANONYMOUS : NULL;
+    script->number = heap->scripts.count;
     script->first_line = remote_get_signed(&heap->remote, address, SCRIPT_FIRST_LINE) + 1;
-    script->source = v8_member(heap, address, SCRIPT_SOURCE);
-    script->length = v8_string_length(heap, script->source);
+    script->source = v8_slot_of(heap, address, SCRIPT_SOURCE);
+    v8_string_read(heap, script->source, 0, 0, NULL, &script->length);
+    // One without a source has been collected, and where its name was there may be other text.
+    const char *name =
+        script->length ? v8_text(heap, v8_slot_of(heap, address, SCRIPT_NAME)) : NULL;
+    script->file = name && *name ? path_of(heap, name) : name ? ANONYMOUS : NULL;
     script->lines_before =
         arena_alloc(&heap->arena, (script->length / BLOCK + 1) * sizeof(*script->lines_before));
     return script;
@@ -55,8 +60,9 @@ static bool count_lines(struct v8_heap *heap, const struct js_script *script, si
 {
     uint16_t units[BLOCK + 1];
     units[count] = 0;
-    if (!v8_string_read(heap, script->source, block * BLOCK,
-                        MIN(count + 1, script->length - block * BLOCK), units))
+    size_t length;
+    if (!v8_string_read(heap, script->source, block * BLOCK, count + 1, units, &length) ||
+        length != script->length)
         return false;
     *lines = script->lines_before[block];
     for (size_t i = 0; i < count; i++)
@@ -90,8 +96,7 @@ static const char *name_of(struct v8_heap *heap, uint64_t shared)
     uint64_t slot = remote_address(&heap->remote, scope, SCOPE_LOCALS) +
                     (locals + (locals < MOST_LISTED_NAMES ? locals : 1)) * sizeof(uint64_t);
     for (int i = 0; i < 2; i++, slot += 2 * sizeof(uint64_t)) {
-        uint64_t string = v8_object(remote_word(&heap->remote, slot));
-        const char *name = string ? v8_text(heap, string) : "";
+        const char *name = v8_text(heap, (struct v8_slot){scope, slot});
         if (!name || *name)
             return name;
     }
@@ -130,6 +135,10 @@ const struct js_function *js_function_at(struct v8_heap *heap, uint64_t shared)
 struct code_name js_place(struct v8_heap *heap, const struct js_function *function,
                           int64_t position)
 {
-    return (struct code_name){function->name, function->script->file,
-                              line_at(heap, function->script, position)};
+    // A recursion asks for the same few lines many times.
+    uint64_t key = function->script->number << 32 | (uint32_t)position;
+    const uint64_t *known = hash_map_find(&heap->lines, key);
+    unsigned line = known ? (unsigned)*known : line_at(heap, function->script, position);
+    hash_map_put(&heap->lines, key, line);
+    return (struct code_name){function->name, function->script->file, line};
 }

@@ -25,6 +25,7 @@ static void *detect(struct process *process)
     v8->process = process;
     page_cache_init(&v8->cache, &process->target->memory);
     v8->heap = (struct v8_heap){{&v8->build.layout, &v8->cache.memory}, &v8->build};
+    page_cache_init(&v8->heap.fresh, &process->target->memory);
     return v8;
 }
 
@@ -106,8 +107,8 @@ static void refine(struct code_source *self, uint64_t address, struct code_names
 
 static struct code_source *code(void *state, const struct instant *instant)
 {
-    (void)instant;
     struct v8 *v8 = state;
+    js_read_functions(&v8->heap, instant->snapshot);
     v8->source = (struct code_source){.rule = rule_at, .name = name_at, .refine = refine};
     return &v8->source;
 }

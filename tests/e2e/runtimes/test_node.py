@@ -1,5 +1,6 @@
 """node's JavaScript frames, against V8's own backtraces."""
 
+import os
 import re
 from pathlib import Path
 
@@ -145,6 +146,41 @@ def test_nothing_false_under_churn(start, tmp_path, version):
         (process,) = report["processes"]
         seen += assert_steps_are_true(places(process, process["threads"][0]))
     assert seen
+
+
+@pytest.mark.parametrize("slot", [8, 16], ids=["source", "name"])
+def test_the_remains_of_a_collected_script_give_no_file(start, slot):
+    """They refer to places that other objects have taken. Here that object is the script itself."""
+    program = """
+        const filename = 'named.js', read = () => fs.readSync(0, Buffer.alloc(1));
+        const wait = vm.compileFunction('return function wait(read) { read(); }', [], {filename})();
+        gc();
+        %DebugPrint(wait);
+        %DebugPrint(filename);
+        fs.writeSync(1, 'ready\\n');
+        wait(read);
+    """
+    target = start(node("20"), "--allow-natives-syntax", "--expose-gc", "-e", program)
+    wait_for_reader(target.pid)
+    printed = "\n".join(target.greeting)
+    shared = int(re.search(r"shared_info: (\w+)", printed)[1], 16)
+    name = int(re.search(r"DebugPrint: (\w+): \[String\]", printed)[1], 16)
+
+    def file_of_wait():
+        process = dump_process(target.pid)
+        (frame,) = (f for f in frames(process, process["threads"][0]) if f["function"] == "wait")
+        return frame.get("file")
+
+    assert file_of_wait() == "named.js"
+    with open(f"/proc/{target.pid}/mem", "r+b", buffering=0) as memory:
+
+        def member(tagged, offset):
+            return int.from_bytes(os.pread(memory.fileno(), 8, tagged - 1 + offset), "little")
+
+        members = (member(shared, offset) for offset in range(8, 40, 8))
+        script = next(each for each in members if member(each, 16) == name)
+        os.pwrite(memory.fileno(), script.to_bytes(8, "little"), script - 1 + slot)
+    assert file_of_wait() is None
 
 
 @pytest.mark.unsanitized

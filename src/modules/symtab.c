@@ -162,7 +162,7 @@ const struct symbol *symtab_find(const struct symtab *table, uint64_t address)
     return best;
 }
 
-const struct symbol *symtab_lookup(const struct symtab *table, const char *name)
+static struct symbol best_named(const struct symtab *table, const char *name)
 {
     const struct symbol *best = NULL;
     size_t length = strlen(name);
@@ -173,11 +173,27 @@ const struct symbol *symtab_lookup(const struct symtab *table, const char *name)
         if (!best || binding_rank(symbol) > binding_rank(best))
             best = symbol;
     }
-    return best;
+    return best ? *best : (struct symbol){0};
+}
+
+const struct symbol *symtab_lookup(struct symtab *table, const char *name)
+{
+    size_t at = 0;
+    while (at < table->lookups.count && strcmp(table->lookups.items[at].name, name) != 0)
+        at++;
+    if (at == table->lookups.count) {
+        struct symbol found = best_named(table, name);
+        vector_push(&table->lookups, (struct looked_up){xstrdup(name), found});
+    }
+    const struct symbol *symbol = &table->lookups.items[at].symbol;
+    return symbol->name ? symbol : NULL;
 }
 
 void symtab_free(struct symtab *table)
 {
+    VECTOR_EACH (lookup, &table->lookups)
+        free(lookup->name);
+    vector_free(&table->lookups);
     vector_free(&table->symbols);
     vector_free(&table->reach);
 }

@@ -13,10 +13,16 @@ struct symbol {
     uint64_t end; /* of what it covers: a label without a size runs up to the next symbol */
 };
 
+struct looked_up {
+    char *name;
+    struct symbol symbol; /* without a name if there is none */
+};
+
 struct symtab {
     VECTOR(struct symbol) symbols;
     VECTOR(uint64_t) reach; /* for each symbol, the highest end of it and all before it */
-    bool was_too_large;     /* symbols were left out for want of memory */
+    VECTOR(struct looked_up) lookups;
+    bool was_too_large; /* symbols were left out for want of memory */
 };
 
 /* Adds the defined symbols of the file's SHT_SYMTAB or SHT_DYNSYM. False if it has none. */
@@ -25,6 +31,9 @@ bool symtab_add(struct symtab *table, const struct elf_file *file, unsigned sect
 void symtab_index(struct symtab *table);
 /* The symbol covering address, or NULL. Borrowed from table. O(log n). */
 const struct symbol *symtab_find(const struct symtab *table, uint64_t address);
-/* The symbol called name, with any version, or NULL. O(n), and needs no index. */
-const struct symbol *symtab_lookup(const struct symtab *table, const char *name);
+/*
+ * The symbol called name, with any version, or NULL; valid until the next call. Needs no index.
+ * O(n) the first time for each name, so call it after the last addition.
+ */
+const struct symbol *symtab_lookup(struct symtab *table, const char *name);
 void symtab_free(struct symtab *table);

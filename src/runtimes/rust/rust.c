@@ -38,13 +38,23 @@ static void search_module(void *argument)
                         section_has(module, ".rodata", "tokio");
 }
 
+static struct search search_once(struct module *module)
+{
+    static const char key;
+    struct search search = {module};
+    if (!module_recall(module, &key, &search, sizeof(search)) && module->file &&
+        module_guarded(module, search_module, &search))
+        module_remember(module, &key, &search, sizeof(search));
+    return search;
+}
+
 static void *detect(struct process *process)
 {
     struct rust rust = {process};
     bool is_present = false;
     VECTOR_EACH (module, &process->modules->loaded) {
-        struct search search = {*module};
-        if ((*module)->file && module_guarded(*module, search_module, &search) && search.has_tokio)
+        struct search search = search_once(*module);
+        if (search.has_tokio)
             vector_push(&rust.with_tokio, *module);
         is_present |= search.is_rust;
     }

@@ -91,7 +91,9 @@ def await_release(soak: Soak, pid: int, where: str) -> None:
 
 def keep_report(text: bytes) -> str:
     """The path of a copy, since the fault may not come again."""
-    with tempfile.NamedTemporaryFile(prefix="stackdump-soak-", suffix=".json", delete=False) as copy:
+    with tempfile.NamedTemporaryFile(
+        prefix="stackdump-soak-", suffix=".json", delete=False
+    ) as copy:
         copy.write(text)
     return copy.name
 

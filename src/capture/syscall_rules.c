@@ -123,7 +123,12 @@ static const char *original_call(const char *wait_channel, const struct syscall 
     // The sleeping functions are hidden from wchan, which then names the system call entry.
     if (strstr(wait_channel, "sleep") || strstr(wait_channel, "call"))
         return first_is_clock ? "clock_nanosleep" : "nanosleep";
-    // Without kernel symbols, only what the arguments prove. poll's timeout is an int.
+    // In a core or without kernel symbols, only what the arguments prove.
+    if ((argument[1] & ~(uint64_t)(FUTEX_PRIVATE_FLAG | FUTEX_CLOCK_REALTIME)) ==
+            FUTEX_WAIT_BITSET &&
+        argument[3] && (uint32_t)argument[5] == FUTEX_BITSET_MATCH_ANY)
+        return "futex";
+    // poll's timeout is an int.
     if (first_is_clock && (argument[0] || argument[2] > UINT32_MAX))
         return "clock_nanosleep";
     return NULL;

@@ -104,6 +104,9 @@ def test_stopped_and_from_a_core(start, tmp_path, version):
     os.kill(target.pid, signal.SIGCONT)
     report_with(target.pid, ALL_CYCLES)
     saved = read_core(kernel_core(target, tmp_path), "-n", "0")
+    # Since the stop, this wait has gone on in restart_syscall.
+    sleeper = by_name(saved["processes"][0]["threads"])["sleep, with a name that is long: größe 😀"]
+    assert sleeper["wait"]["description"] == "sleeping in Thread.sleep"
     for other in stopped, saved:
         assert cycles(other).keys() == ALL_CYCLES.keys()
         (process,) = other["processes"]

@@ -138,10 +138,13 @@ void java_add_thread(struct java_owners *owners, const struct java_thread *threa
     struct found_task fiber = found, *waiter = is_carrier ? &fiber : &found;
     fiber.kind = FOUND_FIBER;
     const struct syscall_info *call = syscall_info(walk->reader->arch, native->syscall.number);
-    if (call->decoder == DECODE_FUTEX && !has_moved) {
+    // One of a monitor's waiters wakes now and then to look, but never gives up.
+    bool is_still = thread_is_halted(native->state) || native->capture == CAPTURE_SAVED;
+    bool is_looking =
+        call->decoder != DECODE_FUTEX && is_still && java_is_locked_out(owners, thread);
+    if ((call->decoder == DECODE_FUTEX || is_looking) && !has_moved) {
         java_describe_wait(owners, &thread->blocker, &functions, waiter);
-        // One of a monitor's waiters wakes now and then to look, but never gives up.
-        bool is_timed = syscall_is_timed(call, &native->syscall);
+        bool is_timed = is_looking || syscall_is_timed(call, &native->syscall);
         waiter->wait.polls = is_timed && thread->blocker.kind == BLOCKER_MONITOR;
         waiter->wait.timed = is_timed && !waiter->wait.polls;
     }

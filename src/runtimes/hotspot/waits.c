@@ -80,6 +80,14 @@ static uint64_t monitor_owner(const struct java_owners *owners, const struct jav
                                                           : key_by_stack(owners, word);
 }
 
+bool java_is_locked_out(const struct java_owners *owners, const struct java_thread *thread)
+{
+    if (thread->blocker.kind != BLOCKER_MONITOR)
+        return false;
+    uint64_t owner = monitor_owner(owners, &thread->blocker) & ~GUESSED;
+    return owner && owner != key_of(thread);
+}
+
 static uint64_t key_by_object(const struct java_blocker *blocker)
 {
     uint64_t key = blocker->thread.native ? blocker->thread.native : blocker->thread.id;

@@ -33,3 +33,5 @@ void java_describe_wait(struct java_owners *owners, const struct java_blocker *b
                         const struct java_functions *functions, struct found_task *found);
 /* Whether a function is of the Java library. */
 bool java_is_library(const char *function);
+/* Whether it is entering a monitor that another task has. */
+bool java_is_locked_out(const struct java_owners *owners, const struct java_thread *thread);

@@ -89,6 +89,16 @@ def test_frames_waits_and_cycles(start, version, flags):
     assert threads["join"]["wait"]["holders"][0]["tid"] == threads["wait"]["tid"]
 
 
+def end_timed_waits(core):
+    """As if each had just run out, like that of a monitor's waiter that wakes to look."""
+    interrupted, timed_out = (code.to_bytes(8, "little", signed=True) for code in (-516, -110))
+    with open(core, "r+b") as file:
+        notes = file.read(1 << 20)
+        assert interrupted in notes
+        file.seek(0)
+        file.write(notes.replace(interrupted, timed_out))
+
+
 @pytest.mark.parametrize("version", [11, 25])
 def test_stopped_and_from_a_core(start, tmp_path, version):
     small = "-XX:+UseSerialGC -XX:ReservedCodeCacheSize=16m -XX:CompressedClassSpaceSize=16m"
@@ -103,11 +113,14 @@ def test_stopped_and_from_a_core(start, tmp_path, version):
     stopped = dump(target.pid, "-n", "0", check_target=False)
     os.kill(target.pid, signal.SIGCONT)
     report_with(target.pid, ALL_CYCLES)
-    saved = read_core(kernel_core(target, tmp_path), "-n", "0")
+    core = kernel_core(target, tmp_path)
+    saved = read_core(core, "-n", "0")
+    end_timed_waits(core)
+    awake = read_core(core, "-n", "0")
     # Since the stop, this wait has gone on in restart_syscall.
     sleeper = by_name(saved["processes"][0]["threads"])["sleep, with a name that is long: größe 😀"]
     assert sleeper["wait"]["description"] == "sleeping in Thread.sleep"
-    for other in stopped, saved:
+    for other in stopped, saved, awake:
         assert cycles(other).keys() == ALL_CYCLES.keys()
         (process,) = other["processes"]
         for name in "compiled", "monitor 1", "take":

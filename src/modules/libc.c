@@ -10,15 +10,20 @@ bool is_libc_file(const char *path)
     return string_matches(name, main_files) || string_matches(name, LIST("libpthread[.-]*"));
 }
 
+bool is_glibc_loader(const char *path)
+{
+    return path && string_matches(path_basename(path), LIST("ld-linux*.so*", "ld-2.*.so"));
+}
+
 bool is_toolchain_file(const char *path)
 {
     static const char *const names[] = {
-        "\\[vdso]",      "linux-vdso.so*", "ld-linux*.so*", "ld-2.*.so",
-        "libm.so*",      "libm-2.*",       "libdl.so*",     "libdl-2.*",
-        "librt.so*",     "librt-2.*",      "libc++.so*",    "libc++abi.so*",
-        "libgcc_s*.so*", "libstdc++.so*",  "libgomp.so*",   NULL,
+        "\\[vdso]",      "linux-vdso.so*", "libm.so*",    "libm-2.*",   "libdl.so*",
+        "libdl-2.*",     "librt.so*",      "librt-2.*",   "libc++.so*", "libc++abi.so*",
+        "libgcc_s*.so*", "libstdc++.so*",  "libgomp.so*", NULL,
     };
-    return is_libc_file(path) || (path && string_matches(path_basename(path), names));
+    return is_libc_file(path) || is_glibc_loader(path) ||
+           (path && string_matches(path_basename(path), names));
 }
 
 bool is_well_known_library(const char *path)

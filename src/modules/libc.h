@@ -5,6 +5,7 @@
 
 /* Whether the path, which may be NULL, is of the library that has the threads and their locks. */
 bool is_libc_file(const char *path);
+bool is_glibc_loader(const char *path);
 /* That, or the loader, the vDSO, or a compiler's support library. */
 bool is_toolchain_file(const char *path);
 /* A library that many programs use, and whose names are public. */

@@ -1,5 +1,7 @@
 #include "unwind/infer.h"
 
+#include "modules/libc.h"
+#include "target/elf_image.h"
 #include "unwind/calls.h"
 #include "unwind/edges.h"
 #include "unwind/link_register.h"
@@ -9,6 +11,7 @@
 #define CODE_BEFORE (4 * KIB)
 #define CODE_AFTER (12 * KIB)
 #define LONGEST_START_ROUTINE 48
+#define LONGEST_LOADER_START 192
 
 struct analysed {
     bool tried;
@@ -30,10 +33,14 @@ static bool in_start_routine(struct unwinder *unwinder, const struct module *mod
                              uint64_t address)
 {
     Elf64_Ehdr header;
-    if (unwinder_read_code(unwinder, module->start, &header, sizeof(header)) != sizeof(header) ||
-        memcmp(header.e_ident, ELFMAG, SELFMAG) != 0 || !header.e_entry)
+    uint8_t bytes[sizeof(header)];
+    size_t size = unwinder_read_code(unwinder, module->start, bytes, sizeof(bytes));
+    if (!elf_image_header((struct span){.bytes = bytes, .size = size}, &header) || !header.e_entry)
         return false;
     uint64_t entry = header.e_entry + module->bias;
+    /* It goes on under a second label, to run the constructors. All else in the loader has CFI. */
+    if (is_glibc_loader(module->path))
+        return address - entry < LONGEST_LOADER_START;
     struct symbol_match function;
     return address - entry < LONGEST_START_ROUTINE &&
            (!function_at(unwinder, address, &function) || function.address == entry);

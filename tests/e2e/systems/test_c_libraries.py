@@ -2,13 +2,22 @@
 
 import subprocess
 from collections import Counter
+from functools import partial
 
 import pytest
 from support.cores import gcore, kernel_core, read_core
 from support.hangs import verdicts, wait_quiet
 from support.processes import wait_asleep
 from support.programs import I386, build, conda_runtime, need
-from support.reports import dump, dump_process, frames, functions, stackdump, thread_named
+from support.reports import (
+    dump,
+    dump_process,
+    frames,
+    functions,
+    stack_of,
+    stackdump,
+    thread_named,
+)
 
 GLIBCS = ["2.17", "2.28", "2.39"]
 CYCLE = ("deadlock", True, ["flush", "ingest"], ["query"])
@@ -114,3 +123,15 @@ def test_a_32_bit_program_has_the_addresses_of_eu_stack(hang):
         return sorted(line.split()[1] for line in threads.splitlines() if line.startswith("#"))
 
     assert addresses(stackdump(pid, "-f", "eu-stack").stdout) == addresses(theirs.stdout) != []
+
+
+@pytest.mark.parametrize("system", ["own", *GLIBCS, "i386"])
+def test_a_constructor_that_hangs_before_the_entry(start, system):
+    builder = build if system == "own" else partial(build_for, system)
+    library = builder("unwind/stuck_constructor.c", "-shared", "-fPIC")
+    pid = start(builder("diagnosis/locks.c"), env={"LD_PRELOAD": str(library)}).pid
+    wait_asleep(pid)
+    process = dump_process(pid)
+    (thread,) = process["threads"]
+    assert "construct" in functions(process, thread)
+    assert stack_of(process, thread)["end"] == "outermost"

@@ -1,5 +1,6 @@
 #include "diagnose/locks/inferred.h"
 
+#include "diagnose/locks/lock_call.h"
 #include "report/frame_roles.h"
 #include "unwind/calls.h"
 #include "unwind/edges.h"
@@ -28,6 +29,7 @@ struct suspects {
     const struct thread *last;
     size_t count;
     bool saw_all; /* every stack is whole */
+    bool others_sleep;
 };
 
 /* `is_inside` is asked once for each thread and lock. */
@@ -38,7 +40,7 @@ static struct suspects find_suspects(struct scene *scene, const struct futex_wai
     const struct suspects *known = hash_map_pointer(&scene->locks.suspects, futex->address);
     if (known)
         return *known;
-    struct suspects found = {.saw_all = true};
+    struct suspects found = {.saw_all = true, .others_sleep = true};
     for (size_t i = 0; i < scene->snapshot->threads.count; i++) {
         const struct report_stack *stack = scene_stack(scene, i);
         const struct thread *thread = &scene->snapshot->threads.items[i];
@@ -46,6 +48,8 @@ static struct suspects find_suspects(struct scene *scene, const struct futex_wai
         if (stack && is_inside(scene, i, futex)) {
             found.last = thread;
             found.count++;
+        } else if (thread->state != THREAD_ZOMBIE) {
+            found.others_sleep &= thread->state == THREAD_SLEEPING;
         }
     }
     hash_map_put(&scene->locks.suspects, futex->address,
@@ -158,6 +162,48 @@ bool infer_reentry(struct scene *scene, struct waiter *waiter, const struct fute
                 return accuse(scene, waiter, futex, futex->thread,
                               scene->snapshot->threads.count == 1);
     return false;
+}
+
+static bool signal_saved(struct scene *scene, const struct trace_frame *signal, uint64_t value)
+{
+    const struct arch *arch = scene->snapshot->arch;
+    AUTO_FREE uint8_t *bytes = xmalloc(arch->signal_frame_size);
+    struct span frame = {signal->sp, arch->signal_frame_size, bytes};
+    struct registers saved;
+    if (!scene_read(scene, frame.start, bytes, frame.size) ||
+        !arch->decode_signal_frame(frame, &saved))
+        return false;
+    for (unsigned i = 0; i < MAX_REGISTERS; i++)
+        if (register_known(&saved, i) && saved.value[i] == value)
+            return true;
+    return false;
+}
+
+/* In the C library with the lock's address at hand, and not in the function that waits for it. */
+static bool was_interrupted_at_lock(struct scene *scene, size_t thread,
+                                    const struct futex_wait *futex)
+{
+    const struct report_stack *stack = scene_stack(scene, thread);
+    const struct report_frame *signal = first_signal_frame(stack);
+    const struct report_stack *waiting =
+        scene_stack(scene, (size_t)(futex->thread - scene->snapshot->threads.items));
+    if (!signal || signal == vector_last(&stack->frames) || !frame_may_be_libc(scene, signal + 1) ||
+        start_of(scene, signal + 1) == start_of(scene, waiting->frames.items))
+        return false;
+    VECTOR_EACH (frame, &scene->tasks->threads.items[thread].trace.frames)
+        if (frame->signal_frame)
+            return signal_saved(scene, frame, futex->address);
+    return false;
+}
+
+bool infer_interrupted_owner(struct scene *scene, struct waiter *waiter,
+                             const struct futex_wait *futex)
+{
+    struct suspects suspects = find_suspects(scene, futex, was_interrupted_at_lock);
+    // A thread that runs could be between those two steps itself.
+    bool is_proven = suspects.saw_all && suspects.others_sleep && futex->is_private;
+    return suspects.count == 1 && (is_proven || suspects.last == futex->thread) &&
+           accuse(scene, waiter, futex, suspects.last, is_proven);
 }
 
 /* Whether the last call on an rwlock before the frame's own call, in the order of the code, took

@@ -11,6 +11,9 @@ bool infer_once_holder(struct scene *scene, struct waiter *waiter, const struct 
 bool infer_initializer(struct scene *scene, struct waiter *waiter, const struct futex_wait *futex);
 /* The waiter itself, if its signal handler has entered the library that the signal interrupted. */
 bool infer_reentry(struct scene *scene, struct waiter *waiter, const struct futex_wait *futex);
+/* For a lock that is taken but has no owner on record: the thread that a signal caught there. */
+bool infer_interrupted_owner(struct scene *scene, struct waiter *waiter,
+                             const struct futex_wait *futex);
 
 /* Whether the thread has taken this rwlock for reading in a frame that is still on its stack. */
 bool holds_for_reading(struct scene *scene, size_t thread, uint64_t lock);

@@ -1,4 +1,5 @@
 #include "diagnose/locks/mutex.h"
+#include "diagnose/locks/inferred.h"
 #include "diagnose/locks/owner.h"
 #include "report/frame_roles.h"
 
@@ -109,6 +110,9 @@ void describe_glibc_mutex(struct scene *scene, struct waiter *waiter,
         waiter->wait->description =
             arena_printf(scene->arena, "waiting for the dynamic loader's %s", loader_lock);
     }
+    if (mutex->word && !mutex->owner && !owner_is_in_word(mutex) &&
+        infer_interrupted_owner(scene, waiter, futex))
+        return;
     if (!mutex->users)
         return;
     uint32_t type = mutex->kind & MUTEX_TYPE;

@@ -1,4 +1,5 @@
 /* The lock of a glibc stream, which names its owner by the address of its thread descriptor. */
+#include "diagnose/locks/inferred.h"
 #include "diagnose/locks/libc_locks.h"
 
 #define MAX_STREAMS 4096
@@ -92,6 +93,8 @@ bool describe_stdio_lock(struct scene *scene, struct waiter *waiter, const struc
     wait->description = wait->object ? arena_printf(scene->arena, "waiting for the stdio lock %s%s",
                                                     name ? "of " : "", wait->object)
                                      : "waiting for a stdio lock";
+    if (lock.word && !lock.owner)
+        infer_interrupted_owner(scene, waiter, futex);
     if (!lock.word || !lock.owner)
         return true;
 

@@ -38,6 +38,19 @@ def test_malloc_in_a_handler(start, library, certain):
     wait_until(lambda: wanted in first_finding(pid), "the handler is named")
 
 
+@pytest.mark.parametrize("lock", ["mutex", "stream"])
+@pytest.mark.parametrize(
+    ("scene", "expected"),
+    [
+        ("relock", ("deadlock", True, ["half_locked"], [])),
+        ("suspend", ("suspended_holder", True, ["half_locked", "waiter"], [])),
+    ],
+)
+def test_a_signal_before_the_owner_is_recorded(hang, libc_options, lock, scene, expected):
+    pid = hang(build("diagnosis/half_locked.c"), scene, lock)
+    assert verdicts(dump(pid, *libc_options)) == [expected]
+
+
 @pytest.mark.parametrize(
     ("scene", "kind", "words"),
     [

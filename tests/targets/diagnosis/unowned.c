@@ -78,10 +78,19 @@ static void allocate_in_handler(int number)
     free(block);
 }
 
+/* Allocates nothing, so the main thread can only be waiting for itself. */
+static int main_thread_sleeps(void)
+{
+    char stat[256] = "";
+    int fd = open("/proc/self/stat", O_RDONLY);
+    CHECK(fd >= 0 && read(fd, stat, sizeof(stat) - 1) > 0 && close(fd) == 0);
+    return strstr(stat, ") S ") != NULL;
+}
+
 static void *await_standstill(void *unused)
 {
-    for (long seen = -1; seen != rounds; usleep(300000))
-        seen = rounds;
+    while (!rounds || !main_thread_sleeps())
+        usleep(1000);
     setitimer(ITIMER_REAL, &(struct itimerval){0}, NULL);
     say_ready_safely();
     return rest_in_thread(unused);

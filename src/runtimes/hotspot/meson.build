@@ -21,3 +21,4 @@ sources += files(
   'zgc.c',
 )
 runtimes += 'hotspot'
+unit_tests += 'zgc'

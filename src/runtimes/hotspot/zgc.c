@@ -2,6 +2,7 @@
 
 #define FIRST_COLOUR_BIT 12
 #define COLOUR_MASK (UINT64_C(0xf) << FIRST_COLOUR_BIT)
+#define REMEMBERED_MASK 0x30
 #define OFFSET_BITS 45
 #define MAX_PROBES 4096
 
@@ -97,6 +98,9 @@ uint64_t zgc_resolve(const struct zgc *zgc, const struct remote *memory, uint64_
         unsigned bit = (unsigned)__builtin_ctzll(pointer & COLOUR_MASK);
         unsigned stale = bit ^ (unsigned)__builtin_ctzll(colour & COLOUR_MASK);
         address = pointer >> (bit + 1);
+        // Both generations may have had a page there. Only a pointer within the old has both bits.
+        if (stale & 2 && (pointer & REMEMBERED_MASK) == REMEMBERED_MASK)
+            stale = 2;
         moved = address && stale & 1 ? forwarded(zgc, memory, YOUNG, address) : 0;
         moved = address && stale & 2 && !moved ? forwarded(zgc, memory, OLD, address) : moved;
     }

@@ -10,11 +10,15 @@
 struct listing {
     struct java_heap *heap;
     bool is_whole;
+    bool is_torn;
 };
 
 static void list_chain(struct listing *listing, uint64_t node, struct java_objects *keys)
 {
     struct java_heap *heap = listing->heap;
+    // Only a bin's head is sure to be older than what we have read of its page.
+    uint64_t key = java_reference(heap, node, NODE_KEY);
+    listing->is_torn |= !java_has(heap, node, NODE_KEY) || (key && !java_class_of(heap, key));
     node = java_has(heap, node, NODE_FIRST) ? java_reference(heap, node, NODE_FIRST) : node;
     for (size_t count = 0; node && listing->is_whole;
          node = java_reference(heap, node, NODE_NEXT)) {
@@ -78,7 +82,7 @@ static void list_scopes(struct listing *listing, uint64_t owner, struct java_obj
     }
 }
 
-bool java_list_virtual_threads(struct java_heap *heap, struct java_objects *threads)
+bool java_list_virtual_threads(struct java_heap *heap, struct java_objects *threads, bool *is_torn)
 {
     struct listing listing = {heap,
                               java_has(heap, java_static_reference(heap, CONTAINERS), SET_MAP)};
@@ -100,5 +104,6 @@ bool java_list_virtual_threads(struct java_heap *heap, struct java_objects *thre
         if (java_has(heap, *thread, VIRTUAL_STATE))
             threads->list.items[kept++] = *thread;
     threads->list.count = kept;
+    *is_torn = listing.is_torn;
     return listing.is_whole;
 }

@@ -148,8 +148,9 @@ static enum outcome attempt(struct reading *reading, bool is_last_chance)
     AUTO_VECTOR struct java_objects threads = {0};
     VECTOR_EACH (thread, &reading->owners->threads->list)
         vector_push(&threads.list, java_thread_object(heap, thread));
-    bool is_whole = java_list_virtual_threads(heap, &threads);
-    size_t restless = 0;
+    bool is_torn, is_whole = java_list_virtual_threads(heap, &threads, &is_torn);
+    is_whole &= !is_torn || !is_last_chance;
+    size_t restless = is_torn;
     for (size_t at = 0; at < threads.list.count; at += BATCH) {
         if (deadline_passed(process->deadline))
             return GAVE_UP;

@@ -7,6 +7,7 @@ import pytest
 from support.cores import gcore, kernel_core, read_core
 from support.hangs import cycles, first_finding, holder_ids, pairs, wait_quiet, watch_reports
 from support.managed import warning_messages
+from support.processes import wait_until
 from support.reports import by_name, dump, dump_process, functions, in_order, stackdump
 from support.runtimes.scripts import (
     SCRIPTS,
@@ -94,8 +95,13 @@ def test_threads_without_a_native_thread(start):
 def test_the_holder_of_the_gvl(start, version):
     target = start(ruby(version), SCRIPTS / "busy.rb", "regex")
     wanted = place("busy.rb", "backtrack", "backtrack")
-    main = dump_when_at(target.pid, wanted)["threads"][0]
-    assert main["global_lock"] == "GVL"
+
+    def holders():
+        threads = dump_when_at(target.pid, wanted)["threads"]
+        return [(t["tid"], t["global_lock"]) for t in threads if "global_lock" in t]
+
+    # It hands the lock to the other thread for a moment, ten times a second.
+    wait_until(lambda: holders() == [(target.pid, "GVL")], "the main thread alone has the GVL")
     assert f"backtrack (busy.rb:{wanted[2]})" in first_screen(target.pid)
 
 

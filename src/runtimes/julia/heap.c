@@ -4,6 +4,8 @@
 
 #define MAX_PAGE_RECORD_SIZE 256
 #define SURVEY_ATTEMPTS 3
+/* A collection may never end: that can be the hang. */
+#define PATIENCE_WITH_COLLECTOR (250 * MILLISECOND)
 #define STEPS_PER_CLOCK_READ 256
 /* The first cell starts here, so that the values are aligned to 16. */
 #define FIRST_CELL 8
@@ -103,19 +105,26 @@ static bool walk_lists(const struct julia_inventory *inventory, size_t cell_size
     return whole;
 }
 
-void julia_heap_survey(struct julia_heap_survey *survey, const struct julia_inventory *inventory)
+void julia_heap_survey(struct julia_heap_survey *survey, const struct julia_inventory *inventory,
+                       bool is_live)
 {
     struct pool pool = find_pool(inventory);
-    for (int attempt = 0; pool.cell_size && attempt < SURVEY_ATTEMPTS; attempt++) {
+    int64_t patience = MIN(clock_now() + PATIENCE_WITH_COLLECTOR, inventory->copier->deadline);
+    for (int attempt = 0;
+         pool.cell_size && (attempt < SURVEY_ATTEMPTS || !deadline_passed(patience)); attempt++) {
         julia_heap_survey_free(survey);
         struct collector before = read_collector(inventory);
+        while (before.running && is_live && !deadline_passed(patience)) {
+            clock_sleep(MILLISECOND);
+            before = read_collector(inventory);
+        }
         bool whole = walk_lists(inventory, pool.cell_size, NULL, survey);
         struct collector after = read_collector(inventory);
         survey->collections = after.collections;
         survey->settled = whole && before.known && !before.running && !after.running &&
                           before.collections == after.collections;
-        // A collection that is still going on may never end: that can be the hang.
-        if (survey->settled || before.collections == after.collections)
+        if (survey->settled ||
+            (before.collections == after.collections && before.running == after.running))
             return;
     }
 }
@@ -160,7 +169,8 @@ static void scan_pages(struct julia_inventory *inventory, struct pool pool,
     }
 }
 
-void julia_heap_add_tasks(struct julia_inventory *inventory, const struct julia_heap_survey *survey)
+void julia_heap_add_tasks(struct julia_inventory *inventory, struct julia_heap_survey *survey,
+                          enum walk_pass pass)
 {
     struct pool pool = find_pool(inventory);
     if (!pool.cell_size) {
@@ -168,15 +178,16 @@ void julia_heap_add_tasks(struct julia_inventory *inventory, const struct julia_
         return;
     }
     struct collector collector = read_collector(inventory);
-    inventory->gc_in_progress = collector.running;
     bool surveyed = survey->settled && collector.collections == survey->collections;
     bool only_grown = surveyed && !collector.running;
 
     struct julia_heap_survey found = {0};
     inventory->heap_cut |=
         !walk_lists(inventory, pool.cell_size, only_grown ? &survey->heads : NULL, &found);
+    survey->overtaken |= pass == PASS_RECHECK && collector.known && !only_grown;
+    inventory->gc_in_progress = collector.running || survey->overtaken;
     // A sweep takes the pages off their lists for a while, and then only the survey has them.
-    if (surveyed || collector.running)
+    if (surveyed || inventory->gc_in_progress || pass == PASS_STOP)
         VECTOR_EACH (page, &survey->pages)
             vector_push(&found.pages, *page);
     scan_pages(inventory, pool, &found);

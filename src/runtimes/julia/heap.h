@@ -5,6 +5,7 @@
 #pragma once
 
 #include "runtimes/julia/inventory.h"
+#include "tasks/task_walk.h"
 
 #define JULIA_PAGE_SIZE (16 * KIB)
 
@@ -17,11 +18,13 @@ struct julia_heap_survey {
     struct hash_map heads;  /* of the lists */
     bool settled;           /* it is whole, and no collection disturbed it */
     uint64_t collections;
+    bool overtaken; /* a thread ran during the stop, and may have been collecting */
 };
 
-void julia_heap_survey(struct julia_heap_survey *survey, const struct julia_inventory *inventory);
+void julia_heap_survey(struct julia_heap_survey *survey, const struct julia_inventory *inventory,
+                       bool is_live);
 void julia_heap_survey_free(struct julia_heap_survey *survey);
 
 /* Adds the tasks in those pages, dead ones too. */
-void julia_heap_add_tasks(struct julia_inventory *inventory,
-                          const struct julia_heap_survey *survey);
+void julia_heap_add_tasks(struct julia_inventory *inventory, struct julia_heap_survey *survey,
+                          enum walk_pass pass);

@@ -58,8 +58,8 @@ static size_t prepare(void *state, struct process *process)
                        process->deadline);
     reader.copier.maps = process->maps;
     julia_inventory_start(&inventory, &julia->build, &reader.copier);
-    julia_heap_survey(&julia->heap, &inventory);
-    julia_heap_add_tasks(&inventory, &julia->heap);
+    julia_heap_survey(&julia->heap, &inventory, !process->target->core);
+    julia_heap_add_tasks(&inventory, &julia->heap, PASS_REHEARSAL);
     julia_inventory_add_listed(&inventory);
     julia_waits_find(&julia->waits, &inventory, &values);
     size_t size = estimate_size(julia, &inventory);
@@ -69,11 +69,11 @@ static size_t prepare(void *state, struct process *process)
     return size;
 }
 
-static void take_inventory(const struct julia *julia, struct copier *copier,
+static void take_inventory(struct julia *julia, const struct task_walk *walk,
                            struct julia_inventory *inventory)
 {
-    julia_inventory_start(inventory, &julia->build, copier);
-    julia_heap_add_tasks(inventory, &julia->heap);
+    julia_inventory_start(inventory, &julia->build, walk->reader);
+    julia_heap_add_tasks(inventory, &julia->heap, walk->pass);
     julia_inventory_add_listed(inventory);
     if (inventory->implausible)
         return;
@@ -85,12 +85,12 @@ static void take_inventory(const struct julia *julia, struct copier *copier,
 
 static void walk_tasks(void *state, struct task_walk *walk)
 {
-    const struct julia *julia = state;
+    struct julia *julia = state;
     if (!julia->layout_known)
         return;
     struct julia_inventory inventory;
     struct julia_values values;
-    take_inventory(julia, walk->reader, &inventory);
+    take_inventory(julia, walk, &inventory);
     julia_values_init(&values, &julia->build, &julia->process->target->memory);
     if (inventory.implausible)
         julia_warn_unknown_layout(&julia->build, walk->warnings,

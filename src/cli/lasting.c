@@ -37,6 +37,8 @@ struct error *dump_repeatedly(struct dumper *dumper, const struct dump_settings 
 {
     int64_t end = NO_DEADLINE;
     for (int taken = 1;; taken++) {
+        // A slow dump may end after the time is up, and still be of a moment before.
+        bool is_over = deadline_passed(end);
         struct report next = {0};
         struct error *error = dump_with_backstop(dumper, settings, &next);
         footprint_relax();
@@ -51,7 +53,6 @@ struct error *dump_repeatedly(struct dumper *dumper, const struct dump_settings 
         report_free(report);
         *report = next;
         int64_t trouble = longest_trouble(report);
-        bool is_over = deadline_passed(end);
         end = MIN(end, clock_now() + patience);
         if ((patience && (trouble >= patience || report_has_certain_hang(report))) ||
             (taken >= FIRST_DUMPS && (trouble < 0 || is_over)))

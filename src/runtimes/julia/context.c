@@ -114,6 +114,8 @@ void julia_copy_saved_stacks(struct julia_inventory *inventory)
     VECTOR_EACH (task, &inventory->tasks) {
         if (!has_saved_stack(inventory->build, task))
             continue;
+        task->was_resumed = context_is_on_stack(inventory->build) &&
+                            !julia_get(inventory->build, TASK_CONTEXT, task->record);
         struct address_range range = stored_range(inventory, task, guard);
         if (range.start >= range.end || range.end - range.start > MAX_STACK_SIZE)
             continue;

@@ -22,8 +22,9 @@ struct julia_task {
     bool started;
     bool is_root;
     bool is_current;
-    bool from_heap;                    /* none of the runtime's lists has it */
-    bool in_shared_queue;              /* it is ready to run on any thread */
+    bool was_resumed;     /* Julia has cleared its context, as it does while a task runs */
+    bool from_heap;       /* none of the runtime's lists has it */
+    bool in_shared_queue; /* it is ready to run on any thread */
     const struct julia_thread *thread; /* that it is bound to, or NULL */
     uint64_t code_type;                /* of what it runs, if it has not started; or 0 */
 

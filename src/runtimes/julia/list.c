@@ -124,7 +124,8 @@ static void describe_off_thread(struct lister *lister, struct found_task *found)
         julia_interpreted_frames(lister->values, task, &view.memory, &lister->frames);
         found->frames = lister->frames.list.items;
         found->frame_count = lister->frames.list.count;
-    } else if (walk_saw_move(lister->walk, found)) {
+    } else if (walk_saw_move(lister->walk, found) ||
+               (task->was_resumed && !snapshot_stood_still(lister->walk->instant->snapshot))) {
         fiber->why = "it ran while the tasks were being read";
         fiber->certain = false;
     } else {
@@ -152,7 +153,7 @@ static bool add_task(struct lister *lister, const struct julia_task *task)
         .detail = lister,
         .holders = &(struct task_link){task->holder},
         .holder_count = task->holder != 0,
-        .fingerprint = julia_get(inventory->build, TASK_QUEUE, task->record),
+        .fingerprint = julia_get(inventory->build, TASK_QUEUE, task->record) + task->was_resumed,
     };
     if (found.task.state == FIBER_PARKED)
         found.wait = task->wait;

@@ -284,7 +284,8 @@ def test_no_stack_is_put_under_the_wrong_task(version, env):
     seen = Counter()
     with start_julia(julia(version), "churn.jl", options=("-t", "2"), env=env) as target:
         owners = {address: name for name, address in target.tasks.items()}
-        for _ in range(6):
+
+        def check_a_dump():
             process = dump_process(target.pid, "--max-pause", "30s", status=(0, 1))
             assert set(owners) <= {fiber["id"] for fiber in process["fibers"]}
             assert "julia_stacks_missing" not in warning_codes(process)
@@ -295,7 +296,12 @@ def test_no_stack_is_put_under_the_wrong_task(version, env):
                 found = set(functions(process, fiber)) & set(target.tasks)
                 assert found <= {owners.get(fiber["id"])}, fiber
                 seen.update(found)
-    assert set(seen) == set(target.tasks)
+            return set(seen) == set(target.tasks)
+
+        for _ in range(5):
+            check_a_dump()
+        # A task that is in the middle of a switch has no stack.
+        wait_until(check_a_dump, "every task has been seen with its stack")
 
 
 def altered_julia(version, directory, strip, rename_to=None, library="libjulia-internal.so"):

@@ -45,6 +45,14 @@ static inline bool register_known(const struct registers *registers, unsigned nu
     return number < MAX_REGISTERS && (registers->valid >> number & 1);
 }
 
+static inline bool registers_hold(const struct registers *registers, uint64_t value)
+{
+    for (unsigned i = 0; i < MAX_REGISTERS; i++)
+        if (register_known(registers, i) && registers->value[i] == value)
+            return true;
+    return false;
+}
+
 static inline void register_set(struct registers *registers, unsigned number, uint64_t value)
 {
     registers->value[number] = value;

@@ -1,3 +1,4 @@
+#include "own_memory.h"
 #include "remote/page_cache.h"
 #include "remote/record.h"
 #include "tasks/splice.h"
@@ -22,17 +23,13 @@ struct node {
 
 static size_t reads;
 
-static size_t read_own(struct memory *self, uint64_t address, void *buffer, size_t size)
+static size_t read_counting(struct memory *self, uint64_t address, void *buffer, size_t size)
 {
-    (void)self;
     reads++;
-    if (address < 4096)
-        return 0;
-    memcpy(buffer, (const void *)(uintptr_t)address, size);
-    return size;
+    return read_own(self, address, buffer, size);
 }
 
-static struct memory own = {read_own};
+static struct memory own = {read_counting};
 
 static void a_missing_field_costs_only_its_feature(void **state)
 {

@@ -1,3 +1,4 @@
+#include "own_memory.h"
 #include "runtimes/hotspot/zgc.h"
 #include "unit.h"
 
@@ -7,15 +8,6 @@ enum { YOUNG_IS_STALE = 1, OLD_IS_STALE = 2, ONE_REMEMBERED = 0x10, BOTH_REMEMBE
 struct forwarding {
     uint64_t start, shift, length, entry;
 };
-
-static size_t read_own(struct memory *self, uint64_t address, void *buffer, size_t size)
-{
-    (void)self;
-    if (address < 4096)
-        return 0;
-    memcpy(buffer, (const void *)(uintptr_t)address, size);
-    return size;
-}
 
 static struct forwarding moving_to(uint64_t offset)
 {

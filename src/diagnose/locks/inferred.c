@@ -170,13 +170,8 @@ static bool signal_saved(struct scene *scene, const struct trace_frame *signal, 
     AUTO_FREE uint8_t *bytes = xmalloc(arch->signal_frame_size);
     struct span frame = {signal->sp, arch->signal_frame_size, bytes};
     struct registers saved;
-    if (!scene_read(scene, frame.start, bytes, frame.size) ||
-        !arch->decode_signal_frame(frame, &saved))
-        return false;
-    for (unsigned i = 0; i < MAX_REGISTERS; i++)
-        if (register_known(&saved, i) && saved.value[i] == value)
-            return true;
-    return false;
+    return scene_read(scene, frame.start, bytes, frame.size) &&
+           arch->decode_signal_frame(frame, &saved) && registers_hold(&saved, value);
 }
 
 /* In the C library with the lock's address at hand, and not in the function that waits for it. */

@@ -59,11 +59,8 @@ static bool is_inside_allocator(const struct scene *scene, const struct report_s
 
 static bool mentions(const struct thread *thread, uint64_t address, size_t size)
 {
-    for (unsigned i = 0; i < MAX_REGISTERS; i++) {
-        if (register_known(&thread->registers, i) && thread->registers.value[i] == address)
-            return true;
-    }
-    return thread->stack.size && memmem(thread->stack.bytes, thread->stack.size, &address, size);
+    return registers_hold(&thread->registers, address) ||
+           (thread->stack.size && memmem(thread->stack.bytes, thread->stack.size, &address, size));
 }
 
 static const struct thread *infer_holder(struct scene *scene, uint64_t address)

@@ -2,9 +2,7 @@
  * half_locked relock|suspend mutex|stream: a signal comes while glibc's lock is taken and has no
  * owner on record. The handler then asks for that lock, or sleeps while another thread does.
  */
-#include "scene.h"
-
-#include <sys/time.h>
+#include "alarms.h"
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static FILE *stream;
@@ -58,14 +56,7 @@ static void suspend(void)
     CHECK(sem_init(&caught, 0, 0) == 0);
     CHECK(!variant_is("stream") || (stream = fopen("/dev/null", "w")));
     prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY);
-    sigset_t alarm;
-    sigemptyset(&alarm);
-    sigaddset(&alarm, SIGALRM);
-    pthread_sigmask(SIG_BLOCK, &alarm, NULL);
-    start_thread("waiter", wait_for_lock, NULL);
-    pthread_sigmask(SIG_UNBLOCK, &alarm, NULL);
-    handle(SIGALRM, on_tick);
-    setitimer(ITIMER_REAL, &(struct itimerval){{0, 500}, {0, 500}}, NULL);
+    interrupt_main_thread(on_tick, "waiter", wait_for_lock);
     for (;;)
         use_lock();
 }

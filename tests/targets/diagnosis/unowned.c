@@ -1,11 +1,10 @@
 /* unowned SCENE [VARIANT]: hangs on locks that record no owner, and healthy programs that look so.
  */
-#include "scene.h"
+#include "alarms.h"
 
 #include <fcntl.h>
 #include <sqlite3.h>
 #include <sys/stat.h>
-#include <sys/time.h>
 #include <sys/wait.h>
 #include <time.h>
 
@@ -98,14 +97,7 @@ static void *await_standstill(void *unused)
 
 static void malloc_in_handler(void)
 {
-    sigset_t alarm;
-    sigemptyset(&alarm);
-    sigaddset(&alarm, SIGALRM);
-    pthread_sigmask(SIG_BLOCK, &alarm, NULL);
-    start_thread("watch", await_standstill, NULL);
-    pthread_sigmask(SIG_UNBLOCK, &alarm, NULL);
-    handle(SIGALRM, allocate_in_handler);
-    setitimer(ITIMER_REAL, &(struct itimerval){{0, 500}, {0, 500}}, NULL);
+    interrupt_main_thread(allocate_in_handler, "watch", await_standstill);
     for (;; rounds++) {
         void *volatile block = malloc(500000);
         free(block);

@@ -1,0 +1,20 @@
+/* For scenes in which a signal must catch the main thread at any instruction. */
+#pragma once
+
+#include "scene.h"
+
+#include <sys/time.h>
+
+/* Starts a second thread, which gets none of the signals, and then a fast timer. */
+static inline void interrupt_main_thread(void (*handler)(int), const char *other_name,
+                                         void *(*other_body)(void *))
+{
+    sigset_t alarm;
+    sigemptyset(&alarm);
+    sigaddset(&alarm, SIGALRM);
+    pthread_sigmask(SIG_BLOCK, &alarm, NULL);
+    start_thread(other_name, other_body, NULL);
+    pthread_sigmask(SIG_UNBLOCK, &alarm, NULL);
+    handle(SIGALRM, handler);
+    setitimer(ITIMER_REAL, &(struct itimerval){{0, 500}, {0, 500}}, NULL);
+}

@@ -19,11 +19,6 @@ static bool is_code(const Elf64_Phdr *segment)
     return segment->p_type == PT_LOAD && (segment->p_flags & PF_X);
 }
 
-static bool is_same_file(const struct mapping *left, const struct mapping *right)
-{
-    return left->inode == right->inode && left->device == right->device;
-}
-
 /* Whether the mapping starts with bytes of this segment, and if so the bias that this implies. */
 static bool implies_bias(const Elf64_Phdr *segment, const struct mapping *mapping, uint64_t *bias)
 {
@@ -41,7 +36,7 @@ static size_t segments_in_place(const Elf64_Phdr *segments, size_t count, uint64
     for (const Elf64_Phdr *segment = segments; segment < segments + count; segment++) {
         uint64_t address = bias + segment->p_vaddr;
         const struct mapping *there = maps_find(maps, address);
-        in_place += segment->p_type == PT_LOAD && there && is_same_file(there, anchor) &&
+        in_place += segment->p_type == PT_LOAD && there && mappings_share_file(there, anchor) &&
                     there->offset + (address - there->start) == segment->p_offset;
     }
     return in_place;
@@ -104,7 +99,7 @@ static const struct mapping *find_header_mapping(const struct maps *maps,
 {
     size_t index = (size_t)(anchor - maps->list.items);
     for (size_t back = 0; back <= MIN(index, MAX_MAPPINGS_TO_HEADER); back++)
-        if (is_same_file(anchor - back, anchor) && (anchor - back)->offset == 0)
+        if (mappings_share_file(anchor - back, anchor) && (anchor - back)->offset == 0)
             return anchor - back;
     return NULL;
 }
@@ -155,7 +150,7 @@ static bool is_still_mapped(struct target *target, const struct mapping *anchor)
     struct maps now = {0};
     AUTO_ERROR struct error *error = target_read_maps(target, &now);
     const struct mapping *there = error ? NULL : maps_find(&now, anchor->start);
-    bool same = there && is_same_file(there, anchor) &&
+    bool same = there && mappings_share_file(there, anchor) &&
                 there->start - there->offset == anchor->start - anchor->offset;
     maps_free(&now);
     return same;

@@ -33,7 +33,8 @@ struct module {
     /* The mapping by which it was found: an address in it, and that byte's offset in the file. */
     uint64_t anchor;
     uint64_t anchor_offset;
-    uint64_t scope; /* tells which processes it can serve (module_pool.h) */
+    struct module *enclosing; /* the one between whose segments it lies, or NULL */
+    uint64_t scope;           /* tells which processes it can serve (module_pool.h) */
 
     struct module_tables *tables;
     /* What src/symbolize keeps for this module, and how to free it. */

@@ -41,11 +41,32 @@ static size_t count_starting_by(const struct module_set *set, uint64_t address)
     return low;
 }
 
+static struct module *innermost_reaching(struct module *module, uint64_t address)
+{
+    while (module && module->end <= address)
+        module = module->enclosing;
+    return module;
+}
+
 struct module *module_set_find(const struct module_set *set, uint64_t address)
 {
     size_t index = count_starting_by(set, address);
-    return index && address < set->loaded.items[index - 1]->end ? set->loaded.items[index - 1]
-                                                                : NULL;
+    return index ? innermost_reaching(set->loaded.items[index - 1], address) : NULL;
+}
+
+/* Restores what module_set_find relies on. O(n), since few modules are out of place. */
+static void put_in_order(struct module_set *set)
+{
+    struct module **items = set->loaded.items;
+    for (size_t i = 1; i < set->loaded.count; i++) {
+        struct module *module = items[i];
+        size_t place = i;
+        for (; place > 0 && items[place - 1]->start > module->start; place--)
+            items[place] = items[place - 1];
+        items[place] = module;
+    }
+    for (size_t i = 0; i < set->loaded.count; i++)
+        items[i]->enclosing = i ? innermost_reaching(items[i - 1], items[i]->start) : NULL;
 }
 
 static bool maps_file_of(const struct mapping *mapping, const struct module *module)
@@ -95,21 +116,34 @@ static void drop_unloaded(struct update *update, struct module_set *unloaded)
             module->deleted = mapping->deleted;
             set->loaded.items[kept++] = module;
         } else if (unloaded) {
+            module->enclosing = NULL;
             vector_push(&unloaded->loaded, module);
         } else {
             module_free(module);
         }
     }
     set->loaded.count = kept;
+    put_in_order(set);
 }
 
-/*
- * Extents can overlap: a small library fits in the gap between another's segments, and a header can
- * claim anything. Each module then keeps the side that its anchor is on.
- */
+/* The kernel leaves the space between a program's or the loader's segments free for others. */
+static bool lies_in_gap(const struct module *inner, const struct module *outer)
+{
+    for (size_t i = 0; i < outer->file->segment_count; i++) {
+        const Elf64_Phdr *segment = &outer->file->segments[i];
+        uint64_t start = outer->bias + segment->p_vaddr;
+        if (segment->p_type == PT_LOAD && start < inner->end &&
+            inner->start < start + segment->p_memsz)
+            return false;
+    }
+    return outer->start < inner->start && inner->end < outer->end;
+}
+
+/* A header can claim anything. Each module then keeps the side that its anchor is on. */
 static void separate(struct module *lower, struct module *upper)
 {
-    if (lower->end <= upper->start)
+    if (lower->end <= upper->start || upper->end <= lower->start || lies_in_gap(lower, upper) ||
+        lies_in_gap(upper, lower))
         return;
     bool upper_fits = upper->start > lower->anchor;
     uint64_t border = upper_fits ? upper->start : MIN(lower->end, upper->anchor);
@@ -118,25 +152,25 @@ static void separate(struct module *lower, struct module *upper)
 
 static void insert(struct module_set *set, struct module *module)
 {
+    VECTOR_EACH (other, &set->loaded) {
+        if ((*other)->anchor < module->anchor)
+            separate(*other, module);
+        else
+            separate(module, *other);
+    }
     vector_push(&set->loaded, module);
-    struct module **items = set->loaded.items;
-    size_t index = set->loaded.count - 1;
-    for (; index > 0 && items[index - 1]->anchor > module->anchor; index--)
-        items[index] = items[index - 1];
-    items[index] = module;
-    if (index > 0)
-        separate(items[index - 1], module);
-    if (index + 1 < set->loaded.count)
-        separate(module, items[index + 1]);
+    put_in_order(set);
 }
 
 /* A JIT may map a part of its own code a second time, amid the code that it generates. */
 static bool is_lone_part(const struct maps *maps, const struct mapping *part, uint64_t file_start)
 {
-    bool is_lone = part->executable && part->offset && file_start < part->start;
+    const struct mapping *head = maps_find(maps, file_start);
+    bool is_lone = part->executable && part->offset && file_start < part->start &&
+                   !(head && mappings_share_file(head, part));
     for (const struct mapping *other = part - (part > maps->list.items);
          is_lone && other <= part + (part < vector_last(&maps->list)); other++)
-        is_lone = other == part || other->inode != part->inode || other->device != part->device;
+        is_lone = other == part || !mappings_share_file(other, part);
     return is_lone;
 }
 

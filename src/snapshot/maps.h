@@ -36,3 +36,8 @@ const struct mapping *maps_find(const struct maps *maps, uint64_t address);
 const struct mapping *maps_find_from(const struct maps *maps, uint64_t address);
 bool maps_is_code(const struct maps *maps, uint64_t address);
 void maps_free(struct maps *maps);
+
+static inline bool mappings_share_file(const struct mapping *left, const struct mapping *right)
+{
+    return left->inode == right->inode && left->device == right->device;
+}

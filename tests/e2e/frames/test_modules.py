@@ -56,6 +56,15 @@ def test_library_layouts(start, mode, flags):
     assert_library_frames(dump_asleep(start(host(), mode, path)), "libplugin", path)
 
 
+@pytest.mark.parametrize("layout", ["separate-code", "noseparate-code"])
+def test_libraries_between_the_segments_of_another_file(start, layout):
+    target = start(build("symbols/gaps.c", f"-Wl,-z,max-page-size=0x200000,-z,{layout}"), library())
+    process = dump_asleep(target)
+    assert process["threads"][0]["wait"]["object"] == "last_lock"
+    program = process["modules"][frames_in(process, "gaps")[0]["module"]]
+    assert program["base"] == target.greeting[0]
+
+
 @pytest.mark.parametrize(
     "flags",
     ["-fuse-ld=lld", "-fuse-ld=lld -no-pie", "-static-pie", "-static -Wl,--no-eh-frame-hdr"],

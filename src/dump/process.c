@@ -15,6 +15,16 @@
 #define LONG_STACK_LIMIT (64 * MIB)
 /* However long the search for fibers took, the threads get this much. */
 #define LEAST_CAPTURE_TIME SECOND
+/* While a thread that was not stopped tears the copy. It may be stopped or asleep the next time. */
+#define MOST_ATTEMPTS 4
+
+/* What the captures of one process have cost so far. */
+struct attempts {
+    unsigned count;
+    int64_t last_began;
+    int64_t held; /* in sum */
+    struct pause longest;
+};
 
 struct pipeline {
     const struct process_job *job;
@@ -218,7 +228,8 @@ static void number_arguments(struct pipeline *pipeline, struct task *task)
                          &pipeline->tasks.stacks.stacks.items[task->stack]);
 }
 
-static void add_to_report(struct pipeline *pipeline)
+/* False if tasks were lost to a thread that ran during the copy. */
+static bool list_tasks(struct pipeline *pipeline)
 {
     const struct process_job *job = pipeline->job;
     if (job->options->capture.counters && !job->target->core)
@@ -230,7 +241,12 @@ static void add_to_report(struct pipeline *pipeline)
                                   &pipeline->pointees.memory, .names = &job->report->arena};
         pipeline->tasks.last_visitor = (struct stack_visitor){read_arguments, pipeline};
     }
-    runtimes_list(&pipeline->runtimes, &pipeline->instant, &pipeline->tasks);
+    return runtimes_list(&pipeline->runtimes, &pipeline->instant, &pipeline->tasks);
+}
+
+static void add_to_report(struct pipeline *pipeline)
+{
+    const struct process_job *job = pipeline->job;
     name_stacks(&pipeline->names, &pipeline->tasks.stacks, &pipeline->sources, &pipeline->modules,
                 &pipeline->snapshot.maps);
     VECTOR_EACH (thread, &pipeline->tasks.threads)
@@ -250,28 +266,58 @@ static void add_to_report(struct pipeline *pipeline)
                               &pipeline->modules, &pipeline->tasks, pipeline->instant.unwinder);
 }
 
+/* Makes `pause` the longest of all attempts, since the target has felt each of them. */
+static void count_attempt(struct attempts *attempts, struct pause *pause)
+{
+    attempts->count++;
+    attempts->held += pause->longest_hold;
+    pause->world = MAX(pause->world, attempts->longest.world);
+    pause->longest_hold = MAX(pause->longest_hold, attempts->longest.longest_hold);
+    attempts->longest = *pause;
+}
+
+static bool affords_another(const struct process_job *job, const struct attempts *attempts)
+{
+    int64_t now = clock_now();
+    return attempts->count < MOST_ATTEMPTS &&
+           attempts->held + attempts->longest.longest_hold < job->options->capture.max_pause &&
+           now + 4 * (now - attempts->last_began) < job->deadline &&
+           target_is_same_program(job->target);
+}
+
+/* Returns false, and adds nothing to the report, if another capture is likely to do better. */
+static bool report_on_capture(struct pipeline *pipeline, struct attempts *attempts)
+{
+    const struct process_job *job = pipeline->job;
+    count_attempt(attempts, &pipeline->snapshot.pause);
+    if (!unwind_threads(pipeline) && !has_long_stacks(job) && target_is_same_program(job->target)) {
+        hash_map_put(&job->cache->long_stacks, process_key(job), true);
+        return false;
+    }
+    if (!list_tasks(pipeline) && affords_another(job, attempts))
+        return false;
+    add_to_report(pipeline);
+    return true;
+}
+
 struct error *dump_process(const struct process_job *job)
 {
-    for (bool again = true; again;) {
+    struct attempts attempts = {0};
+    struct error *error = NULL;
+    for (bool is_done = false; !is_done;) {
+        attempts.last_began = clock_now();
         struct pipeline pipeline;
         pipeline_init(&pipeline, job);
-        struct error *error = NULL;
         if (job->target->core)
             take_saved_snapshot(&pipeline);
         else
             error = take_live_snapshot(&pipeline);
         if (!error)
             error = start_unwinders(&pipeline);
-        again = !error && !unwind_threads(&pipeline) && !has_long_stacks(job);
-        if (again)
-            hash_map_put(&job->cache->long_stacks, process_key(job), true);
-        else if (!error)
-            add_to_report(&pipeline);
+        is_done = error || report_on_capture(&pipeline, &attempts);
         pipeline_free(&pipeline);
-        if (error)
-            return error;
     }
-    return NULL;
+    return error;
 }
 
 void dump_cache_free(struct dump_cache *cache)

@@ -81,17 +81,20 @@ void runtimes_add_code(const struct runtimes *runtimes, const struct instant *in
     }
 }
 
-void runtimes_list(struct runtimes *runtimes, const struct instant *instant, struct tasks *tasks)
+bool runtimes_list(struct runtimes *runtimes, const struct instant *instant, struct tasks *tasks)
 {
     struct process *process = runtimes->process;
     VECTOR_EACH (found, &runtimes->found)
         if (found->runtime->frames)
             vector_push(&tasks->visitors,
                         (struct stack_visitor){found->runtime->frames, found->state});
+    bool is_torn = false;
     VECTOR_EACH (found, &runtimes->found)
         if (found->walker.walk)
-            walker_list(&found->walker, instant, tasks, process->warnings, process->deadline);
+            is_torn |=
+                walker_list(&found->walker, instant, tasks, process->warnings, process->deadline);
     tasks_finish(tasks, instant->snapshot);
+    return !is_torn;
 }
 
 void runtimes_free(struct runtimes *runtimes)

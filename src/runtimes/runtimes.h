@@ -27,6 +27,9 @@ void runtimes_copy(const void *argument, struct copier *copier);
 void runtimes_recheck(struct runtimes *runtimes, const struct snapshot *snapshot);
 void runtimes_add_code(const struct runtimes *runtimes, const struct instant *instant,
                        struct code_sources *sources);
-/* Completes `tasks`, whose threads have been unwound. */
-void runtimes_list(struct runtimes *runtimes, const struct instant *instant, struct tasks *tasks);
+/*
+ * Completes `tasks`, whose threads have been unwound. False if some were lost to a thread that ran
+ * during the copy.
+ */
+bool runtimes_list(struct runtimes *runtimes, const struct instant *instant, struct tasks *tasks);
 void runtimes_free(struct runtimes *runtimes);

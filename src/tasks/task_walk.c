@@ -1,6 +1,7 @@
 #include "tasks/task_walk.h"
 
 #include "base/clock.h"
+#include "base/text.h"
 #include "remote/page_cache.h"
 #include "tasks/builder.h"
 
@@ -96,6 +97,22 @@ bool walk_add(struct task_walk *walk, struct found_task *found)
             vector_push(&pass->stacks, stack);
     }
     return true;
+}
+
+void walk_warn_of_loss(struct task_walk *walk, const char *code, const char *format, ...)
+{
+    if (walk->pass != PASS_FINAL)
+        return;
+    const struct snapshot *snapshot = walk->instant->snapshot;
+    walk->is_torn = snapshot->runtimes_copied && !snapshot_stood_still(snapshot);
+    AUTO_TEXT struct text message = {0};
+    va_list arguments;
+    va_start(arguments, format);
+    text_vprintf(&message, format, arguments);
+    va_end(arguments);
+    warnings_add(walk->warnings, WARNING_INCOMPLETE, code, "%s%s", message.bytes,
+                 walk->is_torn ? "; a thread ran during the copy, so dump again or use --stop all"
+                               : "");
 }
 
 const struct thread *walk_thread(struct task_walk *walk, const struct thread_ref *ref)
@@ -206,7 +223,7 @@ void walker_recheck(struct walker *walker, struct target *target, const struct s
     walker->was_rechecked = true;
 }
 
-void walker_list(struct walker *walker, const struct instant *instant, struct tasks *tasks,
+bool walker_list(struct walker *walker, const struct instant *instant, struct tasks *tasks,
                  struct warnings *warnings, int64_t deadline)
 {
     AUTO_COPIER struct memory_copier reader;
@@ -226,6 +243,7 @@ void walker_list(struct walker *walker, const struct instant *instant, struct ta
         warnings_add(warnings, WARNING_INCOMPLETE, "fibers_incomplete",
                      "only the first %zu fibers are listed: %s", pass.tasks,
                      pass.tasks >= MAX_TASKS ? "that is the limit" : "raise --timeout");
+    return pass.walk.is_torn;
 }
 
 void walker_free(struct walker *walker)

@@ -26,6 +26,7 @@ struct task_walk {
     /* In the final pass. */
     const struct instant *instant;
     struct tasks *tasks;
+    bool is_torn; /* see walk_warn_of_loss */
     size_t moved; /* how many fibers have been marked uncertain for running meanwhile */
 };
 
@@ -33,6 +34,12 @@ struct task_walk {
 bool walk_add(struct task_walk *walk, struct found_task *found);
 /* In the final pass: whether the task was another, or was gone, when it was read again. */
 bool walk_saw_move(struct task_walk *walk, const struct found_task *found);
+/*
+ * Warns that tasks are missing since their records did not fit together. If a thread that ran
+ * during the copy can be the cause, the warning says so, and the process may be captured again.
+ */
+void walk_warn_of_loss(struct task_walk *walk, const char *code, const char *format, ...)
+    PRINTF_LIKE(3, 4);
 /* The thread, or NULL. There are none in a rehearsal. */
 const struct thread *walk_thread(struct task_walk *walk, const struct thread_ref *ref);
 /* In the final pass: the thread's native frames. */
@@ -64,6 +71,7 @@ size_t walker_rehearse(struct walker *walker, struct target *target,
 void walker_copy(const struct walker *walker, struct copier *copier);
 void walker_recheck(struct walker *walker, struct target *target, const struct snapshot *snapshot,
                     int64_t deadline);
-void walker_list(struct walker *walker, const struct instant *instant, struct tasks *tasks,
+/* Returns whether the copy was torn. */
+bool walker_list(struct walker *walker, const struct instant *instant, struct tasks *tasks,
                  struct warnings *warnings, int64_t deadline);
 void walker_free(struct walker *walker);

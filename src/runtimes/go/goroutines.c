@@ -208,8 +208,8 @@ void go_walk_goroutines(const struct go_layout *layout, struct go_code *code,
 {
     struct go_slice list;
     if (!go_read_list(layout, &walk->reader->memory, &list)) {
-        warnings_add(walk->warnings, WARNING_INCOMPLETE, "goroutines_unreadable",
-                     "the list of goroutines is damaged, so none are shown");
+        walk_warn_of_loss(walk, "goroutines_unreadable",
+                          "the list of goroutines is damaged, so none are shown");
         return;
     }
     struct listing listing = {layout, code, walk, .listed = {layout, code, walk}};
@@ -227,9 +227,9 @@ void go_walk_goroutines(const struct go_layout *layout, struct go_code *code,
             break;
     }
     if (listing.missed)
-        warnings_add(walk->warnings, WARNING_INCOMPLETE, "goroutines_unreadable",
-                     "%" PRIu64 " of %" PRIu64 " goroutine records were not read", listing.missed,
-                     list.count);
+        walk_warn_of_loss(walk, "goroutines_unreadable",
+                          "%" PRIu64 " of %" PRIu64 " goroutine records were not read",
+                          listing.missed, list.count);
     if (listing.listed.list.count)
         go_describe_waits(&listing.listed);
     vector_free(&listing.listed.list);

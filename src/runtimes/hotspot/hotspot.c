@@ -56,8 +56,8 @@ static void list_tasks(struct hotspot *hotspot, struct task_walk *walk, struct j
                        struct java_threads *threads)
 {
     if (threads->is_broken)
-        warnings_add(walk->warnings, WARNING_INCOMPLETE, "runtime_unreadable",
-                     "the JVM's list of threads cannot be read whole");
+        walk_warn_of_loss(walk, "runtime_unreadable",
+                          "the JVM's list of threads cannot be read whole");
     java_read_names(&hotspot->model, walk, threads);
     VECTOR_EACH (thread, &threads->list)
         java_settle_trace(&hotspot->jvm, walk, thread);

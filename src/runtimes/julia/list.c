@@ -178,8 +178,8 @@ static void warn_of_gaps(const struct lister *lister)
     struct warnings *warnings = lister->walk->warnings;
     const struct julia_inventory *inventory = lister->inventory;
     if (inventory->lists_cut)
-        warnings_add(warnings, WARNING_INCOMPLETE, "julia_tasks_missing",
-                     "some of Julia's threads or lists of tasks could not be read");
+        walk_warn_of_loss(lister->walk, "julia_tasks_missing",
+                          "some of Julia's threads or lists of tasks could not be read");
     if (!layout_has_feature(&inventory->build->layout, JULIA_HEAP))
         warnings_add(warnings, WARNING_INCOMPLETE, "julia_tasks_missing",
                      "this release of Julia keeps no list of its heap's pages, so tasks that have "
@@ -193,8 +193,8 @@ static void warn_of_gaps(const struct lister *lister)
                      "Julia was collecting garbage: of the tasks that have not started or whose "
                      "stacks are copied, some may be dead and some missing");
     if (lister->lost_stacks)
-        warnings_add(warnings, WARNING_INCOMPLETE, "julia_stacks_missing",
-                     "the saved stacks of %zu Julia tasks were not read", lister->lost_stacks);
+        walk_warn_of_loss(lister->walk, "julia_stacks_missing",
+                          "the saved stacks of %zu Julia tasks were not read", lister->lost_stacks);
 }
 
 void julia_add_tasks(const struct julia_inventory *inventory,

@@ -44,9 +44,9 @@ static const char *read_string(struct reader *reader, const char *pointer, char 
 static void report_damage(struct reader *reader, const char *list, const char *damage,
                           uint64_t address)
 {
-    warnings_add(reader->walk->warnings, WARNING_INCOMPLETE, "registry_corrupt",
-                 "the list of %s %s at %#" PRIx64 ", so fibers may be missing", list, damage,
-                 address);
+    walk_warn_of_loss(reader->walk, "registry_corrupt",
+                      "the list of %s %s at %#" PRIx64 ", so fibers may be missing", list, damage,
+                      address);
 }
 
 /* Reads the next record of a list. `list` names it for a warning. */

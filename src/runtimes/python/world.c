@@ -12,7 +12,7 @@ void py_each_module(struct py_world *world, const char *name,
 
 void py_warn_damage(struct py_world *world, const char *what)
 {
-    warnings_add(world->walk->warnings, WARNING_INCOMPLETE, "runtime_unreadable",
-                 "Python's %s cannot be read whole: its records are damaged, or kept changing",
-                 what);
+    walk_warn_of_loss(world->walk, "runtime_unreadable",
+                      "Python's %s cannot be read whole: its records are damaged, or kept changing",
+                      what);
 }

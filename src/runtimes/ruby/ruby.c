@@ -83,9 +83,9 @@ static void add_threads(struct ruby *ruby, struct task_walk *walk, struct ruby_t
     ruby_namer_init(&ruby->namer, &ruby->build, &ruby->process->target->memory);
     process_note_script(ruby->process, ruby->build.loop.module);
     if (threads->is_broken)
-        warnings_add(walk->warnings, WARNING_INCOMPLETE, "runtime_unreadable",
-                     "Ruby's list of threads was changing or is damaged, so some threads may "
-                     "show only native frames");
+        walk_warn_of_loss(walk, "runtime_unreadable",
+                          "Ruby's list of threads was changing or is damaged, so some threads may "
+                          "show only native frames");
     VECTOR_EACH (thread, &threads->list)
         if (thread->native || (!thread->has_native && thread->stack.calls.count))
             add_thread(ruby, walk, thread);

@@ -21,6 +21,7 @@ sources += files(
   'select/choose.c',
   'select/gather.c',
   'select/list.c',
+  'select/missed.c',
   'select/walk.c',
   'stack_search.c',
   'switch_source.c',

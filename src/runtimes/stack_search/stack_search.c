@@ -117,6 +117,8 @@ static void selection_free(struct selection *selection)
     ranges_free(&selection->freed);
     vector_free(&selection->threads);
     vector_free(&selection->return_addresses);
+    vector_free(&selection->slots);
+    vector_free(&selection->possible_handles);
     vector_free(&selection->contexts);
     vector_free(&selection->stacks);
     vector_free(&selection->trace.frames);
@@ -124,12 +126,15 @@ static void selection_free(struct selection *selection)
     hash_map_free(&selection->thread_roots);
 }
 
-static void list(struct stack_search *state, const struct instant *instant, struct tasks *tasks)
+static void list(struct stack_search *state, struct task_walk *walk)
 {
+    const struct instant *instant = walk->instant;
+    struct tasks *tasks = walk->tasks;
     struct process *process = state->index.process;
     size_t earlier = tasks->fibers.count;
     struct selection selection = {process, instant->snapshot, instant->unwinder,
                                   tasks,   &state->index,     &state->libraries};
+    selection.stood_still = snapshot_stood_still(instant->snapshot);
     free_chunks_confirm(&state->search.free_chunks, &instant->snapshot->bytes.memory,
                         &selection.freed);
     // All of a core file is in the snapshot, and only so much of it is worth a second reading.
@@ -139,7 +144,10 @@ static void list(struct stack_search *state, const struct instant *instant, stru
 
     bool found_some = tasks->fibers.count > earlier;
     warn_of_unsearched(&state->search, process, found_some);
-    if (!state->search.out_of_time && !process->target->core)
+    if (selection_missed_a_stack(&selection))
+        walk_warn_of_loss(walk, "fibers_changing",
+                          "fibers have run on stacks that are not listed, so some may be missing");
+    else if (!state->search.out_of_time && !process->target->core)
         warn_of_new_fibers(state, instant->snapshot, found_some);
     if (selection.out_of_time)
         warnings_add(process->warnings, WARNING_INCOMPLETE, "fiber_search_incomplete",
@@ -155,7 +163,7 @@ static void walk_stacks(void *argument, struct task_walk *walk)
     if (walk->pass == PASS_STOP)
         copy_plan_run(&state->plan, &state->search, &state->index, walk->reader);
     else if (walk->pass == PASS_FINAL && state->searched)
-        list(state, walk->instant, walk->tasks);
+        list(state, walk);
 }
 
 static void destroy(void *argument)

@@ -7,9 +7,10 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
+from support.callers import refusing
 from support.headers import build_with_headers
 from support.paths import STACKDUMP
-from support.processes import Target, assert_unharmed, wait_asleep, wait_until
+from support.processes import Target, assert_unharmed, thread_states, wait_asleep, wait_until
 from support.programs import build, need
 from support.reports import (
     dump_process,
@@ -22,6 +23,7 @@ from support.reports import (
 )
 from support.stepping import step_stopped, step_to_another_stack, wait_stopped
 
+PATIENTLY = ("--max-pause", "30s", "--timeout", "100s")
 SWITCHES = {
     "ucontext": ("-DSWITCH_UCONTEXT",),
     "fcontext": ("-DSWITCH_FCONTEXT", "-lboost_context"),
@@ -86,7 +88,7 @@ def dump_with_a_whole_search(pid):
     """A crowded machine can cut the search short, or keep a thread from being seen and stopped."""
 
     def attempt():
-        process = dump_process(pid, "--max-pause", "30s", "--timeout", "100s", status=(0, 1))
+        process = dump_process(pid, *PATIENTLY, status=(0, 1))
         was_held = all(thread["consistent"] for thread in process["threads"])
         return was_held and "fiber_search_incomplete" not in warning_codes(process) and process
 
@@ -110,10 +112,49 @@ def test_fibers_that_migrate_and_are_replaced(start, switch):
         assert "fibers_changing" in warning_codes(process)
 
 
+@pytest.mark.parametrize("switch", SWITCHES)
+def test_fibers_that_a_running_thread_hides_make_the_report_incomplete(start, switch):
+    pid = start(scheduler(switch), 1000, 1, "switch").pid
+
+    def some_are_lost():
+        result = stackdump("-p", pid, "-f", "json", **refusing("ptrace"))
+        (process,) = parse_report(result.stdout)["processes"]
+        assert result.returncode == 1 or len(process["fibers"]) >= 1000 - 1
+        messages = [warning["message"] for warning in process["warnings"]]
+        return any("not listed" in message and "--stop all" in message for message in messages)
+
+    for _ in range(3):
+        wait_until(some_are_lost, "the thread runs during each copy")
+    assert_unharmed(pid)
+
+
+def test_a_copy_that_was_torn_is_taken_again(start):
+    pid = start(scheduler("on_stack"), 1000, 1, "switch").pid
+    plugin = build_with_headers("fibers/suspend_before_retake.c", "-shared", "-fPIC")
+    refused = refusing("ptrace")
+    command = [refused["program"], "-p", pid, "-f", "json", "--plugin", plugin, *PATIENTLY]
+
+    def second_capture():
+        with Target(*command, env=refused["env"]) as run:
+            wait_until(
+                lambda: thread_states(run.pid)[run.pid] == "T" or run.has_output(),
+                "it begins again or reports",
+            )
+            if run.has_output():
+                return None
+            os.kill(pid, signal.SIGSTOP)
+            wait_stopped(pid)
+            os.kill(run.pid, signal.SIGCONT)
+            return parse_report(run.read_line())["processes"][0]
+
+    process = wait_until(second_capture, "the thread runs during the first copy")
+    assert sum(fiber["state"] == "parked" for fiber in process["fibers"]) >= 1000 - 1
+    assert "fibers_changing" not in warning_codes(process)
+
+
 def dump_with_a_change_after_the_search(target, settle):
     plugin = build_with_headers("fibers/suspend_before_stop.c", "-shared", "-fPIC")
-    patiently = ("--max-pause", "30s", "--timeout", "100s")
-    with Target(STACKDUMP, "-p", target.pid, "-f", "json", "--plugin", plugin, *patiently) as run:
+    with Target(STACKDUMP, "-p", target.pid, "-f", "json", "--plugin", plugin, *PATIENTLY) as run:
         wait_stopped(run.pid)
         target.send()
         target.read_until()

@@ -76,6 +76,9 @@ class Target:
         line, _, self._unread = self._unread.partition(b"\n")
         return line.decode(errors="replace")
 
+    def has_output(self):
+        return bool(self._unread or select.select([self.process.stdout], [], [], 0)[0])
+
     def read_until(self, marker="ready"):
         """The lines up to and including the first that starts with marker."""
         lines = [self.read_line()]

@@ -24,6 +24,7 @@ static const struct {
     {"pidfd_getfd", SYS_pidfd_getfd, ENOSYS},
     {"pidfd_open", SYS_pidfd_open, ENOSYS},
     {"process_vm_readv", SYS_process_vm_readv, EPERM},
+    {"ptrace", SYS_ptrace, EPERM},
 };
 
 static void refuse(unsigned number, unsigned error, unsigned request)

@@ -219,3 +219,11 @@ void selection_choose(struct selection *selection)
         }
     }
 }
+
+bool selection_has_in_use(const struct selection *selection, uint64_t address)
+{
+    const struct stack *stack = first_stack_above(selection, address);
+    return stack && is_in_use(stack) &&
+           (address >= stack->low || is_in_trail(selection, stack, address) ||
+            is_in_thread_mapping(selection, stack, address));
+}

@@ -36,6 +36,8 @@ static void add_slot(struct gathering *gathering, struct slot slot)
 {
     const struct context_layout *layout = &slot.routine->layout;
     vector_push(&gathering->slots, slot);
+    if (!slot.guessed && !gathering->selection->stood_still)
+        vector_push(&gathering->selection->slots, slot.address);
     ranges_add(&gathering->around_slots, slot.address - SMALL_PAGE, slot.address + SMALL_PAGE);
     VECTOR_EACH (known, &gathering->layouts)
         if (point_alike(*known, layout))
@@ -49,9 +51,14 @@ static void add_record(struct gathering *gathering, uint64_t slot,
     struct selection *selection = gathering->selection;
     struct left_context context = {.handle = slot - routine->layout.slot_in_record,
                                    .routine = routine};
-    if (memory_read_u64(&selection->snapshot->bytes.memory, context.handle, &context.slot) &&
-        !ranges_contain(&selection->freed, context.slot - 2 * sizeof(uint64_t)))
-        vector_push(&gathering->records, context);
+    if (!memory_read_u64(&selection->snapshot->bytes.memory, context.handle, &context.slot) ||
+        ranges_contain(&selection->freed, context.slot - 2 * sizeof(uint64_t)))
+        return;
+    vector_push(&gathering->records, context);
+    if (!selection->stood_still) {
+        vector_push(&selection->slots, context.slot);
+        vector_push(&selection->possible_handles, context.handle);
+    }
 }
 
 static void find_slots(struct gathering *gathering, struct span span)
@@ -153,9 +160,11 @@ static void find_handles(struct gathering *gathering, struct word_filter filter,
             while (gathering->near + 1 < gathering->slots.count &&
                    gathering->slots.items[gathering->near].address < words.address)
                 gathering->near++;
-            try_handle(gathering, words.address,
-                       mangled ? code_index_demangle(selection->index, words.value) : words.value,
-                       mangled);
+            uint64_t pointer =
+                mangled ? code_index_demangle(selection->index, words.value) : words.value;
+            if (!selection->stood_still && ranges_contain(&gathering->around_slots, pointer))
+                vector_push(&selection->possible_handles, words.address);
+            try_handle(gathering, words.address, pointer, mangled);
         }
     }
 }

@@ -16,7 +16,6 @@ struct listing {
     struct ranges taken;     /* by the fibers of earlier runtimes */
     struct hash_map by_root; /* a context, for each place where fibers' stacks end */
     bool all_threads_seen;   /* or else one of them may have been running any fiber */
-    bool world_stood_still;
     bool knows_freed_memory;
 };
 
@@ -58,7 +57,7 @@ static int store_stack(struct selection *selection, const struct stack *stack, s
 static bool has_stayed(const struct listing *listing, const struct stack *stack)
 {
     const struct selection *selection = listing->selection;
-    if (listing->world_stood_still)
+    if (selection->stood_still)
         return true;
     uint8_t then[COMPARED_SIZE], now[COMPARED_SIZE];
     size_t size = MIN(stack->base - stack->low, COMPARED_SIZE);
@@ -185,8 +184,7 @@ void selection_list(struct selection *selection)
 {
     struct listing listing = {.selection = selection,
                               .all_threads_seen = true,
-                              .knows_freed_memory = uses_glibc_malloc(selection->process->modules),
-                              .world_stood_still = snapshot_stood_still(selection->snapshot)};
+                              .knows_freed_memory = uses_glibc_malloc(selection->process->modules)};
     note_earlier_fibers(&listing);
     VECTOR_EACH (thread, &selection->snapshot->threads)
         listing.all_threads_seen &=

@@ -49,6 +49,7 @@ struct selection {
     const struct loaded_libraries *libraries;
     struct ranges freed;
     bool out_of_time;
+    bool stood_still; /* no thread ran during the copy */
 
     VECTOR(struct shape) threads;      /* in step with the snapshot's */
     VECTOR(uint64_t) return_addresses; /* where they are, ascending */
@@ -57,6 +58,10 @@ struct selection {
     struct hash_map edges;       /* walk.c's caches */
     struct hash_map thread_roots;
     struct trace trace; /* scratch */
+
+    /* Kept only if a thread ran during the copy. */
+    VECTOR(uint64_t) possible_handles; /* where the words are that point near a slot */
+    VECTOR(uint64_t) slots;            /* as in struct left_context, with or without a handle */
 };
 
 /* walk.c */
@@ -72,6 +77,10 @@ struct address_range selection_own_stack(const struct selection *selection, size
 void selection_gather(struct selection *selection, const struct ranges *within);
 void selection_choose(struct selection *selection);
 void selection_list(struct selection *selection);
+/* After the choice: whether the address is on a thread's or a listed fiber's stack. */
+bool selection_has_in_use(const struct selection *selection, uint64_t address);
+/* After the choice: whether the live process shows that a stack taken for dead has a fiber. */
+bool selection_missed_a_stack(const struct selection *selection);
 
 static inline uint64_t context_low(const struct left_context *context)
 {

@@ -22,9 +22,10 @@ static const struct {
      {"openmp_lock", "an OpenMP lock", WAIT_LOCK}},
     {LIST("libgomp*.so*", "gomp_*", "GOMP_*", "__kmp_*", "libomp.so*"),
      {"openmp_team", "its OpenMP team", WAIT_EVENT}},
+    // Qt 5 builds the first of these on the second.
+    {LIST("QReadWriteLock::*"), {"qt_lock", "a QReadWriteLock", WAIT_LOCK}},
     {LIST("QWaitCondition::wait*"), {"condition_variable", "a QWaitCondition", WAIT_EVENT, true}},
     {LIST("QSemaphore::*cquire*"), {"semaphore", "a QSemaphore", WAIT_EVENT, true}},
-    {LIST("QReadWriteLock::*"), {"qt_lock", "a QReadWriteLock", WAIT_LOCK}},
     {LIST("QBasicMutex::*", "QMutex::*", "QRecursiveMutex::*"), {"qt_lock", "a QMutex", WAIT_LOCK}},
     {LIST("absl::*Notification::*"), {"notification", "an absl::Notification", WAIT_EVENT}},
     {LIST("absl::*CondVar::*", "absl::*Mutex::Await*", "absl::*Mutex::*LockWhen*"),

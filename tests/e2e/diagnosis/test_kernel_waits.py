@@ -4,13 +4,14 @@ import os
 import re
 import shutil
 import socket
+import subprocess
 import sys
 
 import pytest
 from support.commands import NOBODY
 from support.hangs import family, holder_ids, process_named, verdicts, wait_quiet
 from support.paths import STACKDUMP
-from support.processes import wait_until
+from support.processes import thread_files, wait_until
 from support.programs import build, need, need_root
 from support.reports import dump, dump_process, stackdump, thread_named
 
@@ -52,6 +53,23 @@ def test_a_fuse_server_inside_its_own_mount(hang):
         assert (kind, tasks, blocked) == ("deadlock", ["server"], ["kernel_waits"])
     finally:
         os.kill(process_named(pid, "server"), 9)
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/loop-control"), reason="there are no loop devices")
+@pytest.mark.parametrize("action", ["echo line >&3", "mkdir disk/new"])
+def test_a_frozen_file_system(start, tmp_path, action):
+    need_root()
+    subprocess.run([need("mkfs.ext4"), "-q", tmp_path / "image", "8M"], check=True)
+    (tmp_path / "disk").mkdir()
+    script = "mount -o loop image disk; exec 3>disk/log; fsfreeze -f disk; echo ready; exec "
+    pid = start(need("unshare"), "--mount", "sh", "-ec", script + action, cwd=tmp_path).pid
+    try:
+        wait_until(lambda: "rwsem" in thread_files(pid, "wchan")[pid], "it waits for the thaw")
+        wait = main_thread(pid)["wait"]
+    finally:
+        subprocess.run(["fsfreeze", "-u", f"/proc/{pid}/root{tmp_path}/disk"], check=True)
+    assert wait["kind"] == "frozen_file_system"
+    assert wait["description"].endswith(f"on the frozen file system {tmp_path}/disk")
 
 
 def test_system_v_semaphores_and_queues(hang):

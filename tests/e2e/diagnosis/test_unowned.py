@@ -1,6 +1,7 @@
 """Hangs on locks that record no owner, queues, and healthy programs that look like them."""
 
 import re
+import subprocess
 import sys
 
 import pytest
@@ -104,6 +105,15 @@ def test_the_frames_say_what_a_futex_is(hang):
     process = dump_process(hang(std_waits(), "libraries"))
     for name in "future", "latch", "barrier", "abseil_lock":
         assert thread_named(process, name)["wait"]["kind"] == name
+
+
+def test_the_waits_of_qt(hang):
+    flags = subprocess.check_output(
+        [need("pkg-config"), "--cflags", "--libs", "Qt5Core"], text=True
+    )
+    process = dump_process(hang(build("diagnosis/qt_waits.cc", "-fPIC", *flags.split())))
+    for name in "QMutex", "QReadWriteLock", "QSemaphore", "QWaitCondition":
+        assert thread_named(process, name)["wait"]["description"].startswith(f"waiting on a {name}")
 
 
 def test_a_queue_behind_a_spinning_holder(start):

@@ -265,7 +265,7 @@ static bool attempt(struct rechecks *all, bool is_first)
             recheck->outcome = OUTCOME_HOLDS;
         else if (is_first || (recheck->outcome == OUTCOME_MOVED && is_proof(recheck->finding)))
             begin_recheck(all, recheck);
-        // Fibers were all read in one stop.
+        // Fibers were read in one stop, or their runtime has made sure that they stayed.
         if (!recheck->waiters.count && !recheck->holder.tid)
             recheck->outcome = OUTCOME_HOLDS;
         any_open |= recheck->outcome == OUTCOME_OPEN;

@@ -10,7 +10,8 @@
 /* A running fiber's place changes all the time, and is its thread's to show. */
 static uint64_t fingerprint_of(const struct py_fiber *fiber)
 {
-    uint64_t hash = hash_string(hash_mix(fiber->state, fiber->awaited), fiber->name);
+    uint64_t hash = hash_mix(hash_mix(fiber->state, fiber->awaited), fiber->awaits_task);
+    hash = hash_string(hash, fiber->name);
     if (fiber->state == FIBER_RUNNING)
         return hash;
     VECTOR_EACH (manager, &fiber->managers.list)

@@ -15,6 +15,7 @@ struct py_fiber {
     struct py_stack stack;
     struct py_items managers;
     uint64_t awaited;   /* a task's future */
+    bool awaits_task;   /* a task that is listed at that address may have ended since */
     uint64_t stack_top; /* a greenlet's */
     uint64_t fingerprint;
     bool is_settled;

@@ -71,9 +71,12 @@ static void walk(void *state, struct task_walk *walk)
     AUTO_CACHE struct page_cache cache;
     page_cache_init(&cache, memory);
     struct py_heap heap = py_heap_of(&python->build, &walk->reader->memory);
-    struct py_world world = {
-        python->process, walk, .live = py_heap_of(&python->build, &cache.memory),
-        .direct = py_heap_of(&python->build, memory), .variables.live = &world.live};
+    struct py_world world = {python->process,
+                             walk,
+                             .cache = &cache,
+                             .live = py_heap_of(&python->build, &cache.memory),
+                             .direct = py_heap_of(&python->build, memory),
+                             .variables.live = &world.live};
     py_threads_read(&heap, walk, &world.threads);
     if (walk->pass == PASS_FINAL) {
         list_tasks(python, &world);

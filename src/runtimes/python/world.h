@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "remote/page_cache.h"
 #include "runtimes/python/threads.h"
 #include "runtimes/python/variables.h"
 #include "runtimes/runtime.h"
@@ -12,7 +13,8 @@ struct py_world {
     struct process *process;
     struct task_walk *walk;
     struct py_threads threads;
-    struct py_heap live;   /* through a cache, so each page is as it was when first read */
+    struct page_cache *cache;
+    struct py_heap live;   /* through the cache, so each page is as it was when first read */
     struct py_heap direct; /* as it is now */
     struct py_variables variables;
     struct py_items modules; /* those of all interpreters */

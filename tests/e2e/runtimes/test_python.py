@@ -3,10 +3,13 @@
 import os
 import re
 import struct
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import pytest
 from support.cores import gcore, kernel_core, read_core
-from support.hangs import wait_quiet
+from support.hangs import wait_quiet, watch_reports
+from support.processes import wait_until
 from support.programs import build
 from support.reports import (
     by_name,
@@ -177,6 +180,22 @@ def test_nothing_false_under_churn(start, version):
         for task in process["threads"] + process["fibers"]:
             seen += assert_steps_are_true(places(process, task))
     assert seen
+
+
+def test_tasks_that_come_and_go_wait_only_for_their_own_children(start, tmp_path):
+    pid = start(*command("3.14", "tasks.py", "gatherers")).pid
+
+    def holders_seen():
+        with TemporaryDirectory(dir=tmp_path) as batch:
+            reports = watch_reports(pid, 40, Path(batch))
+        seen = set()
+        for report in reports:
+            tasks = {task["id"]: task for task in report["processes"][0]["fibers"]}
+            for wait in (task["wait"] for task in tasks.values() if task["wait"]):
+                seen |= {(wait["kind"], tasks[link["fiber"]]["name"]) for link in wait["holders"]}
+        return seen
+
+    assert wait_until(holders_seen, "a task is seen to wait for another") == {("gather", "child")}
 
 
 def test_redaction_keeps_the_standard_library_alone(start):

@@ -86,6 +86,22 @@ async def many(count):
         start(handle(handle(asyncio.sleep(1000))))
 
 
+async def gatherers():
+    """The list of each gather's children is freed, and reused for one that has the parent in it."""
+
+    async def gather_for_ever():
+        while True:
+            await asyncio.gather(
+                *(loop.create_task(asyncio.sleep(0.004), name="child") for _ in "ab")
+            )
+            lists = [[asyncio.current_task()] for _ in range(20)]
+            await asyncio.sleep(0.004)
+            lists.clear()
+
+    for _ in range(200):
+        start(gather_for_ever(), "parent")
+
+
 async def in_python():
     started.append(asyncio.tasks._PyTask(handle(asyncio.sleep(1000)), name="sleeper"))
 

@@ -104,7 +104,8 @@ void py_describe_await(struct py_awaits *awaits, const struct py_fiber *task,
     awaits->links.count = 0;
     wait->timed = hash_map_find(&awaits->timed, task->address);
     struct py_library_wait library = py_library_wait_of(live, &task->stack);
-    const struct py_fiber *other = py_fibers_find(awaits->tasks, task->awaited);
+    const struct py_fiber *other =
+        task->awaits_task ? py_fibers_find(awaits->tasks, task->awaited) : NULL;
     if (other) {
         wait_set_kind(wait, WAIT_TASK, "task");
         wait->object = walk_keep(world->walk, other->name);

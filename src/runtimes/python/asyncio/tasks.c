@@ -54,6 +54,8 @@ static void read_task(void *argument, struct py_heap *heap, struct py_fiber *tas
                   : is_parked                   ? FIBER_PARKED
                                                 : FIBER_RUNNABLE;
     task->awaited = task->state == FIBER_PARKED ? parts.awaited : 0;
+    task->awaits_task = task->awaited && (py_base_named(heap, task->awaited, "_asyncio.Task") ||
+                                          py_base_named(heap, task->awaited, "Task"));
     if (task->state != FIBER_RUNNING)
         py_list_managers(heap, &task->stack, &task->managers);
 }
@@ -70,6 +72,69 @@ static struct py_thread *thread_running(struct py_world *world, const struct py_
     return NULL;
 }
 
+/* What a task was seen to wait for, at the first look. */
+struct first_look {
+    struct wait wait;
+    uint64_t holders; /* a hash of them, or 0 if there are none */
+};
+
+static uint64_t hash_holders(const struct found_task *found)
+{
+    uint64_t hash = 0;
+    for (size_t i = 0; i < found->holder_count; i++)
+        hash = hash_mix(hash, found->holders[i].key) | 1;
+    return hash;
+}
+
+/*
+ * The holders are read later than the tasks, from objects that may have been freed by then. So they
+ * count only if a second look gives the same, and the task has not run up to the time between both.
+ */
+static void look_again(struct py_awaits *awaits, const struct py_fiber *task,
+                       const struct py_fibers *between, uint64_t holders, struct found_task *found)
+{
+    const struct py_fiber *later = py_fibers_find(between, task->address);
+    if (!later || later->fingerprint != task->fingerprint)
+        return;
+    struct found_task again = {0};
+    py_describe_await(awaits, task, &again);
+    if (hash_holders(&again) == holders) {
+        found->holders = again.holders;
+        found->holder_count = again.holder_count;
+    }
+}
+
+static void add_tasks(struct py_world *world, struct py_awaits *awaits,
+                      const struct py_fibers *tasks)
+{
+    AUTO_FREE struct first_look *looks = xcalloc(tasks->list.count + 1, sizeof(*looks));
+    AUTO_ITEMS struct py_items with_holders = {0};
+    for (size_t i = 0; i < tasks->list.count; i++) {
+        struct found_task found = {0};
+        py_describe_await(awaits, &tasks->list.items[i], &found);
+        looks[i] = (struct first_look){found.wait, hash_holders(&found)};
+        if (looks[i].holders)
+            vector_push(&with_holders.list,
+                        (struct py_item){.value = tasks->list.items[i].address});
+    }
+    struct py_fibers between = {0};
+    py_fibers_read(world, &with_holders, read_task, NULL, &between);
+    page_cache_forget(world->cache);
+
+    for (size_t i = 0; i < tasks->list.count; i++) {
+        const struct py_fiber *task = &tasks->list.items[i];
+        if (task->state == FIBER_DONE)
+            continue;
+        struct found_task found = {
+            .task.runtime = PY_ASYNCIO_LABEL, .wait = looks[i].wait, .holds_up_loop = true};
+        if (looks[i].holders)
+            look_again(awaits, task, &between, looks[i].holders, &found);
+        if (!py_fiber_add(world, task, thread_running(world, task), &found))
+            break;
+    }
+    py_fibers_free(&between);
+}
+
 void py_add_asyncio_tasks(struct py_world *world)
 {
     AUTO_ITEMS struct py_items addresses = {0};
@@ -78,14 +143,7 @@ void py_add_asyncio_tasks(struct py_world *world)
     py_fibers_read(world, &addresses, read_task, NULL, &tasks);
     struct py_awaits awaits = {world, &tasks};
     py_awaits_index(&awaits);
-    VECTOR_EACH (task, &tasks.list) {
-        if (task->state == FIBER_DONE)
-            continue;
-        struct found_task found = {.task.runtime = PY_ASYNCIO_LABEL, .holds_up_loop = true};
-        py_describe_await(&awaits, task, &found);
-        if (!py_fiber_add(world, task, thread_running(world, task), &found))
-            break;
-    }
+    add_tasks(world, &awaits, &tasks);
     py_awaits_free(&awaits);
     py_fibers_free(&tasks);
 }

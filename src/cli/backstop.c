@@ -19,6 +19,7 @@
 static struct {
     bool armed;
     pthread_t thread;
+    sem_t started;
     sem_t disarmed;
     int64_t deadline;
     pid_t watched_tid;
@@ -59,6 +60,7 @@ static void *stand_by(void *unused)
 {
     // Each growth of a descriptor table that threads share waits milliseconds for RCU.
     syscall(SYS_close_range, STDERR_FILENO + 1, ~0U, CLOSE_RANGE_UNSHARE);
+    sem_post(&backstop.started);
     if (disarmed_before(backstop.deadline))
         return unused;
     // Ticks are counted, not read off the clock, which runs on while the process is suspended.
@@ -74,9 +76,14 @@ void backstop_arm(int64_t deadline)
 {
     backstop.deadline = deadline;
     backstop.watched_tid = gettid();
+    sem_init(&backstop.started, 0, 0);
     sem_init(&backstop.disarmed, 0, 0);
     // Where no thread can be had, a dump without a backstop is better than none.
     backstop.armed = thread_start(&backstop.thread, NULL, stand_by, NULL);
+    // A thread that is starting can hold locks, such as a sanitizer's, that the tracer would
+    // inherit.
+    while (backstop.armed && sem_wait(&backstop.started) < 0)
+        continue;
 }
 
 void backstop_disarm(void)
@@ -85,6 +92,7 @@ void backstop_disarm(void)
     if (backstop.armed)
         pthread_join(backstop.thread, NULL);
     backstop.armed = false;
+    sem_destroy(&backstop.started);
     sem_destroy(&backstop.disarmed);
 }
 

@@ -123,8 +123,9 @@ chmod 755 /
 chmod 1777 /tmp
 stty raw -echo
 echo booted
-# On a terminal the shell would prompt. cat would splice, and hold the pipe's lock while it waits.
-dd bs=4096 | sh
+# On a terminal the shell would prompt, and would lose what it writes just as a child ends.
+# cat would splice, and hold the pipe's lock while it waits.
+dd bs=4096 | sh | dd bs=4096
 """
 
 

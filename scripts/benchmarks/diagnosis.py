@@ -39,7 +39,7 @@ def run(bench: Bench) -> None:
         bench.figure("1,000 idle threads: report", whole.seconds * 1000, "ms")
         added = bench.median(lambda: cpu_seconds_of_diagnosis(bench, target.pid))
         share = 100 * added / (whole.cpu_seconds - added)
-        bench.at_most("1,000 idle threads: CPU time that diagnosis adds", share, 10, "%")
+        bench.at_most("1,000 idle threads: CPU time that diagnosis adds", share, 5, "%")
 
     with Target(build("diagnosis/locks.c"), "opposite_order") as target:
         target.read_until()

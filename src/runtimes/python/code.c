@@ -30,6 +30,8 @@ static bool read_code(struct py_heap *heap, uint64_t address, struct py_code *co
         code->variable_count += py_length(heap, py_get(heap, address, variable_tuples[i]));
     code->slot_count = code->variable_count + py_get(heap, address, CODE_STACK_SIZE);
     code->identity = hash_string(hash_string(code->first_line, code->name), code->file);
+    for (size_t i = 0; i < code->lines.size; i++)
+        code->identity = hash_mix(code->identity, code->lines.bytes[i]);
     code->library_file = py_library_file(code->file);
     // An empty table of lines is sound, but an unreadable one would give the first line.
     return code->name && code->file && code->variable_count <= MAX_SLOTS &&

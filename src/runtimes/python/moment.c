@@ -40,6 +40,9 @@ static void read_again(struct py_world *world, struct py_thread *thread)
     uint64_t last = 0;
     size_t sound = 0;
     for (int round = 0; round < READINGS; round++) {
+        // Code that an earlier reading met may have been freed, and other code put in its place.
+        hash_map_free(&world->direct.codes);
+        hash_map_free(&world->direct.strings);
         py_stack_of_thread(&world->direct, thread->state, true, &reading);
         if (reading.is_broken)
             continue;

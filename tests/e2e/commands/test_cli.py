@@ -10,6 +10,7 @@ import time
 
 import pytest
 from support.commands import assert_refused, in_own_mounts, start_scenes, tid_named
+from support.hangs import name_of
 from support.paths import ROOT, STACKDUMP
 from support.processes import PATIENCE, assert_unharmed, thread_states, wait_until
 from support.programs import build, missing, need, need_root
@@ -208,7 +209,10 @@ def on_dead_mount(start, tmp_path):
         def start_there(*arguments, after=()):
             command = [STACKDUMP, *arguments, "--debuginfo-path", tmp_path, *after]
             popen = {"stdin": server, "stderr": subprocess.PIPE}
-            return start(*in_own_mounts(setup, *command), ready=None, **popen).process
+            process = start(*in_own_mounts(setup, *command), ready=None, **popen).process
+            # The kernel refuses a second mount of the descriptor while the first is under way.
+            wait_until(lambda: name_of(process.pid) == "stackdump", "the mount is made")
+            return process
 
         yield start_there, server
 

@@ -130,7 +130,7 @@ def test_fibers_that_a_running_thread_hides_make_the_report_incomplete(start, sw
 
 def test_a_copy_that_was_torn_is_taken_again(start):
     pid = start(scheduler("on_stack"), 1000, 1, "switch").pid
-    plugin = build_with_headers("fibers/suspend_before_retake.c", "-shared", "-fPIC")
+    plugin = build_with_headers("fibers/suspend.c", "-DBEFORE_RETAKE", "-shared", "-fPIC")
     refused = refusing("ptrace")
     command = [refused["program"], "-p", pid, "-f", "json", "--plugin", plugin, *PATIENTLY]
 
@@ -153,7 +153,7 @@ def test_a_copy_that_was_torn_is_taken_again(start):
 
 
 def dump_with_a_change_after_the_search(target, settle):
-    plugin = build_with_headers("fibers/suspend_before_stop.c", "-shared", "-fPIC")
+    plugin = build_with_headers("fibers/suspend.c", "-shared", "-fPIC")
     with Target(STACKDUMP, "-p", target.pid, "-f", "json", "--plugin", plugin, *PATIENTLY) as run:
         wait_stopped(run.pid)
         target.send()

@@ -1,20 +1,31 @@
-/* A plug-in that suspends stackdump after its search, as it forks the tracer. */
+/*
+ * A plug-in that suspends stackdump after its search, as it forks the tracer. With BEFORE_RETAKE it
+ * does so as stackdump begins to capture the process a second time.
+ */
 #include <stackdump/plugin.h>
 
 #include <pthread.h>
 #include <signal.h>
 
+#ifndef BEFORE_RETAKE
+#define BEFORE_RETAKE 0
+#endif
+
 static void suspend_once(void)
 {
-    static int forks;
-    if (forks++ == 0)
+    static int calls;
+    if (calls++ == 0)
         raise(SIGSTOP);
 }
 
 static void *detect(struct stackdump_host *host)
 {
+    static int captures;
     (void)host;
-    pthread_atfork(suspend_once, NULL, NULL);
+    if (!BEFORE_RETAKE)
+        pthread_atfork(suspend_once, NULL, NULL);
+    else if (++captures == 2)
+        suspend_once();
     return NULL;
 }
 

@@ -15,7 +15,6 @@
 #define PERIOD (50 * MICROSECOND)
 /* A record's size has 16 bits, and the registers go in it too. */
 #define STACK_SIZE (63 * KIB)
-#define REARM_TIME (2 * MILLISECOND)
 
 struct mapping_record {
     struct perf_event_header header;
@@ -83,17 +82,24 @@ void sampler_close(struct sampler *sampler)
     *sampler = (struct sampler){0};
 }
 
+/*
+ * Never with PERF_EVENT_IOC_REFRESH: on Linux 6.16.12 and early 6.17, its limit makes the timer's
+ * handler wait for itself, and the machine hangs.
+ */
 void sampler_arm(struct sampler *sampler)
 {
-    int64_t now = clock_now();
-    if (sampler->armed_at && now - sampler->armed_at < REARM_TIME)
+    if (sampler->is_armed)
         return;
-    // The kernel turns the timer off a moment after a sample, which may be after we turned it on.
-    if (sampler->armed_at)
-        ioctl(sampler->timer, PERF_EVENT_IOC_ENABLE, 0);
-    else
-        ioctl(sampler->timer, PERF_EVENT_IOC_REFRESH, 1);
-    sampler->armed_at = now;
+    ioctl(sampler->timer, PERF_EVENT_IOC_RESET, 0);
+    ioctl(sampler->timer, PERF_EVENT_IOC_ENABLE, 0);
+    sampler->is_armed = true;
+}
+
+static void disarm(struct sampler *sampler)
+{
+    ioctl(sampler->timer, PERF_EVENT_IOC_DISABLE, 0);
+    sampler->is_armed = false;
+    sampler->surplus_end = __atomic_load_n(&sampler->ring->data_head, __ATOMIC_ACQUIRE);
 }
 
 static void copy_from_ring(const struct sampler *sampler, uint64_t position, void *into,
@@ -106,19 +112,18 @@ static void copy_from_ring(const struct sampler *sampler, uint64_t position, voi
 }
 
 /* The words are: header, CPU time, ABI, registers, room for the stack, stack, its true size. */
-static bool decode_sample(struct sampler *sampler, const uint64_t *word, struct sample *sample)
+static bool decode_sample(const struct sampler *sampler, const uint64_t *word, struct sample *sample)
 {
     const struct arch *arch = sampler->arch;
     struct perf_event_header header;
     memcpy(&header, word++, sizeof(header));
-    uint64_t waited = *word - sampler->cpu_time;
-    sampler->cpu_time = *word++;
+    uint64_t waited = *word++;
     if (*word++ != (arch->word_size == 8 ? PERF_SAMPLE_REGS_ABI_64 : PERF_SAMPLE_REGS_ABI_32))
         return false;
 
     *sample = (struct sample){
         .in_kernel = (header.misc & PERF_RECORD_MISC_CPUMODE_MASK) != PERF_RECORD_MISC_USER,
-        // The count runs on a little while the timer is being turned off.
+        // The count runs ahead of the timer by the time that its interrupts take.
         .ticks_missed = (unsigned)MIN(MAX(waited / PERIOD, 2) - 2, UINT16_MAX),
     };
     for (int i = 0; i < __builtin_popcountll(arch->sampled_register_mask); i++, word++) {
@@ -153,12 +158,11 @@ bool sampler_poll(struct sampler *sampler, struct sample *sample, struct code_li
     uint64_t tail = sampler->ring->data_tail;
     for (struct perf_event_header header; tail < head && !has_sample; tail += header.size) {
         copy_from_ring(sampler, tail, &header, sizeof(header));
-        if (header.type == PERF_RECORD_SAMPLE) {
+        if (header.type == PERF_RECORD_SAMPLE && tail >= sampler->surplus_end) {
+            disarm(sampler);
             copy_from_ring(sampler, tail, record, header.size);
             has_sample = decode_sample(sampler, record, sample);
         }
-        if (header.type == PERF_RECORD_SAMPLE || header.type == PERF_RECORD_LOST)
-            sampler->armed_at = 0;
         if (header.type == PERF_RECORD_MMAP2)
             add_if_file_code(sampler, tail, mapped);
     }

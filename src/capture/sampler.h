@@ -16,8 +16,8 @@ struct sampler {
     const struct arch *arch;
     int timer;
     int code_watch;
-    uint64_t cpu_time; /* that the timer had counted at the last sample */
-    int64_t armed_at;  /* or 0 */
+    bool is_armed;
+    uint64_t surplus_end; /* in the ring: the samples before it came while the timer ran on */
 };
 
 struct sample {

@@ -13,7 +13,7 @@ from support.cgroups import new_group
 from support.commands import assert_refused, start_stackdump, wait_at_rest
 from support.paths import STACKDUMP
 from support.processes import PATIENCE, assert_unharmed, thread_files, wait_asleep, wait_until
-from support.programs import build, missing, need_root
+from support.programs import build, missing, need, need_root
 from support.reports import (
     dump,
     dump_process,
@@ -63,6 +63,16 @@ def test_no_transfer_is_cut_short(caller, start_own, kind):
         if caller.kind == "root" and kind in LONG_CALLS:
             assert worker["read"] == "sampled" and worker["state"] == "running"
     assert harm_to(target) == 0
+
+
+def test_no_perf_event_is_given_a_limit(start, tmp_path):
+    """On Linux 6.16.12 and early 6.17, PERF_EVENT_IOC_REFRESH hangs the machine."""
+    need_root()
+    target = start(build("capture/transfers.c"), "urandom")
+    trace = ["-f", "-e", "trace=ioctl", "-o", tmp_path / "calls", STACKDUMP, target.pid]
+    stackdump(*trace, program=need("strace"), env={**os.environ, "ASAN_OPTIONS": "detect_leaks=0"})
+    requests = set(re.findall(r"PERF_EVENT_IOC_(\w+)", (tmp_path / "calls").read_text()))
+    assert {"ENABLE", "DISABLE"} <= requests and "REFRESH" not in requests
 
 
 def test_a_sleeper_that_would_die_of_it_is_not_woken_even_for_its_registers(caller, start_own):

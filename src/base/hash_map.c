@@ -47,6 +47,7 @@ void hash_map_free(struct hash_map *map)
 
 uint64_t hash_string(uint64_t hash, const char *string)
 {
+    hash = hash_mix(hash, 1);
     for (; string && *string; string++)
         hash = (hash ^ (unsigned char)*string) * 0x100000001b3U;
     return hash_mix(hash, string != NULL);

@@ -28,10 +28,14 @@ static inline void *hash_map_pointer(const struct hash_map *map, uint64_t key)
     return value ? (void *)(uintptr_t)*value : NULL;
 }
 
-/* Folds one more word into a hash. Not proof against chosen input: compare on a match. */
+/*
+ * Folds one more word into a hash. A hash can tell that something has changed, or where to look. It
+ * never says which thing this is: for a key of several parts there is key_map.h.
+ */
 static inline uint64_t hash_mix(uint64_t hash, uint64_t word)
 {
-    hash = (hash ^ word) * 0x9e3779b97f4a7c15U;
+    // Without the first product, (1, 64) and (64, 1) would give the same.
+    hash = (hash * 0xff51afd7ed558ccdU ^ word) * 0x9e3779b97f4a7c15U;
     return hash ^ (hash >> 29);
 }
 

@@ -8,6 +8,7 @@ sources += files(
   'guard.c',
   'hash_map.c',
   'headroom.c',
+  'key_map.c',
   'shared_library.c',
   'text.c',
   'unpack.c',

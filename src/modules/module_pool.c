@@ -7,19 +7,19 @@ static bool is_movable(const struct module *module)
 }
 
 /* The root decides which debug files are found. */
-uint64_t module_scope(const struct target *target, const struct module *module)
+struct key module_scope(const struct target *target, const struct module *module)
 {
     if (is_movable(module))
         return target->root_identity;
-    return hash_mix(hash_mix(0, (uint64_t)target->identity.pid), target->identity.start_ticks);
+    return KEY((uint64_t)target->identity.pid, target->identity.start_ticks);
 }
 
 static bool serves(const struct module *module, const struct target *target,
                    const struct mapping *mapping)
 {
+    struct key scope = module_scope(target, module);
     return module->inode == mapping->inode && module->device == mapping->device &&
-           same_string(module->path, mapping->path) &&
-           module->scope == module_scope(target, module) &&
+           same_string(module->path, mapping->path) && key_compare(&module->scope, &scope) == 0 &&
            (is_movable(module) || module->anchor == mapping->start);
 }
 

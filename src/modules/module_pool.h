@@ -30,4 +30,4 @@ void module_pool_age(struct module_pool *pool);
 void module_pool_free(struct module_pool *pool);
 
 /* What module->scope must be for a module of this target. */
-uint64_t module_scope(const struct target *target, const struct module *module);
+struct key module_scope(const struct target *target, const struct module *module);

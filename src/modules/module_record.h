@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/hash_map.h"
+#include "base/key_map.h"
 #include "base/warnings.h"
 #include "modules/debug_search.h"
 
@@ -34,7 +35,7 @@ struct module {
     uint64_t anchor;
     uint64_t anchor_offset;
     struct module *enclosing; /* the one between whose segments it lies, or NULL */
-    uint64_t scope;           /* tells which processes it can serve (module_pool.h) */
+    struct key scope;         /* tells which processes it can serve (module_pool.h) */
 
     struct module_tables *tables;
     /* What src/symbolize keeps for this module, and how to free it. */

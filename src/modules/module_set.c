@@ -20,7 +20,7 @@ struct update {
     const struct debug_search *search;
     struct warnings *warnings;
     int64_t deadline;
-    struct hash_map other_files; /* those not worth another look */
+    struct key_map other_files; /* those not worth another look */
 
     /* For the guarded work. */
     const struct mapping *anchor, *code;
@@ -241,8 +241,8 @@ static bool try_anchor(struct update *update, const struct mapping *anchor,
                        const struct mapping *code)
 {
     const struct module *holder = module_set_find(update->set, anchor->start);
-    uint64_t key = hash_mix(hash_mix(0, anchor->device), anchor->inode);
-    if ((holder && maps_file_of(anchor, holder)) || hash_map_find(&update->other_files, key))
+    struct key key = KEY(anchor->device, anchor->inode);
+    if ((holder && maps_file_of(anchor, holder)) || key_map_find(&update->other_files, key))
         return false;
 
     update->anchor = anchor;
@@ -262,7 +262,7 @@ static bool try_anchor(struct update *update, const struct mapping *anchor,
         warnings_add(update->warnings, WARNING_NOTE, "module_unreadable",
                      "%s gives no names, since its file system does not answer", anchor->path);
     if (update->loaded.not_elf || update->loaded.too_large)
-        hash_map_put(&update->other_files, key, true);
+        key_map_put(&update->other_files, key, true);
     if (update->loaded.file)
         add_module(update);
     return update->loaded.file;
@@ -311,7 +311,7 @@ void module_set_update(struct module_set *set, struct target *target, const stru
         if (mapping->executable && !module_set_find(set, mapping->start) && has_time(&update))
             try_neighbours(&update, i);
     }
-    hash_map_free(&update.other_files);
+    key_map_free(&update.other_files);
 }
 
 struct module *module_set_named(const struct module_set *set, const char *prefix)

@@ -1,5 +1,6 @@
 #include "remote/dwarf_layout.h"
 
+#include "base/key_map.h"
 #include "base/text.h"
 
 #include <dwarf.h>
@@ -12,7 +13,7 @@ struct lookup {
     const struct field *fields;
     size_t count;
     struct layout *layout;
-    struct hash_map wanted; /* by a type's name: 0, or its place in `types` plus 1 */
+    struct key_map wanted; /* by a type's name: 0, or its place in `types` plus 1 */
     VECTOR(Dwarf_Die) types;
 };
 
@@ -88,14 +89,14 @@ static bool enter_member(struct place *place, const char *name, size_t length, i
 static bool want_type(void *source, const char *type, const char *name, struct field_place *place)
 {
     (void)name, (void)place;
-    hash_map_put(&((struct lookup *)source)->wanted, hash_string(0, type), 0);
+    key_map_put(&((struct lookup *)source)->wanted, STRING_KEY(type), 0);
     return false;
 }
 
 static bool find_field(void *source, const char *type, const char *path, struct field_place *found)
 {
     const struct lookup *lookup = source;
-    uint64_t number = *hash_map_find(&lookup->wanted, hash_string(0, type));
+    uint64_t number = *key_map_find(&lookup->wanted, STRING_KEY(type));
     if (!number)
         return false;
     struct place place = {.type = lookup->types.items[number - 1]};
@@ -118,7 +119,7 @@ static void note_type(struct lookup *lookup, Dwarf_Die *die)
     if (dwarf_tag(die) != DW_TAG_typedef && !is_complete_record(die))
         return;
     const char *name = dwarf_diename(die);
-    uint64_t *number = name ? hash_map_find(&lookup->wanted, hash_string(0, name)) : NULL;
+    uint64_t *number = name ? key_map_find(&lookup->wanted, STRING_KEY(name)) : NULL;
     Dwarf_Die record;
     if (!number || *number || dwarf_peel_type(die, &record) != 0 || !is_complete_record(&record))
         return;
@@ -132,7 +133,7 @@ static void resolve(void *argument)
     struct lookup *lookup = argument;
     Dwarf_CU *unit = NULL;
     Dwarf_Die root, die;
-    while (lookup->types.count < lookup->wanted.count &&
+    while (lookup->types.count < lookup->wanted.by_hash.count &&
            dwarf_get_units(lookup->dwarf, unit, &unit, NULL, NULL, &root, NULL) == 0) {
         if (dwarf_child(&root, &die) != 0)
             continue;
@@ -155,7 +156,7 @@ bool layout_from_dwarf(struct layout *layout, const struct field *fields, size_t
         *layout = found;
         module_remember(module, fields, layout, sizeof(*layout));
     }
-    hash_map_free(&lookup.wanted);
+    key_map_free(&lookup.wanted);
     vector_free(&lookup.types);
     return !layout->missing_basic;
 }

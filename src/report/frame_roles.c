@@ -118,18 +118,19 @@ void stack_judge(struct report_stack *stack)
 void report_assign_roles(struct report *report)
 {
     VECTOR_EACH (process, &report->processes) {
-        struct hash_map known = {0};
+        struct key_map known = {0};
         VECTOR_EACH (stack, &process->stacks) {
             VECTOR_EACH (frame, &stack->frames) {
-                uint64_t key = hash_string(
-                    hash_string(hash_mix(frame->module, frame->pc), frame->function), frame->file);
-                if (!hash_map_find(&known, key))
-                    hash_map_put(&known, key, frame_role_of(process, frame));
-                frame->role = (enum frame_role) * hash_map_find(&known, key);
+                struct key key = {{(uint64_t)frame->module, frame->pc, (uintptr_t)frame->origin,
+                                   (uintptr_t)frame->assembly},
+                                  {frame->function, frame->file}};
+                if (!key_map_find(&known, key))
+                    key_map_put(&known, key, frame_role_of(process, frame));
+                frame->role = (enum frame_role) * key_map_find(&known, key);
             }
             stack_judge(stack);
         }
-        hash_map_free(&known);
+        key_map_free(&known);
     }
 }
 

@@ -144,28 +144,23 @@ void mark_unfinished_jobs(struct report_process *process)
     }
 }
 
-static uint64_t key_of(pid_t pid, pid_t tid, const char *fiber)
-{
-    return hash_string((uint64_t)pid << 32 | (uint32_t)(fiber ? 0 : tid), fiber);
-}
-
-static void mark_holders(struct hash_map *marks, const struct wait *wait)
+static void mark_holders(struct key_map *marks, const struct wait *wait)
 {
     for (size_t i = 0; wait && wait->class == WAIT_LOCK && i < wait->holder_count; i++)
-        hash_map_put(marks,
-                     key_of(wait->holders[i].pid, wait->holders[i].tid, wait->holders[i].fiber),
-                     RELEVANCE_HOLDER);
+        key_map_put(marks,
+                    task_key(wait->holders[i].pid, wait->holders[i].tid, wait->holders[i].fiber),
+                    RELEVANCE_HOLDER);
 }
 
-static enum relevance marked_or(const struct hash_map *marks, uint64_t key, enum relevance own)
+static enum relevance marked_or(const struct key_map *marks, struct key key, enum relevance own)
 {
-    const uint64_t *mark = hash_map_find(marks, key);
+    const uint64_t *mark = key_map_find(marks, key);
     return mark ? (enum relevance) * mark : own;
 }
 
 void report_rank_tasks(struct report *report)
 {
-    struct hash_map marks = {0};
+    struct key_map marks = {0};
     VECTOR_EACH (process, &report->processes) {
         VECTOR_EACH (thread, &process->threads)
             mark_holders(&marks, thread->wait);
@@ -177,18 +172,18 @@ void report_rank_tasks(struct report *report)
         size_t first = same_string(finding->kind, "chain") ? MAX(finding->task_count, 1) - 1 : 0;
         for (size_t i = first; i < finding->task_count; i++) {
             const struct task_ref *task = &finding->tasks[i];
-            hash_map_put(&marks, key_of(task->pid, task->tid, task->fiber), RELEVANCE_CAUSE);
+            key_map_put(&marks, task_key(task->pid, task->tid, task->fiber), RELEVANCE_CAUSE);
         }
     }
     VECTOR_EACH (process, &report->processes) {
         mark_unfinished_jobs(process);
         if (process->fatal_signal)
-            hash_map_put(&marks, key_of(process->pid, process->fatal_tid, NULL), RELEVANCE_CAUSE);
+            key_map_put(&marks, task_key(process->pid, process->fatal_tid, NULL), RELEVANCE_CAUSE);
         VECTOR_EACH (fiber, &process->fibers)
-            fiber->relevance = marked_or(&marks, key_of(process->pid, 0, fiber->id),
+            fiber->relevance = marked_or(&marks, task_key(process->pid, 0, fiber->id),
                                          fiber_activity(process, fiber));
         VECTOR_EACH (thread, &process->threads) {
-            thread->relevance = marked_or(&marks, key_of(process->pid, thread->tid, NULL),
+            thread->relevance = marked_or(&marks, task_key(process->pid, thread->tid, NULL),
                                           thread_activity(process, thread));
             if (thread->fiber != NO_FIBER &&
                 process->fibers.items[thread->fiber].relevance <= RELEVANCE_HOLDER)
@@ -196,7 +191,7 @@ void report_rank_tasks(struct report *report)
                     MIN(thread->relevance, process->fibers.items[thread->fiber].relevance);
         }
     }
-    hash_map_free(&marks);
+    key_map_free(&marks);
 }
 
 enum relevance process_relevance(const struct report_process *process)

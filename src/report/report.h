@@ -144,6 +144,12 @@ static inline bool thread_has_moved(const struct report_thread *thread)
     return !thread->consistent && thread->stack != NO_STACK && thread->read != READ_SAMPLED;
 }
 
+/* Tells a thread, or else the fiber with this id, from all other tasks of a report. */
+static inline struct key task_key(pid_t pid, pid_t tid, const char *fiber)
+{
+    return (struct key){{(uint64_t)pid, fiber ? 0 : (uint64_t)tid}, {fiber}};
+}
+
 /* The name by which its program knows it. */
 static inline const char *thread_name(const struct report_thread *thread)
 {

@@ -24,7 +24,7 @@ void name_stacks(struct stack_names *names, const struct stack_table *table,
             const uint64_t *known = hash_map_find(&names->by_address, address);
             if (stack->frames[i].logical ||
                 (known && (!names->list.items[*known].is_folded ||
-                           hash_map_find(&names->by_address, hash_mix(address, caller)))))
+                           key_map_find(&names->by_call, KEY(address, caller)))))
                 continue;
             struct module *module = module_set_find(modules, address);
             struct named_frame named = {{&names->arena}, module, address};
@@ -33,7 +33,7 @@ void name_stacks(struct stack_names *names, const struct stack_table *table,
             if (named.is_folded) {
                 name_folded_code(module, address, module_set_find(modules, caller), caller,
                                  &named.names);
-                hash_map_put(&names->by_address, hash_mix(address, caller), names->list.count);
+                key_map_put(&names->by_call, KEY(address, caller), names->list.count);
             }
             hash_map_put(&names->by_address, address, names->list.count);
             vector_push(&names->list, named);
@@ -49,7 +49,7 @@ size_t stack_names_find(const struct stack_names *names, const struct stored_sta
     uint64_t address = trace_frame_address(&stack->frames[frame]);
     size_t index = *hash_map_find(&names->by_address, address);
     return names->list.items[index].is_folded
-               ? *hash_map_find(&names->by_address, hash_mix(address, caller_of(stack, frame)))
+               ? *key_map_find(&names->by_call, KEY(address, caller_of(stack, frame)))
                : index;
 }
 
@@ -59,5 +59,6 @@ void stack_names_free(struct stack_names *names)
         vector_free(&named->names.chain);
     vector_free(&names->list);
     hash_map_free(&names->by_address);
+    key_map_free(&names->by_call);
     arena_free(&names->arena);
 }

@@ -1,6 +1,7 @@
 /* The stage that names frames: each distinct address of a process's stacks, once. */
 #pragma once
 
+#include "base/key_map.h"
 #include "symbolize/symbolize.h"
 #include "unwind/stack_table.h"
 
@@ -16,6 +17,7 @@ struct named_frame {
 struct stack_names {
     VECTOR(struct named_frame) list;
     struct hash_map by_address;
+    struct key_map by_call; /* for folded code: by its address and its caller's */
     struct arena arena;
 };
 

@@ -1,6 +1,6 @@
 #include "target/core_notes.h"
 
-#include "base/hash_map.h"
+#include "base/key_map.h"
 #include "base/text.h"
 
 #include <signal.h>
@@ -77,21 +77,21 @@ void core_notes_add_file(struct core_notes *notes, uint64_t start, uint64_t end,
 /* Under kernel.core_sort_vma they come by size. */
 void core_notes_sort_files(struct core_notes *notes)
 {
-    struct hash_map numbers = {0};
+    struct key_map numbers = {0};
     struct mapping *kept = notes->files.list.items;
     size_t count = 0;
     vector_sort(&notes->files.list, compare_leading_u64);
     VECTOR_EACH (mapping, &notes->files.list) {
         if (count && mapping->start < kept[count - 1].end)
             continue;
-        uint64_t key = hash_string(mapping->deleted, mapping->path);
-        if (!hash_map_find(&numbers, key))
-            hash_map_put(&numbers, key, numbers.count + 1);
-        mapping->inode = *hash_map_find(&numbers, key);
+        struct key key = {{mapping->deleted}, {mapping->path}};
+        if (!key_map_find(&numbers, key))
+            key_map_put(&numbers, key, numbers.by_hash.count + 1);
+        mapping->inode = *key_map_find(&numbers, key);
         kept[count++] = *mapping;
     }
     notes->files.list.count = count;
-    hash_map_free(&numbers);
+    key_map_free(&numbers);
 }
 
 /* A count and a page size; a start, an end and an offset in pages for each; then their paths. */

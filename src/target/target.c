@@ -2,7 +2,6 @@
 
 #include "base/clock.h"
 #include "base/file.h"
-#include "base/hash_map.h"
 #include "target/elf_image.h"
 #include "target/live_memory.h"
 #include "target/proc.h"
@@ -130,7 +129,7 @@ static void read_surroundings(struct target *target)
     struct stat root = {0}, mounts = {0};
     fstat(target->root_dir, &root);
     fstatat(directory, "ns/mnt", &mounts, 0);
-    target->root_identity = hash_mix(hash_mix(root.st_dev, root.st_ino), mounts.st_ino);
+    target->root_identity = KEY(root.st_dev, root.st_ino, mounts.st_ino);
     target->in_pid_namespace = faccessat(directory, "ns/pid", F_OK, 0) == 0 &&
                                !same_file(directory, "ns/pid", "/proc/self/ns/pid");
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "base/key_map.h"
 #include "base/text.h"
 #include "snapshot/snapshot.h"
 
@@ -35,7 +36,7 @@ struct target {
     struct identity identity;
     bool in_pid_namespace; /* its own thread IDs differ from ours */
     bool shares_our_root;
-    uint64_t root_identity; /* the same for processes that see the same files */
+    struct key root_identity; /* the same for processes that see the same files */
 
     /* Set if it is a core file (core.h). Then there is no live process, and no descriptor. */
     struct core *core;

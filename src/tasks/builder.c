@@ -26,6 +26,11 @@ struct task_builder {
     struct trace trace;
 };
 
+static struct task_identity task_identity(const struct found_task *found, uint64_t key)
+{
+    return (struct task_identity){key, found->copy, found->task.runtime};
+}
+
 /* A thread is on the stack that it runs on, and on any that a signal handler took it from. */
 static void add_places(struct task_builder *builder, size_t thread)
 {
@@ -143,10 +148,10 @@ static const char *make_id(struct tasks *tasks, const struct found_task *found)
         found->id_style == ID_ADDRESS ? arena_printf(tasks->arena, "0x%" PRIx64, found->key)
         : found->copy ? arena_printf(tasks->arena, "%u:%" PRIu64, found->copy + 1, found->key)
                       : arena_printf(tasks->arena, "%" PRIu64, found->key);
-    if (tasks->published_ids.count && hash_map_find(&tasks->published_ids, hash_string(0, id)))
+    if (key_map_find(&tasks->published_ids, STRING_KEY(id)))
         id = arena_printf(tasks->arena, "%s.%zu", id, tasks->fibers.count);
     if (found->id_style == ID_PUBLISHED)
-        hash_map_put(&tasks->published_ids, hash_string(0, id), 0);
+        key_map_put(&tasks->published_ids, STRING_KEY(id), 0);
     return id;
 }
 
@@ -170,7 +175,7 @@ static struct wait *make_wait(struct task_builder *builder, const struct found_t
             wait->holder_count = 1;
             break;
         }
-        holder_links_want(&builder->links, wait, link->key ? task_identity(found, link->key) : 0,
+        holder_links_want(&builder->links, wait, task_identity(found, link->key),
                           thread_finder_find(builder->threads, &link->thread));
     }
     return wait;

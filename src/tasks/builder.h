@@ -12,9 +12,3 @@ struct task_builder *task_builder_new(const struct instant *instant, struct task
 bool task_builder_add(struct task_builder *builder, struct found_task *found, bool has_moved);
 /* Links the waits to their holders, and frees the builder. */
 void task_builder_finish(struct task_builder *builder);
-
-/* Tells a task from all others in the process. */
-static inline uint64_t task_identity(const struct found_task *found, uint64_t key)
-{
-    return hash_mix(hash_string(found->copy, found->task.runtime), key);
-}

@@ -1,7 +1,8 @@
 #include "tasks/holder_links.h"
+#include "base/text.h"
 
 struct offered_holder {
-    uint64_t identity;
+    struct task_identity identity;
     int thread;
     int fiber;
 };
@@ -11,24 +12,34 @@ struct wanted_holder {
     struct offered_holder holder;
 };
 
-void holder_links_offer(struct holder_links *links, uint64_t identity, ssize_t thread, int fiber)
+void holder_links_offer(struct holder_links *links, struct task_identity identity, ssize_t thread,
+                        int fiber)
 {
     vector_push(&links->offered, (struct offered_holder){identity, (int)thread, fiber});
 }
 
-void holder_links_want(struct holder_links *links, struct wait *wait, uint64_t identity,
+void holder_links_want(struct holder_links *links, struct wait *wait, struct task_identity identity,
                        ssize_t thread)
 {
     vector_push(&links->wanted, (struct wanted_holder){wait, {identity, (int)thread, NO_FIBER}});
 }
 
+/* Leaves the holder as it is unless exactly one task is that one. */
 static void find_offered(const struct holder_links *links, struct offered_holder *holder)
 {
-    size_t after = vector_upper_bound(&links->offered, holder->identity);
-    const struct offered_holder *offered = links->offered.items;
-    if (after && offered[after - 1].identity == holder->identity &&
-        (after == 1 || offered[after - 2].identity != holder->identity))
-        *holder = offered[after - 1];
+    const struct task_identity *wanted = &holder->identity;
+    const struct offered_holder *offered = links->offered.items, *match = NULL;
+    for (size_t at = vector_upper_bound(&links->offered, wanted->key);
+         at-- > 0 && offered[at].identity.key == wanted->key;) {
+        if (offered[at].identity.copy != wanted->copy ||
+            !same_string(offered[at].identity.runtime, wanted->runtime))
+            continue;
+        if (match)
+            return;
+        match = &offered[at];
+    }
+    if (match)
+        *holder = *match;
 }
 
 static void link_holder(const struct holder_links *links, struct tasks *tasks,
@@ -36,7 +47,7 @@ static void link_holder(const struct holder_links *links, struct tasks *tasks,
 {
     struct wait *wait = wanted->wait;
     struct offered_holder *found = &wanted->holder;
-    if (found->identity)
+    if (found->identity.key)
         find_offered(links, found);
     if (found->fiber != NO_FIBER)
         wait->holders[wait->holder_count++].fiber = tasks->fibers.items[found->fiber].id;

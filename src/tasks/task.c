@@ -61,6 +61,6 @@ void tasks_free(struct tasks *tasks)
     vector_free(&tasks->threads);
     vector_free(&tasks->fibers);
     vector_free(&tasks->visitors);
-    hash_map_free(&tasks->published_ids);
+    key_map_free(&tasks->published_ids);
     stack_table_free(&tasks->stacks);
 }

@@ -1,6 +1,7 @@
 /* The tasks of one process, threads and fibers alike, as the runtimes build them up. */
 #pragma once
 
+#include "base/key_map.h"
 #include "tasks/splice.h"
 #include "tasks/wait.h"
 #include "unwind/unwinder.h"
@@ -102,7 +103,7 @@ struct tasks {
     struct stack_table stacks;
     VECTOR(struct stack_visitor) visitors;
     struct stack_visitor last_visitor; /* optional: sees each stack as it will be stored */
-    struct hash_map published_ids; /* by their hashes: ids that the target chose, and may repeat */
+    struct key_map published_ids;      /* ids that the target chose, and may repeat */
 };
 
 /*

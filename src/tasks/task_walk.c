@@ -53,7 +53,8 @@ static void copy_stacks(struct pass *pass)
 
 static uint64_t fingerprint_of(const struct found_task *found)
 {
-    uint64_t hash = hash_mix(task_identity(found, found->key), found->fingerprint);
+    uint64_t hash = hash_mix(hash_string(found->copy, found->task.runtime), found->key);
+    hash = hash_mix(hash, found->fingerprint);
     hash = hash_mix(hash_mix(hash, found->stack.sp), found->stack.pc);
     hash = hash_mix(hash_mix(hash, found->task.state), found->wait.address);
     for (size_t i = 0; i < found->holder_count; i++) {

@@ -1,7 +1,7 @@
 /* The arguments of one task's frames, as a report has them. */
 #pragma once
 
-#include "base/hash_map.h"
+#include "base/text.h"
 
 #define OPTIMIZED_OUT "optimized out"
 
@@ -18,10 +18,11 @@ struct arguments {
     size_t count;
 };
 
-static inline uint64_t arguments_hash(const struct arguments *arguments)
+static inline bool arguments_equal(const struct arguments *left, const struct arguments *right)
 {
-    uint64_t hash = 0;
-    for (size_t i = 0; i < arguments->count; i++)
-        hash = hash_string(hash_mix(hash, arguments->items[i].frame), arguments->items[i].value);
-    return hash;
+    for (size_t i = 0; left->count == right->count && i < left->count; i++)
+        if (left->items[i].frame != right->items[i].frame ||
+            !same_string(left->items[i].value, right->items[i].value))
+            return false;
+    return left->count == right->count;
 }

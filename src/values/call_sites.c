@@ -175,14 +175,14 @@ const struct call_site_values *call_site_of(const struct frame_view *caller,
 {
     struct value_reader *reader = caller->reader;
     const struct trace_frame *frame = &caller->trace->frames.items[caller->index];
-    uint64_t key = hash_mix(hash_mix(0, frame->pc), (uintptr_t)callee->function.addr);
+    struct key key = KEY(frame->pc, (uintptr_t)callee->function.addr);
     if (frame->exact_pc)
         return NULL;
-    if (!hash_map_find(&reader->call_sites, key)) {
+    if (!key_map_find(&reader->call_sites, key)) {
         const struct call_site_values *site = read_site(&reader->arena, frame->pc, place, callee);
-        hash_map_put(&reader->call_sites, key, (uintptr_t)site);
+        key_map_put(&reader->call_sites, key, (uintptr_t)site);
     }
-    return hash_map_pointer(&reader->call_sites, key);
+    return key_map_pointer(&reader->call_sites, key);
 }
 
 const struct expression *call_site_value(const struct call_site_values *site,

@@ -293,14 +293,14 @@ const char *variable_describe(const struct frame_view *view, const struct frame_
     // Threads of one pool have many values in common.
     uint64_t number;
     bool is_plain = shape->kind != SHAPE_OTHER && value_number(&value, 0, shape->size, &number);
-    uint64_t key = is_plain ? hash_mix(hash_mix(0, (uintptr_t)shape), number) : 0;
-    const char *words = is_plain ? hash_map_pointer(&reader->descriptions, key) : NULL;
+    struct key key = KEY((uintptr_t)shape, is_plain ? number : 0);
+    const char *words = is_plain ? key_map_pointer(&reader->descriptions, key) : NULL;
     if (words)
         return words;
     text_truncate(&reader->scratch, 0);
     add_value(view, shape, &value, word_size, &reader->scratch);
     words = arena_strdup(reader->names, text_string(&reader->scratch));
     if (is_plain)
-        hash_map_put(&reader->descriptions, key, (uintptr_t)words);
+        key_map_put(&reader->descriptions, key, (uintptr_t)words);
     return words;
 }

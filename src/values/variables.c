@@ -199,10 +199,10 @@ bool frame_read(const struct frame_view *view, uint64_t address, void *buffer, s
 void value_reader_free(struct value_reader *reader)
 {
     hash_map_free(&reader->places);
-    hash_map_free(&reader->call_sites);
+    key_map_free(&reader->call_sites);
     hash_map_free(&reader->shapes);
     hash_map_free(&reader->texts);
-    hash_map_free(&reader->descriptions);
+    key_map_free(&reader->descriptions);
     text_free(&reader->scratch);
     arena_free(&reader->arena);
 }

@@ -1,6 +1,7 @@
 /* The variables that DWARF gives a frame. What is here needs the guard of the frame's module. */
 #pragma once
 
+#include "base/key_map.h"
 #include "base/text.h"
 #include "modules/module_set.h"
 #include "unwind/unwinder.h"
@@ -14,7 +15,8 @@ struct value_reader {
     bool wants_locals;
     struct arena
         *names; /* for the names and values of variables, if they must outlast the reader */
-    struct hash_map places, call_sites, shapes, texts, descriptions;
+    struct hash_map places, shapes, texts;
+    struct key_map call_sites, descriptions;
     struct text scratch;
     struct arena arena;
 };

@@ -3,14 +3,14 @@
 #include "report/relevance.h"
 
 struct queued {
-    uint64_t lock;
+    struct key lock; /* its holder, address and name */
     size_t node;
 };
 
 static int compare_queued(const void *left_item, const void *right_item)
 {
     const struct queued *left = left_item, *right = right_item;
-    return compare_u64(left->lock, right->lock) ?: compare_u64(left->node, right->node);
+    return key_compare(&left->lock, &right->lock) ?: compare_u64(left->node, right->node);
 }
 
 /* One instant says nothing about a fiber's queue, unless its lock can be read again. */
@@ -54,15 +54,15 @@ void find_pileups(struct derivation *work)
     AUTO_VECTOR VECTOR(struct queued) all = {0};
     for (size_t i = 0; i < work->graph.nodes.count; i++) {
         const struct wait_node *node = &work->graph.nodes.items[i];
-        if (is_queued(work, i))
-            vector_push(&all, (struct queued){hash_string(hash_mix(node->holders.list.items[0],
-                                                                   node->wait->address),
-                                                          node->wait->object),
-                                              i});
+        if (!is_queued(work, i))
+            continue;
+        struct key lock = {{node->holders.list.items[0], node->wait->address},
+                           {node->wait->object}};
+        vector_push(&all, (struct queued){lock, i});
     }
     vector_sort(&all, compare_queued);
     for (size_t first = 0, end = 0; first < all.count; first = end) {
-        while (end < all.count && all.items[end].lock == all.items[first].lock)
+        while (end < all.count && key_compare(&all.items[end].lock, &all.items[first].lock) == 0)
             end++;
         add_pileup(work, all.items + first, end - first);
     }

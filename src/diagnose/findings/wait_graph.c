@@ -1,22 +1,12 @@
 #include "diagnose/findings/wait_graph.h"
 
-/* Thread IDs have 22 bits, so keys of different kinds can meet only where a fiber's hash does. */
-static uint64_t key_of(pid_t pid, pid_t tid, const char *fiber)
-{
-    uint64_t key = (uint64_t)pid << 32 | (uint32_t)tid;
-    return fiber ? hash_string(key, fiber) | UINT64_C(1) << 63 : key;
-}
-
 size_t wait_graph_find(const struct wait_graph *graph, const struct holder *holder)
 {
     if (!holder->tid && !holder->fiber)
         return NO_NODE;
-    pid_t tid = holder->any_thread || holder->fiber ? 0 : holder->tid;
-    const uint64_t *node = hash_map_find(&graph->by_id, key_of(holder->pid, tid, holder->fiber));
-    if (!node ||
-        (holder->fiber && !same_string(graph->nodes.items[*node].fiber->id, holder->fiber)))
-        return NO_NODE;
-    return *node;
+    const uint64_t *node = key_map_find(
+        &graph->by_id, task_key(holder->pid, holder->any_thread ? 0 : holder->tid, holder->fiber));
+    return node ? *node : NO_NODE;
 }
 
 static const struct wait *if_held(const struct wait *wait)
@@ -44,9 +34,9 @@ static bool may_have_findings(const struct report *report)
     return false;
 }
 
-static size_t add_node(struct wait_graph *graph, uint64_t key, struct wait_node node)
+static size_t add_node(struct wait_graph *graph, struct key key, struct wait_node node)
 {
-    hash_map_put(&graph->by_id, key, graph->nodes.count);
+    key_map_put(&graph->by_id, key, graph->nodes.count);
     vector_push(&graph->nodes, node);
     return graph->nodes.count - 1;
 }
@@ -60,12 +50,12 @@ static void add_edge(struct wait_graph *graph, size_t waiter, size_t holder)
 static void add_process(struct wait_graph *graph, int index)
 {
     const struct report_process *process = &graph->report->processes.items[index];
-    size_t whole = add_node(graph, key_of(process->pid, 0, NULL),
+    size_t whole = add_node(graph, task_key(process->pid, 0, NULL),
                             (struct wait_node){index, .whole = graph->nodes.count});
     VECTOR_EACH (thread, &process->threads) {
         struct wait_node node = {index, .thread = thread, .wait = if_held(thread->wait),
                                  .whole = whole};
-        size_t added = add_node(graph, key_of(process->pid, thread->tid, NULL), node);
+        size_t added = add_node(graph, task_key(process->pid, thread->tid, NULL), node);
         if (thread->state != THREAD_ZOMBIE)
             add_edge(graph, whole, added);
     }
@@ -73,7 +63,7 @@ static void add_process(struct wait_graph *graph, int index)
     VECTOR_EACH (fiber, &process->fibers) {
         // What a fiber said that it waits for is stale once it has been woken.
         const struct wait *wait = fiber->state == FIBER_PARKED ? if_held(fiber->wait) : NULL;
-        add_node(graph, key_of(process->pid, 0, fiber->id ? fiber->id : ""),
+        add_node(graph, task_key(process->pid, 0, fiber->id ? fiber->id : ""),
                  (struct wait_node){index, .fiber = fiber, .wait = wait, .whole = whole});
     }
     for (size_t i = 0; i < process->threads.count; i++) {
@@ -138,7 +128,7 @@ void wait_graph_free(struct wait_graph *graph)
         vector_free(&node->waiters.list);
     }
     vector_free(&graph->nodes);
-    hash_map_free(&graph->by_id);
+    key_map_free(&graph->by_id);
 }
 
 void wait_graph_spread(const struct wait_graph *graph, enum edge_direction direction, bool *marks,

@@ -27,7 +27,7 @@ struct wait_node {
 struct wait_graph {
     const struct report *report;
     VECTOR(struct wait_node) nodes;
-    struct hash_map by_id;
+    struct key_map by_id;
 };
 
 /*

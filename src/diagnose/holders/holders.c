@@ -36,16 +36,14 @@ static void name_process(struct process_table *processes, struct waiter *waiter)
 }
 
 /* Many threads often wait for one thing, and then one search serves them all. */
-static bool copy_from_twin(struct hash_map *seen, struct waiter *waiter)
+static bool copy_from_twin(struct key_map *seen, struct waiter *waiter)
 {
     const struct need *need = waiter->needs;
-    uint64_t key = hash_mix(hash_mix(need->inode, (uint64_t)need->id << 8 | need->kind),
-                            (uint64_t)waiter->process);
-    const struct waiter *twin = hash_map_pointer(seen, key);
-    if (!twin || twin->process != waiter->process || twin->needs->kind != need->kind ||
-        twin->needs->id != need->id || twin->needs->inode != need->inode ||
-        twin->doubtful != waiter->doubtful) {
-        hash_map_put(seen, key, (uintptr_t)waiter);
+    struct key key = KEY(need->inode, (uint64_t)need->id, need->kind, (uint64_t)waiter->process,
+                         waiter->doubtful);
+    const struct waiter *twin = key_map_pointer(seen, key);
+    if (!twin) {
+        key_map_put(seen, key, (uintptr_t)waiter);
         return false;
     }
     share_holders(waiter, twin);
@@ -61,7 +59,7 @@ void find_holders(struct report *report, struct waiters *waiters, int64_t deadli
         return;
 
     struct process_table processes;
-    struct hash_map seen = {0};
+    struct key_map seen = {0};
     process_table_init(&processes, report, deadline);
     VECTOR_EACH (waiter, &waiters->list) {
         if (!waiter->need_count || waiter->needs->fd >= 0 || copy_from_twin(&seen, waiter))
@@ -75,6 +73,6 @@ void find_holders(struct report *report, struct waiters *waiters, int64_t deadli
     }
     find_descriptor_holders(&processes, waiters);
     doubt_where_signals_matter(&processes, waiters);
-    hash_map_free(&seen);
+    key_map_free(&seen);
     process_table_free(&processes);
 }

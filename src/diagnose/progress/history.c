@@ -22,14 +22,9 @@ struct comparison {
     VECTOR(uint64_t) places; /* by stack */
 };
 
-static uint64_t task_key(pid_t tid, const char *fiber)
+static struct task_history *find_task(const struct history *history, struct key key)
 {
-    return fiber ? hash_string(1, fiber) | UINT64_C(1) << 63 : (uint32_t)tid;
-}
-
-static struct task_history *find_task(const struct history *history, uint64_t key)
-{
-    const uint64_t *index = hash_map_find(&history->by_key, key);
+    const uint64_t *index = key_map_find(&history->by_key, key);
     return index ? &history->tasks.items[*index] : NULL;
 }
 
@@ -130,19 +125,19 @@ static enum motion fiber_motion(const struct task_history *was, const struct tas
                                                                            : MOTION_PROGRESS;
 }
 
-static void record(struct comparison *comparison, uint64_t key, const struct task_history *was,
+static void record(struct comparison *comparison, struct key key, const struct task_history *was,
                    struct task_history task)
 {
     bool goes_on = was && (was->motion == task.motion ||
                            (was->motion == MOTION_STILL && task.motion == MOTION_RETRYING));
     task.since = goes_on ? was->since : comparison->earlier->time;
-    hash_map_put(&comparison->now.by_key, key, comparison->now.tasks.count);
+    key_map_put(&comparison->now.by_key, key, comparison->now.tasks.count);
     vector_push(&comparison->now.tasks, task);
 }
 
 static void add_thread(struct comparison *comparison, const struct report_thread *thread)
 {
-    uint64_t key = task_key(thread->tid, NULL);
+    struct key key = task_key(0, thread->tid, NULL);
     struct task_history *was = find_task(comparison->earlier, key);
     const struct report_stack *stack = report_stack_at(comparison->process, thread->stack);
     struct task_history task = {.place = place_at(comparison, thread->stack),
@@ -166,7 +161,7 @@ static void add_thread(struct comparison *comparison, const struct report_thread
 
 static void add_fiber(struct comparison *comparison, const struct task *fiber)
 {
-    uint64_t key = task_key(0, fiber->id);
+    struct key key = task_key(0, 0, fiber->id);
     const struct task_history *was = fiber->id ? find_task(comparison->earlier, key) : NULL;
     struct task_history task = {
         .place = place_at(comparison, fiber->stack),
@@ -208,7 +203,7 @@ void history_recall(struct history *history, const struct finding *finding, int 
     int64_t since = history->time - finding->duration;
     for (const struct task_ref *ref = finding->tasks; ref < finding->tasks + finding->task_count;
          ref++) {
-        struct task_history *task = find_task(history, task_key(ref->tid, ref->fiber));
+        struct task_history *task = find_task(history, task_key(0, ref->tid, ref->fiber));
         if (ref->process != process_index || !task)
             continue;
         task->since = task->motion == motion ? MIN(task->since, since) : since;
@@ -218,7 +213,7 @@ void history_recall(struct history *history, const struct finding *finding, int 
 
 int64_t history_time_without_progress(const struct history *history, pid_t tid, const char *fiber)
 {
-    const struct task_history *task = find_task(history, task_key(tid, fiber));
+    const struct task_history *task = find_task(history, task_key(0, tid, fiber));
     return task && task->motion != MOTION_UNKNOWN && task->motion != MOTION_PROGRESS
                ? history->time - task->since
                : 0;
@@ -229,6 +224,6 @@ void history_free(struct history *history)
     VECTOR_EACH (task, &history->tasks)
         vector_free(&task->loop.list);
     vector_free(&history->tasks);
-    hash_map_free(&history->by_key);
+    key_map_free(&history->by_key);
     *history = (struct history){0};
 }

@@ -26,7 +26,7 @@ struct task_history {
 struct history {
     int64_t time;
     VECTOR(struct task_history) tasks; /* the last dump's threads, then its fibers */
-    struct hash_map by_key;
+    struct key_map by_key;
 };
 
 /* Moves on to a later dump. */

@@ -4,19 +4,15 @@
 #include "diagnose/progress/stuck.h"
 
 /* Tells a process from any other, on any host. */
-static uint64_t identity_of(const struct report_process *process)
+static struct key identity_of(const struct report_process *process)
 {
-    uint64_t hash = hash_string(hash_string(1, process->host), process->boot_id);
-    return hash_mix(hash_mix(hash, (uint32_t)process->pid), process->start_ticks);
+    return (struct key){{(uint64_t)process->pid, process->start_ticks},
+                        {process->host, process->boot_id}};
 }
 
-struct tracked {
-    uint64_t identity;
-    struct history history;
-};
-
 struct progress {
-    VECTOR(struct tracked) processes; /* sorted by identity */
+    VECTOR(struct history) histories;
+    struct key_map by_identity; /* indexes into those */
 };
 
 struct progress *progress_new(void)
@@ -26,19 +22,20 @@ struct progress *progress_new(void)
 
 static void forget_all(struct progress *progress)
 {
-    VECTOR_EACH (tracked, &progress->processes)
-        history_free(&tracked->history);
-    vector_free(&progress->processes);
+    VECTOR_EACH (history, &progress->histories)
+        history_free(history);
+    vector_free(&progress->histories);
+    key_map_free(&progress->by_identity);
 }
 
 /* An empty one for a process that is new. */
-static struct history take_history(struct progress *progress, uint64_t identity)
+static struct history take_history(struct progress *progress, struct key identity)
 {
     struct history taken = {0};
-    size_t after = vector_upper_bound(&progress->processes, identity);
-    if (after && progress->processes.items[after - 1].identity == identity) {
-        taken = progress->processes.items[after - 1].history;
-        progress->processes.items[after - 1].history = (struct history){0};
+    const uint64_t *index = key_map_find(&progress->by_identity, identity);
+    if (index) {
+        taken = progress->histories.items[*index];
+        progress->histories.items[*index] = (struct history){0};
     }
     return taken;
 }
@@ -47,13 +44,13 @@ void progress_add(struct progress *progress, struct report *report)
 {
     struct progress next = {0};
     for (size_t i = 0; i < report->processes.count; i++) {
-        uint64_t identity = identity_of(&report->processes.items[i]);
+        struct key identity = identity_of(&report->processes.items[i]);
         struct history history = take_history(progress, identity);
         history_add(&history, &report->processes.items[i]);
         add_stuck_findings(report, (int)i, &history);
-        vector_push(&next.processes, (struct tracked){identity, history});
+        key_map_put(&next.by_identity, identity, next.histories.count);
+        vector_push(&next.histories, history);
     }
-    vector_sort(&next.processes, compare_leading_u64);
     forget_all(progress);
     *progress = next;
 }
@@ -65,7 +62,7 @@ void progress_free(struct progress *progress)
 }
 
 struct stored_dump {
-    uint64_t identity;
+    struct key identity;
     int64_t time;
     int index;
     VECTOR(struct finding) stuck; /* those that it came with */
@@ -74,8 +71,9 @@ struct stored_dump {
 static int compare_dumps(const void *left_dump, const void *right_dump)
 {
     const struct stored_dump *left = left_dump, *right = right_dump;
-    if (left->identity != right->identity)
-        return compare_u64(left->identity, right->identity);
+    int order = key_compare(&left->identity, &right->identity);
+    if (order)
+        return order;
     if (left->time != right->time)
         return left->time < right->time ? -1 : 1;
     return left->index - right->index;
@@ -129,7 +127,7 @@ void diagnose_progress(struct report *report)
     take_stuck_findings(report, dumps);
     qsort(dumps, count, sizeof(*dumps), compare_dumps);
     for (size_t first = 0, end = 1; first < count; first = end++) {
-        while (end < count && dumps[end].identity == dumps[first].identity)
+        while (end < count && key_compare(&dumps[end].identity, &dumps[first].identity) == 0)
             end++;
         compare_series(report, dumps + first, end - first);
     }

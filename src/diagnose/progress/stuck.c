@@ -30,15 +30,10 @@ struct group {
 
 struct groups {
     VECTOR(struct group) list;
-    struct hash_map by_key;
-    struct hash_map holders; /* of the locks that stuck tasks wait for */
+    struct key_map by_key;
+    struct key_map holders; /* of the locks that stuck tasks wait for */
     size_t idle;
 };
-
-static uint64_t task_key(pid_t tid, const char *fiber)
-{
-    return hash_string(fiber ? 0 : (uint64_t)tid, fiber);
-}
 
 static const struct report_frame *place_of(const struct member *member)
 {
@@ -53,13 +48,14 @@ static void add_member(struct groups *groups, struct member member)
 {
     const struct task_history *history = member.history;
     const struct report_frame *place = place_of(&member);
-    uint64_t key = history->motion == MOTION_SPINNING && place ? hash_string(1, place->function)
-                                                               : history->place;
-    key = hash_mix(hash_mix(key, history->motion), member.ref.fiber != NULL);
-    const uint64_t *known = hash_map_find(&groups->by_key, key);
+    bool spins = history->motion == MOTION_SPINNING && place;
+    struct key key = {
+        {history->motion, member.ref.fiber != NULL, spins ? 0 : (uintptr_t)member.stack},
+        {spins ? place->function : NULL}};
+    const uint64_t *known = key_map_find(&groups->by_key, key);
     size_t index = known ? *known : groups->list.count;
     if (index >= groups->list.count) {
-        hash_map_put(&groups->by_key, key, index);
+        key_map_put(&groups->by_key, key, index);
         vector_push(&groups->list, (struct group){.order = index});
     }
     struct group *group = &groups->list.items[index];
@@ -98,34 +94,34 @@ static void gather(struct groups *groups, const struct report *report, int index
 {
     const struct report_process *process = &report->processes.items[index];
     AUTO_VECTOR VECTOR(struct member) others = {0};
-    struct hash_map takes_turns = {0};
+    struct key_map takes_turns = {0};
     for (size_t i = 0; i < history->tasks.count; i++) {
         enum motion motion = history->tasks.items[i].motion;
         if (motion == MOTION_UNKNOWN || motion == MOTION_PROGRESS)
             continue;
         struct member member = member_at(process, index, history, i);
         const struct wait *wait = member.wait;
-        uint64_t queue = hash_mix((uintptr_t)member.stack, wait ? wait->address : 0);
-        if (member.relevance == RELEVANCE_BLOCKED && !hash_map_find(&takes_turns, queue))
-            hash_map_put(&takes_turns, queue, waits_for_its_turn(report, wait, member.stack));
+        struct key queue = KEY((uintptr_t)member.stack, wait ? wait->address : 0);
+        if (member.relevance == RELEVANCE_BLOCKED && !key_map_find(&takes_turns, queue))
+            key_map_put(&takes_turns, queue, waits_for_its_turn(report, wait, member.stack));
         if (member.relevance > RELEVANCE_BLOCKED ||
-            (member.relevance == RELEVANCE_BLOCKED && *hash_map_find(&takes_turns, queue))) {
+            (member.relevance == RELEVANCE_BLOCKED && *key_map_find(&takes_turns, queue))) {
             vector_push(&others, member);
             continue;
         }
         add_member(groups, member);
         for (size_t k = 0; wait && wait->class == WAIT_LOCK && k < wait->holder_count; k++)
-            hash_map_put(&groups->holders, task_key(wait->holders[k].tid, wait->holders[k].fiber),
-                         1);
+            key_map_put(&groups->holders, task_key(0, wait->holders[k].tid, wait->holders[k].fiber),
+                        1);
     }
     VECTOR_EACH (member, &others) {
         member->relevance = RELEVANCE_HOLDER;
-        if (hash_map_find(&groups->holders, task_key(member->ref.tid, member->ref.fiber)))
+        if (key_map_find(&groups->holders, task_key(0, member->ref.tid, member->ref.fiber)))
             add_member(groups, *member);
         else
             groups->idle += member->history->motion != MOTION_SPINNING;
     }
-    hash_map_free(&takes_turns);
+    key_map_free(&takes_turns);
 }
 
 static int compare_groups(const void *left_group, const void *right_group)
@@ -252,6 +248,6 @@ void add_stuck_findings(struct report *report, int process_index, const struct h
         warnings_add(&process->warnings, WARNING_NOTE, MORE_STUCK_NOTE,
                      "the findings leave out %zu more of the tasks that have not moved", left_out);
     vector_free(&groups.list);
-    hash_map_free(&groups.by_key);
-    hash_map_free(&groups.holders);
+    key_map_free(&groups.by_key);
+    key_map_free(&groups.holders);
 }

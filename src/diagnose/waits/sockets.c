@@ -1,7 +1,6 @@
 #include "diagnose/waits/sockets.h"
 
 #include "base/clock.h"
-#include "base/hash_map.h"
 #include "target/namespace.h"
 
 #include <arpa/inet.h>
@@ -39,10 +38,10 @@ struct inet_socket {
 
 struct inet_sockets {
     bool has_listeners, has_all;
-    struct hash_map listeners; /* by port */
+    struct key_map listeners; /* by port, and by their own end twice */
     VECTOR(struct inet_socket) list;
     struct hash_map by_inode;
-    struct hash_map by_ends;
+    struct key_map by_ends;
 };
 
 struct unix_socket {
@@ -90,8 +89,8 @@ static void inet_sockets_free(struct inet_sockets *sockets)
 {
     vector_free(&sockets->list);
     hash_map_free(&sockets->by_inode);
-    hash_map_free(&sockets->by_ends);
-    hash_map_free(&sockets->listeners);
+    key_map_free(&sockets->by_ends);
+    key_map_free(&sockets->listeners);
 }
 
 void socket_table_free(struct socket_table *table)
@@ -251,12 +250,12 @@ static struct endpoint endpoint_of(int family, const uint32_t *address, uint16_t
     return endpoint;
 }
 
-static uint64_t hash_ends(const struct endpoint *local, const struct endpoint *remote)
+static struct key key_of_ends(const struct endpoint *local, const struct endpoint *remote)
 {
-    uint64_t hash = hash_mix(local->port, (uint64_t)remote->port << 16);
-    for (size_t i = 0; i < ARRAY_SIZE(local->address); i++)
-        hash = hash_mix(hash, (uint64_t)local->address[i] << 32 | remote->address[i]);
-    return hash;
+    struct key key = KEY((uint64_t)local->port << 32 | remote->port);
+    memcpy(&key.word[1], local->address, sizeof(local->address));
+    memcpy(&key.word[3], remote->address, sizeof(remote->address));
+    return key;
 }
 
 static void visit_inet(const struct nlmsghdr *answer, void *argument)
@@ -276,12 +275,12 @@ static void visit_inet(const struct nlmsghdr *answer, void *argument)
         .id = entry->id,
     };
     if (found.state == TCP_LISTEN) {
-        hash_map_put(&sockets->listeners, found.local.port, sockets->list.count);
-        hash_map_put(&sockets->listeners, hash_ends(&found.local, &found.local),
-                     sockets->list.count);
+        key_map_put(&sockets->listeners, KEY(found.local.port), sockets->list.count);
+        key_map_put(&sockets->listeners, key_of_ends(&found.local, &found.local),
+                    sockets->list.count);
     }
     hash_map_put(&sockets->by_inode, found.inode, sockets->list.count);
-    hash_map_put(&sockets->by_ends, hash_ends(&found.local, &found.remote), sockets->list.count);
+    key_map_put(&sockets->by_ends, key_of_ends(&found.local, &found.remote), sockets->list.count);
     vector_push(&sockets->list, found);
 }
 
@@ -342,19 +341,16 @@ static void relate_tcp(struct socket_table *table, const struct inet_socket *own
                                          [TCP_SYN_SENT] = "connecting",
                                          [TCP_CLOSE_WAIT] = "closed by its peer"};
     const struct inet_sockets *sockets = &table->tcp;
-    const uint64_t *index = hash_map_find(&sockets->by_ends, hash_ends(&own->remote, &own->local));
+    const uint64_t *index = key_map_find(&sockets->by_ends, key_of_ends(&own->remote, &own->local));
     const struct inet_socket *peer = index ? &sockets->list.items[*index] : NULL;
-    if (peer && (memcmp(&peer->local, &own->remote, sizeof(own->remote)) != 0 ||
-                 memcmp(&peer->remote, &own->local, sizeof(own->local)) != 0))
-        peer = NULL;
-    ends->is_outgoing = !hash_map_find(&sockets->listeners, own->local.port);
+    ends->is_outgoing = !key_map_find(&sockets->listeners, KEY(own->local.port));
     ends->is_connecting = own->state == TCP_SYN_SENT;
     ends->peer_inode = peer ? peer->inode : 0;
     ends->in_flight = peer && own->state == TCP_ESTABLISHED && peer->unacknowledged;
 
     // A connection gets its inode when it is accepted.
-    index = hash_map_find(&sockets->listeners, hash_ends(&own->remote, &own->remote))
-                ?: hash_map_find(&sockets->listeners, own->remote.port);
+    index = key_map_find(&sockets->listeners, key_of_ends(&own->remote, &own->remote))
+                ?: key_map_find(&sockets->listeners, KEY(own->remote.port));
     const struct inet_socket *listener = index ? &sockets->list.items[*index] : NULL;
     if (listener && listener->unread && !ends->peer_inode && (peer || is_loopback_or_same(own))) {
         ends->is_unaccepted = true;

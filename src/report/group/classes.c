@@ -44,6 +44,14 @@ static void add_fiber_signature(struct text *key, const struct task *fiber)
     add_key_field(key, fiber->wait ? fiber->wait->kind : NULL);
 }
 
+static void add_arguments_signature(struct text *key, const struct arguments *arguments)
+{
+    for (size_t i = 0; i < arguments->count; i++) {
+        text_printf(key, "%zu ", (size_t)arguments->items[i].frame);
+        add_key_field(key, arguments->items[i].value);
+    }
+}
+
 static void add_group_signature(struct text *key, const struct report_process *process,
                                 const struct task_group *group)
 {
@@ -51,14 +59,14 @@ static void add_group_signature(struct text *key, const struct report_process *p
         const struct task *fiber = &process->fibers.items[group->members.items[0]];
         add_fiber_signature(key, fiber);
         add_stack_signature(key, process, report_stack_at(process, fiber->stack));
-        text_printf(key, "%" PRIx64, arguments_hash(&fiber->args));
+        add_arguments_signature(key, &fiber->args);
         return;
     }
     const struct report_thread *thread = &process->threads.items[group->members.items[0]];
     text_printf(key, "thread %d %d ", thread->state, thread->consistent);
     add_key_field(key, thread->why);
     add_key_field(key, thread->kernel_stack);
-    text_printf(key, "%" PRIx64, arguments_hash(&thread->args));
+    add_arguments_signature(key, &thread->args);
     add_key_field(key, thread->wait ? thread->wait->kind : NULL);
     add_key_field(key, thread->wait ? thread->wait->syscall : NULL);
     add_stack_signature(key, process, report_stack_at(process, thread->stack));

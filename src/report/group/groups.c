@@ -9,8 +9,9 @@
 struct likeness {
     struct {
         int64_t owner; /* the index of the thread that has bound fibers, or of theirs; or -1 */
-        int64_t stack, own_stack, state, fiber_state, trusted, line, relevance, args;
+        int64_t stack, own_stack, state, fiber_state, trusted, line, relevance;
     } numbers;
+    const struct arguments *args;
     const char *strings[10];
 };
 
@@ -32,7 +33,8 @@ static uint64_t hash_likeness(const struct likeness *likeness)
 {
     uint64_t hash = hash_mix(likeness->numbers.stack, likeness->numbers.owner);
     hash = hash_mix(hash_mix(hash, likeness->numbers.own_stack), likeness->numbers.line);
-    hash = hash_mix(hash, likeness->numbers.args);
+    for (size_t i = 0; i < likeness->args->count; i++)
+        hash = hash_string(hash, likeness->args->items[i].value);
     for (size_t i = 0; i < ARRAY_SIZE(likeness->strings); i++)
         hash = hash_string(hash, likeness->strings[i]);
     return hash;
@@ -43,7 +45,8 @@ static bool alike(const struct likeness *left, const struct likeness *right)
     for (size_t i = 0; i < ARRAY_SIZE(left->strings); i++)
         if (!same_string(left->strings[i], right->strings[i]))
             return false;
-    return memcmp(&left->numbers, &right->numbers, sizeof(left->numbers)) == 0;
+    return memcmp(&left->numbers, &right->numbers, sizeof(left->numbers)) == 0 &&
+           arguments_equal(left->args, right->args);
 }
 
 static void add_task(struct grouper *grouper, bool is_fiber, size_t index,
@@ -71,7 +74,8 @@ static struct likeness fiber_likeness(const struct task *fiber, int64_t owner)
 {
     return (struct likeness){
         {owner, fiber->stack, NO_STACK, 0, fiber->state, fiber->certain, fiber->created_by.line,
-         fiber->relevance, (int64_t)arguments_hash(&fiber->args)},
+         fiber->relevance},
+        &fiber->args,
         {fiber->wait ? fiber->wait->kind : NULL, fiber->why, fiber->runtime, fiber->entry,
          fiber->created_by.function, fiber->created_by.file},
     };
@@ -86,7 +90,7 @@ static struct likeness thread_likeness(const struct report_process *process,
     likeness.numbers.stack = thread->stack;
     likeness.numbers.own_stack = thread->own_stack;
     likeness.numbers.state = thread->state << 1 | thread->holds_up_loop;
-    likeness.numbers.args = (int64_t)arguments_hash(&thread->args);
+    likeness.args = &thread->args;
     likeness.numbers.relevance = thread->relevance;
     likeness.numbers.trusted = likeness.numbers.trusted << 1 | thread->consistent;
     likeness.strings[9] = thread->global_lock;

@@ -195,8 +195,8 @@ const char *clr_name_type(const struct remote *clr, struct clr_assemblies *assem
 uint32_t clr_field_offset(const struct remote *clr, struct clr_assemblies *assemblies,
                           uint64_t type, const char *wanted)
 {
-    uint64_t key = hash_string(type, wanted);
-    const uint64_t *known = hash_map_find(&assemblies->field_offsets, key);
+    struct key key = {{type}, {wanted}};
+    const uint64_t *known = key_map_find(&assemblies->field_offsets, key);
     if (known)
         return (uint32_t)*known;
     struct {
@@ -213,7 +213,7 @@ uint32_t clr_field_offset(const struct remote *clr, struct clr_assemblies *assem
          at += sizeof(field))
         if (metadata_field_name(metadata, field.row, name) && same_string(name, wanted))
             offset = field.offset + sizeof(uint64_t);
-    hash_map_put(&assemblies->field_offsets, key, offset);
+    key_map_put(&assemblies->field_offsets, key, offset);
     return offset;
 }
 
@@ -222,7 +222,7 @@ void clr_assemblies_free(struct clr_assemblies *assemblies)
     VECTOR_EACH (pdb, &assemblies->pdbs)
         pdb_free(*pdb);
     vector_free(&assemblies->pdbs);
-    hash_map_free(&assemblies->field_offsets);
+    key_map_free(&assemblies->field_offsets);
     hash_map_free(&assemblies->by_module);
     arena_free(&assemblies->arena);
 }

@@ -4,12 +4,14 @@
 
 #include "base/arena.h"
 #include "base/hash_map.h"
+#include "base/key_map.h"
 #include "runtimes/dotnet/code_map.h"
 #include "runtimes/dotnet/pdb.h"
 
 /* All zeros is an empty one. */
 struct clr_assemblies {
-    struct hash_map by_module, field_offsets;
+    struct hash_map by_module;
+    struct key_map field_offsets;
     VECTOR(struct pdb *) pdbs;
     struct arena arena;
 };

@@ -1,5 +1,6 @@
 #include "runtimes/hotspot/vm_structs.h"
 
+#include "base/key_map.h"
 #include "remote/record.h"
 
 #include <stdio.h>
@@ -23,13 +24,8 @@ static const struct table {
 struct vm_structs {
     struct module *jvm;
     struct remote remote;
-    struct hash_map values;
+    struct key_map values;
 };
-
-static uint64_t key_of(const char *type, const char *name)
-{
-    return hash_string(hash_mix(hash_string(0, type), 1), name);
-}
 
 static uint64_t read_export(struct vm_structs *vm, const struct table *table, const char *format,
                             const char *member)
@@ -63,15 +59,15 @@ static void read_table(struct vm_structs *vm, const struct table *table)
             !memory_read(vm->remote.memory, entry + value_at, &value, table->value_size))
             return;
         // A field has an offset or an address, and 0 for the other.
-        if (value || !hash_map_find(&vm->values, key_of(type, name)))
-            hash_map_put(&vm->values, key_of(type, name), value);
+        if (value || !key_map_find(&vm->values, STRING_KEY(type, name)))
+            key_map_put(&vm->values, STRING_KEY(type, name), value);
     }
 }
 
 static bool find_field(void *source, const char *type, const char *name, struct field_place *place)
 {
     const uint64_t *value =
-        hash_map_find(&((struct vm_structs *)source)->values, key_of(type, name));
+        key_map_find(&((struct vm_structs *)source)->values, STRING_KEY(type, name));
     if (value && *name)
         place->offset = *value;
     else if (value)
@@ -86,6 +82,6 @@ bool layout_from_vm_structs(struct layout *layout, const struct field *fields, s
     for (size_t i = 0; i < ARRAY_SIZE(tables); i++)
         read_table(&vm, &tables[i]);
     bool is_whole = layout_resolve(layout, fields, count, find_field, &vm);
-    hash_map_free(&vm.values);
+    key_map_free(&vm.values);
     return is_whole;
 }

@@ -18,10 +18,9 @@ static uint64_t key_of(const struct java_thread *thread)
 
 static void claim(struct java_owners *owners, uint64_t epoch, uint64_t object, uint64_t key)
 {
-    const uint64_t *known = hash_map_find(&owners->fast_locks, hash_mix(epoch, object));
+    const uint64_t *known = key_map_find(&owners->fast_locks, KEY(epoch, object));
     if (object)
-        hash_map_put(&owners->fast_locks, hash_mix(epoch, object),
-                     known && *known != key ? 0 : key);
+        key_map_put(&owners->fast_locks, KEY(epoch, object), known && *known != key ? 0 : key);
 }
 
 /* The reference may be stale or not. The true owner claims it either way, so a lone claim is true.
@@ -49,7 +48,7 @@ void java_owners_index(struct java_owners *owners, struct java_heap *heap)
 void java_owners_free(struct java_owners *owners)
 {
     hash_map_free(&owners->by_identity);
-    hash_map_free(&owners->fast_locks);
+    key_map_free(&owners->fast_locks);
     hash_map_free(&owners->initializing);
 }
 
@@ -71,7 +70,7 @@ static uint64_t monitor_owner(const struct java_owners *owners, const struct jav
         return key_by_stack(owners, blocker->stack_locker);
     if (word == ANONYMOUS_OWNER) {
         const uint64_t *key =
-            hash_map_find(&owners->fast_locks, hash_mix(blocker->epoch, blocker->object));
+            key_map_find(&owners->fast_locks, KEY(blocker->epoch, blocker->object));
         return key ? *key | (blocker->is_sound ? 0 : GUESSED) : 0;
     }
     const struct java_thread *thread = hash_map_pointer(&owners->by_identity, word);

@@ -9,7 +9,7 @@ struct java_owners {
     struct task_walk *walk;
     const struct java_threads *threads;
     struct hash_map by_identity;  /* threads, by their addresses and their IDs as owners */
-    struct hash_map fast_locks;   /* tasks' keys, by object and epoch */
+    struct key_map fast_locks;    /* tasks' keys, by object and epoch */
     struct hash_map initializing; /* see class_init.h */
     struct task_link link;
 };

@@ -16,7 +16,7 @@ void julia_values_init(struct julia_values *values, const struct julia_build *bu
 void julia_values_free(struct julia_values *values)
 {
     page_cache_free(&values->cache);
-    hash_map_free(&values->fields);
+    key_map_free(&values->fields);
     hash_map_free(&values->symbols);
     arena_free(&values->arena);
 }
@@ -108,13 +108,13 @@ static struct field_place find_field(struct julia_values *values, uint64_t type,
 struct field_place julia_field_place(struct julia_values *values, uint64_t value, const char *name)
 {
     uint64_t type = type_of(values, value);
-    uint64_t key = hash_mix(hash_mix(0, type), (uintptr_t)name);
-    if (!hash_map_find(&values->fields, key)) {
+    struct key key = KEY(type, (uintptr_t)name);
+    if (!key_map_find(&values->fields, key)) {
         struct field_place place = find_field(values, type, name);
-        hash_map_put(&values->fields, key,
-                     (uintptr_t)arena_copy(&values->arena, &place, sizeof(place)));
+        key_map_put(&values->fields, key,
+                    (uintptr_t)arena_copy(&values->arena, &place, sizeof(place)));
     }
-    return *(struct field_place *)hash_map_pointer(&values->fields, key);
+    return *(struct field_place *)key_map_pointer(&values->fields, key);
 }
 
 uint64_t julia_field(struct julia_values *values, uint64_t value, const char *name)

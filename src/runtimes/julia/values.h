@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "base/key_map.h"
 #include "remote/page_cache.h"
 #include "runtimes/julia/build.h"
 
@@ -12,7 +13,7 @@ struct julia_values {
     struct page_cache cache;
     const struct julia_build *build;
     struct memory *live;
-    struct hash_map fields;
+    struct key_map fields;
     struct hash_map symbols;
     struct arena arena;
 };

@@ -102,11 +102,11 @@ static struct code_name read_names(struct ruby_namer *namer, const struct script
 /* Compaction moves strings, and their slots are used again. So names must be read alike twice. */
 static const struct code_name *names_of(struct ruby_namer *namer, const struct script_call *call)
 {
-    struct code_name *name = hash_map_pointer(&namer->bodies, call->code ^ call->stamp);
+    struct code_name *name = key_map_pointer(&namer->bodies, KEY(call->code, call->stamp));
     if (name)
         return name;
     name = arena_alloc(&namer->arena, sizeof(*name));
-    hash_map_put(&namer->bodies, call->code ^ call->stamp, (uintptr_t)name);
+    key_map_put(&namer->bodies, KEY(call->code, call->stamp), (uintptr_t)name);
     for (int round = 0; round < READINGS; round++) {
         struct code_name first = read_names(namer, call);
         namer->cached.memory = namer->direct.memory;
@@ -125,14 +125,14 @@ static const struct code_name *names_of(struct ruby_namer *namer, const struct s
 /* FREED unless the code is still there afterwards: else what was read may be another method's. */
 static unsigned line_before(struct ruby_namer *namer, const struct script_call *call)
 {
-    uint64_t key = hash_mix(call->code ^ call->stamp, call->instruction);
-    if (!hash_map_find(&namer->places, key)) {
+    struct key key = KEY(call->code, call->stamp, call->instruction);
+    if (!key_map_find(&namer->places, key)) {
         unsigned line = ruby_line(&namer->cached, call->code, call->instruction, true);
         bool is_there = stamp_of(&namer->direct, call->code) == call->stamp &&
                         body_of(&namer->direct, call->owner) == call->code;
-        hash_map_put(&namer->places, key, is_there ? line : FREED);
+        key_map_put(&namer->places, key, is_there ? line : FREED);
     }
-    return (unsigned)*hash_map_find(&namer->places, key);
+    return (unsigned)*key_map_find(&namer->places, key);
 }
 
 void ruby_name_calls(struct ruby_namer *namer, struct script_stack *stack, bool is_running)
@@ -155,7 +155,7 @@ void ruby_name_calls(struct ruby_namer *namer, struct script_stack *stack, bool 
 void ruby_namer_free(struct ruby_namer *namer)
 {
     page_cache_free(&namer->cache);
-    hash_map_free(&namer->places);
-    hash_map_free(&namer->bodies);
+    key_map_free(&namer->places);
+    key_map_free(&namer->bodies);
     arena_free(&namer->arena);
 }

@@ -1,6 +1,7 @@
 /* Reads the control frames of a thread or a fiber, and later names them. */
 #pragma once
 
+#include "base/key_map.h"
 #include "remote/page_cache.h"
 #include "runtimes/ruby/objects.h"
 #include "tasks/script_stack.h"
@@ -13,8 +14,8 @@ struct ruby_namer {
     struct remote cached;
     struct remote direct;
     uint64_t symbols;
-    struct hash_map places; /* by code and instruction */
-    struct hash_map bodies;
+    struct key_map places; /* by code and instruction */
+    struct key_map bodies;
     struct arena arena;
 };
 

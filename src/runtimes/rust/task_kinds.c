@@ -1,5 +1,6 @@
 #include "runtimes/rust/task_kinds.h"
 
+#include "base/key_map.h"
 #include "base/text.h"
 #include "symbolize/demangle.h"
 #include "symbolize/dwarf_index.h"
@@ -9,8 +10,8 @@
 #define MAX_DATA (64 * MIB)
 
 struct cell_types {
-    struct hash_map by_name; /* of a Dwarf_Die */
-    struct hash_map units;   /* that have been looked through */
+    struct key_map by_name; /* of a Dwarf_Die */
+    struct hash_map units;  /* that have been looked through */
     struct arena arena;
 };
 
@@ -20,8 +21,8 @@ static void index_cells(struct cell_types *cells, Dwarf_Die *scope, const char *
         if (*path && same_string(dwarf_diename(&child), *path))
             index_cells(cells, &child, path + 1);
         else if (!*path && starts_with(die_name(&child), "Cell<"))
-            hash_map_put(&cells->by_name, hash_string(0, die_name(&child)),
-                         (uintptr_t)arena_copy(&cells->arena, &child, sizeof(child)));
+            key_map_put(&cells->by_name, STRING_KEY(die_name(&child)),
+                        (uintptr_t)arena_copy(&cells->arena, &child, sizeof(child)));
     }
 }
 
@@ -30,7 +31,7 @@ static const Dwarf_Die *look_in_unit(struct cell_types *cells, Dwarf_Die *unit, 
     if (!hash_map_find(&cells->units, (uintptr_t)unit->addr))
         index_cells(cells, unit, LIST("tokio", "runtime", "task", "core"));
     hash_map_put(&cells->units, (uintptr_t)unit->addr, 0);
-    return hash_map_pointer(&cells->by_name, hash_string(0, name));
+    return key_map_pointer(&cells->by_name, STRING_KEY(name));
 }
 
 /* An optimizer may have left the type only in some other unit. */
@@ -103,7 +104,7 @@ void tokio_find_task_kinds(struct module *module, struct memory *live, struct ta
         else
             vector_push(&kinds->list, kind);
     }
-    hash_map_free(&cells.by_name);
+    key_map_free(&cells.by_name);
     hash_map_free(&cells.units);
     arena_free(&cells.arena);
 }

@@ -122,7 +122,7 @@ static void selection_free(struct selection *selection)
     vector_free(&selection->contexts);
     vector_free(&selection->stacks);
     vector_free(&selection->trace.frames);
-    hash_map_free(&selection->edges);
+    key_map_free(&selection->edges);
     hash_map_free(&selection->thread_roots);
 }
 

@@ -55,7 +55,7 @@ struct selection {
     VECTOR(uint64_t) return_addresses; /* where they are, ascending */
     VECTOR(struct left_context) contexts;
     VECTOR(struct stack) stacks; /* by base */
-    struct hash_map edges;       /* walk.c's caches */
+    struct key_map edges;        /* walk.c's caches */
     struct hash_map thread_roots;
     struct trace trace; /* scratch */
 

@@ -8,8 +8,8 @@
 
 static unsigned judge_call(struct selection *selection, uint64_t return_address, uint64_t callee)
 {
-    uint64_t key = hash_mix(hash_mix(0, return_address), callee);
-    const uint64_t *known = hash_map_find(&selection->edges, key);
+    struct key key = KEY(return_address, callee);
+    const uint64_t *known = key_map_find(&selection->edges, key);
     if (known)
         return (unsigned)*known;
     struct unwinder *unwinder = selection->unwinder;
@@ -18,7 +18,7 @@ static unsigned judge_call(struct selection *selection, uint64_t return_address,
         edge = EDGE_WRONG; // It ends in an indirect jump, yet nothing is parked on top of it.
     else if (is_return_address(unwinder, return_address))
         edge = edge_judge(unwinder, return_address, callee);
-    hash_map_put(&selection->edges, key, edge);
+    key_map_put(&selection->edges, key, edge);
     return edge;
 }
 

@@ -119,3 +119,6 @@ const struct arch *arch_by_machine(uint16_t elf_machine);
 const char *arch_syscall_name(const struct arch *arch, int number);
 /* NO_SYSCALL if the architecture has no such call. */
 int arch_syscall_number(const struct arch *arch, const char *name);
+
+/* Why the library behind some `decode` could not be loaded, once that was tried; else NULL. */
+const char *decoder_failure(void);

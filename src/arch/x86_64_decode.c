@@ -1,6 +1,7 @@
 /* Capstone is loaded on first use: relocating its tables takes longer than a small dump does. */
 #include "arch/x86_64.h"
 
+#include "base/alloc.h"
 #include "base/shared_library.h"
 
 #include <capstone.h>
@@ -10,6 +11,7 @@
 
 static struct {
     bool tried;
+    char *failure;
     csh handle;
     cs_insn *decoded; /* NULL if there is no decoder */
     __typeof__(cs_disasm_iter) *disassemble;
@@ -31,6 +33,13 @@ static void load_capstone(void)
         open_handle(CS_ARCH_X86, CS_MODE_64, &capstone.handle) == CS_ERR_OK &&
         set_option(capstone.handle, CS_OPT_DETAIL, CS_OPT_ON) == CS_ERR_OK)
         capstone.decoded = new_instruction(capstone.handle);
+    else
+        capstone.failure = xstrdup(library ? "this one cannot decode x86-64" : why);
+}
+
+const char *decoder_failure(void)
+{
+    return capstone.failure;
 }
 
 /* The DWARF number of sp or a callee-saved register, given any part of it. */

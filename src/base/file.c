@@ -1,4 +1,5 @@
 #include "base/file.h"
+#include "base/syscall_filter.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -7,7 +8,6 @@
 #include <stdio.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <sys/vfs.h>
 
 bool file_read_fd(int fd, size_t limit, struct text *contents)
@@ -135,7 +135,7 @@ int file_find_in_root(int root, const char *path)
         .flags = O_PATH | O_CLOEXEC,
         .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS,
     };
-    int handle = (int)syscall(SYS_openat2, root, path, &how, sizeof(how));
+    int handle = (int)optional_syscall(SYS_openat2, root, path, &how, sizeof(how));
     if (handle < 0 && (errno == ENOSYS || errno == EPERM || errno == EAGAIN))
         handle = walk_in_root(root, path);
     return handle;

@@ -9,15 +9,15 @@
 
 struct memory_files {
     const char *controller;
-    const char *limit;
+    const char *limits[2]; /* past the second, the whole group is throttled */
     const char *usage;
     const char *cache_keys[2]; /* in memory.stat */
 };
 
 static const struct memory_files versions[] = {
-    {NULL, "memory.max", "memory.current", {"\nactive_file ", "\ninactive_file "}},
+    {NULL, {"memory.max", "memory.high"}, "memory.current", {"\nactive_file ", "\ninactive_file "}},
     {"memory",
-     "memory.limit_in_bytes",
+     {"memory.limit_in_bytes"},
      "memory.usage_in_bytes",
      {"\ntotal_active_file ", "\ntotal_inactive_file "}},
 };
@@ -32,9 +32,11 @@ static uint64_t number_after(const char *text, const char *key)
 static uint64_t left_in_group(const struct cgroup_place *group, const struct memory_files *files)
 {
     char text[8 * KIB];
-    uint64_t limit =
-        cgroup_read(group, files->limit, text, sizeof(text)) ? strtoull(text, NULL, 10) : 0;
-    if (!limit || limit > INT64_MAX / 2 || !cgroup_read(group, files->usage, text, sizeof(text)))
+    uint64_t limit = UINT64_MAX;
+    for (size_t i = 0; i < ARRAY_SIZE(files->limits) && files->limits[i]; i++)
+        if (cgroup_read(group, files->limits[i], text, sizeof(text)) && !starts_with(text, "max"))
+            limit = MIN(limit, strtoull(text, NULL, 10));
+    if (limit > INT64_MAX / 2 || !cgroup_read(group, files->usage, text, sizeof(text)))
         return SIZE_MAX;
     uint64_t used = strtoull(text, NULL, 10);
     cgroup_read(group, "memory.stat", text, sizeof(text));

@@ -1,4 +1,4 @@
-/* How much more memory we can take before the kernel must kill somebody, who may be the target. */
+/* How much more memory we can take before the kernel must kill or throttle, perhaps the target. */
 #pragma once
 
 #include "base/macros.h"

@@ -10,7 +10,9 @@ sources += files(
   'headroom.c',
   'key_map.c',
   'shared_library.c',
+  'syscall_filter.c',
   'text.c',
   'unpack.c',
   'warnings.c',
 )
+unit_tests += 'key_map'

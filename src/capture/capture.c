@@ -7,7 +7,7 @@
 #include "capture/rounds.h"
 #include "capture/sampler.h"
 #include "target/freezer.h"
-#include <fcntl.h>
+#include "target/proc_root.h"
 
 /* After a longer search for fibers, the maps are read again. */
 #define SURVEY_LIFETIME (100 * MILLISECOND)
@@ -40,7 +40,7 @@ static const char *read_kernel_stack(const struct target *target, pid_t tid, str
 
 static const char *name_of_process(pid_t pid, struct arena *arena)
 {
-    AUTO_CLOSE int proc = open("/proc", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    AUTO_CLOSE int proc = proc_root_open();
     struct proc_stat stat;
     return proc_read_stat(proc, pid, &stat) ? arena_strdup(arena, stat.name) : NULL;
 }
@@ -173,7 +173,7 @@ static struct error *explain_no_tracer(const struct target *target, int64_t dead
 struct error *capture(struct target *target, const struct capture_request *request,
                       struct snapshot *snapshot, struct warnings *warnings)
 {
-    // If a tracer dies, the next tries less. A seccomp filter may kill it for either of the two.
+    // If a tracer dies, the next tries less.
     static const struct {
         bool may_stop, may_sample;
     } attempts[] = {{true, true}, {false, true}, {false, false}, {false, false}};

@@ -1,11 +1,12 @@
 #include "capture/kernel_view.h"
 
+#include "base/syscall_filter.h"
 #include "capture/kernel_types.h"
 #include "target/proc.h"
+#include "target/proc_root.h"
 
 #include <errno.h>
 #include <linux/bpf.h>
-#include <sys/syscall.h>
 
 #define TASK_INTERRUPTIBLE 1
 #define TASK_BASIC_STATES 0xff
@@ -50,7 +51,7 @@ enum { META = BPF_REG_6, TASK = BPF_REG_7, RECORD = BPF_REG_8 };
 
 static int bpf(enum bpf_cmd command, union bpf_attr *request)
 {
-    return (int)syscall(SYS_bpf, command, request, sizeof(*request));
+    return (int)optional_syscall(SYS_bpf, command, request, sizeof(*request));
 }
 
 static void emit(struct program *program, int operation, int to, int from, int offset, int value)

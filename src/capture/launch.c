@@ -1,4 +1,5 @@
 #include "capture/launch.h"
+#include "base/syscall_filter.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -94,7 +95,7 @@ int tracer_seize(struct tracer *tracer, struct tracee *tracee)
 {
     pid_t tid = tracee->thread->tid;
     tracer->seizes++;
-    int failure = ptrace(PTRACE_SEIZE, tid, NULL, NULL) < 0 ? errno : 0;
+    int failure = optional_syscall(SYS_ptrace, PTRACE_SEIZE, tid, NULL, NULL) < 0 ? errno : 0;
     tracer->seizes++;
     if (failure)
         return failure;

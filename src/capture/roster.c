@@ -17,6 +17,7 @@ void roster_free(struct tracer *tracer)
 {
     free(tracer->tracees);
     hash_map_free(&tracer->by_tid);
+    inner_ids_free(&tracer->inner_ids);
     live_maps_free(&tracer->maps);
     sleep_clock_free(&tracer->sleep_clock);
     socket_lender_close(&tracer->lender);
@@ -41,16 +42,6 @@ struct tracee *roster_enrol(struct tracer *tracer, const struct thread *thread)
     return &tracer->tracees[index];
 }
 
-static pid_t inner_tid_of(const struct target *target, pid_t tid)
-{
-    struct proc_status status;
-    if (tid == target->identity.pid)
-        return target->identity.inner_pid;
-    return target->in_pid_namespace && proc_read_status(target->task_dir, tid, &status)
-               ? status.inner_id
-               : tid;
-}
-
 /* `view` may be NULL. */
 static bool add_thread(struct tracer *tracer, pid_t tid, const struct kernel_thread *view)
 {
@@ -61,7 +52,7 @@ static bool add_thread(struct tracer *tracer, pid_t tid, const struct kernel_thr
         return false;
     uint64_t earlier = index ? *index : 0;
     struct thread thread = unread_thread(tid);
-    thread.inner_tid = inner_tid_of(target, tid);
+    thread.inner_tid = inner_id_of(&tracer->inner_ids, target, tid);
     if (tid == target->identity.pid)
         strncpy(thread.name, target->identity.name, sizeof(thread.name) - 1);
     struct tracee *tracee = roster_enrol(tracer, &thread);

@@ -43,10 +43,20 @@ static void note_other_debugger(struct tracer *tracer, const struct proc_status 
     tracer->tracees[*index].unstoppable = true;
 }
 
+static void set_sleep_clock(struct tracer *tracer)
+{
+    cpu_set_t cpus;
+    CPU_ZERO(&cpus);
+    EACH_TRACEE (tracee, tracer)
+        CPU_SET(tracee->cpu, &cpus);
+    sleep_clock_init(&tracer->sleep_clock, &cpus);
+}
+
 static void enrol_threads(struct tracer *tracer)
 {
     struct proc_status status = {0};
     roster_add_first_threads(tracer);
+    set_sleep_clock(tracer);
     proc_read_status(tracer->target->task_dir, tracer->target->live_tid, &status);
     note_other_debugger(tracer, &status);
     tracer->workspace->dumping_core = status.dumping_core;
@@ -146,7 +156,6 @@ static void read_late_threads(struct tracer *tracer)
 
 void read_all_threads(struct tracer *tracer)
 {
-    sleep_clock_init(&tracer->sleep_clock);
     roster_init(tracer);
     enrol_threads(tracer);
     live_maps_check_code(&tracer->maps, false);

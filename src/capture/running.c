@@ -286,6 +286,8 @@ void read_running_threads(struct tracer *tracer)
         close_sampler(&runners, runner);
         vector_free(&runner->mapped.list);
         vector_free(&runner->mapped_later.list);
+        if (is_running(runner) && runners.hides_sleepers)
+            tracee_read_state(runner->tracee, tracer->target);
         if (is_running(runner))
             runner->tracee->role = runner->decision == DECISION_STOP ? ROLE_STOP : ROLE_DONE;
     }

@@ -1,7 +1,9 @@
 #include "capture/sampler.h"
 
 #include "base/clock.h"
+#include "base/syscall_filter.h"
 #include "base/thread.h"
+#include "target/kernel_bugs.h"
 
 #include <errno.h>
 #include <linux/close_range.h>
@@ -9,8 +11,6 @@
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
-#include <sys/prctl.h>
-#include <sys/syscall.h>
 
 #define PERIOD (50 * MICROSECOND)
 /* A record's size has 16 bits, and the registers go in it too. */
@@ -30,7 +30,7 @@ static int open_event(struct perf_event_attr attributes, pid_t tid)
     attributes.size = sizeof(attributes);
     attributes.type = PERF_TYPE_SOFTWARE;
     return (int)TEMP_FAILURE_RETRY(
-        syscall(SYS_perf_event_open, &attributes, tid, -1, -1, PERF_FLAG_FD_CLOEXEC));
+        optional_syscall(SYS_perf_event_open, &attributes, tid, -1, -1, PERF_FLAG_FD_CLOEXEC));
 }
 
 static int open_timer(const struct arch *arch, pid_t tid)
@@ -42,7 +42,10 @@ static int open_timer(const struct arch *arch, pid_t tid)
         .sample_regs_user = arch->sampled_register_mask,
         .sample_stack_user = STACK_SIZE,
         .disabled = true,
+        .exclude_kernel = kernel_has_bug(BUG_SAMPLE_DURING_EXIT),
     };
+    if (kernel_has_bug(BUG_PERF_TIMER_OUTLIVES_EVENT))
+        return -1;
     int timer = open_event(attributes, tid);
     // At kernel.perf_event_paranoid 2, an ordinary user may sample only the program's own code.
     attributes.exclude_kernel = true;
@@ -112,7 +115,8 @@ static void copy_from_ring(const struct sampler *sampler, uint64_t position, voi
 }
 
 /* The words are: header, CPU time, ABI, registers, room for the stack, stack, its true size. */
-static bool decode_sample(const struct sampler *sampler, const uint64_t *word, struct sample *sample)
+static bool decode_sample(const struct sampler *sampler, const uint64_t *word,
+                          struct sample *sample)
 {
     const struct arch *arch = sampler->arch;
     struct perf_event_header header;
@@ -173,7 +177,7 @@ bool sampler_poll(struct sampler *sampler, struct sample *sample, struct code_li
 static void *open_and_close(void *unused)
 {
     // Each growth of a descriptor table that threads share waits milliseconds for RCU.
-    syscall(SYS_close_range, 0, ~0U, CLOSE_RANGE_UNSHARE);
+    optional_syscall(SYS_close_range, 0, ~0U, CLOSE_RANGE_UNSHARE);
     struct perf_event_attr nothing = {.config = PERF_COUNT_SW_DUMMY, .exclude_kernel = true};
     AUTO_CLOSE int event = open_event(nothing, 0);
     return unused;
@@ -181,9 +185,6 @@ static void *open_and_close(void *unused)
 
 void sampler_warm_up(void)
 {
-    // A seccomp filter may kill for the call, which only the tracer can afford.
-    if (prctl(PR_GET_SECCOMP) != 0)
-        return;
     pthread_t thread;
     if (thread_start(&thread, NULL, open_and_close, NULL))
         pthread_detach(thread);

@@ -1,6 +1,5 @@
 #include "capture/stack_copy.h"
-
-#include <sys/syscall.h>
+#include "base/syscall_filter.h"
 
 #define LARGEST_STACK (512 * MIB)
 /* libc's record of a thread lies around its thread pointer, at the top of its stack. */
@@ -167,7 +166,7 @@ void recover_thread_pointer(struct stack_copier *copier, struct thread *thread)
     uintptr_t head;
     size_t head_size;
     if (thread->thread_pointer ||
-        syscall(SYS_get_robust_list, thread->tid, &head, &head_size) < 0 ||
+        optional_syscall(SYS_get_robust_list, thread->tid, &head, &head_size) < 0 ||
         head < THREAD_RECORD_SIZE)
         return;
     if (copier->robust_list_offset &&

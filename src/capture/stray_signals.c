@@ -1,8 +1,8 @@
 #include "capture/stray_signals.h"
 
 #include "capture/syscall_rules.h"
+#include "target/proc_root.h"
 
-#include <fcntl.h>
 #include <signal.h>
 
 #define SIGNAL_BIT(number) (1U << ((number)-1))
@@ -12,7 +12,7 @@ uint32_t ignored_signals(const struct target *target)
     struct proc_status status = {0};
     proc_read_status(target->task_dir, target->live_tid, &status);
     // The first process of a PID namespace ignores all that it does not catch.
-    uint32_t by_default = target->identity.inner_pid == 1
+    uint32_t by_default = target->identity.inner_pid <= 1
                               ? UINT32_MAX >> 1
                               : SIGNAL_BIT(SIGCHLD) | SIGNAL_BIT(SIGURG) | SIGNAL_BIT(SIGWINCH);
     // Two go to the thread that caused them. SIGCONT follows a stop, which has ended the calls.
@@ -36,7 +36,7 @@ bool receives_signals(const struct target *target, const struct tracee *tracee, 
 static bool has_own_filter(const struct target *target)
 {
     struct proc_status theirs = {0}, ours = {0};
-    AUTO_CLOSE int proc = open("/proc", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    AUTO_CLOSE int proc = proc_root_open();
     proc_read_status(target->task_dir, target->live_tid, &theirs);
     proc_read_status(proc, getpid(), &ours);
     return theirs.seccomp_filters > ours.seccomp_filters;

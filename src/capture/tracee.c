@@ -144,8 +144,12 @@ static int peek(pid_t tid, int flags, siginfo_t *event)
 {
     event->si_pid = 0;
     int result = waitid(P_PID, (id_t)tid, event, WSTOPPED | WEXITED | WNOWAIT | __WALL | flags);
-    if (result == 0 || errno != EINVAL)
+    // gVisor takes the stop for a death by a signal that does not exist.
+    bool is_garbled =
+        result == 0 && event->si_pid && event->si_code == CLD_KILLED && event->si_status >= NSIG;
+    if (!is_garbled && (result == 0 || errno != EINVAL))
         return result;
+    event->si_pid = 0;
     if (!(flags & WNOHANG))
         clock_sleep(SPIN_TIME);
     peek_by_polling(tid, event);

@@ -6,6 +6,7 @@
 #include "capture/request.h"
 #include "capture/stack_copy.h"
 #include "capture/tracee.h"
+#include "target/inner_ids.h"
 #include "target/sleep_clock.h"
 #include "target/socket_option.h"
 
@@ -21,6 +22,7 @@ struct tracer {
     /* In step with the workspace's threads. The array never moves. */
     struct tracee *tracees;
     struct hash_map by_tid;
+    struct inner_ids inner_ids;
     struct live_maps maps;
     struct recorder recorder;
     struct stack_copier stacks;

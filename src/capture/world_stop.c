@@ -1,5 +1,6 @@
 #include "capture/world_stop.h"
 
+#include "base/syscall_filter.h"
 #include "capture/in_place.h"
 #include "capture/launch.h"
 #include "capture/roster.h"
@@ -231,8 +232,8 @@ static void copy_for_runtimes(struct tracer *tracer)
 static void set_urgent(const struct stop *stop, bool urgent)
 {
     if (stop->runners.list.count)
-        sched_setscheduler(0, urgent ? SCHED_FIFO : SCHED_OTHER,
-                           &(struct sched_param){.sched_priority = urgent});
+        optional_syscall(SYS_sched_setscheduler, 0, urgent ? SCHED_FIFO : SCHED_OTHER,
+                         &(struct sched_param){.sched_priority = urgent});
 }
 
 static void hold_runners(struct stop *stop)

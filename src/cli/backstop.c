@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/syscall_filter.h"
 #include "base/thread.h"
 #include "cli/messages.h"
 #include "target/proc.h"
@@ -10,7 +11,6 @@
 #include <linux/close_range.h>
 #include <semaphore.h>
 #include <stdio.h>
-#include <sys/syscall.h>
 
 #define TICK (100 * MILLISECOND)
 #define MAX_BLOCKED_TICKS 20
@@ -59,7 +59,7 @@ static void give_up(bool blocked)
 static void *stand_by(void *unused)
 {
     // Each growth of a descriptor table that threads share waits milliseconds for RCU.
-    syscall(SYS_close_range, STDERR_FILENO + 1, ~0U, CLOSE_RANGE_UNSHARE);
+    optional_syscall(SYS_close_range, STDERR_FILENO + 1, ~0U, CLOSE_RANGE_UNSHARE);
     sem_post(&backstop.started);
     if (disarmed_before(backstop.deadline))
         return unused;

@@ -132,7 +132,7 @@ const struct option_spec capture_option_specs[] = {
      apply_max_pause},
     {"timeout", 0, "D", "report what was got by then (default 30s)", apply_timeout},
     {"fibers", 0, "MODE", "auto (default), all (search without a budget) or none", apply_fibers},
-    {"args", 0, NULL, "show the arguments of frames, which may hold secrets", apply_args},
+    {"args", 0, NULL, "show the arguments of frames, and the secrets in command lines", apply_args},
     {"plugin", 0, "FILE", "load a fiber provider", apply_plugin},
     {"unwinder", 0, "NAME", "libdw (default) or libunwind", apply_unwinder},
     {0},

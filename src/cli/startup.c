@@ -1,6 +1,7 @@
 #include "cli/startup.h"
 
 #include "base/macros.h"
+#include "base/syscall_filter.h"
 
 #include <fcntl.h>
 #include <signal.h>
@@ -43,6 +44,8 @@ void startup_prepare(void)
     sigset_t none;
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, &inherited.mask);
+
+    syscall_filter_probe();
 }
 
 void startup_restore(void)

@@ -10,6 +10,7 @@
 #include "diagnose/waits/calls.h"
 #include "diagnose/waits/descriptor_table.h"
 #include "diagnose/waits/job_control.h"
+#include "diagnose/waits/replaced.h"
 #include "diagnose/waits/signals.h"
 
 /* Each costs a search through its process's tasks. */
@@ -119,6 +120,7 @@ void diagnosis_add_process(struct diagnosis *diagnosis, struct report *report,
         };
         describe_thread(&scene, thread, &waiter);
         note_blocked_loop(&scene, &tasks->threads.items[i], waiter.wait);
+        doubt_replaced_descriptors(&scene, &waiter);
         if (waiter.need_count) {
             waiter.catches_signals = signal_facts_of(&scene)->any_caught;
             waiter.signals_bring_work = signal_facts_of(&scene)->bring_work;

@@ -5,8 +5,7 @@
 #include "diagnose/parties.h"
 #include "diagnose/thread_watch.h"
 #include "target/freezer.h"
-
-#include <fcntl.h>
+#include "target/proc_root.h"
 
 /* A proof needs next to no time. What may be a passing state has to last to be worth a word. */
 #define PROOF_TIME (10 * MILLISECOND)
@@ -286,7 +285,7 @@ void recheck_findings(struct report *report, const struct waiters *waiters,
 {
     if (!findings->list.count)
         return;
-    AUTO_CLOSE int proc = open("/proc", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    AUTO_CLOSE int proc = proc_root_open();
     struct rechecks all = {report, proc, deadline, is_hung};
     struct hash_map by_tid = {0};
     VECTOR_EACH (waiter, &waiters->list) {

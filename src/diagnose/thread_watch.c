@@ -164,8 +164,8 @@ bool thread_watch_sees_new_thread(int proc, const struct report_process *process
     VECTOR_EACH (tid, &threads.list) {
         struct proc_status status;
         if (!found && !hash_map_find(&known, (uint64_t)*tid))
-            found = !inner_tid ||
-                    (proc_read_status(task_dir, *tid, &status) && status.inner_id == inner_tid);
+            found = !inner_tid || (proc_read_status(task_dir, *tid, &status) &&
+                                   (!status.inner_id || status.inner_id == inner_tid));
     }
     hash_map_free(&known);
     return found;

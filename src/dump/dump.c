@@ -6,6 +6,7 @@
 #include "dump/process.h"
 #include "target/core.h"
 #include "target/descendants.h"
+#include "target/proc_root.h"
 #include "target/rank.h"
 
 #include <fcntl.h>
@@ -68,7 +69,7 @@ static struct error *dump_id(struct process_job job, pid_t id, int64_t named_at)
 /* Each process once, in the order given. An ID that names nothing stays, to fail in its turn. */
 static void processes_of(const pid_t *ids, size_t id_count, struct tids *pids)
 {
-    AUTO_CLOSE int proc = open("/proc", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    AUTO_CLOSE int proc = proc_root_open();
     struct hash_map listed = {0};
     for (size_t i = 0; i < id_count; i++) {
         struct proc_status status;
@@ -88,7 +89,7 @@ static struct error *dump_again(struct process_job job, pid_t id)
 /* A child that has ended and not been reaped often tells why its parent waits. */
 static void add_if_zombie(struct report *report, pid_t pid)
 {
-    AUTO_CLOSE int proc = open("/proc", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    AUTO_CLOSE int proc = proc_root_open();
     struct proc_stat stat;
     if (!report->processes.count || !proc_read_stat(proc, pid, &stat) || stat.state != 'Z')
         return;

@@ -253,6 +253,11 @@ static void add_to_report(struct pipeline *pipeline)
         number_arguments(pipeline, &thread->task);
     VECTOR_EACH (fiber, &pipeline->tasks.fibers)
         number_arguments(pipeline, fiber);
+    if (decoder_failure())
+        warnings_add(&pipeline->warnings, WARNING_NOTE, "capstone_missing",
+                     "machine code cannot be decoded, so fibers, and frames without unwind "
+                     "rules, may be missing; install the Capstone library (%s)",
+                     decoder_failure());
     report_add_process(job->report, &(struct report_input){
                                         .target = job->target,
                                         .snapshot = &pipeline->snapshot,
@@ -260,6 +265,7 @@ static void add_to_report(struct pipeline *pipeline)
                                         .names = &pipeline->names,
                                         .executable = module_set_executable(&pipeline->modules),
                                         .warnings = &pipeline->warnings,
+                                        .shows_secrets = job->options->args,
                                     });
     if (job->diagnosis)
         diagnosis_add_process(job->diagnosis, job->report, job->target, &pipeline->snapshot,

@@ -47,17 +47,19 @@ static bool scan_window(int pagemap, struct scan_request request, int64_t deadli
         int count = ioctl(pagemap, SCAN_IOCTL, &request);
         if (count < 0)
             return false;
-        uint64_t bytes = 0;
+        uint64_t bytes = 0, reached = request.start;
         for (const struct scan_region *region = regions; region < regions + count; region++) {
             bool present = region->categories & SCAN_PRESENT;
-            ranges_add(present ? &residency->present : &residency->swapped, region->start,
-                       region->end);
+            // Some kernels go over a range twice.
+            ranges_add(present ? &residency->present : &residency->swapped,
+                       MAX(region->start, reached), region->end);
+            reached = MAX(reached, region->end);
             bytes += region->end - region->start;
         }
         if (count < REGIONS_PER_SCAN && bytes < PAGES_PER_SCAN * page_size())
             break;
         // walk_end alone can lie before regions that were reported.
-        request.start = MAX(request.walk_end, regions[count - 1].end);
+        request.start = MAX(request.walk_end, reached);
     }
     return true;
 }
@@ -90,8 +92,10 @@ bool residency_scan(int pagemap, const struct maps *maps, int64_t deadline,
     VECTOR_EACH (mapping, &maps->list) {
         if (mapping->writable)
             top = mapping->end;
-        bool irrelevant = mapping->shared || (mapping->inode && !mapping->writable);
-        if (irrelevant && mapping->end - mapping->start >= WORTH_SKIPPING) {
+        // Before Linux 6.12.117 and 7.3's updates, a scan of shared huge pages takes a lock that
+        // is freed if the process exits.
+        if (mapping->shared || (mapping->inode && !mapping->writable &&
+                                mapping->end - mapping->start >= WORTH_SKIPPING)) {
             ranges_add(&windows, from, mapping->start);
             from = mapping->end;
         }
@@ -114,8 +118,8 @@ static bool read_entries(int pagemap, uint64_t address, uint64_t *entries, size_
     return pread(pagemap, entries, size, offset) == (ssize_t)size;
 }
 
-static bool read_window(int pagemap, struct address_range window, int64_t deadline,
-                        struct residency *residency)
+static bool read_window(int pagemap, struct address_range window, uint64_t unwanted,
+                        int64_t deadline, struct residency *residency)
 {
     uint64_t entries[ENTRIES_PER_READ], step = page_size(), page = window.start;
     while (page < window.end && !(residency->cut_short = deadline_passed(deadline))) {
@@ -123,7 +127,7 @@ static bool read_window(int pagemap, struct address_range window, int64_t deadli
         if (count == 0 || !read_entries(pagemap, page, entries, count))
             return false;
         for (size_t i = 0; i < count; i++, page += step) {
-            if (entries[i] & ENTRY_FILE ||
+            if (entries[i] & unwanted ||
                 (entries[i] & (ENTRY_GUARD | ENTRY_WRITE_PROTECTED)) == ENTRY_GUARD)
                 continue;
             if (entries[i] & ENTRY_PRESENT)
@@ -147,9 +151,30 @@ bool residency_read(int pagemap, const struct maps *maps, int64_t deadline,
             ranges_add(&windows, mapping->start, mapping->end);
     }
     VECTOR_EACH (window, &windows.list)
-        if (!read_window(pagemap, *window, deadline, residency))
+        if (!read_window(pagemap, *window, ENTRY_FILE, deadline, residency))
             return false;
     return true;
+}
+
+/* Such memory has no file on a disk, though the kernel gives it a name. */
+static bool is_shared_memory(const struct mapping *mapping)
+{
+    return mapping->shared && mapping->writable &&
+           string_matches(mapping->path,
+                          LIST("/dev/zero", "\\[anon_shmem:*", "/memfd:*", "/SYSV*", "/dev/shm/*"));
+}
+
+void residency_add_shared(struct target *target, const struct maps *maps, int64_t deadline,
+                          struct residency *residency)
+{
+    struct residency shared = {0};
+    VECTOR_EACH (mapping, &maps->list)
+        if (!target->core && is_shared_memory(mapping))
+            read_window(target_pagemap(target),
+                        (struct address_range){mapping->start, mapping->end}, 0, deadline, &shared);
+    ranges_unite(&residency->present, &shared.present);
+    residency->cut_short |= shared.cut_short;
+    residency_free(&shared);
 }
 
 static void list_saved(const struct core *core, struct ranges *saved)

@@ -28,4 +28,7 @@ bool residency_read(int pagemap, const struct maps *maps, int64_t deadline,
  */
 bool residency_list(struct target *target, const struct maps *maps, bool with_swapped,
                     int64_t deadline, struct residency *residency);
+/* Adds the pages of shared memory that the process has touched. */
+void residency_add_shared(struct target *target, const struct maps *maps, int64_t deadline,
+                          struct residency *residency);
 void residency_free(struct residency *residency);

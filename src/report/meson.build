@@ -17,6 +17,7 @@ sources += files(
   'intern.c',
   'redact/public_names.c',
   'redact/redact.c',
+  'redact/secrets.c',
   'redact/sentences.c',
   'relevance.c',
   'report.c',
@@ -24,4 +25,4 @@ sources += files(
   'short_name.c',
   'wait.c',
 )
-unit_tests += ['fold', 'groups', 'ranges', 'short_name']
+unit_tests += ['fold', 'groups', 'ranges', 'secrets', 'short_name']

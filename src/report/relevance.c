@@ -47,6 +47,8 @@ enum relevance thread_activity(const struct report_process *process,
     if (thread->state == THREAD_RUNNING && !(thread->wait && thread->wait->polls))
         return is_main || !stack || stack->has_own_frames ? RELEVANCE_RUNNING
                                                           : RELEVANCE_HOUSEKEEPING;
+    if (!stack && !thread->wait && !thread->consistent)
+        return RELEVANCE_WAITING;
     enum relevance relevance = by_wait(thread->wait, stack);
     return is_main && !process->fibers.count ? MIN(relevance, RELEVANCE_IDLE) : relevance;
 }

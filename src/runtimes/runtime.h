@@ -63,6 +63,7 @@ struct runtime {
     struct runtime_info info;
     /* Its state for this dump, or NULL if the runtime is absent, which must be cheap to tell. */
     void *(*detect)(struct process *process);
+    bool reads_32_bit; /* else it is never asked about such a process */
     /*
      * While the target runs: layouts, searching, and all else that can be done before the stop.
      * Returns about how many bytes `walk` will copy beyond what a rehearsal shows.

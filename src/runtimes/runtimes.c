@@ -10,13 +10,13 @@ const struct runtime *const all_runtimes[] = {EACH_RUNTIME(POINT_TO) NULL};
 void runtimes_detect(struct runtimes *runtimes, struct process *process)
 {
     runtimes->process = process;
-    // They all read pointers of eight bytes.
-    if (process->target->arch->word_size != sizeof(uint64_t))
-        return;
+    bool is_64_bit = process->target->arch->word_size == sizeof(uint64_t);
     bool wants_fibers = process->options->fibers != FIBERS_NONE;
     for (const struct runtime *const *each = all_runtimes; *each; each++) {
         const struct runtime *runtime = *each;
-        void *state = runtime->detect ? runtime->detect(process) : NULL;
+        void *state = runtime->detect && (is_64_bit || runtime->reads_32_bit)
+                          ? runtime->detect(process)
+                          : NULL;
         if (!state)
             continue;
         struct walker walker = {wants_fibers || runtime->has_threads ? runtime->walk : NULL, state,

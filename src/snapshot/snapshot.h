@@ -49,7 +49,7 @@ enum thread_capture {
 
 struct thread {
     pid_t tid;
-    pid_t inner_tid; /* as the process itself sees it; equal to tid outside a PID namespace */
+    pid_t inner_tid; /* as the process itself sees it, or 0 if that cannot be told */
     char name[64];
     enum thread_state state; /* before the stop */
     enum thread_capture capture;

@@ -1,8 +1,7 @@
 #include "target/descendants.h"
 
 #include "base/hash_map.h"
-
-#include <fcntl.h>
+#include "target/proc_root.h"
 
 struct kinship {
     uint64_t parent;
@@ -18,7 +17,7 @@ static int compare_kinship(const void *left, const void *right)
 void add_descendants(struct tids *pids)
 {
     // The `children` files are optional in the kernel, and skip entries while children exit.
-    AUTO_CLOSE int proc = open("/proc", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    AUTO_CLOSE int proc = proc_root_open();
     AUTO_VECTOR struct tids everyone = {0};
     AUTO_VECTOR VECTOR(struct kinship) family = {0};
     proc_list(proc, &everyone);

@@ -1,4 +1,5 @@
 #include "target/live_memory.h"
+#include "base/syscall_filter.h"
 #include "target/user_mounts.h"
 
 #include <fcntl.h>
@@ -135,6 +136,7 @@ static bool read_at_once(struct target *target, void *buffer, const struct iovec
     struct iovec local = {buffer, cluster.bytes};
     // The read goes by ID, which may be another program's by then.
     return (cluster.count >= FEWEST_RANGES || cluster.bytes >= FEWEST_BYTES) &&
+           !syscall_is_fatal(SYS_process_vm_readv) &&
            has_pages_to_itself(target, ranges, cluster, page) &&
            process_vm_readv(target->live_tid, &local, 1, ranges, cluster.count, 0) ==
                (ssize_t)cluster.bytes &&

@@ -1,10 +1,10 @@
 #include "target/namespace.h"
 
 #include "base/alloc.h"
+#include "base/syscall_filter.h"
 #include "base/thread.h"
 
 #include <fcntl.h>
-#include <sched.h>
 #include <sys/stat.h>
 
 struct visit {
@@ -17,7 +17,7 @@ struct visit {
 static void *visit_namespace(void *argument)
 {
     struct visit *visit = argument;
-    if (setns(visit->namespace, 0) != 0)
+    if (optional_syscall(SYS_setns, visit->namespace, 0) != 0)
         return NULL;
     visit->work(visit->argument);
     return visit;

@@ -23,6 +23,7 @@ enum stat_field {
     STAT_SYSTEM_TIME = 15,
     STAT_THREADS = 20,
     STAT_START_TIME = 22,
+    STAT_STACK_START = 28,
     STAT_BLOCKED = 32,
     STAT_PROCESSOR = 39,
     STAT_POLICY = 41,
@@ -66,6 +67,7 @@ bool proc_parse_stat(const char *text, struct proc_stat *stat)
         .flags = (unsigned)numbers[STAT_FLAGS],
         .thread_count = (long)numbers[STAT_THREADS],
         .start_ticks = numbers[STAT_START_TIME],
+        .stack_start = numbers[STAT_STACK_START],
         .user_ticks = numbers[STAT_USER_TIME] - in_guest,
         .kernel_ticks = numbers[STAT_SYSTEM_TIME] + in_guest,
         .blocked_signals = (uint32_t)numbers[STAT_BLOCKED],
@@ -240,13 +242,6 @@ size_t proc_count_threads(int task_dir)
     // The directory has a link for each thread, which is far cheaper to ask for than a listing.
     struct stat directory;
     return fstat(task_dir, &directory) == 0 && directory.st_nlink > 2 ? directory.st_nlink - 2 : 0;
-}
-
-bool proc_sees_all_processes(void)
-{
-    enum { INITIAL_PID_NAMESPACE = 0xeffffffcU };
-    struct stat namespace;
-    return stat("/proc/self/ns/pid", &namespace) == 0 && namespace.st_ino == INITIAL_PID_NAMESPACE;
 }
 
 enum thread_state proc_thread_state(char state)

@@ -13,6 +13,7 @@ struct proc_stat {
     int exit_code;          /* or the signal that has stopped it */
     unsigned flags;
     uint64_t start_ticks;
+    uint64_t stack_start;
     long thread_count;
     uint64_t user_ticks;      /* of CPU time in its own code */
     uint64_t kernel_ticks;    /* and in the kernel, or in a virtual machine's guest */
@@ -81,8 +82,6 @@ uint64_t proc_count_transfers(int task_dir, pid_t tid);
 bool proc_list(int directory, struct tids *tids);
 /* With a leader that has exited; 0 if the process is gone. */
 size_t proc_count_threads(int task_dir);
-/* Whether we are in the machine's first PID namespace, from which no process is hidden. */
-bool proc_sees_all_processes(void);
 
 enum thread_state proc_thread_state(char state);
 

@@ -7,11 +7,11 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
-static bool have_ptrace_capability(void)
+static bool have_capability(unsigned capability)
 {
     struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
     struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {0};
-    return syscall(SYS_capget, &header, sets) == 0 && (sets[0].effective >> CAP_SYS_PTRACE & 1);
+    return syscall(SYS_capget, &header, sets) == 0 && (sets[0].effective >> capability & 1);
 }
 
 static long yama_scope(void)
@@ -37,7 +37,7 @@ struct error *explain_refusal(int proc_dir, const struct proc_status *status)
                          "Yama forbids all tracing (kernel.yama.ptrace_scope is 3), so process %d "
                          "cannot be read; only a reboot with a lower setting undoes that",
                          pid);
-    if (!have_ptrace_capability()) {
+    if (!have_capability(CAP_SYS_PTRACE)) {
         if (geteuid() == 0)
             return error_new(ERROR_FAILED,
                              "reading process %d needs CAP_SYS_PTRACE, which this root user lacks; "
@@ -61,6 +61,14 @@ struct error *explain_refusal(int proc_dir, const struct proc_status *status)
                              pid, scope,
                              scope == 1 ? ", or start the program with `stackdump run`" : "");
     }
+    struct stat mem;
+    if (fstatat(proc_dir, "mem", &mem, 0) == 0 && mem.st_uid != geteuid() &&
+        !have_capability(CAP_DAC_READ_SEARCH) && !have_capability(CAP_DAC_OVERRIDE))
+        return error_new(ERROR_FAILED,
+                         "the files of process %d in /proc belong to uid %u, so reading them needs "
+                         "CAP_DAC_READ_SEARCH as well as CAP_SYS_PTRACE; add it (docker run "
+                         "--cap-add DAC_READ_SEARCH), or run stackdump as that user",
+                         pid, mem.st_uid);
     return error_new(ERROR_FAILED,
                      "may not read process %d: it has other groups or more capabilities, or a "
                      "security module or user namespace forbids it; run stackdump as root on the "

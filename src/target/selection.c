@@ -3,8 +3,10 @@
 #include "base/alloc.h"
 #include "base/file.h"
 #include "base/hash_map.h"
+#include "target/proc_root.h"
 
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <fts.h>
 #include <stdio.h>
 
@@ -28,16 +30,14 @@ static bool has_name(int proc, pid_t pid, const struct proc_stat *stat, const ch
            same_string(path_basename(words + strlen(words) + 1), name);
 }
 
-/* Each line is ID:CONTROLLERS:PATH. A unit's name may stand anywhere in the path. */
-static bool is_in_group(int proc, pid_t pid, const char *group, bool is_unit)
+/* Each line is ID:CONTROLLERS:PATH. */
+static bool is_in_group(int proc, pid_t pid, const char *pattern)
 {
     char lines[4 * KIB], *rest = lines;
     proc_read_short(proc, pid, "cgroup", lines, sizeof(lines));
-    size_t length = strlen(group);
     for (char *line; (line = strsep(&rest, "\n")) && (line = strchr(line, '/'));)
-        for (const char *at = line; (at = strstr(at, group)) && (is_unit || at == line); at++)
-            if (!at[length] || at[length] == '/' || !length)
-                return true;
+        if (fnmatch(pattern, line, FNM_NOESCAPE | FNM_LEADING_DIR) == 0)
+            return true;
     return false;
 }
 
@@ -65,28 +65,16 @@ static bool read_directory(const char *path, struct hash_map *members)
     return is_group;
 }
 
-static char *group_of(struct selector selector)
-{
-    const char *value = selector.value;
-    bool has_type =
-        string_matches(value, LIST("*.service", "*.scope", "*.slice", "*.socket", "*.mount"));
-    char *group = xasprintf("%s%s%s", *value == '/' ? "" : "/", value,
-                            selector.kind == SELECT_UNIT && !has_type ? ".service" : "");
-    for (size_t length = strlen(group); length && group[length - 1] == '/';)
-        group[--length] = '\0';
-    return group;
-}
+struct criterion {
+    const char *name;
+    const char *group;              /* a pattern */
+    const struct hash_map *members; /* if neither of those */
+};
 
-struct error *select_processes(struct selector selector, struct tids *pids)
+static bool add_matching(struct criterion criterion, struct tids *pids)
 {
-    static const char *const wording[] = {[SELECT_NAME] = "is named",
-                                          [SELECT_CGROUP] = "is in the cgroup",
-                                          [SELECT_UNIT] = "is in the unit"};
-    AUTO_CLOSE int proc = open("/proc", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    AUTO_CLOSE int proc = proc_root_open();
     AUTO_VECTOR struct tids everyone = {0};
-    AUTO_FREE char *group = group_of(selector);
-    struct hash_map members = {0};
-    bool is_directory = selector.kind == SELECT_CGROUP && read_directory(selector.value, &members);
     size_t before = pids->list.count;
     proc_list(proc, &everyone);
     VECTOR_EACH (pid, &everyone.list) {
@@ -95,14 +83,80 @@ struct error *select_processes(struct selector selector, struct tids *pids)
             stat.flags & PROC_FLAG_KERNEL_THREAD ||
             (proc_thread_state(stat.state) == THREAD_ZOMBIE && stat.thread_count <= 1))
             continue;
-        if (selector.kind == SELECT_NAME ? has_name(proc, *pid, &stat, selector.value)
-            : is_directory               ? hash_map_find(&members, (uint64_t)*pid) != NULL
-                           : is_in_group(proc, *pid, group, selector.kind == SELECT_UNIT))
+        if (criterion.name    ? has_name(proc, *pid, &stat, criterion.name)
+            : criterion.group ? is_in_group(proc, *pid, criterion.group)
+                              : hash_map_find(criterion.members, (uint64_t)*pid) != NULL)
             vector_push(&pids->list, *pid);
     }
+    return pids->list.count > before;
+}
+
+/* The name stands between the two patterns, and is none itself. */
+static bool add_group(const char *before, const char *name, const char *after, struct tids *pids)
+{
+    AUTO_TEXT struct text pattern = {0};
+    text_add(&pattern, before);
+    for (const char *at = name + strspn(name, "/"); *at; at++)
+        text_printf(&pattern, strchr("*?[", *at) ? "[%c]" : "%c", *at);
+    while (ends_with(text_string(&pattern), "/"))
+        text_truncate(&pattern, pattern.length - 1);
+    text_add(&pattern, after);
+    return add_matching((struct criterion){.group = text_string(&pattern)}, pids);
+}
+
+static bool add_cgroup(const char *path, struct tids *pids)
+{
+    struct hash_map members = {0};
+    bool found = read_directory(path, &members)
+                     ? add_matching((struct criterion){.members = &members}, pids)
+                     : add_group("/", path, "", pids);
     hash_map_free(&members);
-    if (pids->list.count > before)
+    return found;
+}
+
+/* An alias is a link to the unit's file, in any of systemd's directories. NULL if it is none. */
+static char *unit_behind_alias(const char *unit)
+{
+    static const char *const directories[] = {"/etc", "/run", "/usr/local/lib", "/usr/lib", "/lib"};
+    for (size_t i = 0; i < ARRAY_SIZE(directories); i++) {
+        AUTO_FREE char *link = xasprintf("%s/systemd/system/%s", directories[i], unit);
+        AUTO_FREE char *file = realpath(link, NULL);
+        if (file)
+            return same_string(path_basename(file), unit) ? NULL : xstrdup(path_basename(file));
+    }
+    return NULL;
+}
+
+/* A service that has no processes of its own, like Debian's postgresql, means its instances. */
+static bool add_unit(const char *name, struct tids *pids)
+{
+    bool has_type =
+        string_matches(name, LIST("*.service", "*.scope", "*.slice", "*.socket", "*.mount"));
+    AUTO_FREE char *unit = xasprintf("%s%s", name, has_type ? "" : ".service");
+    AUTO_FREE char *aliased = unit_behind_alias(unit);
+    if (add_group("*/", unit, "", pids) || (aliased && add_group("*/", aliased, "", pids)))
+        return true;
+    char *service = aliased ?: unit;
+    if (!ends_with(service, ".service"))
+        return false;
+    service[strlen(service) - strlen(".service")] = '\0';
+    return add_group("*/", service, ends_with(service, "@") ? "*.service" : "@*.service", pids);
+}
+
+struct error *select_processes(struct selector selector, struct tids *pids)
+{
+    static const char *const wording[] = {[SELECT_NAME] = "is named",
+                                          [SELECT_CGROUP] = "is in the cgroup",
+                                          [SELECT_UNIT] = "is in the unit"};
+    struct error *error = proc_root_check();
+    if (error)
+        return error;
+    if (selector.kind == SELECT_NAME     ? add_matching((struct criterion){selector.value}, pids)
+        : selector.kind == SELECT_CGROUP ? add_cgroup(selector.value, pids)
+                                         : add_unit(selector.value, pids))
         return NULL;
-    return error_new(ERROR_GONE, "no process %s %s; check the spelling, and that it is running",
-                     wording[selector.kind], selector.value);
+    return error_new(ERROR_GONE, "no process %s %s; %s", wording[selector.kind], selector.value,
+                     proc_hides_others()
+                         ? "/proc is mounted with hidepid, so use sudo to see other users'"
+                         : "check the spelling, and that it is running");
 }

@@ -2,12 +2,15 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/syscall_filter.h"
+#include "base/thread.h"
 #include "target/proc.h"
 
 #include <fcntl.h>
-#include <sched.h>
 
 #define MOST_CPUS 65536
+/* For the visits to all CPUs together. */
+#define PATIENCE (5 * MILLISECOND)
 
 struct lost_time {
     int64_t interrupts;
@@ -36,7 +39,7 @@ static struct lost_time parse_lost_time(char *columns)
     return (struct lost_time){times[5] + times[6], times[7]};
 }
 
-static void measure_lags(struct sleep_clock *clock, size_t our_cpu)
+static void bound_offsets(struct sleep_clock *clock, size_t our_cpu, int64_t our_offset)
 {
     AUTO_TEXT struct text text = {0};
     AUTO_VECTOR VECTOR(struct lost_time) lost = {0};
@@ -51,35 +54,90 @@ static void measure_lags(struct sleep_clock *clock, size_t our_cpu)
     }
     for (size_t cpu = 0; cpu < lost.count && our_cpu < lost.count; cpu++) {
         struct lost_time theirs = lost.items[cpu], ours = lost.items[our_cpu];
-        vector_push(&clock->lags, MAX(theirs.interrupts - ours.interrupts, 0) +
-                                      MAX(theirs.stolen - ours.stolen, 0));
+        vector_push(&clock->offsets, our_offset - MAX(theirs.interrupts - ours.interrupts, 0) -
+                                         MAX(theirs.stolen - ours.stolen, 0));
     }
 }
 
-void sleep_clock_init(struct sleep_clock *clock)
+/* The clock of the CPU that we are on, less the monotonic one. False if we moved meanwhile. */
+static bool read_own_offset(int *cpu, int64_t *offset)
 {
-    *clock = (struct sleep_clock){0};
     AUTO_CLOSE int own_tasks = open("/proc/self/task", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    int cpu = sched_getcpu();
+    *cpu = sched_getcpu();
     // Asking for our CPU time brings the scheduler's record of us up to date.
     clock_read(CLOCK_THREAD_CPUTIME_ID);
     int64_t now_on_cpu = read_last_run(own_tasks, gettid());
-    clock->offset = now_on_cpu - clock_now();
-    if (now_on_cpu && cpu >= 0)
-        measure_lags(clock, (size_t)cpu);
+    *offset = now_on_cpu - clock_now();
+    return now_on_cpu && *cpu >= 0 && *cpu == sched_getcpu();
+}
+
+struct tour {
+    struct sleep_clock *clock;
+    cpu_set_t cpus;
+    _Atomic bool is_called_off;
+};
+
+static void *visit_cpus(void *argument)
+{
+    struct tour *tour = argument;
+    size_t count = MIN(tour->clock->offsets.count, (size_t)CPU_SETSIZE);
+    for (size_t wanted = 0; wanted < count && !tour->is_called_off; wanted++) {
+        cpu_set_t only;
+        CPU_ZERO(&only);
+        CPU_SET(wanted, &only);
+        int cpu;
+        int64_t offset;
+        if (CPU_ISSET(wanted, &tour->cpus) && sched_setaffinity(0, sizeof(only), &only) == 0 &&
+            read_own_offset(&cpu, &offset) && (size_t)cpu == wanted)
+            tour->clock->offsets.items[cpu] = offset;
+    }
+    return NULL;
+}
+
+/* A thread makes the visits, since a CPU that runs real-time work may never let it in. */
+static void measure_offsets(struct tour *tour, int our_cpu)
+{
+    cpu_set_t allowed, here;
+    pthread_t visitor;
+    if (syscall_is_fatal(SYS_sched_setaffinity) || sched_getaffinity(0, sizeof(allowed), &allowed))
+        return;
+    CPU_AND(&tour->cpus, &tour->cpus, &allowed);
+    CPU_CLR(our_cpu, &tour->cpus);
+    if (!CPU_COUNT(&tour->cpus) || !thread_start(&visitor, NULL, visit_cpus, tour))
+        return;
+    CPU_ZERO(&here);
+    CPU_SET(our_cpu, &here);
+    for (;;) {
+        struct timespec until = to_timespec(clock_now() + PATIENCE);
+        if (pthread_clockjoin_np(visitor, NULL, CLOCK_MONOTONIC, &until) == 0)
+            return;
+        tour->is_called_off = true;
+        pthread_setaffinity_np(visitor, sizeof(here), &here);
+    }
+}
+
+void sleep_clock_init(struct sleep_clock *clock, const cpu_set_t *cpus)
+{
+    *clock = (struct sleep_clock){0};
+    int cpu;
+    int64_t offset;
+    if (!read_own_offset(&cpu, &offset) && !read_own_offset(&cpu, &offset))
+        return;
+    bound_offsets(clock, (size_t)cpu, offset);
+    measure_offsets(&(struct tour){clock, *cpus}, cpu);
 }
 
 void sleep_clock_free(struct sleep_clock *clock)
 {
-    vector_free(&clock->lags);
+    vector_free(&clock->offsets);
 }
 
 bool sleep_clock_since(const struct sleep_clock *clock, unsigned cpu, int64_t last_run,
                        int64_t *asleep)
 {
     // Some kernels clear the time when a thread moves to another CPU.
-    if (cpu >= clock->lags.count || last_run <= 1)
+    if (cpu >= clock->offsets.count || last_run <= 1)
         return false;
-    *asleep = MAX(clock_now() + clock->offset - clock->lags.items[cpu] - last_run, 0);
+    *asleep = MAX(clock_now() + clock->offsets.items[cpu] - last_run, 0);
     return true;
 }

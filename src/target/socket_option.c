@@ -1,9 +1,9 @@
 #include "target/socket_option.h"
 
 #include "base/file.h"
+#include "base/syscall_filter.h"
 
 #include <fcntl.h>
-#include <sys/syscall.h>
 
 /* Whoever receives a socket stamps it with their own traffic class, under cgroup v1. */
 static bool borrowing_is_harmless(const struct target *target)
@@ -29,10 +29,10 @@ bool socket_option_read(struct socket_lender *lender, const struct target *targe
 {
     if (!lender->asked)
         lender->pidfd = borrowing_is_harmless(target)
-                            ? (int)syscall(SYS_pidfd_open, target->identity.pid, 0)
+                            ? (int)optional_syscall(SYS_pidfd_open, target->identity.pid, 0)
                             : -1;
     lender->asked = true;
-    AUTO_CLOSE int copy = (int)syscall(SYS_pidfd_getfd, lender->pidfd, fd, 0);
+    AUTO_CLOSE int copy = (int)optional_syscall(SYS_pidfd_getfd, lender->pidfd, fd, 0);
     return copy >= 0 && getsockopt(copy, SOL_SOCKET, option, value, &size) == 0;
 }
 

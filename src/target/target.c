@@ -3,14 +3,17 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "target/elf_image.h"
+#include "target/inner_ids.h"
 #include "target/live_memory.h"
 #include "target/proc.h"
+#include "target/proc_root.h"
 #include "target/refusal.h"
 #include "target/user_mounts.h"
 
 #include <elf.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <sys/utsname.h>
@@ -33,9 +36,11 @@ static struct error *no_such_process(pid_t id)
 {
     if (errno == EMFILE || errno == ENFILE || errno == ENOMEM)
         return error_os(errno, "read /proc/%d", id);
-    if (access("/proc/self/stat", F_OK) < 0)
-        return error_new(ERROR_FAILED, "/proc is not mounted for this PID namespace; mount it "
-                                       "with `mount -t proc proc /proc`");
+    if (proc_hides_others() && kill(id, 0) < 0 && errno == EPERM)
+        return error_new(ERROR_FAILED,
+                         "process %d exists, but /proc is mounted with hidepid, which hides other "
+                         "users' processes; run stackdump as its user or with sudo",
+                         id);
     return error_new(ERROR_GONE, "no such process: %d; find its ID with ps or pgrep", id);
 }
 
@@ -79,7 +84,6 @@ static void read_identity(struct target *target, const struct proc_stat *stat,
                           const struct proc_status *status)
 {
     struct identity *identity = &target->identity;
-    identity->inner_pid = status->inner_id ? status->inner_id : status->tgid;
     identity->ppid = stat->ppid;
     identity->uid = status->effective_uid;
     identity->name = arena_strdup(&target->arena, stat->name);
@@ -130,8 +134,7 @@ static void read_surroundings(struct target *target)
     fstat(target->root_dir, &root);
     fstatat(directory, "ns/mnt", &mounts, 0);
     target->root_identity = KEY(root.st_dev, root.st_ino, mounts.st_ino);
-    target->in_pid_namespace = faccessat(directory, "ns/pid", F_OK, 0) == 0 &&
-                               !same_file(directory, "ns/pid", "/proc/self/ns/pid");
+    target->in_pid_namespace = is_other_pid_namespace(directory, "ns/pid");
 
     AUTO_TEXT struct text auxv = {0};
     file_read(directory, "auxv", 64 * KIB, &auxv);
@@ -191,6 +194,9 @@ static struct error *open_process(struct target *target, pid_t id)
         return error;
     read_identity(target, &stat, &status);
     read_surroundings(target);
+    struct inner_ids inner_ids = {0};
+    target->identity.inner_pid = inner_id_of(&inner_ids, target, pid);
+    inner_ids_free(&inner_ids);
     if (!target->arch)
         return error_new(
             ERROR_FAILED,
@@ -212,7 +218,7 @@ struct error *target_open(struct target *target, pid_t id)
     target->arch = arch_native();
     if (!target->arch)
         return error_new(ERROR_FAILED, "this machine's architecture is not supported");
-    struct error *error = open_process(target, id);
+    struct error *error = proc_root_check() ?: open_process(target, id);
     if (error)
         target_close(target);
     return error;

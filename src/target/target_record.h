@@ -9,7 +9,7 @@
 /* Who the process is. With the boot ID, pid and start_ticks tell it from any other. */
 struct identity {
     pid_t pid;
-    pid_t inner_pid; /* as it sees itself */
+    pid_t inner_pid; /* as it sees itself, or 0 if that cannot be told */
     pid_t ppid;
     uid_t uid; /* effective */
     uint64_t start_ticks;

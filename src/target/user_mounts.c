@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/guard.h"
+#include "base/syscall_filter.h"
 #include "target/proc.h"
 
 #include <errno.h>
@@ -12,7 +13,6 @@
 #include <sys/mman.h>
 #include <sys/sendfile.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <sys/sysmacros.h>
 #include <sys/vfs.h>
 #include <sys/wait.h>
@@ -44,8 +44,9 @@ static bool become_owner(const struct proc_status *owner)
 {
     gid_t group = owner->effective_gid;
     uid_t user = owner->effective_uid;
-    return !syscall(SYS_setgroups, 0, NULL) && !syscall(SYS_setresgid, group, group, group) &&
-           !syscall(SYS_setresuid, user, user, user);
+    return !optional_syscall(SYS_setgroups, 0, NULL) &&
+           !optional_syscall(SYS_setresgid, group, group, group) &&
+           !optional_syscall(SYS_setresuid, user, user, user);
 }
 
 /* The kernel may know a file's status by heart, but asks the server for that of the mount. */

@@ -48,3 +48,9 @@ def hang(start, tmp_path):
         return target.pid
 
     return start_hung
+
+
+def pytest_collection_modifyitems(config, items):
+    unfit = "needs_speed" if os.environ.get("STACKDUMP_EMULATED") else "guest_only"
+    config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker(unfit)])
+    items[:] = [item for item in items if not item.get_closest_marker(unfit)]

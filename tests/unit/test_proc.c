@@ -1,5 +1,6 @@
 #include "unit.h"
 
+#include "target/kernel_bugs.h"
 #include "target/proc.h"
 
 UNIT_TEST(stat_with_a_name_that_imitates_fields)
@@ -46,9 +47,21 @@ UNIT_TEST(the_three_forms_of_syscall)
     assert_false(proc_parse_syscall("", &call));
 }
 
+UNIT_TEST(kernels_with_known_bugs)
+{
+    assert_false(release_has_bug("6.16.12+deb13-amd64", "x86_64", BUG_PERF_TIMER_OUTLIVES_EVENT));
+    assert_true(release_has_bug("6.17.0-14-generic", "x86_64", BUG_PERF_TIMER_OUTLIVES_EVENT));
+    assert_true(release_has_bug("6.18.5", "aarch64", BUG_PERF_TIMER_OUTLIVES_EVENT));
+    assert_false(release_has_bug("6.18.6", "x86_64", BUG_PERF_TIMER_OUTLIVES_EVENT));
+    assert_true(release_has_bug("6.1.141", "aarch64", BUG_SAMPLE_DURING_EXIT));
+    assert_false(release_has_bug("6.1.176-1 (2026)", "aarch64", BUG_SAMPLE_DURING_EXIT));
+    assert_false(release_has_bug("6.1.141", "x86_64", BUG_SAMPLE_DURING_EXIT));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(kernels_with_known_bugs),
         cmocka_unit_test(stat_with_a_name_that_imitates_fields),
         cmocka_unit_test(status_of_a_thread_in_nested_namespaces),
         cmocka_unit_test(the_three_forms_of_syscall),

@@ -17,6 +17,8 @@
 
 /* A shell that calls exec leaves us its children, such as the reader in `2> >(tee log)`. */
 static struct hash_map inherited;
+/* It is known even where /proc cannot list it. */
+static pid_t command;
 
 /* The kernel's own word, and it holds until we reap the child: no reused PID is ever signalled. */
 static bool is_live_child(pid_t pid)
@@ -27,13 +29,15 @@ static bool is_live_child(pid_t pid)
 
 void descendants_list_roots(pid_t first, struct id_list *roots)
 {
-    if (first && is_live_child(first))
-        vector_push(&roots->ids, first);
+    command = first ?: command;
+    if (command && is_live_child(command))
+        vector_push(&roots->ids, command);
     AUTO_CLOSE int proc = open("/proc", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     struct tids all = {0};
     if (proc >= 0 && proc_list(proc, &all))
         VECTOR_EACH (pid, &all.list)
-            if (*pid != first && !hash_map_find(&inherited, (uint64_t)*pid) && is_live_child(*pid))
+            if (*pid != command && !hash_map_find(&inherited, (uint64_t)*pid) &&
+                is_live_child(*pid))
                 vector_push(&roots->ids, *pid);
     vector_free(&all.list);
 }

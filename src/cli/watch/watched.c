@@ -2,12 +2,12 @@
 
 #include "base/clock.h"
 #include "base/hash_map.h"
+#include "base/syscall_filter.h"
 #include "target/proc.h"
 #include "target/target.h"
 
 #include <fcntl.h>
 #include <poll.h>
-#include <sys/syscall.h>
 
 #define LOOK_EVERY_WITHOUT_PIDFD (200 * MILLISECOND)
 
@@ -36,7 +36,7 @@ struct error *watched_add(struct watched *watched, pid_t id)
                 .start_time = identity->start_time,
                 .tag = (uint32_t)hash_mix(hash_string(1, identity->boot_id), identity->start_ticks),
                 .task_dir = fcntl(target.task_dir, F_DUPFD_CLOEXEC, 0),
-                .pidfd = (int)syscall(SYS_pidfd_open, identity->pid, 0),
+                .pidfd = (int)optional_syscall(SYS_pidfd_open, identity->pid, 0),
             });
     target_close(&target);
     return NULL;

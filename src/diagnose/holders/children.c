@@ -1,14 +1,14 @@
 /* The children that waitpid and vfork wait for. */
+#include "base/syscall_filter.h"
 #include "diagnose/holders/holders.h"
 
 #include <linux/kcmp.h>
-#include <sys/syscall.h>
 
 /* vfork lends its memory to the child. A kernel without kcmp leaves that open. */
 static bool may_be_vfork_child(pid_t tid, const struct neighbour *child)
 {
     return (child->stat.flags & FORKED_WITHOUT_EXEC) && child->stat.state != 'Z' &&
-           syscall(SYS_kcmp, tid, child->pid, KCMP_VM, 0, 0) <= 0;
+           optional_syscall(SYS_kcmp, tid, child->pid, KCMP_VM, 0, 0) <= 0;
 }
 
 static bool is_awaited(struct process_table *processes, const struct report_process *parent,

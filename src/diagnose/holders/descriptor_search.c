@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "diagnose/holders/file_locks.h"
+#include "diagnose/holders/in_transit.h"
 #include "diagnose/holders/unseen.h"
 #include "diagnose/open_file.h"
 
@@ -45,6 +46,7 @@ struct search {
     struct hash_map searched;
     struct tids fds;
     struct tids refused; /* processes whose descriptors we may not read */
+    struct open_sockets sockets;
     bool cut_short;
 };
 
@@ -156,6 +158,10 @@ static bool examine(struct search *search, struct candidate *candidate)
     search->calls++;
     if (!open_file_read(candidate->directory, candidate->name, &candidate->file))
         return false;
+    if (candidate->file.kind == OPEN_SOCKET)
+        vector_push(&search->sockets.list,
+                    (struct open_socket){candidate->pid, candidate->live_tid, candidate->fd,
+                                         candidate->file.inode});
     if (search->wants_paths)
         open_file_identify(candidate->directory, candidate->name, &candidate->file);
     if (candidate->file.inode)
@@ -326,9 +332,12 @@ void find_descriptor_holders(struct process_table *processes, struct waiters *wa
 
     search.cut_short = waiters->hints && follow_hints(&search, waiters->hints);
     search_all(&search);
+    // Only a demand that nobody can meet makes a finding, and is worth this look.
+    bool saw_all = !search.cut_short && !(search.unmet && !search.only_names &&
+                                          descriptor_may_be_in_transit(processes, &search.sockets));
     VECTOR_EACH (waiter, &waiters->list) {
         if (waiter->need_count && waiter->needs->fd >= 0)
-            answer(&search, waiter, !search.cut_short);
+            answer(&search, waiter, saw_all);
     }
 
     if (waiters->hints)
@@ -342,6 +351,7 @@ void find_descriptor_holders(struct process_table *processes, struct waiters *wa
     vector_free(&search.found.list);
     vector_free(&search.fds.list);
     vector_free(&search.refused.list);
+    vector_free(&search.sockets.list);
     hash_map_free(&search.by_inode);
     hash_map_free(&search.searched);
 }

@@ -1,11 +1,11 @@
 #include "diagnose/holders/file_locks.h"
 
 #include "base/file.h"
+#include "base/syscall_filter.h"
 
 #include <inttypes.h>
 #include <linux/kcmp.h>
 #include <stdio.h>
-#include <sys/syscall.h>
 #include <sys/sysmacros.h>
 
 struct listed_lock {
@@ -48,7 +48,7 @@ static bool same_owner(const struct file_lock *held, pid_t pid, int fd, pid_t wa
     if (held->family == LOCK_POSIX)
         return pid == waiting_pid;
     return (pid == waiting_pid && fd == need->fd) ||
-           syscall(SYS_kcmp, pid, waiting_pid, KCMP_FILE, fd, need->fd) == 0;
+           optional_syscall(SYS_kcmp, pid, waiting_pid, KCMP_FILE, fd, need->fd) == 0;
 }
 
 bool descriptor_blocks(int proc, pid_t pid, int fd, pid_t waiting_pid, const struct need *need)

@@ -1,8 +1,7 @@
 #include "diagnose/holders/process_table.h"
 
 #include "base/clock.h"
-
-#include <fcntl.h>
+#include "target/proc_root.h"
 
 #define MAX_SEARCH_TIME (2 * SECOND)
 
@@ -10,7 +9,7 @@ void process_table_init(struct process_table *processes, struct report *report, 
 {
     *processes = (struct process_table){
         .report = report,
-        .proc = open("/proc", O_RDONLY | O_DIRECTORY | O_CLOEXEC),
+        .proc = proc_root_open(),
         .deadline = MIN(deadline, clock_now() + MAX_SEARCH_TIME),
     };
     VECTOR_EACH (process, &report->processes)

@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "target/proc_root.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -68,8 +69,10 @@ static void search_nested_namespaces(struct owner_search *search)
         if (!proc_list(task_dir, &threads))
             continue;
         VECTOR_EACH (tid, &threads.list) {
-            if (proc_read_status(task_dir, *tid, &status) && status.inner_id == search->need->id &&
-                *tid != status.inner_id)
+            if (!proc_read_status(task_dir, *tid, &status))
+                continue;
+            search->incomplete |= !status.inner_id;
+            if (status.inner_id == search->need->id && *tid != status.inner_id)
                 consider(search, *pid, *tid);
         }
     }
@@ -82,7 +85,7 @@ void find_shared_owner(struct process_table *processes, struct waiter *waiter)
     pid_t id = waiter->needs->id;
     struct proc_status status;
     bool exists = proc_read_status(processes->proc, id, &status);
-    if (exists && status.inner_id == id)
+    if (exists && (!status.inner_id || status.inner_id == id))
         consider(&search, status.tgid, id);
     search_nested_namespaces(&search);
     if (search.count > 1 || (!search.count && search.incomplete))

@@ -2,6 +2,7 @@
 #include "diagnose/holders/unseen.h"
 
 #include "base/clock.h"
+#include "target/proc_root.h"
 
 #include <stdio.h>
 #include <sys/stat.h>

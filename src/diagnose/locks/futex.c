@@ -151,32 +151,33 @@ static bool describe_libc_futex(struct scene *scene, struct waiter *waiter,
 }
 
 /* A library's own waits are built on the C library's, and say more. */
-static const struct futex_user *describe_library_futex(struct scene *scene, struct waiter *waiter,
-                                                       const struct futex_wait *futex)
+static bool describe_library_futex(struct scene *scene, struct waiter *waiter,
+                                   const struct futex_wait *futex)
 {
     const struct futex_user *user = futex_user_of(scene, (size_t)waiter->thread);
     if (!user || futex->call == IN_MUTEX || futex->call == IN_JOIN ||
         futex->call == IN_INTERNAL_LOCK)
-        return NULL;
+        return false;
     describe_event(scene, waiter, user->class, user->kind, user->noun);
     if (same_string(user->kind, "static_initializer") && infer_initializer(scene, waiter, futex))
         waiter->wait->relation = "being run by";
-    return user;
+    return true;
 }
 
-/* A handler may post a semaphore, signal a condition variable, or unlock what checks no owner. */
+/*
+ * Programs bring about any event from a handler, whether or not that is safe, and unlock what
+ * checks no owner.
+ */
 static bool is_sealed(struct scene *scene, const struct waiter *waiter,
-                      const struct futex_wait *futex, const struct futex_user *user)
+                      const struct futex_wait *futex)
 {
     const struct wait *wait = waiter->wait;
     const struct mapping *mapping = maps_find(&scene->snapshot->maps, futex->address);
     if (wait->timed || (!futex->is_private && (!mapping || mapping->shared || scene->target->core)))
         return false;
-    if (user ? user->is_signal_safe : wait->class == WAIT_EVENT && futex->call != IN_BARRIER)
-        return !signal_facts_of(scene)->any_caught;
     bool is_plain_mutex =
         same_string(wait->kind, "mutex") && (wait->unchecked_unlock || !wait->holder_count);
-    return !is_plain_mutex || !signal_facts_of(scene)->bring_work;
+    return !((wait->class == WAIT_EVENT || is_plain_mutex) && signal_facts_of(scene)->any_caught);
 }
 
 /* Only the thread that forks goes on in the child, so what another had is never given back. */
@@ -217,15 +218,15 @@ bool describe_futex(struct scene *scene, struct waiter *waiter)
     struct wait *wait = waiter->wait;
     wait->address = futex.address;
     wait->timed = argument[3] != 0;
-    const struct futex_user *user = describe_library_futex(scene, waiter, &futex);
-    if (!user && !describe_libc_futex(scene, waiter, &futex))
+    if (!describe_library_futex(scene, waiter, &futex) &&
+        !describe_libc_futex(scene, waiter, &futex))
         describe_event(scene, waiter, WAIT_EVENT, "futex", "a futex");
     if (!wait->holder_count && same_string(wait->kind, "futex") &&
         infer_reentry(scene, waiter, &futex)) {
         wait->class = WAIT_LOCK;
         wait->polls = wait->timed;
     }
-    wait->is_sealed = is_sealed(scene, waiter, &futex, user);
+    wait->is_sealed = is_sealed(scene, waiter, &futex);
     if (!wait->holder_count && !wait->evidence.size)
         explain_by_fork(scene, waiter, &futex);
     if (wait->timed)

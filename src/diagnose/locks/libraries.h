@@ -7,7 +7,6 @@ struct futex_user {
     const char *kind;
     const char *noun; /* completes "waiting on" */
     enum wait_class class;
-    bool is_signal_safe; /* a signal handler may end the wait */
 };
 
 /* NULL if no frame is known. */

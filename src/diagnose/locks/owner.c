@@ -102,11 +102,15 @@ static bool started_after_the_wait(struct scene *scene, const struct futex_wait 
 }
 
 /*
- * A core does not say which memory was shared with other processes. And gcore, run from outside a
- * container, writes other thread IDs than those that libc keeps in its locks and thread records.
+ * A thread whose own ID is not known may be the owner. A core does not say which memory was shared
+ * with other processes. And gcore, run from outside a container, writes other thread IDs than those
+ * that libc keeps in its locks and thread records.
  */
 static bool owner_must_be_listed(struct scene *scene, const struct futex_wait *futex)
 {
+    VECTOR_EACH (thread, &scene->snapshot->threads)
+        if (!thread->inner_tid && thread->capture != CAPTURE_NO_STACK)
+            return false;
     if (!scene->target->core)
         return true;
     uint32_t word;

@@ -49,9 +49,8 @@ static void add_member(struct groups *groups, struct member member)
     const struct task_history *history = member.history;
     const struct report_frame *place = place_of(&member);
     bool spins = history->motion == MOTION_SPINNING && place;
-    struct key key = {
-        {history->motion, member.ref.fiber != NULL, spins ? 0 : (uintptr_t)member.stack},
-        {spins ? place->function : NULL}};
+    struct key key = {{history->motion, member.ref.fiber != NULL, spins ? 0 : history->place},
+                      {spins ? place->function : NULL}};
     const uint64_t *known = key_map_find(&groups->by_key, key);
     size_t index = known ? *known : groups->list.count;
     if (index >= groups->list.count) {

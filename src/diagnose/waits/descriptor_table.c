@@ -1,13 +1,13 @@
 #include "diagnose/waits/descriptor_table.h"
 
 #include "base/clock.h"
+#include "base/syscall_filter.h"
 #include "diagnose/waits/mounts.h"
 #include "target/socket_option.h"
 
 #include <stdio.h>
 #include <sys/socket.h>
 #include <sys/un.h>
-#include <sys/xattr.h>
 
 struct descriptor_table {
     struct hash_map by_fd;
@@ -22,12 +22,18 @@ static void look_up_socket(struct scene *scene, const struct open_file *file,
     char path[96], protocol[32] = "";
     snprintf(path, sizeof(path), "/proc/self/fd/%d/fd/%d", scene->target->memory_dir,
              descriptor->fd);
-    if (getxattr(path, "system.sockprotoname", protocol, sizeof(protocol) - 1) < 0)
+    if (optional_syscall(SYS_getxattr, path, "system.sockprotoname", protocol,
+                         sizeof(protocol) - 1) < 0)
         protocol[0] = '\0';
     if (!table->sockets)
         table->sockets = socket_table_new(scene->target, scene->deadline);
     struct socket_ends ends =
         socket_table_ends(table->sockets, protocol, file->inode, scene->arena);
+    if (socket_table_failure(table->sockets))
+        warnings_add(&scene->process->warnings, WARNING_NOTE, "socket_peers_unknown",
+                     "the addresses and peers of sockets are unknown, so a deadlock through one "
+                     "would be missed: %s",
+                     socket_table_failure(table->sockets));
     descriptor->name = ends.text;
     descriptor->inode = ends.peer_inode;
     descriptor->socket = arena_copy(scene->arena, &ends, sizeof(ends));

@@ -24,6 +24,12 @@ struct signal_facts {
     bool bring_work; /* a handler may do more than end the program or reap, or there is a timer */
 };
 
+struct activity_facts {
+    bool are_known;
+    bool has_lost_threads;
+    int64_t least_asleep; /* of any thread */
+};
+
 struct scene {
     struct arena *arena; /* the report's */
     struct report_process *process;
@@ -39,6 +45,7 @@ struct scene {
     struct hash_map names;   /* address -> name, or 0 */
     struct lock_cache locks;
     struct signal_facts signals;
+    struct activity_facts activity;
     struct text mount_table;
     struct hash_map event_sets; /* an epoll's fd -> a waiter that has what all its waiters share */
     struct descriptor_table *descriptors; /* made on first use */

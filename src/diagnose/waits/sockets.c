@@ -1,6 +1,7 @@
 #include "diagnose/waits/sockets.h"
 
 #include "base/clock.h"
+#include "base/syscall_filter.h"
 #include "target/namespace.h"
 
 #include <arpa/inet.h>
@@ -64,6 +65,7 @@ struct unix_sockets {
 struct socket_table {
     int64_t deadline;
     int netlink;
+    const char *failure; /* see socket_table_failure */
     struct unix_sockets local;
     struct inet_sockets tcp;
     struct inet_sockets udp;
@@ -73,7 +75,7 @@ struct socket_table {
 static void open_netlink(void *table)
 {
     ((struct socket_table *)table)->netlink =
-        socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC, NETLINK_SOCK_DIAG);
+        (int)optional_syscall(SYS_socket, AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC, NETLINK_SOCK_DIAG);
 }
 
 struct socket_table *socket_table_new(const struct target *target, int64_t deadline)
@@ -81,7 +83,10 @@ struct socket_table *socket_table_new(const struct target *target, int64_t deadl
     struct socket_table *table = xcalloc(1, sizeof(*table));
     table->deadline = deadline;
     table->netlink = -1;
-    run_in_namespace(target, "net", open_netlink, table);
+    if (!target)
+        open_netlink(table);
+    else if (!run_in_namespace(target, "net", open_netlink, table))
+        table->failure = "entering its network namespace needs CAP_SYS_ADMIN";
     return table;
 }
 
@@ -115,20 +120,31 @@ static void ask(struct socket_table *table, const void *request, size_t size, bo
                               .nlmsg_flags = NLM_F_REQUEST | (dump ? NLM_F_DUMP : 0)};
     struct iovec parts[] = {{&header, sizeof(header)}, {(void *)request, size}};
     struct msghdr message = {.msg_iov = parts, .msg_iovlen = ARRAY_SIZE(parts)};
-    if (table->netlink < 0 || sendmsg(table->netlink, &message, 0) < 0)
+    if (table->netlink < 0 || sendmsg(table->netlink, &message, 0) < 0) {
+        table->failure = table->failure ?: "the kernel's sock_diag cannot be asked";
         return;
+    }
     int64_t deadline = MIN(table->deadline, clock_now() + MAX_DUMP_TIME);
     do {
         int left = (int)recv(table->netlink, table->reply, sizeof(table->reply), MSG_DONTWAIT);
         const struct nlmsghdr *answer = (const void *)table->reply;
         for (; left > 0 && NLMSG_OK(answer, (unsigned)left); answer = NLMSG_NEXT(answer, left)) {
-            if (answer->nlmsg_type != SOCK_DIAG_BY_FAMILY)
-                return;
-            visit(answer, argument);
+            if (answer->nlmsg_type == SOCK_DIAG_BY_FAMILY) {
+                visit(answer, argument);
+                continue;
+            }
+            // Both kinds of end begin with an error number. One socket may simply be gone.
+            if (dump && answer->nlmsg_len >= NLMSG_LENGTH(sizeof(int)) &&
+                *(const int *)NLMSG_DATA(answer) < 0)
+                table->failure = *(const uint8_t *)request == AF_UNIX
+                                     ? "the kernel's module unix_diag is not loaded"
+                                     : "the kernel's module tcp_diag or udp_diag is not loaded";
+            return;
         }
         if (!dump || left < 0)
             return;
     } while (!deadline_passed(deadline));
+    table->failure = "there are too many sockets to list in time";
     // The rest of the dump would pass for the answer to the next question.
     close(take_fd(&table->netlink));
 }
@@ -209,6 +225,17 @@ uint64_t socket_table_unix_listener(struct socket_table *table, const char *name
     return found;
 }
 
+struct unix_queue socket_table_unix_queue(struct socket_table *table, uint64_t inode)
+{
+    struct unix_socket socket = find_unix(table, inode);
+    return (struct unix_queue){socket.peer, socket.queues.udiag_rqueue != 0};
+}
+
+const char *socket_table_failure(const struct socket_table *table)
+{
+    return table->failure;
+}
+
 static void add_queued(struct text *state, uint32_t count, const char *what)
 {
     if (!count)
@@ -222,6 +249,9 @@ static struct socket_ends unix_ends(struct socket_table *table, uint64_t inode, 
 {
     struct unix_socket own = find_unix(table, inode), peer = find_unix(table, own.peer);
     struct socket_ends ends = {.peer_inode = own.is_stream || peer.peer == inode ? own.peer : 0};
+    // Only a listing tells a socket that is gone from a kernel that cannot answer.
+    if (!own.inode)
+        load_unix_listeners(table);
     if (own.is_stream && own.state == TCP_ESTABLISHED && !own.peer) {
         load_unix_listeners(table);
         const uint64_t *listener = hash_map_find(&table->local.unaccepted, inode);

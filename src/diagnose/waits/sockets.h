@@ -21,7 +21,8 @@ struct socket_ends {
 
 struct socket_table;
 
-/* For the target's network namespace. If that cannot be entered, it knows no ends. */
+/* For the target's network namespace, or given NULL for ours. If that cannot be entered, it knows
+ * no ends. */
 struct socket_table *socket_table_new(const struct target *target, int64_t deadline);
 /* Accepts NULL. */
 void socket_table_free(struct socket_table *table);
@@ -31,3 +32,13 @@ struct socket_ends socket_table_ends(struct socket_table *table, const char *pro
                                      uint64_t inode, struct arena *arena);
 /* The inode of the one Unix socket that listens under this name, or 0. */
 uint64_t socket_table_unix_listener(struct socket_table *table, const char *name);
+
+struct unix_queue {
+    uint64_t peer; /* or 0 */
+    bool is_unread;
+};
+
+/* All zeros unless the inode is a Unix socket's. */
+struct unix_queue socket_table_unix_queue(struct socket_table *table, uint64_t inode);
+/* Why some question so far got no answer, or NULL. */
+const char *socket_table_failure(const struct socket_table *table);

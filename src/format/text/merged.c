@@ -128,7 +128,7 @@ static void print_classes(struct printer *printer, const struct process_list *la
     print_uncertainty(printer, &tally);
     struct warnings warnings = {0};
     gather_process_warnings(latest, &warnings);
-    print_warnings(printer, &warnings);
+    print_warnings(printer, &warnings, false);
     warnings_free(&warnings);
     print_closing_count(printer, &tally);
 }
@@ -152,6 +152,6 @@ void print_merged(struct printer *printer, const struct report *report)
 
     struct warnings warnings = {0};
     warn_of_earlier_dumps(report, &latest, &warnings);
-    print_warnings(printer, &warnings);
+    print_warnings(printer, &warnings, false);
     warnings_free(&warnings);
 }

@@ -79,9 +79,16 @@ void print_trigger(struct printer *printer, const struct report *report)
     print_line(printer, STYLE_PLAIN, line, 0);
 }
 
-void print_warnings(struct printer *printer, const struct warnings *warnings)
+bool warning_leads(const struct warning *warning)
+{
+    return string_in(warning->code, LIST("script_frames_unread", "runtime_unsupported"));
+}
+
+void print_warnings(struct printer *printer, const struct warnings *warnings, bool leading)
 {
     VECTOR_EACH (warning, &warnings->list) {
+        if (warning_leads(warning) != leading)
+            continue;
         size_t column = warning->effect == WARNING_INCOMPLETE
                             ? print_styled(printer, STYLE_ALERT, "Warning: ")
                             : print_styled(printer, STYLE_HEADING, "Note: ");

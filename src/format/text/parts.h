@@ -25,7 +25,10 @@ void print_stack(struct printer *printer, const struct report_process *process,
 /* The report's findings, each followed by an empty line. */
 void print_findings(struct printer *printer, const struct report *report);
 /* One line or more for each warning. */
-void print_warnings(struct printer *printer, const struct warnings *warnings);
+/* Whether it says that a whole language is missing, which is read before the stacks. */
+bool warning_leads(const struct warning *warning);
+/* Those that lead, or the others. */
+void print_warnings(struct printer *printer, const struct warnings *warnings, bool leading);
 void print_spaces(struct printer *printer, size_t count);
 /* Indented, wrapped and ended. */
 void print_line(struct printer *printer, enum style style, const char *string, size_t indent);

@@ -75,6 +75,8 @@ void tally_tasks(struct tally *tally, const struct report_process *process)
 {
     tally->threads += process->threads.count;
     tally->fibers += process->fibers.count;
+    VECTOR_EACH (warning, &process->warnings.list)
+        tally->lacks_a_language |= warning_leads(warning);
     VECTOR_EACH (thread, &process->threads)
         tally->threads_without_stack += thread->stack == NO_STACK;
     VECTOR_EACH (fiber, &process->fibers)
@@ -143,6 +145,8 @@ void print_closing_count(struct printer *printer, const struct tally *tally)
     AUTO_TEXT struct text line = {0};
     if (by_end[END_OUTERMOST] < total) {
         describe_incomplete(&line, by_end, total);
+    } else if (total && tally->lacks_a_language) {
+        text_add(&line, "Only the native frames are complete: see the top of the report.");
     } else if (total > 1) {
         text_add(&line, "All ");
         text_add_count(&line, total);
@@ -178,6 +182,6 @@ void print_process_body(struct printer *printer, const struct report_process *pr
     print_tasks(printer, process, group, tally.uncertain_fibers < tally.fibers);
     print_uncertainty(printer, &tally);
     if (with_warnings)
-        print_warnings(printer, &process->warnings);
+        print_warnings(printer, &process->warnings, false);
     print_closing_count(printer, &tally);
 }

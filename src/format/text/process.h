@@ -14,6 +14,7 @@ struct tally {
     size_t threads, threads_without_stack;
     size_t fibers, uncertain_fibers;
     size_t stacks, stacks_by_end[END_UNKNOWN + 1];
+    bool lacks_a_language;
 };
 
 void tally_tasks(struct tally *tally, const struct report_process *process);

@@ -3,6 +3,7 @@
 #include "format/overview.h"
 #include "report/describe.h"
 #include "report/frame_roles.h"
+#include "report/group/gathered_warnings.h"
 
 #include <inttypes.h>
 
@@ -109,4 +110,8 @@ void print_alerts(struct printer *printer, const struct process_list *shown)
                     : "Its executable has been deleted or replaced since it was started.",
                 0);
     }
+    struct warnings warnings = {0};
+    gather_process_warnings(shown, &warnings);
+    print_warnings(printer, &warnings, true);
+    warnings_free(&warnings);
 }

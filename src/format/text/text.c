@@ -43,7 +43,7 @@ static void print_each(struct printer *printer, const struct report *report)
     }
     struct warnings warnings = {0};
     gather_process_warnings(&all, &warnings);
-    print_warnings(printer, &warnings);
+    print_warnings(printer, &warnings, false);
     warnings_free(&warnings);
 }
 
@@ -59,5 +59,5 @@ void format_text(struct text *out, const struct report *report,
         print_each(&printer, report);
     if (report->warnings.list.count)
         text_add_char(out, '\n');
-    print_warnings(&printer, &report->warnings);
+    print_warnings(&printer, &report->warnings, false);
 }

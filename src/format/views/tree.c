@@ -237,7 +237,8 @@ void format_tree(struct text *out, const struct report *report,
 
     struct warnings warnings = {0};
     gather_warnings(report, &warnings);
-    print_warnings(&drawing.printer, &warnings);
+    print_warnings(&drawing.printer, &warnings, true);
+    print_warnings(&drawing.printer, &warnings, false);
     warnings_free(&warnings);
     vector_free(&drawing.forks);
     call_tree_free(&tree);

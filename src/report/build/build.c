@@ -2,6 +2,7 @@
 
 #include "report/build/gaps.h"
 #include "report/build/stacks.h"
+#include "report/redact/secrets.h"
 #include "target/core.h"
 
 static enum thread_read read_of(const struct thread *thread)
@@ -97,6 +98,8 @@ static struct report_process identify(const struct report_input *input, struct a
     }
     VECTOR_EACH (word, &identity->command)
         vector_push(&process.command, arena_strdup(arena, *word));
+    if (!input->shows_secrets)
+        mask_secrets(process.command.items, process.command.count, arena);
     return process;
 }
 

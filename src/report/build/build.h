@@ -12,6 +12,7 @@ struct report_input {
     const struct stack_names *names;
     const struct module *executable; /* or NULL */
     const struct warnings *warnings;
+    bool shows_secrets;
 };
 
 /*

@@ -63,8 +63,18 @@ static void warn_of_incomplete_stacks(struct report_process *process)
                          stack_end_reason(end));
 }
 
+static void warn_of_unknown_ids(struct report_process *process, const struct snapshot *snapshot)
+{
+    if (!snapshot->threads.count || snapshot->threads.items->inner_tid)
+        return;
+    warnings_add(&process->warnings, WARNING_NOTE, "inner_ids_unknown",
+                 "this kernel does not tell the IDs that threads have inside their PID namespace, "
+                 "so locks have no holders; run stackdump in that namespace");
+}
+
 void warn_of_gaps(struct report_process *process, const struct snapshot *snapshot)
 {
+    warn_of_unknown_ids(process, snapshot);
     warn_of_missing_stacks(process, snapshot);
     warn_of_incomplete_stacks(process);
 }

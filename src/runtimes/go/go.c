@@ -26,6 +26,10 @@ static void warn_not_found(const struct process *process, const struct module *m
         warnings_add(process->warnings, effect, "goroutines_unreadable",
                      "time ran out before the goroutines of %s were found; raise --timeout",
                      module->path);
+    else if (decoder_failure())
+        warnings_add(process->warnings, effect, "go_layout_unknown",
+                     "the goroutines of %s are not shown: finding them needs the Capstone library",
+                     module->path);
     else
         warnings_add(process->warnings, effect, "go_layout_unknown",
                      "the goroutines of %s are not shown: cannot find %s", module->path, what);

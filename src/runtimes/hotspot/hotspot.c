@@ -5,6 +5,7 @@
 #include "runtimes/hotspot/frames.h"
 #include "runtimes/hotspot/thread_tasks.h"
 #include "runtimes/hotspot/virtual/unmounted.h"
+#include "runtimes/unlisted/scripts.h"
 
 struct hotspot {
     struct code_source source;
@@ -30,8 +31,12 @@ static void warn_of_missing_features(struct process *process, const struct layou
 static void *detect(struct process *process)
 {
     struct module *module = module_set_named(process->modules, "libjvm.so");
-    if (!module || process->target->arch->elf_machine != EM_X86_64)
+    if (!module)
         return NULL;
+    if (process->target->arch->elf_machine != EM_X86_64) {
+        warn_of_unread_scripts(process, "Java", " on this architecture");
+        return NULL;
+    }
     struct hotspot *hotspot = xcalloc(1, sizeof(*hotspot));
     struct jvm *jvm = &hotspot->jvm;
     jvm->process = process;

@@ -1,7 +1,7 @@
 #include "runtimes/perf_map/jit_runtimes.h"
 
 static const struct jit_runtime runtimes[] = {
-    {"node", "libnode.so", "node_module_register", true,
+    {"node", "libnode.so", "_ZN4node5StartEiPPc", true,
      "start node with --perf-basic-prof --interpreted-frames-native-stack"},
     {"jvm", "libjvm.so", NULL, false, "run `jcmd PID Compiler.perfmap` just before the dump"},
     {"dotnet", "libcoreclr.so", "DotNetRuntimeInfo", true,

@@ -1,2 +1,2 @@
-sources += files('unlisted.c')
-runtimes += 'unlisted'
+sources += files('scripts.c', 'unlisted.c')
+runtimes += ['unlisted', 'unread_scripts']

@@ -193,6 +193,25 @@ def test_a_memory_cgroup_near_its_limit_loses_nobody(start, threads, depth):
     assert ("memory_short" in warning_codes(process)) == (depth > 1)
 
 
+@pytest.mark.guest_only
+@pytest.mark.parametrize("room", [1, 6])
+def test_memory_high_counts_as_the_limit(start, room):
+    with new_group("memory") as group:
+        target = start(build("capture/large.c"), 40, 10, 1, preexec_fn=group.enter)
+        wait_asleep(target.pid)
+        group.throttle_memory(group.memory_used() + room * MIB)
+        result = stackdump(target.pid, "--json", preexec_fn=group.enter)
+        print(
+            group.times_throttled(),
+            (group.path / "memory.peak").read_text(),
+            (group.path / "memory.high").read_text(),
+        )
+        assert group.times_throttled() == 0
+    (process,) = parse_report(result.stdout)["processes"]
+    assert "main" in functions(process, process["threads"][0])
+    assert "debuginfo_dropped" in warning_codes(process)
+
+
 def test_stackdump_is_the_first_to_be_killed_for_memory(start):
     target = start(build("capture/parked.c"), 300)
     tool = start_stackdump(start, "-p", target.pid, "--no-group")

@@ -1,5 +1,6 @@
 """Runs the recipes of docs/cookbook.md and the systemd units, with shorter times and own paths."""
 
+import json
 import os
 import re
 import shlex
@@ -106,12 +107,17 @@ def test_cron_and_reading_its_dumps(server):
     assert result.returncode == 0 and '"blocked" has not run' in result.stdout
 
 
-def test_debug_container(start, tmp_path):
+@pytest.mark.parametrize("user", [0, 65534])
+def test_debug_container(start, public_dir, user):
     need_root()
-    (app := tmp_path / "app").mkdir()
-    private_copy = f"mount -t tmpfs app {app}; cp {scenes()} {app}; exec {app}/scenes blocked"
+    (app := public_dir / "app").mkdir()
+    program = f"setpriv --reuid={user} --regid={user} --clear-groups {app}/scenes blocked"
+    private_copy = f"mount -t tmpfs app {app}; cp {scenes()} {app}; exec {program}"
     pod = start("unshare", "--pid", "--fork", "--mount", "sh", "-ec", private_copy)
-    command = RECIPES["A Kubernetes pod"].partition(" -- ")[2].split()
+    recipe = RECIPES["A Kubernetes pod"]
+    context = json.loads(shlex.split(recipe)[1])["securityContext"]
+    assert context == {"runAsUser": os.geteuid(), "runAsNonRoot": False}
+    command = recipe.partition(" -- ")[2].split()
     namespace = f"--pid=/proc/{pod.pid}/ns/pid_for_children"
     capabilities = ["setpriv", "--bounding-set=-all,+sys_ptrace,+dac_override"]
     result = stackdump(

@@ -70,3 +70,13 @@ def test_a_redacted_report_is_still_a_report():
     again = stackdump("show", "--redact", "-", input=redacted)
     assert again.returncode == 1 and "__lll_lock_wait" in again.stdout
     assert "System.Collections.List" in again.stdout
+
+
+@pytest.mark.parametrize("form", ["text", "json", "html", "tree", "folded"])
+def test_secrets_on_the_command_line_are_masked_unless_asked_for(start, form):
+    secrets = ["--password=hunter2", "--token", "hunter2", "postgres://ann:hunter2@db/shop"]
+    pid = start("sh", "-c", "echo ready; read line", "sh", *secrets).pid
+    assert "hunter2" not in stackdump(pid, "-f", form).stdout
+    if form in ("text", "json"):
+        assert "ann:***@db" in stackdump(pid, "-f", form).stdout
+        assert stackdump(pid, "-f", form, "--args").stdout.count("hunter2") == 3

@@ -7,6 +7,7 @@ import shutil
 import subprocess
 from dataclasses import dataclass
 
+from .debian import archive, run
 from .paths import CACHE, ROOT, TARGETS
 from .processes import Target, wait_until
 from .programs import BUILT, exclusive, made_once, need
@@ -17,42 +18,15 @@ COMPILE = [f"--target={TRIPLE}", f"--sysroot={SYSROOT}"]
 TOOLS = ["bash", "busybox-static", "libboost-context1.74-dev", "libstdc++-12-dev", "python3.11"]
 
 
-def _run(*command, **options):
-    result = subprocess.run(list(map(str, command)), capture_output=True, text=True, **options)
-    assert result.returncode == 0, result.stdout[-3000:] + result.stderr[-3000:]
-    return result.stdout
-
-
 def _unpack_packages():
-    """Debian's arm64 packages, through an apt state of their own that leaves the system's alone."""
-    state = SYSROOT / "apt"
-    for directory in "lists/partial", "archives/partial":
-        (state / directory).mkdir(parents=True)
-    (state / "status").touch()
-    settings = {
-        "APT::Architecture": "arm64",
-        "APT::Architectures": "arm64",
-        "Dir::State": state,
-        "Dir::State::status": state / "status",
-        "Dir::Cache": state,
-        "Debug::NoLocking": "true",
-    }
-    options = [f"-o{key}={value}" for key, value in settings.items()]
-    apt = [need("apt-get"), "-qq", *options]
-    _run(*apt, "update")
+    SYSROOT.mkdir(parents=True)
     build = (ROOT / "scripts/packages/build.txt").read_text().split()
     libraries = [name for name in build if name.endswith("-dev")]
-    _run(*apt, "install", "--download-only", "--no-install-recommends", *libraries, *TOOLS)
-    kernel = _run("apt-cache", *options, "depends", "linux-image-cloud-arm64")
-    _run(
-        *apt,
-        "download",
-        re.search(r"Depends: (linux-image-\S+)", kernel)[1],
-        cwd=state / "archives",
-    )
-    for package in state.glob("archives/*.deb"):
-        _run("dpkg-deb", "-x", package, SYSROOT)
-    shutil.rmtree(state)
+    with archive("arm64") as debian:
+        debian.get("install", "--download-only", "--no-install-recommends", *libraries, *TOOLS)
+        debian.get("download", debian.image_of("linux-image-cloud-arm64"))
+        for package in debian.packages():
+            run("dpkg-deb", "-x", package, SYSROOT)
     for link in SYSROOT.glob("usr/lib/**/*.so"):
         if link.is_symlink() and os.path.isabs(target := os.readlink(link)):
             link.unlink()
@@ -78,7 +52,7 @@ def _configure(directory):
         "endian = 'little'\n"
     )
     options = ["-Dwerror=true", "-Doptimization=1", "-Ddebug=false"]
-    _run("meson", "setup", directory, ROOT, "--cross-file", directory / "cross.ini", *options)
+    run("meson", "setup", directory, ROOT, "--cross-file", directory / "cross.ini", *options)
 
 
 def cross_build_stackdump():
@@ -87,7 +61,7 @@ def cross_build_stackdump():
     with exclusive(directory):
         if not (directory / "build.ninja").exists():
             _configure(directory)
-        _run("ninja", "-C", directory, "stackdump", "hung-server")
+        run("ninja", "-C", directory, "stackdump", "hung-server")
     return directory
 
 
@@ -96,7 +70,7 @@ def cross_build(source, output, *flags):
     common = ["-g", "-O2", "-pthread", "-D_GNU_SOURCE", "-fuse-ld=lld"]
     includes = [f"-I{TARGETS}", f"-I{ROOT}/include"]
     sysroot()
-    _run(compiler, *COMPILE, *common, *includes, TARGETS / source, "-o", output, *flags)
+    run(compiler, *COMPILE, *common, *includes, TARGETS / source, "-o", output, *flags)
 
 
 def _add_libraries(root, names):
@@ -150,7 +124,7 @@ class Machine:
         (root / "etc/passwd").write_text("user:x:1000:1000::/tmp:/bin/sh\n")
         (root / "init").write_text(INIT)
         (root / "init").chmod(0o755)
-        _run("sh", "-c", f"find . | {need('cpio')} -o -H newc -R 0:0 > ../initrd", cwd=root)
+        run("sh", "-c", f"find . | {need('cpio')} -o -H newc -R 0:0 > ../initrd", cwd=root)
 
         self.qemu = Target(
             need("qemu-system-aarch64"),

@@ -36,6 +36,12 @@ class Group:
         name = "memory.max" if self.is_unified else "memory.limit_in_bytes"
         (self.path / name).write_text(str(size))
 
+    def throttle_memory(self, size):
+        (self.path / "memory.high").write_text(str(size))
+
+    def times_throttled(self):
+        return int((self.path / "memory.events").read_text().split("high ")[1].split()[0])
+
     def memory_used(self):
         name = "memory.current" if self.is_unified else "memory.usage_in_bytes"
         return int((self.path / name).read_text())

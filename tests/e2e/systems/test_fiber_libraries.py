@@ -33,3 +33,16 @@ def test_a_stack_in_another_allocators_heap_is_not_certain(start, allocator):
     fibers = dump_process(target.pid)["fibers"]
     # A tenth of the stacks have mappings of their own.
     assert len(fibers) >= 200 and 0 < sum(fiber["certain"] for fiber in fibers) <= 20
+
+
+@pytest.mark.parametrize("flag", ["-O1", "-O2", "-O0"])
+def test_old_frames_below_a_fiber_are_no_fiber(hang, flag):
+    process = dump_process(hang(build("systems/old_frames.c", flag, "-lst")))
+    stacks = [functions(process, fiber) for fiber in process["fibers"]]
+    descended = [stack for stack in stacks if "descend" in stack]
+    assert len(descended) == 100 and all("body" in stack for stack in descended)
+
+
+def test_stacks_in_shared_memory(hang):
+    process = dump_process(hang(build("fibers/shared_stacks.c")))
+    assert ["parked" in functions(process, fiber) for fiber in process["fibers"]] == [True] * 8

@@ -8,14 +8,14 @@ from support.hangs import family, verdicts
 from support.paths import STACKDUMP
 from support.processes import thread_files, thread_states, wait_asleep, wait_until
 from support.programs import build, missing, need_root
-from support.reports import dump, dump_process, functions, stackdump, thread_named
+from support.reports import dump, dump_process, functions, stackdump, thread_named, warning_codes
 
 pytestmark = pytest.mark.unsanitized
 
 # The second part is what a seccomp filter refuses.
 SYSTEMS = {
     "Linux 3.10": (
-        "narrow_waitid no_thread_self vcpu_flag old_pagemap",
+        "narrow_waitid no_thread_self vcpu_flag old_pagemap no_nspid",
         "pidfd_open pidfd_getfd close_range openat2 bpf",
     ),
     "no process_vm_readv": ("", "process_vm_readv"),
@@ -39,6 +39,7 @@ def test_under_gvisor_sleepers_are_stopped_only_on_request(hang):
     before = thread_files(pid, "schedstat")
     (process,) = dump(pid, "--check", status=[1], **gvisor)["processes"]
     assert thread_files(pid, "schedstat") == before, "a sleeper was woken"
+    assert {thread["state"] for thread in process["threads"]} == {"sleeping"}
     assert any("--stop all" in warning["message"] for warning in process["warnings"])
     report = dump(pid, "--check", "--stop", "all", status=[3], **gvisor)
     assert verdicts(report) == [("deadlock", True, ["flush", "ingest"], ["query"])]
@@ -55,6 +56,19 @@ def test_a_deadlock(hang, system, stop):
     report = dump(pid, "--check", "--stop", stop, status=[3], **system)
     assert verdicts(report) == [("deadlock", True, ["flush", "ingest"], ["query"])]
     assert report["processes"][0]["warnings"] == []
+
+
+@pytest.mark.parametrize("has_own_proc", [True, False])
+def test_a_container_before_linux_4_1(hang, has_own_proc):
+    container = ["unshare", "--pid", "--fork", *["--mount-proc"] * has_own_proc]
+    pid = family(hang(*container, build("diagnosis/locks.c"), "opposite_order"))[1]
+    report = dump(pid, **imitating("no_nspid", ""))
+    (process,) = report["processes"]
+    if has_own_proc:
+        assert verdicts(report) == [("deadlock", True, ["flush", "ingest"], ["query"])]
+        assert process["inner_pid"] == 1
+    else:
+        assert report["findings"] == [] and warning_codes(process) == ["inner_ids_unknown"]
 
 
 def test_a_running_thread(start, system):

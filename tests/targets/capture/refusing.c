@@ -10,6 +10,7 @@
 #include <stddef.h>
 #include <string.h>
 #include <sys/ptrace.h>
+#include <sys/socket.h>
 #include <sys/syscall.h>
 
 static const struct {
@@ -22,6 +23,7 @@ static const struct {
     {"perf_event_open", SYS_perf_event_open, EPERM},
     {"bpf", SYS_bpf, EPERM},
     {"close_range", SYS_close_range, ENOSYS},
+    {"netlink", SYS_socket, EAFNOSUPPORT, AF_NETLINK, 0},
     {"openat2", SYS_openat2, ENOSYS},
     {"pidfd_getfd", SYS_pidfd_getfd, ENOSYS},
     {"pidfd_open", SYS_pidfd_open, ENOSYS},

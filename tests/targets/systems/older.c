@@ -81,6 +81,9 @@ ssize_t read_at(int fd, void *buffer, size_t size, off_t offset)
 ssize_t read_on(int fd, char *buffer, size_t size)
 {
     ssize_t got = syscall(SYS_read, fd, buffer, size);
+    char *ids = got > 0 && has("no_nspid") ? memmem(buffer, (size_t)got, "\nNSpid:", 7) : NULL;
+    if (ids)
+        ids[1] = '_';
     char *field = got > 0 && has("vcpu_flag") ? memmem(buffer, (size_t)got, ") R ", 4) : NULL;
     for (int i = 0; field && i < 7; i++)
         field = strchr(field, ' ') + 1;

@@ -214,8 +214,11 @@ static void search_resident(struct search *search, struct code_index *index)
 static bool list_resident(const struct process *process, int64_t deadline,
                           struct residency *residency)
 {
-    return residency_list(process->target, process->maps, process->options->fibers == FIBERS_ALL,
-                          deadline, residency);
+    if (!residency_list(process->target, process->maps, process->options->fibers == FIBERS_ALL,
+                        deadline, residency))
+        return false;
+    residency_add_shared(process->target, process->maps, deadline, residency);
+    return true;
 }
 
 bool search_run(struct search *search, struct code_index *index)

@@ -183,16 +183,37 @@ static void place_threads(struct selection *selection)
     vector_sort(&selection->stacks, compare_leading_u64);
 }
 
+/*
+ * Old frames below a fiber's own can end in a word that looks like a beginning. A true neighbour
+ * would have begun where that fiber did.
+ */
+static bool is_left_below(const struct selection *selection, const struct stack *stack,
+                          const struct stack *fiber)
+{
+    return fiber->context_count && !fiber->is_thread && stack->base < fiber->low &&
+           stack->contexts->routine->family == fiber->contexts->routine->family &&
+           !stack->contexts->shape.has_entry && fiber->contexts->shape.complete &&
+           stack->contexts->shape.root_pc != fiber->contexts->shape.root_pc &&
+           is_in_trail(selection, fiber, stack->base);
+}
+
 /* A context that cannot be followed to its base is an old one if it is on a known stack. */
+static bool is_fragment(const struct selection *selection, const struct stack *stack)
+{
+    const struct stack *next = first_stack_above(selection, stack->base);
+    if (stack->thread != NO_THREAD || !next)
+        return false;
+    if (stack->contexts->shape.complete)
+        return !stack->is_thread && is_left_below(selection, stack, next);
+    return stack->base >= next->low || is_in_trail(selection, next, stack->base) ||
+           is_in_thread_mapping(selection, next, stack->base);
+}
+
 static void drop_fragments(struct selection *selection)
 {
     size_t kept = 0;
     VECTOR_EACH (stack, &selection->stacks) {
-        const struct stack *next = first_stack_above(selection, stack->base);
-        bool is_fragment = stack->thread == NO_THREAD && !stack->contexts->shape.complete && next &&
-                           (stack->base >= next->low || is_in_trail(selection, next, stack->base) ||
-                            is_in_thread_mapping(selection, next, stack->base));
-        stack->context_count = is_fragment ? 0 : stack->context_count;
+        stack->context_count = is_fragment(selection, stack) ? 0 : stack->context_count;
     }
     VECTOR_EACH (stack, &selection->stacks)
         if (stack->context_count || stack->thread != NO_THREAD)

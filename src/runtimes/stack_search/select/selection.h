@@ -12,6 +12,7 @@ struct shape {
     bool plausible;  /* each frame can have called the one before it */
     bool complete;   /* it reaches a fiber's entry or a thread's */
     bool is_thread;  /* the latter */
+    bool has_entry;  /* the former, by a marker that is known */
     unsigned doubts; /* calls that could not be checked */
     size_t length;   /* the frames before a return address that no call has pushed */
     uint64_t base;

@@ -37,6 +37,7 @@ struct shape selection_measure(struct selection *selection, const struct trace *
         return shape;
     shape.plausible = true;
     shape.complete = trace->end == END_OUTERMOST;
+    shape.has_entry = trace->entry_of;
     shape.root_pc = trace->entry_of ? trace->entry_pc : frames[shape.length - 1].pc;
     shape.is_thread =
         shape.complete && !trace->entry_of && is_thread_root(selection, shape.root_pc);

@@ -1,0 +1,66 @@
+#include "diagnose/holders/in_transit.h"
+
+#include "diagnose/waits/sockets.h"
+
+#include <stdio.h>
+
+#define MAX_ANCESTORS 64
+
+static bool is_at_or_below(int proc, pid_t pid, pid_t ancestor)
+{
+    struct proc_stat stat = {.ppid = pid};
+    for (int depth = 0; depth < MAX_ANCESTORS && stat.ppid != ancestor; depth++)
+        if (!proc_read_stat(proc, stat.ppid, &stat))
+            return false;
+    return stat.ppid == ancestor;
+}
+
+/* Whether it can have shared a descriptor with a process of the report by inheritance. */
+static bool is_kin(const struct process_table *processes, pid_t pid)
+{
+    VECTOR_EACH (process, &processes->report->processes)
+        if (getsid(pid) == getsid(process->pid) ||
+            is_at_or_below(processes->proc, pid, process->pid) ||
+            is_at_or_below(processes->proc, process->pid, pid))
+            return true;
+    return false;
+}
+
+/* A sender that has closed its end, or that we cannot see, may have been anybody. */
+static bool may_be_from_kin(const struct process_table *processes,
+                            const struct open_sockets *sockets, uint64_t sender)
+{
+    bool is_seen = false;
+    VECTOR_EACH (socket, &sockets->list) {
+        if (socket->inode == sender && is_kin(processes, socket->pid))
+            return true;
+        is_seen |= socket->inode == sender;
+    }
+    return !is_seen;
+}
+
+/* Before Linux 5.6 fdinfo does not count them, and any unread message may have one. */
+static bool may_hold_descriptors(int proc, const struct open_socket *socket,
+                                 struct socket_table *table)
+{
+    char name[32], info[256];
+    snprintf(name, sizeof(name), "fdinfo/%d", socket->fd);
+    proc_read_short(proc, socket->live_tid, name, info, sizeof(info));
+    const char *count = strstr(info, "scm_fds:");
+    return count ? strtol(count + strlen("scm_fds:"), NULL, 10) > 0
+                 : socket_table_unix_queue(table, socket->inode).is_unread;
+}
+
+bool descriptor_may_be_in_transit(struct process_table *processes,
+                                  const struct open_sockets *sockets)
+{
+    struct socket_table *table = socket_table_new(NULL, processes->deadline);
+    bool may_be = false;
+    VECTOR_EACH (socket, &sockets->list)
+        may_be = may_be || (may_hold_descriptors(processes->proc, socket, table) &&
+                            (is_kin(processes, socket->pid) ||
+                             may_be_from_kin(processes, sockets,
+                                             socket_table_unix_queue(table, socket->inode).peer)));
+    socket_table_free(table);
+    return may_be;
+}

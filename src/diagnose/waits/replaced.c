@@ -1,0 +1,76 @@
+#include "diagnose/waits/replaced.h"
+
+#include "base/clock.h"
+#include "target/proc.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/stat.h>
+
+/* A file's times are those of the last clock tick, so nothing closer than this can be ordered. */
+#define TICK (10 * MILLISECOND)
+
+/* The process's CPU time includes that of threads which have ended. */
+static bool has_lost_threads(const struct scene *scene)
+{
+    clockid_t clock;
+    if (clock_getcpuclockid(scene->process->pid, &clock) != 0)
+        return true;
+    int64_t unexplained = clock_read(clock);
+    VECTOR_EACH (thread, &scene->snapshot->threads) {
+        struct thread_counters counters = thread->when_read;
+        if (thread->capture != CAPTURE_IN_PLACE || scene->snapshot->pause.longest_hold)
+            proc_read_counters(scene->target->task_dir, thread->tid, &counters);
+        // Where the kernel does not count it, there is no telling either way.
+        if (!counters.cpu_ns)
+            return false;
+        unexplained -= (int64_t)counters.cpu_ns;
+    }
+    return unexplained > 0;
+}
+
+static const struct activity_facts *activity_of(struct scene *scene)
+{
+    struct activity_facts *facts = &scene->activity;
+    if (facts->are_known)
+        return facts;
+    *facts = (struct activity_facts){.are_known = true, .least_asleep = INT64_MAX};
+    VECTOR_EACH (thread, &scene->snapshot->threads)
+        if (thread->capture != CAPTURE_NO_STACK)
+            facts->least_asleep = MIN(facts->least_asleep, thread->has_asleep ? thread->asleep : 0);
+    facts->has_lost_threads = has_lost_threads(scene);
+    return facts;
+}
+
+/* A pipe is no younger than its last use. A socket has no times. */
+static bool is_older_than(const struct scene *scene, int fd, int64_t time)
+{
+    char link[32];
+    struct statx file;
+    snprintf(link, sizeof(link), "fd/%d", fd);
+    if (statx(scene->target->memory_dir, link, AT_STATX_DONT_SYNC, STATX_ATIME | STATX_CTIME,
+              &file))
+        return false;
+    int64_t made = MIN(file.stx_atime.tv_sec * SECOND + file.stx_atime.tv_nsec,
+                       file.stx_ctime.tv_sec * SECOND + file.stx_ctime.tv_nsec);
+    return made && made < time;
+}
+
+static bool may_be_replaced(struct scene *scene, const struct waiter *waiter, int fd)
+{
+    const struct thread *thread = &scene->snapshot->threads.items[waiter->thread];
+    const struct activity_facts *facts = activity_of(scene);
+    if (!thread->has_asleep)
+        return scene->snapshot->threads.count > 1 || facts->has_lost_threads;
+    return facts->least_asleep + TICK < thread->asleep ||
+           (facts->has_lost_threads &&
+            !is_older_than(scene, fd, scene->snapshot->time - thread->asleep + TICK));
+}
+
+void doubt_replaced_descriptors(struct scene *scene, struct waiter *waiter)
+{
+    for (size_t i = 0; i < waiter->need_count && !scene->target->core; i++) {
+        int fd = waiter->needs[i].fd;
+        waiter->doubtful |= fd >= 0 && fd != NO_OWN_FD && may_be_replaced(scene, waiter, fd);
+    }
+}

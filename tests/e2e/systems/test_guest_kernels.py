@@ -1,0 +1,19 @@
+"""A part of the capture's tests on two of Debian's kernels. scripts/test-kernels runs them all."""
+
+import pytest
+from support.kernels import pytest_in_guest
+
+pytestmark = pytest.mark.own_build
+
+CHOSEN = (
+    "test_every_thread_has_its_state or test_a_busy_event_loop or memory_high or "
+    "(cut_short and (getrandom or computing) and not without) or "
+    "(an_ignored_signal and sigchld) or would_die_of_it"
+)
+
+
+@pytest.mark.parametrize("version", ["6.1", "6.12"])
+def test_capture_and_harm(version):
+    files = [f"tests/e2e/capture/test_{name}.py" for name in ("capture", "harmless", "least_touch")]
+    outcome = pytest_in_guest(version, *files, "-k", CHOSEN)
+    assert outcome.status == 0, outcome.output

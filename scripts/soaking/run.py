@@ -124,6 +124,8 @@ def dump_once(soak: Soak, caller: Any, subject: Subject, trial: Trial, number: i
 
     for what in "dumps", f"dumps as {caller.kind}", f"dumps of {subject.name}":
         soak.counts[what] += 1
+    if not disturbed:
+        soak.counts[f"undisturbed and incomplete, as {caller.kind}"] += tool.returncode == 1
     if tool.returncode in (0, 1):
         if subject.is_wrong(json.loads(text)):
             soak.count("wrong names or findings", 1, f"{where}, {keep_report(text)}")

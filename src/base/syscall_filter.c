@@ -9,25 +9,10 @@
 
 /* Each of them fails, or does nothing, when all its arguments are -1. */
 static const long optional_calls[] = {
-    SYS_bpf,
-    SYS_close_range,
-    SYS_get_robust_list,
-    SYS_getxattr,
-    SYS_kcmp,
-    SYS_openat2,
-    SYS_perf_event_open,
-    SYS_pidfd_getfd,
-    SYS_pidfd_open,
-    SYS_process_vm_readv,
-    SYS_ptrace,
-    SYS_sched_setaffinity,
-    SYS_sched_setattr,
-    SYS_sched_setscheduler,
-    SYS_setgroups,
-    SYS_setns,
-    SYS_setresgid,
-    SYS_setresuid,
-    SYS_socket,
+    SYS_bpf,       SYS_close_range,       SYS_get_robust_list, SYS_getxattr,   SYS_kcmp,
+    SYS_openat2,   SYS_perf_event_open,   SYS_pidfd_getfd,     SYS_pidfd_open, SYS_process_vm_readv,
+    SYS_ptrace,    SYS_sched_setaffinity, SYS_sched_setattr,   SYS_setgroups,  SYS_setns,
+    SYS_setresgid, SYS_setresuid,         SYS_socket,
 };
 
 static bool is_fatal[ARRAY_SIZE(optional_calls)];

@@ -1,11 +1,11 @@
 /* The parent's side: it runs the tracer, and makes a snapshot of what that leaves. */
 #include "capture/capture.h"
 
+#include "capture/busy/perf_event.h"
 #include "capture/full_registers.h"
 #include "capture/kernel_view.h"
 #include "capture/launch.h"
 #include "capture/rounds.h"
-#include "capture/sampler.h"
 #include "target/freezer.h"
 #include "target/proc_root.h"
 
@@ -17,7 +17,7 @@
 void capture_warm_up(const struct target *target, const struct capture_options *options)
 {
     if (options->stop == STOP_SAFE && proc_count_threads(target->task_dir) >= MANY_THREADS)
-        sampler_warm_up();
+        perf_warm_up();
 }
 
 struct error *capture_survey(struct target *target, struct snapshot *snapshot)
@@ -89,6 +89,7 @@ static void adopt(const struct target *target, struct workspace *workspace,
                    workspace->maps_text.size);
     snapshot->time = workspace->time;
     snapshot->runtimes_copied = workspace->runtimes_copied;
+    snapshot->copied_ahead = workspace->copied_ahead;
     snapshot->storage = workspace;
     snapshot->storage_size = workspace->size;
 }
@@ -139,12 +140,12 @@ static struct error *run_tracer(struct tracer *tracer, void (*job)(struct tracer
         // It died holding threads, at the latest when its timer fired.
         int64_t death =
             MIN(clock_now(), workspace->hold_start + tracer->request->options->max_pause);
-        pause.longest_hold = MAX(pause.longest_hold, death - workspace->hold_start);
-        if (workspace->world_start)
-            pause.world = MAX(pause.world, death - workspace->world_start);
+        int64_t held = death - workspace->hold_start;
+        pause_add(&pause,
+                  (struct pause){workspace->world_start ? death - workspace->world_start : 0, held,
+                                 held, 1});
     }
-    snapshot->pause.world = MAX(snapshot->pause.world, pause.world);
-    snapshot->pause.longest_hold = MAX(snapshot->pause.longest_hold, pause.longest_hold);
+    pause_add(&snapshot->pause, pause);
 
     // A process that has gone since the instant still gets its report.
     if (!error && !workspace->same_program && !target_is_same_program(tracer->target))
@@ -201,6 +202,19 @@ struct error *capture(struct target *target, const struct capture_request *reque
         return NULL;
     }
     return error ? error : explain_no_tracer(target, request->deadline);
+}
+
+void capture_later(struct target *target, const struct capture_request *request,
+                   struct snapshot *snapshot, size_t bytes,
+                   void (*copy)(void *argument, struct copier *copier, struct snapshot *snapshot))
+{
+    struct workspace *workspace = snapshot->storage;
+    struct recorder recorder;
+    recorder_init(&recorder, target, workspace);
+    recorder.copier.maps = &snapshot->maps;
+    recorder.copier.deadline = request->deadline;
+    workspace_make_ready(workspace, bytes);
+    copy(request->argument, &recorder.copier, snapshot);
 }
 
 static bool read_saved_registers(const struct target *target, struct thread *thread)

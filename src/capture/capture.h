@@ -19,6 +19,14 @@ MUST_CHECK struct error *capture(struct target *target, const struct capture_req
                                  struct snapshot *snapshot, struct warnings *warnings);
 
 /*
+ * After `capture`: lets `copy` read from the running process into the snapshot's storage, about
+ * that many bytes. They last as long as the snapshot, but are not among its bytes.
+ */
+void capture_later(struct target *target, const struct capture_request *request,
+                   struct snapshot *snapshot, size_t bytes,
+                   void (*copy)(void *argument, struct copier *copier, struct snapshot *snapshot));
+
+/*
  * Gets all the registers of the snapshot's threads that have `lacks_registers`, and clears that:
  * from the kernel where we may, else by a stop where that is harmless.
  */

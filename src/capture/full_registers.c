@@ -1,5 +1,6 @@
 #include "capture/full_registers.h"
 
+#include "capture/hold.h"
 #include "capture/launch.h"
 #include "capture/roster.h"
 #include "capture/stray_signals.h"
@@ -21,12 +22,9 @@ static bool resumes_exactly(struct tracer *tracer, const struct thread *thread)
 
 static bool exposes_others(struct tracer *tracer, const struct tracee *tracee, uint32_t ignored)
 {
-    if (!receives_signals(tracer->target, tracee, ignored))
-        return false;
-    struct exposure exposure = find_exposure(tracer, tracee, ignored);
-    bool exposes = exposure.is_open || exposure.shields.list.count;
-    vector_free(&exposure.shields.list);
-    return exposes;
+    AUTO_VECTOR struct tracees shields = {0};
+    return receives_signals(tracer->target, tracee, ignored) &&
+           (!find_shields(tracer, tracee, &shields) || shields.list.count);
 }
 
 /* Its stack was copied long ago, so the registers count only if it has slept ever since. */
@@ -50,7 +48,8 @@ static void fetch(struct tracer *tracer, struct tracee *tracee)
     tracee_interrupt(tracee);
     bool stopped = tracee_await_stop(tracee, target, MIN(clock_now() + PATIENCE, tracer->deadline));
     int64_t held = tracee_release(tracee, target);
-    tracer->workspace->pause.longest_hold = MAX(tracer->workspace->pause.longest_hold, held);
+    if (held)
+        hold_count(tracer, held, false);
     unsigned sp = target->arch->sp;
     if (stopped && thread->registers.value[sp] == before.registers.value[sp] &&
         thread->syscall.number == before.syscall.number)
@@ -69,8 +68,9 @@ void fetch_full_registers(struct tracer *tracer)
         struct tracee *tracee = roster_enrol(tracer, thread);
         if (tracee && thread->capture == CAPTURE_NO_STACK)
             tracee->role = ROLE_NONE;
-        else if (tracee && thread->capture == CAPTURE_STOPPED && thread->state == THREAD_RUNNING)
-            tracee->role = ROLE_STOP;
+        else if (tracee)
+            tracee->was_in_own_code =
+                thread->capture == CAPTURE_STOPPED && thread->state == THREAD_RUNNING;
     }
     uint32_t ignored = ignored_signals(tracer->target);
     EACH_TRACEE (tracee, tracer) {

@@ -1,5 +1,6 @@
 #include "capture/in_place.h"
 
+#include "capture/runtime_copy.h"
 #include "capture/syscall_rules.h"
 
 /* The estimate can be far too high where stacks have no mappings of their own. */
@@ -37,6 +38,7 @@ static void take_last_look(struct tracer *tracer, const struct tracee *tracee,
     thread->when_read = tracee->counters;
     thread->capture = CAPTURE_IN_PLACE;
     thread->consistent = false;
+    thread->stands_still = true;
 }
 
 void read_sleepers(struct tracer *tracer)
@@ -89,14 +91,19 @@ bool catch_asleep(struct tracer *tracer, struct tracee *tracee)
     struct thread thread = *tracee->thread;
     struct tracee trial = *tracee;
     trial.thread = &thread;
+    size_t logged = tracer->workspace->log_count;
     bool lives = tracee_look(&trial, tracer->target);
     if (lives && !trial.seen.running) {
         take_last_look(tracer, &trial, &thread);
         copy_stacks(&tracer->stacks, &(struct thread *){&thread}, 1);
+        live_maps_check_stacks(&tracer->maps, &(struct thread *){&thread}, 1);
+        trial.code_epoch = tracer->maps.code_epoch;
+        copy_runtimes_of_thread(tracer, &thread);
     }
     bool caught =
         lives && !trial.seen.running && has_not_run(tracer->target, thread.tid, trial.counters);
     if (lives && !caught) {
+        tracer->workspace->log_count = logged;
         tracee->counters = trial.counters;
         return false;
     }

@@ -5,14 +5,19 @@
 #include <fcntl.h>
 #include <pthread.h>
 #include <signal.h>
+#include <stdio.h>
 #include <sys/file.h>
 #include <sys/prctl.h>
 #include <sys/ptrace.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 
 /* Not the one of base/guard.c, whose handler a tracer thread would replace. */
 #define TICK_SIGNAL (SIGRTMIN + 5)
-#define TICK (2 * MILLISECOND)
+/* A slice that is shorter than the usual one lets us preempt, from Linux 6.12 on. */
+#define SHORT_SLICE (600 * MICROSECOND)
+/* After this a helper may leave the CPU that it has pinned itself to. */
+#define HELPER_PATIENCE (100 * MILLISECOND)
 
 struct launch {
     struct tracer *tracer;
@@ -20,6 +25,7 @@ struct launch {
 };
 
 static _Thread_local struct tracer *ticking_tracer;
+static _Thread_local timer_t tick_timer;
 
 /*
  * A tick ends a blocking wait for a thread that does not stop. It also breaks a deadlock: an exec
@@ -39,13 +45,25 @@ static void on_tick(int signal_number)
         EACH_TRACEE (tracee, tracer)
             tracee_reap_if_dead(tracee);
         // A sweep can outlast a tick, and the tracer must get to run between two.
-        next_sweep = clock_now() + 2 * TICK;
+        next_sweep = clock_now() + 2 * TRACER_TICK;
     }
     seizes_at_last_tick = tracer->seizes;
     errno = saved_errno;
 }
 
-static bool start_ticking(struct tracer *tracer, timer_t *timer)
+void tracer_set_tick(int64_t period)
+{
+    timer_settime(tick_timer, 0, &(struct itimerspec){to_timespec(period), to_timespec(period)},
+                  NULL);
+}
+
+static void stop_ticking(void)
+{
+    timer_delete(tick_timer);
+    ticking_tracer = NULL;
+}
+
+static bool start_ticking(struct tracer *tracer)
 {
     ticking_tracer = tracer;
     sigaction(TICK_SIGNAL, &(struct sigaction){.sa_handler = on_tick}, NULL);
@@ -56,9 +74,39 @@ static bool start_ticking(struct tracer *tracer, timer_t *timer)
 
     struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = TICK_SIGNAL};
     event._sigev_un._tid = gettid();
-    struct itimerspec period = {to_timespec(TICK), to_timespec(TICK)};
-    return timer_create(CLOCK_MONOTONIC, &event, timer) == 0 &&
-           timer_settime(*timer, 0, &period, NULL) == 0;
+    if (timer_create(CLOCK_MONOTONIC, &event, &tick_timer) != 0)
+        return false;
+    tracer_set_tick(TRACER_TICK);
+    return true;
+}
+
+/* struct sched_attr, which glibc lacks. */
+struct scheduling {
+    uint32_t size, policy;
+    uint64_t flags;
+    int32_t nice;
+    uint32_t priority;
+    uint64_t slice, deadline, period;
+};
+
+static bool set_scheduling(struct scheduling wanted)
+{
+    wanted.size = sizeof(wanted);
+    wanted.nice = getpriority(PRIO_PROCESS, 0);
+    return optional_syscall(SYS_sched_setattr, 0, &wanted, 0) == 0;
+}
+
+void tracer_claim_cpu(void)
+{
+    prctl(PR_SET_TIMERSLACK, 1);
+    if (!set_scheduling((struct scheduling){.policy = SCHED_FIFO, .priority = 1}))
+        set_scheduling((struct scheduling){.policy = SCHED_OTHER, .slice = SHORT_SLICE});
+}
+
+void tracer_yield_cpu(const struct tracer *tracer)
+{
+    optional_syscall(SYS_sched_setaffinity, 0, sizeof(tracer->own_cpus), &tracer->own_cpus);
+    set_scheduling((struct scheduling){.policy = SCHED_OTHER, .slice = SHORT_SLICE});
 }
 
 static void set_kill_time(const struct tracer *tracer, int64_t time)
@@ -111,6 +159,62 @@ int tracer_seize(struct tracer *tracer, struct tracee *tracee)
     return stat.flags & (PROC_FLAG_KILLED | PROC_FLAG_DUMPING_CORE) ? EBUSY : 0;
 }
 
+struct errand {
+    struct tracer *tracer;
+    void (*job)(struct tracer *, void *);
+    void *argument;
+    pid_t tid;
+};
+
+static void *run_errand(void *argument)
+{
+    struct errand *errand = argument;
+    errand->tid = gettid();
+    if (!start_ticking(errand->tracer))
+        return NULL;
+    tracer_claim_cpu();
+    errand->job(errand->tracer, errand->argument);
+    stop_ticking();
+    return NULL;
+}
+
+/* A thread can be joined a moment before the kernel lets go of what it has seized. */
+static void await_release(struct tracer *tracer, pid_t helper)
+{
+    char name[16];
+    snprintf(name, sizeof(name), "%d", helper);
+    EACH_TRACEE (tracee, tracer) {
+        if (tracee->hold == HOLD_NONE || tracee->was_left_seized)
+            continue;
+        while (faccessat(tracer->own_tasks, name, F_OK, 0) == 0)
+            clock_sleep(10 * MICROSECOND);
+        tracee->hold = HOLD_NONE;
+    }
+}
+
+void tracer_run_helper(struct tracer *tracer, void (*job)(struct tracer *, void *), void *argument)
+{
+    struct errand errand = {tracer, job, argument};
+    pthread_t helper;
+    // What --stop all could not stop stays seized by this thread.
+    EACH_TRACEE (tracee, tracer)
+        tracee->was_left_seized = tracee->hold != HOLD_NONE;
+    if (pthread_create(&helper, NULL, run_errand, &errand) != 0)
+        return;
+    // Our own tick would take a CPU from the helper, or make one look for work.
+    tracer_set_tick(0);
+    for (;;) {
+        struct timespec until = to_timespec(clock_now() + HELPER_PATIENCE);
+        if (pthread_clockjoin_np(helper, NULL, CLOCK_MONOTONIC, &until) == 0)
+            break;
+        if (!syscall_is_fatal(SYS_sched_setaffinity))
+            pthread_setaffinity_np(helper, sizeof(tracer->own_cpus), &tracer->own_cpus);
+    }
+    tracer_set_tick(TRACER_TICK);
+    await_release(tracer, errand.tid);
+    tracer_end_holding(tracer);
+}
+
 /* Two tracers would each get some of the threads. Anyone can hold this lock: it is only a hint. */
 static int wait_for_other_stackdumps(const struct tracer *tracer)
 {
@@ -126,16 +230,17 @@ static void *trace(void *argument)
 {
     const struct launch *launch = argument;
     struct tracer *tracer = launch->tracer;
-    timer_t tick_timer;
     prctl(PR_SET_NAME, "stackdump-trace");
-    if (!start_ticking(tracer, &tick_timer)) {
+    if (!start_ticking(tracer)) {
         tracer->workspace->launch_error = errno;
         return NULL;
     }
     AUTO_CLOSE int lock = wait_for_other_stackdumps(tracer);
+    AUTO_CLOSE int own_tasks = open("/proc/self/task", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    tracer->own_tasks = own_tasks;
+    sched_getaffinity(0, sizeof(tracer->own_cpus), &tracer->own_cpus);
     launch->job(tracer);
-    timer_delete(tick_timer);
-    ticking_tracer = NULL;
+    stop_ticking();
     return NULL;
 }
 

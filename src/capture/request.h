@@ -4,7 +4,7 @@
 #include "snapshot/copier.h"
 
 enum stop_mode {
-    STOP_SAFE, /* only threads that run their own code, and whose stop disturbs no other */
+    STOP_SAFE, /* only running threads, between their calls, and if that disturbs no other */
     STOP_ALL,
     STOP_NONE, /* and none is sampled */
 };
@@ -24,8 +24,12 @@ struct capture_request {
     const struct capture_options *options;
     int64_t deadline;
     size_t unbounded_stack_limit; /* bytes to copy of a stack whose top is not known */
-    /* Called while the world is stopped; may be NULL. */
-    void (*copy_more)(const void *argument, struct copier *copier);
-    const void *argument;
-    size_t more_bytes; /* about how much it will copy */
+    /* The runtimes' part; may be NULL. */
+    void (*copy_more)(void *argument, struct copier *copier, enum copy_scope scope);
+    void *argument;
+    size_t more_bytes;       /* about how much it will copy */
+    bool copies_threads;     /* COPY_THREAD does something */
+    bool has_parked_tasks;   /* whose copy is true only if no thread runs meanwhile */
+    bool copies_all_in_stop; /* however long that takes, since a copy ahead has lost tasks */
+    int spare_signal;        /* that the program's runtime expects to get for no reason, or 0 */
 };

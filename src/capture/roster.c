@@ -19,6 +19,7 @@ void roster_free(struct tracer *tracer)
     hash_map_free(&tracer->by_tid);
     inner_ids_free(&tracer->inner_ids);
     live_maps_free(&tracer->maps);
+    page_cache_free(&tracer->pages);
     sleep_clock_free(&tracer->sleep_clock);
     socket_lender_close(&tracer->lender);
 }
@@ -36,6 +37,7 @@ struct tracee *roster_enrol(struct tracer *tracer, const struct thread *thread)
         .thread = &workspace->threads[index],
         .is_leader = thread->tid == tracer->target->identity.pid,
         .role = ROLE_RUNNING,
+        .last_way = WAY_COUNT,
     };
     hash_map_put(&tracer->by_tid, (uint64_t)thread->tid, index);
     workspace->thread_count++;

@@ -1,10 +1,11 @@
 #include "capture/rounds.h"
 
+#include "capture/busy/running.h"
 #include "capture/in_place.h"
 #include "capture/roster.h"
-#include "capture/running.h"
+#include "capture/runtime_copy.h"
+#include "capture/stop_all.h"
 #include "capture/syscall_rules.h"
-#include "capture/world_stop.h"
 
 #define MOST_ROUNDS 4
 /* Without a runtime, the one instant is worth only this much more. */
@@ -67,37 +68,51 @@ static void enrol_threads(struct tracer *tracer)
         choose_halted_threads(tracer);
 }
 
-static void choose_threads_to_stop(struct tracer *tracer)
+static bool has_role(const struct tracer *tracer, enum tracee_role role)
 {
-    read_sleepers(tracer);
-    read_running_threads(tracer);
-    if (tracer->request->options->stop == STOP_SAFE)
-        avoid_stray_signals(tracer);
+    EACH_TRACEE (tracee, tracer)
+        if (tracee->role == role)
+            return true;
+    return false;
 }
 
-/* Returns whether no sleeper has woken and no thread has begun. */
+static void hold_and_copy(struct tracer *tracer)
+{
+    bool is_chosen = has_role(tracer, ROLE_HOLD) || has_role(tracer, ROLE_STOP);
+    if (any_thread_runs(tracer) && !is_chosen) {
+        copy_runtimes_ahead(tracer);
+        if (hold_for_instant(tracer))
+            return;
+    }
+    // With nobody to wait for it, the copy may take its time.
+    tracer->workspace->copied_ahead = false;
+    stop_chosen_threads(tracer);
+}
+
+/* Returns whether another round could do better: all threads were read, but not at one instant. */
 static bool take_instant(struct tracer *tracer)
 {
     struct workspace *workspace = tracer->workspace;
-    tracer->recorder.round = ++workspace->round;
-    stop_the_world(tracer, true);
+    workspace->round++;
+    tracer->has_copied = false;
+    read_sleepers(tracer);
+    hold_and_copy(tracer);
+    tracer->recorder.round = workspace->round;
     copy_futex_windows(tracer);
     tracer->recorder.round = EVERY_ROUND;
 
-    bool all_stayed = recheck_sleepers(tracer);
+    bool any_left = has_role(tracer, ROLE_RUNNING), all_stayed = recheck_sleepers(tracer);
     workspace->same_program = target_is_same_program(tracer->target);
-    return !roster_add_new_threads(tracer) && all_stayed;
+    return (roster_add_new_threads(tracer) || !all_stayed) && !any_left;
 }
 
 static bool is_worth_another_round(const struct tracer *tracer, int64_t began)
 {
     const struct workspace *workspace = tracer->workspace;
     const struct capture_request *request = tracer->request;
-    // A thread that was left running will be so again.
-    EACH_TRACEE (tracee, tracer)
-        if (tracee->role == ROLE_DONE &&
-            (tracee->thread->capture != CAPTURE_STOPPED || !request->copy_more))
-            return false;
+    // Only parked tasks gain enough by it to hold a thread again.
+    if (workspace->copied_ahead || (workspace->pause.stops && !request->has_parked_tasks))
+        return false;
     int64_t now = clock_now(), cost = now - began;
     return workspace->round < MOST_ROUNDS && workspace->same_program &&
            workspace->runtimes_copied && request->options->stop != STOP_ALL &&
@@ -107,15 +122,11 @@ static bool is_worth_another_round(const struct tracer *tracer, int64_t began)
 
 static void take_rounds(struct tracer *tracer)
 {
-    for (;;) {
-        choose_threads_to_stop(tracer);
-        int64_t began = clock_now();
-        if (take_instant(tracer) || !is_worth_another_round(tracer, began))
-            return;
+    for (int64_t began = clock_now(); take_instant(tracer) && is_worth_another_round(tracer, began);
+         began = clock_now())
         EACH_TRACEE (tracee, tracer)
             if (tracee->role == ROLE_DONE)
                 tracee_forget_reading(tracee);
-    }
 }
 
 /* Makes running threads of all that are still to be read, and counts them. */
@@ -126,7 +137,8 @@ static size_t count_unread(struct tracer *tracer, bool *any_read)
         const struct thread *thread = tracee->thread;
         bool is_new = tracee->role == ROLE_ASLEEP && thread->capture != CAPTURE_IN_PLACE;
         // The maps no longer have some code that it may have been in.
-        bool is_outdated = thread_has_registers(thread) && !thread->consistent &&
+        bool is_outdated = thread_has_registers(thread) &&
+                           !(thread->consistent && thread->capture == CAPTURE_IN_PLACE) &&
                            tracee->code_epoch != tracer->maps.code_epoch;
         if (is_new || is_outdated)
             tracee_forget_reading(tracee);
@@ -146,8 +158,8 @@ static void read_late_threads(struct tracer *tracer)
                      : pass >= MOST_FRUITLESS_PASSES || deadline_passed(tracer->deadline))
             return;
         if (unread) {
-            choose_threads_to_stop(tracer);
-            stop_the_world(tracer, false);
+            index_runtime_threads(tracer);
+            read_running_threads(tracer);
         } else {
             roster_add_new_threads(tracer);
         }
@@ -158,7 +170,7 @@ void read_all_threads(struct tracer *tracer)
 {
     roster_init(tracer);
     enrol_threads(tracer);
-    live_maps_check_code(&tracer->maps, false);
+    live_maps_check_code(&tracer->maps);
     take_rounds(tracer);
     read_late_threads(tracer);
     tracer->workspace->is_finished = true;

@@ -1,4 +1,4 @@
-/* The order in which the tracer reads the threads. docs/architecture.md has the reasons. */
+/* The order in which the tracer reads the threads. docs/capture.md has the reasons. */
 #pragma once
 
 #include "capture/tracer.h"

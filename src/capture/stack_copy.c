@@ -111,16 +111,15 @@ void copy_stacks(struct stack_copier *copier, struct thread **threads, size_t co
         copy_batch(copier, threads + done, MIN(count - done, STACKS_PER_BATCH));
 }
 
-bool keep_sampled_stack(struct stack_copier *copier, struct thread *thread, struct span sampled)
+void keep_sampled_stack(struct stack_copier *copier, struct thread *thread, struct span sampled)
 {
     thread->stack_truncated = false;
     struct address_range used = used_part(copier, thread, sampled.start);
     if (used.end > sampled.start)
         sampled.size = MIN(sampled.size, used.end - sampled.start);
     thread->stack = recorder_keep(copier->recorder, sampled);
-    struct span rest = recorder_copy(copier->recorder, sampled.start + sampled.size, used.end);
+    recorder_copy(copier->recorder, sampled.start + sampled.size, used.end);
     copy_interrupted_stacks(copier, thread);
-    return !rest.size;
 }
 
 /* A thread's record is at the top of its stack, and aligned for the cache. */

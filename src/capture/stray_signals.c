@@ -21,15 +21,18 @@ uint32_t ignored_signals(const struct target *target)
     return (uint32_t)(status.ignored_signals | (by_default & ~status.caught_signals)) & ~harmless;
 }
 
-bool receives_signals(const struct target *target, const struct tracee *tracee, uint32_t ignored)
+bool hears_from_children(const struct target *target, const struct tracee *tracee, uint32_t ignored)
 {
     char children[8];
-    if (tracee->is_leader)
-        return ignored;
     return (ignored & SIGNAL_BIT(SIGCHLD)) &&
            (!proc_read_short(target->task_dir, tracee->thread->tid, "children", children,
                              sizeof(children)) ||
             children[0]);
+}
+
+bool receives_signals(const struct target *target, const struct tracee *tracee, uint32_t ignored)
+{
+    return tracee->is_leader ? ignored != 0 : hears_from_children(target, tracee, ignored);
 }
 
 /* The filter that a container gives to all its processes, and so to us, allows restart_syscall. */
@@ -42,31 +45,28 @@ static bool has_own_filter(const struct target *target)
     return theirs.seccomp_filters > ours.seccomp_filters;
 }
 
-/* One that has hardly run yet may be on its way into its first wait. */
-static bool is_computing(const struct tracee *tracee)
+bool find_shields(struct tracer *tracer, const struct tracee *traced, struct tracees *shields)
 {
-    return tracee->role == ROLE_STOP && tracee->counters.cpu_ns > 2 * MILLISECOND;
-}
-
-struct exposure find_exposure(struct tracer *tracer, const struct tracee *traced, uint32_t ignored)
-{
-    struct exposure exposure = {0};
-    bool is_filtered = has_own_filter(tracer->target);
+    const struct target *target = tracer->target;
+    uint32_t ignored = ignored_signals(target);
+    if (!receives_signals(target, traced, ignored))
+        return true;
+    bool is_filtered = has_own_filter(target),
+         is_rare = !hears_from_children(target, traced, ignored);
     EACH_TRACEE (other, tracer) {
         const struct thread *thread = other->thread;
-        if (other == traced || is_computing(other) || other->role == ROLE_NONE ||
-            !(ignored & ~thread->blocked_signals) || thread_is_halted(thread->state))
+        if (other == traced || other->role == ROLE_STOP || other->role == ROLE_NONE ||
+            (is_rare && other->was_in_own_code) || !(ignored & ~thread->blocked_signals) ||
+            thread_is_halted(thread->state))
             continue;
         enum wake_effect effect =
             thread->state == THREAD_RUNNING
                 ? WAKE_DISTURBS
-                : effect_of_waking(tracer->target, &tracer->lender, &thread->syscall, is_filtered);
-        if (effect == WAKE_REPAIRABLE && other->role == ROLE_ASLEEP)
-            vector_push(&exposure.shields.list, other);
+                : effect_of_waking(target, &tracer->lender, &thread->syscall, is_filtered);
+        if (effect == WAKE_REPAIRABLE && other->role != ROLE_RUNNING && !other->unstoppable)
+            vector_push(&shields->list, other);
         else if (effect != WAKE_UNNOTICED)
-            exposure.is_open = true;
-        if (exposure.is_open)
-            break;
+            return false;
     }
-    return exposure;
+    return true;
 }

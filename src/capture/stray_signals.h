@@ -7,15 +7,15 @@
 
 #include "capture/tracer.h"
 
-/* The threads that such a signal could disturb. */
-struct exposure {
-    struct tracees shields; /* sleepers that are safe from it while they are held */
-    bool is_open;           /* there are others too */
-};
-
 /* The ignored signals that can be addressed to the process, as bit n-1 for signal n. */
 uint32_t ignored_signals(const struct target *target);
 /* Whether one of those can be addressed to this thread. */
 bool receives_signals(const struct target *target, const struct tracee *tracee, uint32_t ignored);
-/* Leaves out `traced` and the threads with ROLE_STOP. The caller frees shields.list. */
-struct exposure find_exposure(struct tracer *tracer, const struct tracee *traced, uint32_t ignored);
+/* The same, leaving out what only kill() would send. */
+bool hears_from_children(const struct target *target, const struct tracee *tracee,
+                         uint32_t ignored);
+/*
+ * False if stopping this thread could disturb another. Else appends the sleepers that are safe only
+ * while they are held too. Threads with ROLE_STOP count as held.
+ */
+bool find_shields(struct tracer *tracer, const struct tracee *traced, struct tracees *shields);

@@ -8,6 +8,7 @@
 #include <elf.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/ptrace.h>
@@ -40,7 +41,8 @@ void tracee_forget_reading(struct tracee *tracee)
     thread->state = THREAD_RUNNING;
     thread->syscall.number = NO_SYSCALL;
     thread->stack = (struct span){0};
-    thread->consistent = thread->has_asleep = false;
+    thread->consistent = thread->has_asleep = thread->stands_still = false;
+    memset(thread->marks, 0, sizeof(thread->marks));
     tracee->seen = (struct proc_syscall){.running = true, .syscall.number = NO_SYSCALL};
     tracee->role = ROLE_RUNNING;
 }
@@ -62,6 +64,9 @@ bool tracee_read_state(struct tracee *tracee, const struct target *target)
     thread->kernel_worker = stat.flags & (PROC_FLAG_IO_WORKER | PROC_FLAG_USER_WORKER) &&
                             string_matches(stat.name, LIST("iou-*", "vhost-*", "kvm-*"));
     tracee->cpu = stat.cpu;
+    tracee->runs_a_guest = stat.guest_ticks;
+    tracee->is_real_time =
+        stat.policy == SCHED_FIFO || stat.policy == SCHED_RR || stat.policy == SCHED_DEADLINE;
     if (thread->kernel_worker) {
         thread->capture = CAPTURE_NO_STACK;
         thread->consistent = true;
@@ -229,6 +234,7 @@ static bool read_stopped(struct tracee *tracee, const struct target *target, int
     thread->thread_pointer = cpu.thread_pointer;
     thread->syscall = cpu.syscall;
     thread->capture = CAPTURE_STOPPED;
+    tracee->was_in_own_code = thread->state == THREAD_RUNNING;
     return true;
 }
 

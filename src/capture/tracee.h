@@ -7,8 +7,8 @@
 /* What is to be done with a thread. */
 enum tracee_role {
     ROLE_ASLEEP,  /* read in place, and check afterwards that it has stayed */
-    ROLE_RUNNING, /* sample it, catch it asleep, or find that it may be stopped */
-    ROLE_STOP,    /* the world stop: stopped last and released first */
+    ROLE_RUNNING, /* catch it asleep, or in one of the ways below */
+    ROLE_STOP,    /* a running thread that is about to be stopped */
     ROLE_HOLD,    /* a sleeper that must be stopped too: first, and released last */
     ROLE_DONE,    /* it has been sampled or stopped, or given up on */
     ROLE_NONE,    /* ended, or has no stack */
@@ -17,8 +17,19 @@ enum tracee_role {
 enum tracee_hold {
     HOLD_NONE,
     HOLD_SEIZED,
-    HOLD_REQUESTED, /* seized and interrupted */
+    HOLD_REQUESTED, /* seized, and will stop */
     HOLD_STOPPED,
+};
+
+/* Of reading a running thread: see busy/running.c. */
+enum way {
+    WAY_OVERFLOW,
+    WAY_PREEMPT_BY_SAMPLE,
+    WAY_CPU_TIMER,
+    WAY_TICK,
+    WAY_SAMPLE,
+    WAY_NAP,
+    WAY_COUNT,
 };
 
 struct tracee {
@@ -32,9 +43,23 @@ struct tracee {
     int64_t last_run; /* if the kernel's view was that look, and gave all its registers; else 0 */
     unsigned confirmed_in; /* the last round in which the view showed the same counters */
     unsigned code_epoch;   /* that of the maps when it was read (live_maps.h) */
+    bool was_left_seized;  /* see tracer_run_helper */
     bool unstoppable;      /* ptrace refused it */
     int pending_signal;    /* it stopped to take this signal, which it must still get */
     int64_t held_since;
+
+    /* What is known of it as a running thread. */
+    uint8_t tries[WAY_COUNT];
+    enum way last_way; /* whose try has yet to be counted, or WAY_COUNT */
+    int stop_signal;   /* see busy/overflow_stop.h */
+    bool has_no_signal;
+    bool is_real_time;
+    bool runs_a_guest;     /* a stop would make its virtual CPU leave KVM_RUN */
+    bool is_out_of_reach;  /* we may not run on its CPU */
+    bool is_free_to_trace; /* and no stray signal can be addressed to it */
+    bool gives_samples;
+    bool has_busy_siblings;
+    bool was_in_own_code; /* at a stop */
 };
 
 /*

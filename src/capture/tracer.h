@@ -6,6 +6,7 @@
 #include "capture/request.h"
 #include "capture/stack_copy.h"
 #include "capture/tracee.h"
+#include "remote/page_cache.h"
 #include "target/inner_ids.h"
 #include "target/sleep_clock.h"
 #include "target/socket_option.h"
@@ -28,6 +29,17 @@ struct tracer {
     struct stack_copier stacks;
     struct sleep_clock sleep_clock;
     struct socket_lender lender;
+    struct page_cache pages; /* for runtime_copy.c, as is the next */
+    bool has_copied;
+
+    /* Learnt once a thread is found running. */
+    bool knows_means;
+    bool hides_sleepers; /* the kernel shows no calls, so sleepers are among the runners */
+    int64_t tick_period; /* see busy/ticks.h. 0 until it is needed, and -1 if there is none. */
+    int lazy_wakeups;    /* see busy/preempt.c */
+
+    int own_tasks; /* /proc/self/task */
+    cpu_set_t own_cpus;
 
     timer_t kill_timer;
     bool has_kill_timer;

@@ -20,6 +20,7 @@ struct workspace {
     _Atomic bool is_finished;
     unsigned round; /* the round in progress or the last one, from 1 */
     bool runtimes_copied;
+    bool copied_ahead;   /* of the hold, apart from what belongs to the held threads */
     bool same_program;   /* no exit or exec came before the last copy */
     bool threads_missed; /* they appeared faster than they could be read */
     bool dumping_core;

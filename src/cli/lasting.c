@@ -32,6 +32,15 @@ int64_t longest_trouble(const struct report *report)
     return longest;
 }
 
+/* Only the last of the dumps is reported, but the processes have felt them all. */
+static void add_earlier_pauses(struct report *report, const struct report *earlier)
+{
+    VECTOR_EACH (process, &report->processes)
+        VECTOR_EACH (before, &earlier->processes)
+            if (before->pid == process->pid)
+                pause_add(&process->pause, before->pause);
+}
+
 struct error *dump_repeatedly(struct dumper *dumper, const struct dump_settings *settings,
                               struct progress *progress, int64_t patience, struct report *report)
 {
@@ -50,6 +59,7 @@ struct error *dump_repeatedly(struct dumper *dumper, const struct dump_settings 
             return NULL;
         }
         progress_add(progress, &next);
+        add_earlier_pauses(&next, report);
         report_free(report);
         *report = next;
         int64_t trouble = longest_trouble(report);

@@ -24,6 +24,8 @@ static void sample(const struct process_job *job, process_dumper *dump_again,
         struct report again = {0};
         struct process_job quick = {&options, job->deadline, .cache = job->cache, .report = &again};
         error_free(dump_again(quick, party->process->pid));
+        VECTOR_EACH (process, &again.processes)
+            pause_add(&((struct report_process *)party->process)->pause, process->pause);
         struct party same;
         if (party_find(&again, &(struct task_ref){.tid = party->thread->tid}, &same) &&
             same.stack && same.stack->end == party->stack->end) {

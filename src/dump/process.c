@@ -22,8 +22,9 @@
 struct attempts {
     unsigned count;
     int64_t last_began;
-    int64_t held; /* in sum */
-    struct pause longest;
+    int64_t held; /* the longest hold of each, in sum */
+    struct pause pause;
+    bool copies_all_in_stop;
 };
 
 struct pipeline {
@@ -127,7 +128,7 @@ static void take_saved_snapshot(struct pipeline *pipeline)
     runtimes_prepare(&pipeline->runtimes, &pipeline->snapshot);
 }
 
-static struct error *take_live_snapshot(struct pipeline *pipeline)
+static struct error *take_live_snapshot(struct pipeline *pipeline, const struct attempts *attempts)
 {
     const struct process_job *job = pipeline->job;
     capture_warm_up(job->target, &job->options->capture);
@@ -138,12 +139,18 @@ static struct error *take_live_snapshot(struct pipeline *pipeline)
     update_modules(pipeline, NULL, &pipeline->warnings);
     runtimes_detect(&pipeline->runtimes, &pipeline->process);
 
+    struct runtime_needs needs = runtimes_prepare(&pipeline->runtimes, &pipeline->snapshot);
+    bool stops_all = job->options->capture.stop == STOP_ALL;
     pipeline->request = (struct capture_request){
         .options = &job->options->capture,
         .unbounded_stack_limit = has_long_stacks(job) ? LONG_STACK_LIMIT : SHORT_STACK_LIMIT,
-        .copy_more = runtimes_will_copy(&pipeline->runtimes) ? runtimes_copy : NULL,
+        .copy_more = needs.copies ? runtimes_copy : NULL,
         .argument = &pipeline->runtimes,
-        .more_bytes = runtimes_prepare(&pipeline->runtimes, &pipeline->snapshot),
+        .more_bytes = needs.bytes + (stops_all ? needs.later_bytes : 0),
+        .copies_threads = needs.copies_threads,
+        .has_parked_tasks = needs.has_parked_tasks,
+        .copies_all_in_stop = attempts->copies_all_in_stop,
+        .spare_signal = needs.spare_signal,
     };
     pipeline->request.deadline = MAX(job->deadline, clock_now() + LEAST_CAPTURE_TIME);
     error = capture(job->target, &pipeline->request, &pipeline->snapshot, &pipeline->warnings);
@@ -152,6 +159,9 @@ static struct error *take_live_snapshot(struct pipeline *pipeline)
 
     pipeline->process.deadline = pipeline->request.deadline;
     runtimes_recheck(&pipeline->runtimes, &pipeline->snapshot);
+    if (needs.copies_later && !(stops_all && snapshot_stood_still(&pipeline->snapshot)))
+        capture_later(job->target, &pipeline->request, &pipeline->snapshot, needs.later_bytes,
+                      runtimes_copy_later);
     update_modules(pipeline, &pipeline->unloaded, &pipeline->warnings);
     return NULL;
 }
@@ -272,21 +282,18 @@ static void add_to_report(struct pipeline *pipeline)
                               &pipeline->modules, &pipeline->tasks, pipeline->instant.unwinder);
 }
 
-/* Makes `pause` the longest of all attempts, since the target has felt each of them. */
-static void count_attempt(struct attempts *attempts, struct pause *pause)
+static void count_attempt(struct attempts *attempts, struct pause pause)
 {
     attempts->count++;
-    attempts->held += pause->longest_hold;
-    pause->world = MAX(pause->world, attempts->longest.world);
-    pause->longest_hold = MAX(pause->longest_hold, attempts->longest.longest_hold);
-    attempts->longest = *pause;
+    attempts->held += pause.longest_hold;
+    pause_add(&attempts->pause, pause);
 }
 
 static bool affords_another(const struct process_job *job, const struct attempts *attempts)
 {
     int64_t now = clock_now();
     return attempts->count < MOST_ATTEMPTS &&
-           attempts->held + attempts->longest.longest_hold < job->options->capture.max_pause &&
+           attempts->held + attempts->pause.longest_hold < job->options->capture.max_pause &&
            now + 4 * (now - attempts->last_began) < job->deadline &&
            target_is_same_program(job->target);
 }
@@ -295,13 +302,20 @@ static bool affords_another(const struct process_job *job, const struct attempts
 static bool report_on_capture(struct pipeline *pipeline, struct attempts *attempts)
 {
     const struct process_job *job = pipeline->job;
-    count_attempt(attempts, &pipeline->snapshot.pause);
-    if (!unwind_threads(pipeline) && !has_long_stacks(job) && target_is_same_program(job->target)) {
+    struct snapshot *snapshot = &pipeline->snapshot;
+    bool copied_enough = unwind_threads(pipeline);
+    count_attempt(attempts, snapshot->pause);
+    if (!copied_enough && !has_long_stacks(job) && target_is_same_program(job->target)) {
         hash_map_put(&job->cache->long_stacks, process_key(job), true);
         return false;
     }
-    if (!list_tasks(pipeline) && affords_another(job, attempts))
+    if (!list_tasks(pipeline) && affords_another(job, attempts)) {
+        attempts->copies_all_in_stop |=
+            snapshot->copied_ahead && pipeline->request.has_parked_tasks;
         return false;
+    }
+    // The target has felt each attempt.
+    snapshot->pause = attempts->pause;
     add_to_report(pipeline);
     return true;
 }
@@ -317,7 +331,7 @@ struct error *dump_process(const struct process_job *job)
         if (job->target->core)
             take_saved_snapshot(&pipeline);
         else
-            error = take_live_snapshot(&pipeline);
+            error = take_live_snapshot(&pipeline, &attempts);
         if (!error)
             error = start_unwinders(&pipeline);
         is_done = error || report_on_capture(&pipeline, &attempts);

@@ -28,6 +28,7 @@ enum { SCAN_FILE = 4, SCAN_PRESENT = 8, SCAN_SWAPPED = 16, SCAN_ZERO_PAGE = 32, 
 
 /* A call holds the target's mmap lock, so each is kept short. */
 #define PAGES_PER_SCAN 16384
+#define MAPPINGS_PER_SCAN 256
 #define REGIONS_PER_SCAN 512
 #define ENTRIES_PER_READ 4096
 #define WORTH_SKIPPING (4 * MIB)
@@ -84,23 +85,35 @@ static bool scan_without(int pagemap, const struct ranges *windows, uint64_t unw
     return true;
 }
 
+/* Neighbours stay apart. */
+static void add_window(struct ranges *windows, uint64_t start, uint64_t end)
+{
+    if (start < end)
+        vector_push(&windows->list, (struct address_range){start, end});
+}
+
 bool residency_scan(int pagemap, const struct maps *maps, int64_t deadline,
                     struct residency *residency)
 {
     AUTO_RANGES struct ranges windows = {0};
-    uint64_t from = 0, top = 0;
+    uint64_t from = 0, top = 0, in_window = 0;
     VECTOR_EACH (mapping, &maps->list) {
         if (mapping->writable)
             top = mapping->end;
+        if (++in_window >= MAPPINGS_PER_SCAN && mapping->writable) {
+            in_window = 0;
+            add_window(&windows, from, mapping->start);
+            from = mapping->start;
+        }
         // Before Linux 6.12.117 and 7.3's updates, a scan of shared huge pages takes a lock that
         // is freed if the process exits.
         if (mapping->shared || (mapping->inode && !mapping->writable &&
                                 mapping->end - mapping->start >= WORTH_SKIPPING)) {
-            ranges_add(&windows, from, mapping->start);
+            add_window(&windows, from, mapping->start);
             from = mapping->end;
         }
     }
-    ranges_add(&windows, from, top);
+    add_window(&windows, from, top);
 
     // A guard marker counts as swapped, and only the kernels that can tell it accept the flag.
     uint64_t unwanted = SCAN_FILE | SCAN_ZERO_PAGE;

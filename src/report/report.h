@@ -107,7 +107,8 @@ struct report_process {
     bool has_fault_address;
     uint64_t fault_address;
     struct pause pause;
-    pid_t tracer_pid; /* another debugger that holds it, or 0 */
+    bool counts_stops; /* false in a stored report that has only the longest holds */
+    pid_t tracer_pid;  /* another debugger that holds it, or 0 */
     const char *tracer_name;
     VECTOR(struct report_thread) threads;
     VECTOR(struct task) fibers;

@@ -72,8 +72,14 @@ struct runtime {
     /* Finds the tasks: see tasks/task_walk.h. */
     void (*walk)(void *state, struct task_walk *walk);
     bool follows_pointers; /* so `walk` is rehearsed */
+    int spare_signal;      /* that its threads expect to get for no reason, or 0 */
     bool reads_afterwards; /* so `walk` has only the final pass */
     bool has_threads;      /* it describes threads, so --fibers none skips neither of the two */
+    /*
+     * Right after the release: reads the parked tasks and checks that each held still meanwhile.
+     * `walk` then copies them only for COPY_ALL, and otherwise just what belongs to threads.
+     */
+    void (*copy_later)(void *state, struct copier *copier, struct snapshot *snapshot);
     /* After the release and before any unwinding: what it knows about code, or NULL. */
     struct code_source *(*code)(void *state, const struct instant *instant);
     /* For every stack, whoever has found it, before equal ones are shared: frames and a wait. */

@@ -7,6 +7,11 @@
 EACH_RUNTIME(DECLARE)
 const struct runtime *const all_runtimes[] = {EACH_RUNTIME(POINT_TO) NULL};
 
+static bool copies_threads(const struct runtime *runtime)
+{
+    return runtime->has_threads || runtime->copy_later;
+}
+
 void runtimes_detect(struct runtimes *runtimes, struct process *process)
 {
     runtimes->process = process;
@@ -20,7 +25,7 @@ void runtimes_detect(struct runtimes *runtimes, struct process *process)
         if (!state)
             continue;
         struct walker walker = {wants_fibers || runtime->has_threads ? runtime->walk : NULL, state,
-                                runtime->follows_pointers, wants_fibers};
+                                runtime->follows_pointers, wants_fibers, !copies_threads(runtime)};
         vector_push(&runtimes->found, (struct detected_runtime){runtime, state, walker});
     }
 }
@@ -30,34 +35,41 @@ static bool takes_part_in_stop(const struct detected_runtime *found)
     return found->walker.walk && !found->runtime->reads_afterwards;
 }
 
-size_t runtimes_prepare(struct runtimes *runtimes, const struct snapshot *snapshot)
+struct runtime_needs runtimes_prepare(struct runtimes *runtimes, const struct snapshot *snapshot)
 {
     struct process *process = runtimes->process;
-    size_t bytes = 0;
+    struct runtime_needs needs = {0};
     VECTOR_EACH (found, &runtimes->found) {
+        const struct runtime *runtime = found->runtime;
+        needs.spare_signal = needs.spare_signal ?: runtime->spare_signal;
         if (!takes_part_in_stop(found))
             continue;
-        if (found->runtime->prepare)
-            bytes += found->runtime->prepare(found->state, process);
+        size_t bytes = runtime->prepare ? runtime->prepare(found->state, process) : 0;
         bytes += walker_rehearse(&found->walker, process->target, snapshot, process->deadline);
+        *(runtime->copy_later ? &needs.later_bytes : &needs.bytes) += bytes;
+        needs.copies = true;
+        needs.copies_threads |= copies_threads(runtime);
+        needs.copies_later |= runtime->copy_later != NULL;
+        needs.has_parked_tasks |= found->walker.has_fibers;
     }
-    return bytes;
+    return needs;
 }
 
-bool runtimes_will_copy(const struct runtimes *runtimes)
+void runtimes_copy(void *argument, struct copier *copier, enum copy_scope scope)
 {
+    struct runtimes *runtimes = argument;
+    bool is_of_threads = scope == COPY_THREAD || scope == COPY_INDEX;
     VECTOR_EACH (found, &runtimes->found)
-        if (takes_part_in_stop(found))
-            return true;
-    return false;
+        if (takes_part_in_stop(found) && (!is_of_threads || copies_threads(found->runtime)))
+            walker_copy(&found->walker, copier, scope);
 }
 
-void runtimes_copy(const void *argument, struct copier *copier)
+void runtimes_copy_later(void *argument, struct copier *copier, struct snapshot *snapshot)
 {
-    const struct runtimes *runtimes = argument;
+    struct runtimes *runtimes = argument;
     VECTOR_EACH (found, &runtimes->found)
-        if (takes_part_in_stop(found))
-            walker_copy(&found->walker, copier);
+        if (takes_part_in_stop(found) && found->runtime->copy_later)
+            found->runtime->copy_later(found->state, copier, snapshot);
 }
 
 void runtimes_recheck(struct runtimes *runtimes, const struct snapshot *snapshot)
@@ -66,7 +78,7 @@ void runtimes_recheck(struct runtimes *runtimes, const struct snapshot *snapshot
     if (snapshot_stood_still(snapshot))
         return;
     VECTOR_EACH (found, &runtimes->found)
-        if (takes_part_in_stop(found))
+        if (takes_part_in_stop(found) && found->walker.has_fibers)
             walker_recheck(&found->walker, process->target, snapshot, process->deadline);
 }
 

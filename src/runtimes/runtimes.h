@@ -18,11 +18,21 @@ struct runtimes {
 extern const struct runtime *const all_runtimes[];
 
 void runtimes_detect(struct runtimes *runtimes, struct process *process);
-/* Returns about how many bytes the copy will take. The snapshot has only the maps so far. */
-size_t runtimes_prepare(struct runtimes *runtimes, const struct snapshot *snapshot);
-bool runtimes_will_copy(const struct runtimes *runtimes);
-/* The argument is the struct runtimes. */
-void runtimes_copy(const void *argument, struct copier *copier);
+/* What the runtimes need of a capture. */
+struct runtime_needs {
+    bool copies;
+    bool copies_threads;   /* one at a time */
+    bool has_parked_tasks; /* whose copy is true only if no thread runs meanwhile */
+    bool copies_later;
+    size_t bytes, later_bytes; /* about */
+    int spare_signal;
+};
+
+/* The snapshot has only the maps so far. */
+struct runtime_needs runtimes_prepare(struct runtimes *runtimes, const struct snapshot *snapshot);
+/* The argument of these two is the struct runtimes. */
+void runtimes_copy(void *argument, struct copier *copier, enum copy_scope scope);
+void runtimes_copy_later(void *argument, struct copier *copier, struct snapshot *snapshot);
 /* Call it right after the release. */
 void runtimes_recheck(struct runtimes *runtimes, const struct snapshot *snapshot);
 void runtimes_add_code(const struct runtimes *runtimes, const struct instant *instant,

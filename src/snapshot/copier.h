@@ -3,6 +3,13 @@
 
 #include "snapshot/snapshot.h"
 
+enum copy_scope {
+    COPY_ALL,
+    COPY_URGENT, /* not the tasks that can be read and checked after the release */
+    COPY_THREAD, /* what belongs to the copier's one thread */
+    COPY_INDEX,  /* nothing is kept: the threads' records are only sought anew */
+};
+
 struct copier {
     /* A read costs a system call, about 1 µs: use `copy` for many. */
     struct memory memory;
@@ -17,7 +24,7 @@ struct copier {
     /* As surveyed: data mappings may have come and gone since. */
     const struct maps *maps;
     /* In no order. Those for which thread_has_registers holds have them and their stacks. */
-    const struct thread *threads;
+    struct thread *threads;
     size_t thread_count;
     /* Past this, or when the snapshot is full, nothing more is copied and `exhausted` is set. */
     int64_t deadline;

@@ -27,7 +27,7 @@ bool snapshot_stood_still(const struct snapshot *snapshot)
         if (thread->capture != CAPTURE_NO_STACK &&
             !(thread_has_registers(thread) && thread->consistent))
             return false;
-    return true;
+    return !snapshot->copied_ahead;
 }
 
 void snapshot_free(struct snapshot *snapshot)

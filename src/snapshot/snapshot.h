@@ -40,12 +40,23 @@ enum thread_capture {
     CAPTURE_NOT_REACHED, /* the deadline came first */
     CAPTURE_STOPPED,     /* by ptrace: all registers */
     CAPTURE_SAVED,       /* in a core file: all registers */
-    CAPTURE_SAMPLED,     /* by a perf event: all registers, but it ran on */
+    CAPTURE_SAMPLED,     /* by a perf event: all registers */
     CAPTURE_IN_PLACE,    /* from /proc: sp, pc and the system call's arguments */
     CAPTURE_RUNNING,     /* it was on a CPU, and could be neither sampled nor stopped */
     CAPTURE_NO_STACK,    /* a zombie, or a worker that lives in the kernel */
     CAPTURE_ENDED,       /* it ended during the dump; such threads are not in a snapshot */
 };
+
+/* A runtime's record of a thread, as it was while the thread stood still. */
+struct thread_mark {
+    const char *runtime; /* NULL in a mark that is not used */
+    uint64_t key;
+    uint64_t fingerprint;
+    uint64_t holders; /* a hash of whom it waits for */
+};
+
+/* A thread may be in several runtimes, or in several interpreters of one. */
+#define THREAD_MARKS 3
 
 struct thread {
     pid_t tid;
@@ -64,7 +75,9 @@ struct thread {
     struct syscall syscall;  /* what it sleeps in; never restart_syscall if the original is known */
     struct span stack;       /* from just below sp upwards; also in the snapshot's bytes */
     bool has_asleep;
-    int64_t asleep;                   /* for at least this long it has not run */
+    int64_t asleep;    /* for at least this long it has not run */
+    bool stands_still; /* only during the capture: what is copied of it now fits its registers */
+    struct thread_mark marks[THREAD_MARKS];
     struct thread_counters when_read; /* in place */
     struct thread_counters before;
     struct thread_counters after;
@@ -87,7 +100,15 @@ static inline struct thread unread_thread(pid_t tid)
 struct pause {
     int64_t world;        /* the longest time for which the active threads were held */
     int64_t longest_hold; /* the longest time for which any one thread was */
+    int64_t total;        /* of all holds of all threads */
+    uint64_t stops;       /* their number */
 };
+
+static inline void pause_add(struct pause *sum, struct pause more)
+{
+    *sum = (struct pause){MAX(sum->world, more.world), MAX(sum->longest_hold, more.longest_hold),
+                          sum->total + more.total, sum->stops + more.stops};
+}
 
 struct snapshot {
     const struct arch *arch;
@@ -96,6 +117,7 @@ struct snapshot {
     uint64_t main_stack;     /* an address in it, since a core's mappings have no names; or 0 */
     const char *tracer_name; /* of another debugger that holds some thread, or NULL */
     bool runtimes_copied;    /* the runtimes' walks ran to their ends in the stop */
+    bool copied_ahead;       /* they ran before the stop, except for the threads that were held */
     bool may_stop_again;     /* for registers that a walk lacks */
     VECTOR(struct thread) threads; /* the leader first, then by tid */
     struct maps maps;              /* the code mappings are those of the instant */

@@ -14,6 +14,8 @@ static const struct {
 } affected[] = {
     // It came with 6.17.8, but Ubuntu calls every 6.17 "6.17.0".
     {BUG_PERF_TIMER_OUTLIVES_EVENT, NULL, VERSION(6, 17, 0), VERSION(6, 18, 6)},
+    {BUG_CPU_TIMERS_IN_TICK, NULL, 0, VERSION(5, 10, 0)},
+    {BUG_CPU_TIMERS_IN_TICK, "aarch64", 0, VERSION(5, 17, 0)},
     // Only there is it known to crash.
     {BUG_SAMPLE_DURING_EXIT, "aarch64", 0, VERSION(5, 4, 295)},
     {BUG_SAMPLE_DURING_EXIT, "aarch64", VERSION(5, 5, 0), VERSION(5, 10, 239)},
@@ -40,6 +42,8 @@ bool kernel_has_bug(enum kernel_bug bug)
 {
     struct utsname system = {0};
     uname(&system);
+    if (bug == BUG_LATE_OVERFLOW_SIGNAL)
+        return strstr(system.version, "PREEMPT_RT");
     // Debian up to 12 calls 6.1.176 "6.1.0-50", and has the true number here.
     const char *debian = strstr(system.version, " Debian ");
     return release_has_bug(debian ? debian + strlen(" Debian ") : system.release, system.machine,

@@ -1,4 +1,4 @@
-/* Bugs by which a call of ours could bring down the kernel that we run on. */
+/* Bugs and traits of the kernel that we run on, by which a call of ours could do harm. */
 #pragma once
 
 #include <stdbool.h>
@@ -8,6 +8,11 @@ enum kernel_bug {
     BUG_PERF_TIMER_OUTLIVES_EVENT,
     /* CVE-2025-38424: a sample in the kernel can read the stack of a process being torn down. */
     BUG_SAMPLE_DURING_EXIT,
+    /* A timer on CPU time fires in the tick, wherever the thread is, and not as it leaves the
+       kernel. */
+    BUG_CPU_TIMERS_IN_TICK,
+    /* With PREEMPT_RT a thread of the kernel's sends an overflow's signal, at any later time. */
+    BUG_LATE_OVERFLOW_SIGNAL,
 };
 
 /* Judged by the release that uname gives, so a distribution's own fix may go unnoticed. */

@@ -19,8 +19,6 @@ enum stat_field {
     STAT_TERMINAL = 7,
     STAT_FOREGROUND_GROUP = 8,
     STAT_FLAGS = 9,
-    STAT_USER_TIME = 14,
-    STAT_SYSTEM_TIME = 15,
     STAT_THREADS = 20,
     STAT_START_TIME = 22,
     STAT_STACK_START = 28,
@@ -55,8 +53,6 @@ bool proc_parse_stat(const char *text, struct proc_stat *stat)
     if (split_stat(name_end + 2, numbers) < STAT_START_TIME)
         return false;
 
-    // The user time includes the guest's.
-    uint64_t in_guest = MIN(numbers[STAT_GUEST_TIME], numbers[STAT_USER_TIME]);
     *stat = (struct proc_stat){
         .state = name_end[2],
         .ppid = (pid_t)numbers[STAT_PPID],
@@ -68,8 +64,7 @@ bool proc_parse_stat(const char *text, struct proc_stat *stat)
         .thread_count = (long)numbers[STAT_THREADS],
         .start_ticks = numbers[STAT_START_TIME],
         .stack_start = numbers[STAT_STACK_START],
-        .user_ticks = numbers[STAT_USER_TIME] - in_guest,
-        .kernel_ticks = numbers[STAT_SYSTEM_TIME] + in_guest,
+        .guest_ticks = numbers[STAT_GUEST_TIME],
         .blocked_signals = (uint32_t)numbers[STAT_BLOCKED],
         .cpu = (unsigned)numbers[STAT_PROCESSOR],
         .policy = (unsigned)numbers[STAT_POLICY],
@@ -212,13 +207,6 @@ void proc_read_work(int task_dir, pid_t tid, struct thread_counters *counters)
     counters->sleeps = counters->has_work ? status.sleeps : 0;
     counters->io_bytes =
         status_number(text, "rchar:", 1, 10) + status_number(text, "wchar:", 1, 10);
-}
-
-uint64_t proc_count_transfers(int task_dir, pid_t tid)
-{
-    char text[SHORT_FILE];
-    proc_read_short(task_dir, tid, "io", text, sizeof(text));
-    return status_number(text, "syscr:", 1, 10) + status_number(text, "syscw:", 1, 10);
 }
 
 bool proc_list(int directory, struct tids *tids)

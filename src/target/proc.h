@@ -15,8 +15,7 @@ struct proc_stat {
     uint64_t start_ticks;
     uint64_t stack_start;
     long thread_count;
-    uint64_t user_ticks;      /* of CPU time in its own code */
-    uint64_t kernel_ticks;    /* and in the kernel, or in a virtual machine's guest */
+    uint64_t guest_ticks;     /* of CPU time in a virtual machine's guest */
     uint32_t blocked_signals; /* bit n-1 for signal n, without the real-time ones */
     unsigned cpu;             /* that it last ran on */
     unsigned policy;          /* SCHED_* */
@@ -76,8 +75,6 @@ bool proc_read_syscall(int task_dir, pid_t tid, struct proc_syscall *call);
 bool proc_read_counters(int task_dir, pid_t tid, struct thread_counters *counters);
 /* Adds the counters that only a running thread needs. */
 void proc_read_work(int task_dir, pid_t tid, struct thread_counters *counters);
-/* How many calls like read and write it has finished; 0 if the kernel does not count them. */
-uint64_t proc_count_transfers(int task_dir, pid_t tid);
 /* Replaces tids with the numbered entries of a directory: threads, processes or descriptors. */
 bool proc_list(int directory, struct tids *tids);
 /* With a leader that has exited; 0 if the process is gone. */

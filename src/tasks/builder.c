@@ -200,7 +200,6 @@ static void add_thread(struct task_builder *builder, const struct found_task *fo
                        bool has_moved)
 {
     struct thread_task *thread = &builder->tasks->threads.items[index];
-    has_moved &= !builder->threads->threads[index].consistent;
     holder_links_offer(&builder->links, task_identity(found, found->key), (ssize_t)index, NO_FIBER);
     thread->task.runtime = found->task.runtime;
     thread->task.name = thread->task.name ? thread->task.name : found->task.name;
@@ -234,11 +233,11 @@ static bool add_fiber(struct task_builder *builder, struct found_task *found, ss
     task->tid = named == NO_THREAD ? 0 : builder->threads->threads[named].tid;
     // A record is copied before its stack, so a stack that ends early may have been torn.
     bool is_whole = set_stack(builder, found);
-    bool is_doubtful =
-        task->stack != NO_STACK && (has_moved || (!is_whole && !builder->world_stood_still));
+    bool may_have_run = !builder->world_stood_still && !found->is_checked;
+    bool is_doubtful = task->stack != NO_STACK && (has_moved || (!is_whole && may_have_run));
     task->certain &= !is_doubtful;
     vector_push(&tasks->fibers, *task);
-    return is_doubtful;
+    return is_doubtful || (may_have_run && task->state == FIBER_RUNNING && task->stack == NO_STACK);
 }
 
 bool task_builder_add(struct task_builder *builder, struct found_task *found, bool has_moved)

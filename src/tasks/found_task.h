@@ -61,7 +61,8 @@ struct found_task {
 
     /* A hash of whatever else changes when the task runs, such as where its script is. */
     uint64_t fingerprint;
-    bool is_checked; /* the runtime has made sure by itself that it did not move */
+    uint64_t holders_fingerprint; /* of a thread: the owner of its lock, which others can change */
+    bool is_checked;              /* the runtime has made sure by itself that it did not move */
 };
 
 static inline bool found_task_has_context(const struct found_task *found)

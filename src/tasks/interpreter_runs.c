@@ -1,10 +1,5 @@
 #include "tasks/interpreter_runs.h"
 
-#include "remote/record.h"
-
-/* An instruction and its inline cache. */
-#define LONGEST_CALL 12
-
 struct places {
     VECTOR(uint64_t) list; /* innermost first */
 };
@@ -44,14 +39,10 @@ uint64_t *anchors_of_runs(const struct interpreter_loop *loop, const struct trac
     return anchors;
 }
 
-bool thread_is_at_instruction(const struct thread *thread, uint64_t instruction)
+bool trace_is_in_loop(const struct trace *trace, const struct interpreter_loop *loop)
 {
-    for (size_t i = 0; i < ARRAY_SIZE(thread->registers.value); i++)
-        if (thread->registers.value[i] - instruction <= LONGEST_CALL)
-            return true;
-    for (size_t at = -thread->stack.start % sizeof(uint64_t); at < thread->stack.size;
-         at += sizeof(uint64_t))
-        if (record_word(thread->stack, at) - instruction <= LONGEST_CALL)
+    VECTOR_EACH (frame, &trace->frames)
+        if (trace_frame_address(frame) - loop->symbol.address < loop->symbol.size)
             return true;
     return false;
 }

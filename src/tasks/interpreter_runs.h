@@ -17,5 +17,4 @@ struct interpreter_loop {
  */
 uint64_t *anchors_of_runs(const struct interpreter_loop *loop, const struct trace *trace,
                           size_t count);
-/* An interpreter keeps a pointer to its next instruction in a register, which callees save. */
-bool thread_is_at_instruction(const struct thread *thread, uint64_t instruction);
+bool trace_is_in_loop(const struct trace *trace, const struct interpreter_loop *loop);

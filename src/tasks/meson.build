@@ -8,5 +8,6 @@ sources += files(
   'task.c',
   'task_walk.c',
   'thread_finder.c',
+  'thread_marks.c',
   'wait.c',
 )

@@ -1,6 +1,5 @@
 #include "tasks/script_stack.h"
 
-#define READINGS 6
 /* Of the innermost part of a stack, where a fiber that has run leaves its traces. */
 #define COMPARED_SIZE 1024
 
@@ -18,59 +17,6 @@ uint64_t script_stack_fingerprint(const struct script_stack *stack)
     VECTOR_EACH (call, &stack->calls)
         hash = hash_mix(hash, call_fingerprint(call));
     return hash;
-}
-
-static size_t shared_callers(const struct script_stack *one, const struct script_stack *other)
-{
-    size_t shared = 0, most = MIN(one->calls.count, other->calls.count);
-    while (shared < most && call_fingerprint(vector_last(&one->calls) - shared) ==
-                                call_fingerprint(vector_last(&other->calls) - shared))
-        shared++;
-    return shared;
-}
-
-/* Two readings in a row that are equal are true. Else the callers that the last two share are. */
-static void read_again(struct script_stack *stack, script_reader *read, void *argument)
-{
-    AUTO_FREE struct script_stack last = {0};
-    for (int round = 0; round < READINGS; round++) {
-        vector_free(&last.calls);
-        last = *stack;
-        *stack = (struct script_stack){0};
-        read(argument, stack);
-        if (round && !stack->is_broken &&
-            script_stack_fingerprint(stack) == script_stack_fingerprint(&last))
-            return;
-    }
-    size_t shared = stack->is_broken || last.is_broken ? 0 : shared_callers(stack, &last);
-    if (shared)
-        memmove(stack->calls.items, stack->calls.items + stack->calls.count - shared,
-                shared * sizeof(*stack->calls.items));
-    stack->calls.count = shared;
-    stack->is_broken = false;
-}
-
-static bool native_reading_agrees(const struct script_stack *stack, const struct thread *thread)
-{
-    VECTOR_EACH (call, &stack->calls)
-        if (call->instruction)
-            return thread_is_at_instruction(thread, call->instruction);
-    return true;
-}
-
-bool script_stack_settle(struct script_stack *stack, struct task_walk *walk,
-                         const struct found_task *found, script_reader *read, void *argument)
-{
-    const struct thread *thread = walk_thread(walk, &found->thread);
-    if (thread ? thread->consistent : snapshot_stood_still(walk->instant->snapshot))
-        return true;
-    if (!stack->is_broken && !walk_saw_move(walk, found) &&
-        (!thread || native_reading_agrees(stack, thread)))
-        return true;
-    read_again(stack, read, argument);
-    if (thread && stack->calls.count)
-        walk_drop_reading(walk, thread);
-    return false;
 }
 
 struct placed_frames {
@@ -104,7 +50,6 @@ void script_stack_add(const struct script_stack *stack, const struct interpreter
     found->frames = frames.list.items;
     found->frame_count = frames.list.count;
     found->frames_missing = stack->is_broken;
-    found->is_checked = true;
     walk_add(walk, found);
     found->frames = NULL;
 }

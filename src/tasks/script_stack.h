@@ -21,17 +21,7 @@ struct script_stack {
     bool is_broken;                   /* some are missing */
 };
 
-/* Reads one task's calls from the running target, into an empty stack. */
-typedef void script_reader(void *argument, struct script_stack *stack);
-
 uint64_t script_stack_fingerprint(const struct script_stack *stack);
-/*
- * In the final pass. A thread that sleeps is not stopped, so it may have woken between the reading
- * of its registers and that of its calls. Unless the two agree, this reads the calls anew, drops
- * the native frames, and returns false.
- */
-bool script_stack_settle(struct script_stack *stack, struct task_walk *walk,
-                         const struct found_task *found, script_reader *read, void *argument);
 /* Adds a thread with these calls, or a fiber that has no native stack. */
 void script_stack_add(const struct script_stack *stack, const struct interpreter_loop *loop,
                       struct task_walk *walk, struct found_task *found);

@@ -4,16 +4,18 @@
 #include "base/text.h"
 #include "remote/page_cache.h"
 #include "tasks/builder.h"
+#include "tasks/thread_marks.h"
 
 #define TASKS_BETWEEN_CLOCK_READS 256
 #define MAX_STACK_COPY (64 * MIB)
 /* A thread's stack is known only by its mapping, which may have merged with its neighbours. */
 #define MAX_OWN_STACK_COPY MIB
 
+enum verdict { NO_RECORD, RECORD_MOVED, RECORD_FITS };
+
 struct pass {
     struct task_walk walk;
-    const struct walker *walker;
-    struct walker *rechecked;     /* where fingerprints go */
+    struct walker *walker;
     struct memory_copier *source; /* NULL in the stop */
     struct thread_finder threads;
     struct task_builder *builder;
@@ -22,6 +24,8 @@ struct pass {
     size_t tasks;
     int64_t deadline;
     bool is_spent;
+    bool stood_still;  /* in the final pass: no thread ran during the copy */
+    uint8_t *verdicts; /* in the final pass: an enum verdict for each thread */
     struct warnings dropped;
 };
 
@@ -64,14 +68,51 @@ static uint64_t fingerprint_of(const struct found_task *found)
     return hash;
 }
 
+static enum mark_fit fit_of(struct pass *pass, const struct found_task *found)
+{
+    ssize_t index = thread_finder_find(&pass->threads, &found->thread);
+    if (index == NO_THREAD)
+        return FIT_NO_MARK;
+    enum mark_fit fit =
+        pass->stood_still ? FIT_WHOLE : thread_mark_fit(&pass->walk.reader->threads[index], found);
+    pass->verdicts[index] =
+        MAX(pass->verdicts[index], fit >= FIT_OTHER_HOLDERS ? RECORD_FITS : RECORD_MOVED);
+    return fit;
+}
+
 bool walk_saw_move(struct task_walk *walk, const struct found_task *found)
 {
     const struct walker *walker = pass_of(walk)->walker;
-    if (walk->pass != PASS_FINAL || !walker->was_rechecked || found->is_checked)
+    if (walk->pass != PASS_FINAL || found->is_checked)
+        return false;
+    if (found->kind == FOUND_THREAD)
+        return fit_of(pass_of(walk), found) < FIT_OTHER_HOLDERS;
+    if (!walker->was_rechecked)
         return false;
     uint64_t fingerprint = fingerprint_of(found);
     size_t after = vector_upper_bound(&walker->fingerprints, fingerprint);
     return !after || walker->fingerprints.items[after - 1] != fingerprint;
+}
+
+static void note_thread(struct pass *pass, const struct found_task *found)
+{
+    ssize_t index = thread_finder_find(&pass->threads, &found->thread);
+    if (index == NO_THREAD)
+        return;
+    struct thread *thread = &pass->walk.reader->threads[index];
+    if (pass->walk.scope != COPY_THREAD)
+        vector_push(&pass->walker->threads,
+                    (struct known_thread){(uint64_t)thread->tid, found->key});
+    if (pass->walk.scope != COPY_INDEX && thread->stands_still)
+        thread_mark(thread, found);
+}
+
+static void add_final(struct pass *pass, struct found_task *found)
+{
+    bool has_moved = found->kind == FOUND_THREAD && !found->is_checked
+                         ? fit_of(pass, found) != FIT_WHOLE
+                         : walk_saw_move(&pass->walk, found);
+    pass->walk.moved += task_builder_add(pass->builder, found, has_moved);
 }
 
 bool walk_add(struct task_walk *walk, struct found_task *found)
@@ -88,10 +129,13 @@ bool walk_add(struct task_walk *walk, struct found_task *found)
         return false;
     }
     if (walk->pass == PASS_FINAL) {
-        walk->moved += task_builder_add(pass->builder, found, walk_saw_move(walk, found));
+        add_final(pass, found);
     } else if (walk->pass == PASS_RECHECK) {
-        vector_push(&pass->rechecked->fingerprints, fingerprint_of(found));
+        vector_push(&pass->walker->fingerprints, fingerprint_of(found));
     } else {
+        pass->walker->has_fibers |= walk->pass == PASS_REHEARSAL && found->kind == FOUND_FIBER;
+        if (walk->pass == PASS_STOP && found->kind == FOUND_THREAD)
+            note_thread(pass, found);
         struct address_range stack = used_stack(found, walk->reader->maps);
         pass->stack_bytes += stack.end - stack.start;
         if (stack.start < stack.end)
@@ -127,15 +171,41 @@ struct trace *walk_trace(struct task_walk *walk, const struct thread *thread)
     return &walk->tasks->threads.items[thread - walk->reader->threads].trace;
 }
 
-void walk_drop_reading(struct task_walk *walk, const struct thread *thread)
+struct thread_keys walk_thread_keys(struct task_walk *walk, const char *runtime)
 {
-    struct thread *moved = &walk->instant->snapshot->threads.items[thread - walk->reader->threads];
-    struct trace *trace = walk_trace(walk, thread);
-    *trace = (struct trace){.frames = trace->frames, .end = END_OUTERMOST};
-    trace->frames.count = 0;
-    moved->state = THREAD_RUNNING;
-    moved->syscall.number = NO_SYSCALL;
-    moved->has_asleep = false;
+    struct thread_keys keys = {0};
+    const struct copier *reader = walk->reader;
+    const struct walker *walker = pass_of(walk)->walker;
+    if (walk_is_of_one_thread(walk)) {
+        uint64_t tid = (uint64_t)reader->threads->tid;
+        for (size_t i = vector_upper_bound(&walker->threads, tid);
+             i-- > 0 && walker->threads.items[i].tid == tid;)
+            vector_push(&keys.list, walker->threads.items[i].key);
+    }
+    for (size_t i = 0; walk->pass == PASS_FINAL && i < reader->thread_count; i++)
+        for (size_t j = 0; j < THREAD_MARKS; j++)
+            if (same_string(reader->threads[i].marks[j].runtime, runtime))
+                vector_push(&keys.list, reader->threads[i].marks[j].key);
+    return keys;
+}
+
+void walk_check_scripts(struct task_walk *walk, const struct interpreter_loop *loop,
+                        const char *language)
+{
+    struct pass *pass = pass_of(walk);
+    for (size_t i = 0; !pass->stood_still && i < walk->reader->thread_count; i++) {
+        struct trace *trace = &walk->tasks->threads.items[i].trace;
+        if (pass->verdicts[i] == RECORD_FITS ||
+            !(trace->frames.count ? trace_is_in_loop(trace, loop) : pass->verdicts[i]))
+            continue;
+        if (trace->frames.count && trace->end == END_OUTERMOST)
+            trace->end = END_UNREADABLE;
+        walk->is_torn |= trace->frames.count;
+        warnings_add(walk->warnings, WARNING_INCOMPLETE, "script_frames_missing",
+                     "the %s frames of thread %d are missing, since it did not stand still while "
+                     "they were read; dump again, or use --stop all",
+                     language, walk->reader->threads[i].tid);
+    }
 }
 
 const char *walk_keep(struct task_walk *walk, const char *string)
@@ -149,7 +219,7 @@ void walk_forget(struct task_walk *walk)
         memory_copier_free(pass_of(walk)->source);
 }
 
-static void begin(struct pass *pass, const struct walker *walker, enum walk_pass which,
+static void begin(struct pass *pass, struct walker *walker, enum walk_pass which,
                   struct copier *reader)
 {
     *pass = (struct pass){
@@ -167,6 +237,7 @@ static void run(struct pass *pass)
     if (pass->builder)
         task_builder_finish(pass->builder);
     vector_free(&pass->stacks);
+    free(pass->verdicts);
     thread_finder_free(&pass->threads);
     warnings_free(&pass->dropped);
 }
@@ -195,13 +266,20 @@ size_t walker_rehearse(struct walker *walker, struct target *target,
     return read_plan_finish(&walker->plan) + pass.stack_bytes;
 }
 
-void walker_copy(const struct walker *walker, struct copier *copier)
+void walker_copy(struct walker *walker, struct copier *copier, enum copy_scope scope)
 {
-    struct planned_copier planned;
-    planned_copier_fetch(&planned, &walker->plan, copier);
+    bool is_planned = walker->follows_pointers && (scope == COPY_ALL || scope == COPY_URGENT);
+    struct planned_copier planned = {0};
+    if (is_planned)
+        planned_copier_fetch(&planned, &walker->plan, copier);
     struct pass pass;
-    begin(&pass, walker, PASS_STOP, walker->follows_pointers ? &planned.copier : copier);
+    begin(&pass, walker, PASS_STOP, is_planned ? &planned.copier : copier);
+    pass.walk.scope = scope;
+    if (scope != COPY_THREAD)
+        walker->threads.count = 0;
     run(&pass);
+    if (scope != COPY_THREAD)
+        vector_sort(&walker->threads, compare_leading_u64);
     // Whatever was left out, the capture must know that it is missing.
     copier->exhausted |= pass.is_spent && pass.tasks < MAX_TASKS;
     planned_copier_free(&planned);
@@ -218,7 +296,6 @@ void walker_recheck(struct walker *walker, struct target *target, const struct s
     struct pass pass;
     begin(&pass, walker, PASS_RECHECK, &reader.copier);
     pass.source = &reader;
-    pass.rechecked = walker;
     run(&pass);
     vector_sort(&walker->fingerprints, compare_leading_u64);
     walker->was_rechecked = true;
@@ -235,6 +312,8 @@ bool walker_list(struct walker *walker, const struct instant *instant, struct ta
     pass.deadline = deadline;
     pass.walk.instant = instant;
     pass.walk.tasks = tasks;
+    pass.stood_still = snapshot_stood_still(instant->snapshot);
+    pass.verdicts = xcalloc(reader.copier.thread_count + 1, sizeof(*pass.verdicts));
     // After a copy that was cut short, what is missing is no fault of the runtime's.
     if (instant->snapshot->runtimes_copied)
         pass.walk.warnings = warnings;
@@ -244,11 +323,14 @@ bool walker_list(struct walker *walker, const struct instant *instant, struct ta
         warnings_add(warnings, WARNING_INCOMPLETE, "fibers_incomplete",
                      "only the first %zu fibers are listed: %s", pass.tasks,
                      pass.tasks >= MAX_TASKS ? "that is the limit" : "raise --timeout");
-    return pass.walk.is_torn;
+    // They would have held still in a longer stop.
+    return pass.walk.is_torn ||
+           (walker->has_fibers && instant->snapshot->copied_ahead && pass.walk.moved);
 }
 
 void walker_free(struct walker *walker)
 {
     read_plan_free(&walker->plan);
+    vector_free(&walker->threads);
     vector_free(&walker->fingerprints);
 }

@@ -5,6 +5,7 @@
 #include "report/describe.h"
 #include "report/group/groups.h"
 #include "report/group/ranges.h"
+#include <inttypes.h>
 
 #define MAX_RUNTIMES 4
 
@@ -61,6 +62,11 @@ static void print_totals(struct printer *printer, const struct report_process *p
     if (process->pause.longest_hold) {
         text_add(&line, ", longest hold ");
         text_add_duration(&line, process->pause.longest_hold);
+        if (process->pause.stops > 1) {
+            text_printf(&line, " (%" PRIu64 " stops, ", process->pause.stops);
+            text_add_duration(&line, process->pause.total);
+            text_add(&line, " in all)");
+        }
     } else if (!process->pause.world) {
         text_add(&line, process->from_core ? ", from a core file" : ", not stopped");
     }

@@ -87,6 +87,7 @@ static struct report_process identify(const struct report_input *input, struct a
                               !starts_with(input->executable->path, "/memfd:"),
         .from_core = input->target->core != NULL,
         .pause = input->snapshot->pause,
+        .counts_stops = true,
         .tracer_name = arena_strdup(arena, input->snapshot->tracer_name),
     };
     const struct core_notes *notes = process.from_core ? &input->target->core->notes : NULL;

@@ -19,8 +19,9 @@ const char *why_thread_has_no_stack(const struct thread *thread)
                "process may notice";
     if (thread->capture == CAPTURE_RUNNING)
         return thread->tracer ? "it was running, and another debugger kept us from stopping it"
-                              : "it was running and could not be sampled; --stop all stops it, "
-                                "which the process may notice";
+                              : "it was running, and could not be caught between two calls; allow "
+                                "perf events (CAP_PERFMON), or use --stop all, which the process "
+                                "may notice";
     if (thread->capture == CAPTURE_NOT_REACHED)
         return "time ran out before its registers were read";
     return "time ran out before its stack was walked";

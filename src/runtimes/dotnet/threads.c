@@ -139,20 +139,21 @@ static void add_thread(struct listing *listing, const struct managed_thread *thr
         .task.runtime = CLR_LABEL,
         .key = thread->address,
         .thread.inner_tid = thread->tid,
-        .fingerprint = hash_mix(hash_mix(thread->blocking.object, thread->monitor.owner_tid),
-                                hash_mix(thread->lock_words[1], thread->lock_words[2])),
+        .fingerprint = thread->blocking.object,
+        .holders_fingerprint = hash_mix(thread->monitor.owner_tid,
+                                        hash_mix(thread->lock_words[1], thread->lock_words[2])),
     };
     struct task_link holder = {0};
     const struct thread *native = walk_thread(listing->walk, &found.thread);
     if (listing->walk->pass == PASS_FINAL && native) {
-        bool is_steady = native->consistent || !walk_saw_move(listing->walk, &found);
+        bool is_steady = !walk_saw_move(listing->walk, &found);
         // A collection may move the name while it is read.
         const char *name = read_name(listing, thread->address);
         found.task.name = same_string(name, read_name(listing, thread->address)) ? name : NULL;
         if (is_steady && thread->blocking.object && native->syscall.number != NO_SYSCALL)
             (thread->lock ? describe_lock : describe_monitor)(listing, thread, &found.wait,
                                                               &holder);
-        found.is_checked = found.wait.certain = true;
+        found.wait.certain = true;
         found.wait.timed = thread->blocking.timeout != INFINITE_TIMEOUT;
         found.holders = &holder;
         found.holder_count = holder.thread.inner_tid != 0;
@@ -167,7 +168,13 @@ void clr_walk_threads(const struct remote *live, struct clr_assemblies *assembli
     const struct remote *copy = &listing.copy;
     AUTO_VECTOR VECTOR(struct managed_thread) threads = {0};
     struct hash_map seen = {0};
-    for (uint64_t link = remote_get(copy, global(copy, THREAD_STORE), STORE_FIRST_LINK);
+    AUTO_VECTOR struct thread_keys addresses = walk_thread_keys(walk, CLR_LABEL);
+    VECTOR_EACH (address, &addresses.list)
+        if (walk_is_of_one_thread(walk))
+            vector_push(&threads, read_thread(copy, *address));
+    for (uint64_t link = walk_is_of_one_thread(walk)
+                             ? 0
+                             : remote_get(copy, global(copy, THREAD_STORE), STORE_FIRST_LINK);
          link && !hash_map_find(&seen, link) && seen.count < MAX_THREADS;
          link = remote_word(copy, link)) {
         hash_map_put(&seen, link, 0);

@@ -120,7 +120,7 @@ static void find_semaphore(struct go_listing *listing, const struct remote *live
     listed->object = semaphore - offset;
     // An unlock wakes the first in the queue.
     uint64_t head = remote_get(live, *first, ENTRY_GOROUTINE);
-    struct remote copy = {live->layout, &listing->walk->reader->memory};
+    struct remote copy = {live->layout, listing->copy};
     if (remote_read(&copy, head, G_TURNS, &turns))
         listed->evidence = (struct evidence){remote_address(&copy, head, G_TURNS), turns, 1};
 }
@@ -129,7 +129,7 @@ static void find_semaphore(struct go_listing *listing, const struct remote *live
 static uint64_t find_descriptor(struct go_listing *listing, const struct remote *live,
                                 const struct go_listed *listed, uint64_t low, uint64_t high)
 {
-    struct remote copy = {live->layout, &listing->walk->reader->memory};
+    struct remote copy = {live->layout, listing->copy};
     for (uint64_t at = low; at < MIN(high, low + MAX_FRAME_BYTES); at += WORD) {
         uint64_t record = remote_word(&copy, at), words[6];
         const struct mapping *mapping =
@@ -152,7 +152,7 @@ static uint64_t find_channel(struct go_listing *listing, const struct remote *li
              words[MAX_FRAME_BYTES / WORD];
     size_t count = MIN(high - low, sizeof(words)) / WORD;
     if (remote_get(live, listed->waiting, ENTRY_GOROUTINE) != listed->record ||
-        !memory_read(&listing->walk->reader->memory, low, words, count * WORD))
+        !memory_read(listing->copy, low, words, count * WORD))
         return 0;
     while (count && words[count - 1] != channel)
         count--;

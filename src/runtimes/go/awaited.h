@@ -36,6 +36,7 @@ struct go_listing {
     const struct go_layout *layout;
     const struct go_code *code;
     struct task_walk *walk;
+    struct memory *copy; /* the records and stacks, as they were listed */
     VECTOR(struct go_listed) list;
 };
 

@@ -3,9 +3,16 @@
 #include "runtimes/go/callbacks.h"
 #include "runtimes/go/goroutines.h"
 
+#include <signal.h>
+
+struct go_runtime {
+    struct go_layout layout;
+    struct go_readings readings;
+};
+
 struct go_state {
     struct go_code code;
-    VECTOR(struct go_layout) runtimes; /* each library that is built as c-shared has its own */
+    VECTOR(struct go_runtime) runtimes; /* each library that is built as c-shared has its own */
 };
 
 static void destroy(void *argument)
@@ -13,6 +20,8 @@ static void destroy(void *argument)
     struct go_state *state = argument;
     vector_free(&state->code.images);
     vector_free(&state->code.bound);
+    VECTOR_EACH (runtime, &state->runtimes)
+        vector_free(&runtime->readings.list);
     vector_free(&state->runtimes);
     free(state);
 }
@@ -82,7 +91,7 @@ static size_t prepare(void *argument, struct process *process)
             continue;
         }
         layout.earlier_runtimes = state->runtimes.count;
-        vector_push(&state->runtimes, layout);
+        vector_push(&state->runtimes, (struct go_runtime){layout});
         size += go_copy_size(&layout, &process->target->memory);
     }
     return size;
@@ -91,13 +100,26 @@ static size_t prepare(void *argument, struct process *process)
 static void walk_runtimes(void *argument, struct task_walk *walk)
 {
     struct go_state *state = argument;
-    VECTOR_EACH (layout, &state->runtimes)
-        go_walk_goroutines(layout, &state->code, walk);
-    if (walk->moved)
-        warnings_add(walk->warnings, WARNING_NOTE, "goroutines_moved",
-                     "not every thread was stopped, and the stacks of %zu goroutines that ran "
-                     "meanwhile may be wrong; they are marked uncertain",
-                     walk->moved);
+    VECTOR_EACH (runtime, &state->runtimes) {
+        if (walk->pass == PASS_STOP)
+            go_copy_machines(&runtime->layout, walk);
+        if (walk->pass == PASS_STOP && walk->scope != COPY_ALL)
+            continue;
+        struct go_readings at_rest = {0};
+        if (!runtime->readings.is_done)
+            go_read_at_rest(&runtime->layout, walk->reader, &at_rest);
+        go_walk_goroutines(&runtime->layout, &state->code,
+                           at_rest.is_done ? &at_rest : &runtime->readings, walk);
+        vector_free(&at_rest.list);
+    }
+}
+
+static void copy_later(void *argument, struct copier *copier, struct snapshot *snapshot)
+{
+    struct go_state *state = argument;
+    VECTOR_EACH (runtime, &state->runtimes)
+        go_read_running(&runtime->layout, copier, &state->code.process->target->memory, snapshot,
+                        &runtime->readings);
 }
 
 static struct code_source *code(void *argument, const struct instant *instant)
@@ -143,13 +165,15 @@ static bool is_library(const struct frame_names *frame)
 
 const struct runtime go_runtime = {
     // The reasons for waiting come from the runtime's own table.
-    .info = {.labels = LIST("go"),
+    .info = {.labels = LIST(GO_LABEL),
              .wait_labels = LIST("*"),
              .is_library = is_library,
              .is_public = is_public},
     .detect = detect,
     .prepare = prepare,
     .walk = walk_runtimes,
+    .copy_later = copy_later,
+    .spare_signal = SIGURG,
     .code = code,
     .frames = add_callers_in_c,
     .destroy = destroy,

@@ -1,16 +1,13 @@
 #include "runtimes/go/goroutines.h"
 
 #include "base/clock.h"
-#include "remote/batch.h"
 #include "runtimes/go/join.h"
 #include "runtimes/go/waits.h"
 
 #include <inttypes.h>
 
 #define MAIN_GOROUTINE 1
-#define BATCH 512
 #define SAMPLES 32
-#define SMALL_STACK (64 * KIB)
 #define USUAL_STACK_USE KIB
 
 struct listing {
@@ -22,8 +19,8 @@ struct listing {
     struct hash_map entries;    /* from a start pc to a name */
     struct wait waits[UINT8_MAX + 1];
     struct go_listing listed;
-    int64_t now;     /* on the target's monotonic clock; or 0 */
-    uint64_t missed; /* records */
+    int64_t now;      /* on the target's monotonic clock; or 0 */
+    size_t unsettled; /* goroutines that have no stack for that reason alone */
 };
 
 static const struct source_place *place_at(struct listing *listing, uint64_t address)
@@ -98,39 +95,31 @@ static void describe(struct listing *listing, struct found_task *found)
             wait_for_reason(listing, record_get(fields, goroutine->record, G_WAIT_REASON));
 }
 
-/* A thread that woke while it was read in place shows where it was before it took this one. */
-static bool was_seen(const struct thread *thread)
-{
-    return thread && thread_has_registers(thread) && thread->consistent;
-}
-
 static bool join(struct found_task *found, const struct thread *thread, struct trace *trace)
 {
+    (void)thread;
     const struct listing *listing = found->detail;
-    // Frames from another moment are still this goroutine's if they are on its stack.
-    bool is_on_it =
-        trace->frames.count && go_on_stack(&listing->goroutine, vector_last(&trace->frames)->sp);
-    return found->is_current && (was_seen(thread) || is_on_it) &&
+    return found->is_current &&
            go_join_thread(listing->code, listing->layout, &listing->goroutine, trace);
 }
 
-/* A running goroutine's sp is in its thread's registers, or in a signal frame. */
-static uint64_t lowest_in_use(const struct goroutine *goroutine, const struct thread *thread)
+/* Whether the thread's frames are of the time at which this reading has the goroutine on it. */
+static bool was_seen(const struct listing *listing, const struct go_reading *reading,
+                     const struct thread *thread)
 {
-    struct address_range extent = goroutine->stack.extent;
-    if (extent.end - extent.start <= SMALL_STACK)
-        return extent.start;
-    if (thread && thread->stack.size && go_on_stack(goroutine, thread->stack.start))
-        return thread->stack.start;
-    return goroutine->status == GO_RUNNING ? extent.start : goroutine->stack.sp;
+    struct found_task machine = go_machine_as_found(
+        listing->layout, (struct go_machine){reading->machine, reading->record});
+    return thread && thread_has_registers(thread) && !reading->stack.size &&
+           !reading->is_unsettled && !walk_saw_move(listing->walk, &machine);
 }
 
-static bool add_goroutine(struct listing *listing, struct span machine)
+static bool add_goroutine(struct listing *listing, const struct go_reading *reading)
 {
     const struct goroutine *goroutine = &listing->goroutine;
     const struct layout *fields = &listing->layout->fields;
+    struct span machine = reading->machine;
     struct found_task found = {
-        .task = {.runtime = "go", .state = go_fiber_state(goroutine), .certain = true},
+        .task = {.runtime = GO_LABEL, .state = go_fiber_state(goroutine), .certain = true},
         .key = record_get(fields, goroutine->record, G_ID),
         .copy = listing->layout->earlier_runtimes,
         .is_current =
@@ -138,29 +127,29 @@ static bool add_goroutine(struct listing *listing, struct span machine)
         .join = join,
         .detail = listing,
         .stack = goroutine->stack,
+        .is_checked = true,
     };
     if (found.is_current || goroutine->locked_machine)
         found.thread.inner_tid = (pid_t)record_get(fields, machine, M_TID);
     const struct thread *thread = walk_thread(listing->walk, &found.thread);
     if (goroutine->machine)
-        found.copy_from = lowest_in_use(goroutine, thread);
-    if (goroutine->status == GO_RUNNING && !was_seen(thread)) {
+        found.copy_from = go_lowest_in_use(goroutine, thread);
+    found.is_current = found.is_current && was_seen(listing, reading, thread);
+    found.stack.bytes = reading->is_unsettled ? (struct span){0} : reading->stack;
+    if (reading->is_unsettled || (goroutine->status == GO_RUNNING && !found.is_current)) {
         found.task.why = "it was running on a thread that was not stopped";
         found.stack.sp = 0;
+        listing->unsettled += !thread || thread_has_registers(thread);
     } else if (!found.stack.sp) {
         found.task.why = "the runtime was moving its stack";
     }
-    // A callback from C binds the goroutine to its thread.
-    struct remote memory = {fields, &listing->walk->reader->memory};
-    uint64_t system_sp = goroutine->locked_machine
-                             ? remote_get(&memory, record_get(fields, machine, M_SYSTEM), G_SP)
-                             : 0;
     if (listing->walk->pass != PASS_FINAL)
         return walk_add(listing->walk, &found);
     describe(listing, &found);
-    if (system_sp && thread)
+    // A callback from C binds the goroutine to its thread.
+    if (reading->system_sp && thread)
         vector_push(&listing->code->bound,
-                    (struct go_bound){thread->tid, goroutine->stack.extent, system_sp});
+                    (struct go_bound){thread->tid, goroutine->stack.extent, reading->system_sp});
     struct go_listed listed = {goroutine->record.start, listing->walk->tasks->fibers.count,
                                record_get(fields, goroutine->record, G_WAITING),
                                record_get(fields, goroutine->record, G_DEFERS),
@@ -171,67 +160,70 @@ static bool add_goroutine(struct listing *listing, struct span machine)
     return true;
 }
 
-static uint64_t machine_of(const struct layout *fields, struct span record)
+/* What was read of the goroutines, and behind that the snapshot. */
+struct goroutine_bytes {
+    struct memory memory;
+    struct copied_bytes later;
+    struct memory *snapshot;
+};
+
+static size_t read_goroutine_bytes(struct memory *self, uint64_t address, void *buffer, size_t size)
 {
-    return record_get(fields, record, G_MACHINE) ?: record_get(fields, record, G_LOCKED_MACHINE);
+    struct goroutine_bytes *bytes = CONTAINER_OF(self, struct goroutine_bytes, memory);
+    return memory_read(&bytes->later.memory, address, buffer, size)
+               ? size
+               : bytes->snapshot->read(bytes->snapshot, address, buffer, size);
 }
 
-static bool add_batch(struct listing *listing, const uint64_t *addresses, size_t count)
+static void describe_waits(struct listing *listing, const struct go_readings *readings)
 {
-    const struct go_layout *layout = listing->layout;
-    AUTO_BATCH struct batch records = {0}, machines = {0};
-    for (size_t i = 0; i < count; i++)
-        batch_add(&records, addresses[i], layout->goroutine_size);
-    batch_run(&records, listing->walk->reader);
-    for (size_t i = 0; i < count; i++)
-        if (machine_of(&layout->fields, records.spans[i]))
-            batch_add(&machines, machine_of(&layout->fields, records.spans[i]),
-                      layout->machine_size);
-    batch_run(&machines, listing->walk->reader);
-
-    const struct span *next_machine = machines.spans;
-    for (size_t i = 0; i < count; i++) {
-        struct span record = records.spans[i];
-        struct span machine =
-            machine_of(&layout->fields, record) ? *next_machine++ : (struct span){0};
-        /* The last slot is empty while it is being appended. */
-        listing->missed += !record.size && addresses[i];
-        if (record.size && go_decode(layout, record, &listing->goroutine) &&
-            !add_goroutine(listing, machine))
-            return false;
+    struct goroutine_bytes bytes = {{read_goroutine_bytes},
+                                    .snapshot = &listing->walk->reader->memory};
+    copied_bytes_init(&bytes.later);
+    VECTOR_EACH (reading, &readings->list) {
+        if (!reading->stack.size)
+            continue;
+        copied_bytes_add(&bytes.later, reading->record);
+        copied_bytes_add(&bytes.later, reading->stack);
     }
-    return true;
+    copied_bytes_seal(&bytes.later);
+    listing->listed.copy = &bytes.memory;
+    go_describe_waits(&listing->listed);
+    copied_bytes_free(&bytes.later);
+}
+
+static void warn_of_losses(const struct listing *listing, const struct go_readings *readings)
+{
+    struct task_walk *walk = listing->walk;
+    if (readings->is_damaged)
+        walk_warn_of_loss(walk, "goroutines_unreadable",
+                          "the list of goroutines is damaged, so none are shown");
+    if (readings->missed)
+        walk_warn_of_loss(walk, "goroutines_unreadable",
+                          "%" PRIu64 " of %" PRIu64 " goroutine records were not read",
+                          readings->missed, readings->count);
+    if (listing->unsettled && walk->pass == PASS_FINAL) {
+        warnings_add(walk->warnings, WARNING_INCOMPLETE, "goroutines_moved",
+                     "%zu goroutines have no stack, since they were running at each look; dump "
+                     "again, or use --stop all",
+                     listing->unsettled);
+        walk->is_torn = true;
+    }
 }
 
 void go_walk_goroutines(const struct go_layout *layout, struct go_code *code,
-                        struct task_walk *walk)
+                        const struct go_readings *readings, struct task_walk *walk)
 {
-    struct go_slice list;
-    if (!go_read_list(layout, &walk->reader->memory, &list)) {
-        walk_warn_of_loss(walk, "goroutines_unreadable",
-                          "the list of goroutines is damaged, so none are shown");
-        return;
-    }
     struct listing listing = {layout, code, walk, .listed = {layout, code, walk}};
     if (walk->pass == PASS_FINAL && target_shares_our_clocks(code->process->target))
         listing.now = clock_now();
-    for (uint64_t done = 0; done < list.count; done += BATCH, walk_forget(walk)) {
-        uint64_t addresses[BATCH];
-        size_t count = MIN(list.count - done, BATCH);
-        if (!memory_read(&walk->reader->memory, list.items + done * sizeof(*addresses), addresses,
-                         count * sizeof(*addresses))) {
-            listing.missed += list.count - done;
+    VECTOR_EACH (reading, &readings->list)
+        if (go_decode(layout, reading->record, &listing.goroutine) &&
+            !add_goroutine(&listing, reading))
             break;
-        }
-        if (!add_batch(&listing, addresses, count))
-            break;
-    }
-    if (listing.missed)
-        walk_warn_of_loss(walk, "goroutines_unreadable",
-                          "%" PRIu64 " of %" PRIu64 " goroutine records were not read",
-                          listing.missed, list.count);
+    warn_of_losses(&listing, readings);
     if (listing.listed.list.count)
-        go_describe_waits(&listing.listed);
+        describe_waits(&listing, readings);
     vector_free(&listing.listed.list);
     hash_map_free(&listing.places);
     hash_map_free(&listing.entries);
@@ -249,7 +241,7 @@ size_t go_copy_size(const struct go_layout *layout, struct memory *live)
             remote_word(&remote, list.items + i * list.count / SAMPLES * sizeof(record));
         uint64_t used =
             remote_get(&remote, record, G_STACK_HIGH) - remote_get(&remote, record, G_SP);
-        stack_bytes += used <= SMALL_STACK ? used : USUAL_STACK_USE;
+        stack_bytes += used <= GO_SMALL_STACK ? used : USUAL_STACK_USE;
     }
     /* Twice the record allows for the gaps between neighbours. */
     return list.count * (2 * layout->goroutine_size + stack_bytes / SAMPLES);

@@ -2,9 +2,9 @@
 #pragma once
 
 #include "runtimes/go/code.h"
-#include "runtimes/go/layout.h"
+#include "runtimes/go/readings.h"
 
 void go_walk_goroutines(const struct go_layout *layout, struct go_code *code,
-                        struct task_walk *walk);
+                        const struct go_readings *readings, struct task_walk *walk);
 /* About how many bytes that will copy, from a sample of the running process. */
 size_t go_copy_size(const struct go_layout *layout, struct memory *live);

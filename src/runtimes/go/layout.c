@@ -25,13 +25,14 @@ static const struct field fields[GO_FIELD_COUNT] = {
     [G_CREATED_AT] = {"", "gopc"},
     [G_START_PC] = {"", "startpc"},
     [M_TID] = {"m", "procid"},
+    [M_SYSTEM] = {"m", "g0"},
     [M_CURRENT] = {"m", "curg"},
+    [M_NEXT] = {"m", "alllink"},
 
     [G_WAITING] = {"", "waiting", FEATURE_NONE},
     [G_DEFERS] = {"", "_defer", FEATURE_NONE},
     [G_TURNS] = {"", "trackingSeq", FEATURE_NONE},
     [G_WAIT_START] = {"", "waitsince", FEATURE_NONE},
-    [M_SYSTEM] = {"m", "g0", FEATURE_NONE},
     [ENTRY_GOROUTINE] = {"waiting", "g", FEATURE_NONE},
     [ENTRY_ELEMENT] = {"waiting", "elem.vu|elem", FEATURE_NONE},
     [ENTRY_CHANNEL] = {"waiting", "c.maybeTraceablePtr.vu|c", FEATURE_NONE},
@@ -109,6 +110,26 @@ static bool find_list(struct memory *live, const struct go_image *image, struct 
     return false;
 }
 
+/* mcommoninit links an m into the list. Each has a g of its own, which points back to it. */
+static bool find_machines(struct memory *live, const struct go_image *image,
+                          struct go_layout *layout)
+{
+    AUTO_VECTOR struct references references = {0};
+    add_references(image, "runtime.mcommoninit", &references);
+    struct remote remote = {&layout->fields, live};
+    VECTOR_EACH (address, &references.addresses) {
+        uint64_t machine = remote_word(&remote, *address);
+        layout->all_machines = *address;
+        // An m that is being linked in has no g yet.
+        for (int i = 0; i < 2 && machine; i++, machine = remote_get(&remote, machine, M_NEXT))
+            if (REMOTE_CHAIN(&remote, machine, M_SYSTEM, G_MACHINE) == machine)
+                return true;
+    }
+    struct go_slice list;
+    layout->all_machines = 0;
+    return go_read_list(layout, live, &list) && !list.count;
+}
+
 static bool read_wait_reason(struct memory *live, uint64_t table, uint8_t reason,
                              char words[LONGEST_WORD])
 {
@@ -166,6 +187,8 @@ const char *go_layout_find(const struct process *process, const struct go_image 
     layout->machine_size = layout_extent(&layout->fields, M_TID, M_CURRENT);
     if (!find_list(live, image, layout))
         return "the list of goroutines";
+    if (!find_machines(live, image, layout))
+        return "the list of threads";
     layout->wait_reasons = find_wait_reasons(live, image);
     return NULL;
 }

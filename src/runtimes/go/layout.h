@@ -28,6 +28,7 @@ enum go_field {
     M_TID,
     M_SYSTEM,
     M_CURRENT,
+    M_NEXT,
     /* A sudog: a goroutine's entry in the queue of a channel or a semaphore. */
     ENTRY_GOROUTINE,
     ENTRY_ELEMENT,
@@ -49,6 +50,7 @@ struct go_layout {
     const struct module *module; /* that has the runtime */
     unsigned earlier_runtimes;   /* in the process; the caller sets it */
     uint64_t all_goroutines;     /* a slice of pointers */
+    uint64_t all_machines;       /* points to the first */
     const struct go_image *image;
     uint64_t wait_reasons; /* an array of strings, or 0 */
 };

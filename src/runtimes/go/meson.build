@@ -9,7 +9,9 @@ sources += files(
   'image.c',
   'join.c',
   'layout.c',
+  'machines.c',
   'pclntab.c',
+  'readings.c',
   'reflection.c',
   'waits.c',
 )

@@ -72,7 +72,7 @@ static void add_claims(struct go_defers *defers, const struct go_listing *listin
 static void find_claimants(const struct go_listing *listing, struct memory *live,
                            struct claimants *claimants)
 {
-    struct copy_then_live both = {{read_either}, &listing->walk->reader->memory, live};
+    struct copy_then_live both = {{read_either}, listing->copy, live};
     struct go_defers defers = {listing->code, listing->layout, &both.memory};
     VECTOR_EACH (listed, &listing->list)
         add_claims(&defers, listing, listed, claimants);

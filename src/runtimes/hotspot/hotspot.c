@@ -89,7 +89,7 @@ static void walk(void *state, struct task_walk *walk)
     java_threads_read(&heap, walk, &threads);
     if (walk->pass == PASS_FINAL) {
         list_tasks(hotspot, walk, &heap, &threads);
-    } else if (walk->pass == PASS_RECHECK) {
+    } else {
         VECTOR_EACH (thread, &threads.list) {
             struct found_task found = java_thread_as_found(thread);
             walk_add(walk, &found);

@@ -59,7 +59,7 @@ static void mend_trace(struct jvm *jvm, struct task_walk *walk, const struct jav
         has_frame |= is_same;
         native += !is_same && frame->sp < java.sp && frame == trace->frames.items + native;
     }
-    if (!java.sp || !native || (is_sure && has_frame) || !thread->thread->consistent)
+    if (!java.sp || !native || (is_sure && has_frame) || thread->has_moved)
         return;
     if (!java.pc)
         java.pc = java_frame_slot(&walk->instant->snapshot->bytes.memory, java.sp, -1);
@@ -82,6 +82,8 @@ void java_settle_trace(struct jvm *jvm, struct task_walk *walk, struct java_thre
 {
     const struct thread *native = thread->thread;
     struct trace *trace = walk_trace(walk, native);
+    struct found_task found = java_thread_as_found(thread);
+    thread->has_moved = walk_saw_move(walk, &found);
     mend_trace(jvm, walk, thread, trace);
     java_name_frames(jvm, trace, &walk->instant->snapshot->bytes.memory,
                      native->capture == CAPTURE_IN_PLACE ? NULL : &native->registers,
@@ -124,8 +126,6 @@ void java_add_thread(struct java_owners *owners, const struct java_thread *threa
     struct task_walk *walk = owners->walk;
     const struct thread *native = thread->thread;
     struct found_task found = java_thread_as_found(thread);
-    bool has_moved = !native->consistent && walk_saw_move(walk, &found);
-    found.is_checked = true;
     found.task.name = thread->name;
 
     const struct trace *trace = walk_trace(walk, native);
@@ -137,12 +137,13 @@ void java_add_thread(struct java_owners *owners, const struct java_thread *threa
 
     struct found_task fiber = found, *waiter = is_carrier ? &fiber : &found;
     fiber.kind = FOUND_FIBER;
+    fiber.is_checked = true;
     const struct syscall_info *call = syscall_info(walk->reader->arch, native->syscall.number);
     // One of a monitor's waiters wakes now and then to look, but never gives up.
     bool is_still = thread_is_halted(native->state) || native->capture == CAPTURE_SAVED;
     bool is_looking =
         call->decoder != DECODE_FUTEX && is_still && java_is_locked_out(owners, thread);
-    if ((call->decoder == DECODE_FUTEX || is_looking) && !has_moved) {
+    if ((call->decoder == DECODE_FUTEX || is_looking) && !thread->has_moved) {
         java_describe_wait(owners, &thread->blocker, &functions, waiter);
         bool is_timed = is_looking || syscall_is_timed(call, &native->syscall);
         waiter->wait.polls = is_timed && thread->blocker.kind == BLOCKER_MONITOR;

@@ -49,6 +49,10 @@ static void read_thread(struct java_heap *heap, struct task_walk *walk, uint64_t
     struct java_thread thread = {address, walk_thread(walk, &(struct thread_ref){tid})};
     if (!thread.thread && walk->pass != PASS_REHEARSAL)
         return;
+    if (walk->scope == COPY_INDEX) {
+        vector_push(&threads->list, thread);
+        return;
+    }
     thread.stack.end = remote_get(memory, address, THREAD_STACK_BASE);
     thread.stack.start = thread.stack.end - remote_get(memory, address, THREAD_STACK_SIZE);
     uint64_t anchor = remote_address(memory, address, THREAD_ANCHOR);
@@ -59,7 +63,7 @@ static void read_thread(struct java_heap *heap, struct task_walk *walk, uint64_t
     read_fast_locks(memory, &thread);
     uint64_t mounted = java_mounted_object(heap, &thread);
     read_blocker(heap, &thread, mounted);
-    if (mounted && walk->pass != PASS_RECHECK) {
+    if (mounted) {
         // Where the carrier's own frames start is in a field that is not published.
         uint8_t record[MAX_RECORD];
         memory_read(memory->memory, address, record, MIN(remote_size(memory, THREAD), MAX_RECORD));
@@ -70,22 +74,33 @@ static void read_thread(struct java_heap *heap, struct task_walk *walk, uint64_t
     vector_push(&threads->list, thread);
 }
 
-void java_threads_read(struct java_heap *heap, struct task_walk *walk, struct java_threads *threads)
+static void read_list(struct java_heap *heap, struct task_walk *walk, struct hash_map *seen,
+                      struct java_threads *threads)
 {
     const struct remote *memory = &heap->memory;
     uint64_t list = remote_static(memory, THREAD_LIST);
     uint64_t count = remote_get(memory, list, LIST_LENGTH),
              items = remote_get(memory, list, LIST_THREADS);
-    struct hash_map seen = {0};
     uint64_t address = list ? remote_word(memory, items) : remote_static(memory, FIRST_THREAD);
-    while (address && !hash_map_find(&seen, address) && seen.count < MAX_THREADS) {
-        hash_map_put(&seen, address, 0);
+    while (address && !hash_map_find(seen, address) && seen->count < MAX_THREADS) {
+        hash_map_put(seen, address, 0);
         read_thread(heap, walk, address, threads);
-        address = !list                ? remote_get(memory, address, THREAD_NEXT)
-                  : seen.count < count ? remote_word(memory, items + seen.count * WORD)
-                                       : 0;
+        address = !list                 ? remote_get(memory, address, THREAD_NEXT)
+                  : seen->count < count ? remote_word(memory, items + seen->count * WORD)
+                                        : 0;
     }
-    threads->is_broken = address || seen.count < count;
+    threads->is_broken = address || seen->count < count;
+}
+
+void java_threads_read(struct java_heap *heap, struct task_walk *walk, struct java_threads *threads)
+{
+    struct hash_map seen = {0};
+    if (!walk_is_of_one_thread(walk))
+        read_list(heap, walk, &seen, threads);
+    AUTO_VECTOR struct thread_keys addresses = walk_thread_keys(walk, JVM_LABEL);
+    VECTOR_EACH (address, &addresses.list)
+        if (!hash_map_find(&seen, *address))
+            read_thread(heap, walk, *address, threads);
     hash_map_free(&seen);
 }
 
@@ -105,7 +120,8 @@ struct found_task java_thread_as_found(const struct java_thread *thread)
         .task.runtime = JVM_LABEL,
         .key = thread->address,
         .thread.inner_tid = thread->thread ? thread->thread->inner_tid : 0,
-        .fingerprint = hash_mix(hash_mix(hash_mix(place, blocker->monitor), blocker->owner_word),
-                                blocker->kind == BLOCKER_PARK ? blocker->thread.id : 0),
+        .fingerprint = hash_mix(hash_mix(place, blocker->monitor), thread->mounted_id),
+        .holders_fingerprint =
+            hash_mix(blocker->owner_word, blocker->kind == BLOCKER_PARK ? blocker->thread.id : 0),
     };
 }

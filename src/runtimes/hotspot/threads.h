@@ -20,6 +20,7 @@ struct java_thread {
     bool lacks_older_frames;
 
     /* After the release. */
+    bool has_moved; /* all of the above is of another moment than its registers */
     const char *name, *mounted_name;
     bool is_carrier; /* its trace is that of the virtual thread, which is listed as on it */
 };

@@ -40,14 +40,6 @@ static uint64_t read_current(struct php *php, struct php_reader *reader, struct 
         reader, remote_get(&reader->remote, php->build.globals, GLOBALS_CURRENT_FRAME), stack);
 }
 
-static void read_again(void *state, struct script_stack *stack)
-{
-    struct php *php = state;
-    page_cache_forget(&php->cache);
-    hash_map_free(&php->live.functions);
-    read_current(php, &php->live, stack);
-}
-
 static void forget_resumers(struct php *php)
 {
     VECTOR_EACH (resumer, &php->resumers)
@@ -69,11 +61,9 @@ static void read_resumers(struct php *php, uint64_t bottom)
 /* Nothing says which thread runs scripts. In a program that embeds PHP it may be any. */
 static const struct thread *script_thread(const struct php *php, struct task_walk *walk)
 {
-    const struct symbol_match *loop = &php->build.loop.symbol;
-    for (size_t i = 0; walk->pass == PASS_FINAL && i < walk->reader->thread_count; i++)
-        VECTOR_EACH (frame, &walk_trace(walk, &walk->reader->threads[i])->frames)
-            if (frame->pc - loop->address < loop->size)
-                return &walk->reader->threads[i];
+    for (size_t i = 0; i < walk->reader->thread_count; i++)
+        if (trace_is_in_loop(walk_trace(walk, &walk->reader->threads[i]), &php->build.loop))
+            return &walk->reader->threads[i];
     return walk->reader->thread_count ? walk->reader->threads : NULL;
 }
 
@@ -86,23 +76,23 @@ static void walk(void *state, struct task_walk *walk)
     read_resumers(php, read_current(php, &php->stopped, &stack));
     struct found_task found = {FOUND_THREAD, .task.runtime = PHP_LABEL,
                                .fingerprint = script_stack_fingerprint(&stack)};
-    const struct thread *thread = script_thread(php, walk);
-    if (walk->pass == PASS_RECHECK)
+    for (size_t i = 0; walk->pass == PASS_STOP && i < walk->reader->thread_count; i++) {
+        found.thread.inner_tid = walk->reader->threads[i].inner_tid;
         walk_add(walk, &found);
-    for (size_t i = 0; walk->pass == PASS_STOP && i < walk->reader->thread_count; i++)
         php_place_running_call(&php->stopped, &php->build, &walk->reader->threads[i], &stack);
-    if (walk->pass != PASS_FINAL || !thread)
+    }
+    const struct thread *thread = walk->pass == PASS_FINAL ? script_thread(php, walk) : NULL;
+    if (!thread)
         return;
     found.thread.inner_tid = thread->inner_tid;
-    if (script_stack_settle(&stack, walk, &found, read_again, php)) {
-        php_place_running_call(&php->stopped, &php->build, thread, &stack);
-    } else {
-        forget_resumers(php);
-        if (stack.calls.count)
-            stack.calls.items->shown.is_inferred = stack.calls.items->instruction;
-    }
     process_note_script(php->process, php->build.loop.module);
-    script_stack_add(&stack, &php->build.loop, walk, &found);
+    if (walk_saw_move(walk, &found)) {
+        forget_resumers(php);
+    } else {
+        php_place_running_call(&php->stopped, &php->build, thread, &stack);
+        script_stack_add(&stack, &php->build.loop, walk, &found);
+    }
+    walk_check_scripts(walk, &php->build.loop, "PHP");
 }
 
 /* The Fiber object that has one of the stack's handles in it, or 0. */

@@ -13,7 +13,6 @@ sources += files(
   'layout.c',
   'library.c',
   'library_waits.c',
-  'moment.c',
   'objects.c',
   'python.c',
   'qualified_names.c',

@@ -5,14 +5,12 @@
 #include "runtimes/python/containers.h"
 #include "runtimes/python/greenlets.h"
 #include "runtimes/python/library.h"
-#include "runtimes/python/moment.h"
 #include "runtimes/python/qualified_names.h"
 #include "runtimes/python/thread_tasks.h"
 
 struct python {
     struct py_build build;
     struct process *process;
-    struct py_gil gil_before; /* the newest interpreter's */
 };
 
 static void *detect(struct process *process)
@@ -21,9 +19,6 @@ static void *detect(struct process *process)
     if (!py_build_find(&python.build, process->modules, &process->target->memory,
                        process->warnings))
         return NULL;
-    struct py_heap heap = py_heap_of(&python.build, &process->target->memory);
-    python.gil_before =
-        py_gil_read(&heap, py_get(&heap, python.build.runtime, RUNTIME_INTERPRETERS));
     struct python *kept = xmalloc(sizeof(*kept));
     *kept = python;
     return kept;
@@ -41,17 +36,16 @@ static void read_modules(struct py_world *world)
 
 static void list_tasks(struct python *python, struct py_world *world)
 {
-    py_mend_thread_list(world);
     if (world->threads.is_broken)
         py_warn_damage(world, "list of threads");
     VECTOR_EACH (thread, &world->threads.list) {
-        bool is_known = thread->gil.address == python->gil_before.address;
-        py_settle_thread(world, thread, is_known ? &python->gil_before : NULL);
-        // Calls that lead to rubbish may be rubbish themselves.
-        if (thread->stack.is_broken) {
+        struct found_task found = py_thread_as_found(thread);
+        thread->has_moved = walk_saw_move(world->walk, &found);
+        if (thread->stack.is_broken && !thread->has_moved)
             py_warn_damage(world, "frames");
+        // Calls that lead to rubbish may be rubbish themselves.
+        if (thread->stack.is_broken || thread->has_moved)
             thread->stack.calls.count = thread->managers.list.count = thread->lock = 0;
-        }
         py_qualify_names(&world->live, &thread->stack);
         if (thread->stack.calls.count)
             process_note_script(python->process, python->build.module);
@@ -62,6 +56,9 @@ static void list_tasks(struct python *python, struct py_world *world)
         py_add_asyncio_tasks(world);
     }
     py_add_threads(world);
+    walk_check_scripts(world->walk,
+                       &(struct interpreter_loop){python->build.module, python->build.eval},
+                       "Python");
 }
 
 static void walk(void *state, struct task_walk *walk)
@@ -80,7 +77,7 @@ static void walk(void *state, struct task_walk *walk)
     py_threads_read(&heap, walk, &world.threads);
     if (walk->pass == PASS_FINAL) {
         list_tasks(python, &world);
-    } else if (walk->pass == PASS_RECHECK) {
+    } else {
         VECTOR_EACH (thread, &world.threads.list) {
             struct found_task found = py_thread_as_found(thread);
             walk_add(walk, &found);

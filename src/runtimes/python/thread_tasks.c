@@ -44,12 +44,15 @@ static void add_thread(struct py_world *world, struct py_holders *holders, struc
     py_anchor_calls(build, walk_trace(world->walk, thread->thread), &thread->stack);
     AUTO_FREE struct script_frame *frames = py_stack_frames(&thread->stack, build->minor);
     struct found_task found = py_thread_as_found(thread);
-    found.is_checked = true;
     found.frames = frames;
     found.frame_count = thread->stack.calls.count;
     found.task.name = walk_keep(world->walk, thread->name);
     bool has_gil = thread->gil.is_locked && thread->gil.last_holder == thread->state;
-    found.global_lock = has_gil && !thread->has_moved ? "GIL" : NULL;
+    found.global_lock =
+        has_gil && !thread->has_moved &&
+                (thread->thread->consistent || thread->thread->state == THREAD_RUNNING)
+            ? "GIL"
+            : NULL;
     VECTOR_EACH (call, &thread->stack.calls) {
         // Above the callback, another loop may run.
         if (py_call_is(call, "asyncio/base_events.py", "*_run_once"))

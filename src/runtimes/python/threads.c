@@ -7,7 +7,7 @@
 
 #define MAX_INTERPRETERS 4096
 
-struct py_gil py_gil_read(struct py_heap *heap, uint64_t interpreter)
+static struct py_gil read_gil(struct py_heap *heap, uint64_t interpreter)
 {
     uint64_t gil = py_has(heap, RUNTIME_GIL)
                        ? remote_address(&heap->remote, heap->build->runtime, RUNTIME_GIL)
@@ -63,45 +63,69 @@ static void read_thread(struct py_heap *heap, struct task_walk *walk, struct py_
                        &thread->stack);
     if (native && syscall_info(walk->reader->arch, native->syscall.number)->decoder == DECODE_FUTEX)
         thread->futex = native->syscall.argument[0];
-    if (walk->pass == PASS_RECHECK || !thread->stack.calls.count)
+    thread->fingerprint = py_stack_fingerprint(&thread->stack);
+    if (!thread->stack.calls.count)
         return;
     py_list_managers(heap, &thread->stack, &thread->managers);
     find_lock(heap, thread);
 }
 
-static void read_interpreter(struct py_heap *heap, struct task_walk *walk, uint64_t interpreter,
-                             struct py_threads *threads)
+static void add_thread(struct py_heap *heap, struct task_walk *walk, struct py_thread thread,
+                       struct py_threads *threads)
 {
-    struct py_gil gil = py_gil_read(heap, interpreter);
-    struct hash_map seen = {0};
+    thread.pthread = py_get(heap, thread.state, STATE_PTHREAD);
+    thread.thread = find_thread(walk, (pid_t)py_get(heap, thread.state, STATE_TID), thread.pthread);
+    if (!thread.thread && walk->pass != PASS_REHEARSAL)
+        return;
+    if (walk->scope != COPY_INDEX)
+        read_thread(heap, walk, &thread);
+    vector_push(&threads->list, thread);
+}
+
+static void read_interpreter(struct py_heap *heap, struct task_walk *walk, uint64_t interpreter,
+                             struct hash_map *seen, struct py_threads *threads)
+{
+    struct py_gil gil = read_gil(heap, interpreter);
     uint64_t state = 0;
     threads->is_broken |= !remote_read(&heap->remote, interpreter, INTERPRETER_THREADS, &state);
     for (; state; state = py_get(heap, state, STATE_NEXT)) {
-        if (hash_map_find(&seen, state) || py_get(heap, state, STATE_INTERPRETER) != interpreter) {
+        if (hash_map_find(seen, state) || py_get(heap, state, STATE_INTERPRETER) != interpreter) {
             threads->is_broken = true;
             break;
         }
-        hash_map_put(&seen, state, 0);
-        struct py_thread thread = {state, interpreter, py_get(heap, state, STATE_PTHREAD),
-                                   .gil = gil};
-        thread.thread = find_thread(walk, (pid_t)py_get(heap, state, STATE_TID), thread.pthread);
-        if (!thread.thread && walk->pass != PASS_REHEARSAL)
-            continue;
-        read_thread(heap, walk, &thread);
-        vector_push(&threads->list, thread);
+        hash_map_put(seen, state, 0);
+        add_thread(heap, walk, (struct py_thread){state, interpreter, .gil = gil}, threads);
     }
-    hash_map_free(&seen);
 }
 
-void py_threads_read(struct py_heap *heap, struct task_walk *walk, struct py_threads *threads)
+static void read_lists(struct py_heap *heap, struct task_walk *walk, struct hash_map *seen,
+                       struct py_threads *threads)
 {
     for (uint64_t interpreter = py_get(heap, heap->build->runtime, RUNTIME_INTERPRETERS);
          interpreter && !threads->is_broken;
          interpreter = py_get(heap, interpreter, INTERPRETER_NEXT)) {
         vector_push(&threads->interpreters, interpreter);
         threads->is_broken = threads->interpreters.count > MAX_INTERPRETERS;
-        read_interpreter(heap, walk, interpreter, threads);
+        read_interpreter(heap, walk, interpreter, seen, threads);
     }
+}
+
+void py_threads_read(struct py_heap *heap, struct task_walk *walk, struct py_threads *threads)
+{
+    struct hash_map seen = {0};
+    if (!walk_is_of_one_thread(walk))
+        read_lists(heap, walk, &seen, threads);
+    AUTO_VECTOR struct thread_keys states = walk_thread_keys(walk, PY_LABEL);
+    VECTOR_EACH (state, &states.list) {
+        if (hash_map_find(&seen, *state))
+            continue;
+        struct py_thread thread = {*state, py_get(heap, *state, STATE_INTERPRETER)};
+        // Who holds the GIL is told as of the instant, which a later copy must not overwrite.
+        if (!walk_is_of_one_thread(walk) || walk->reader->threads->consistent)
+            thread.gil = read_gil(heap, thread.interpreter);
+        add_thread(heap, walk, thread, threads);
+    }
+    hash_map_free(&seen);
 }
 
 void py_threads_free(struct py_threads *threads)
@@ -121,7 +145,8 @@ struct found_task py_thread_as_found(const struct py_thread *thread)
         .task.runtime = PY_LABEL,
         .key = thread->state,
         .thread.inner_tid = thread->thread ? thread->thread->inner_tid : 0,
-        .fingerprint = py_stack_fingerprint(&thread->stack),
+        .fingerprint = thread->fingerprint,
+        .holders_fingerprint = thread->owner,
     };
 }
 

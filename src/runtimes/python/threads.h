@@ -22,8 +22,8 @@ struct py_thread {
     uint64_t futex;           /* that it sleeps on, or 0 */
     uint64_t lock;            /* the object that has this futex, or 0 */
     uint64_t owner;           /* a pthread_t, if that is an RLock */
-    bool is_late;             /* it was read only after the release */
-    bool has_moved;           /* see moment.h */
+    uint64_t fingerprint;     /* of its calls as they were read */
+    bool has_moved;           /* they do not fit its registers, and were dropped */
     /* From its threading.Thread, after the release. */
     const char *name;
     bool delays_exit;
@@ -35,7 +35,6 @@ struct py_threads {
     bool is_broken; /* some may be missing */
 };
 
-struct py_gil py_gil_read(struct py_heap *heap, uint64_t interpreter);
 void py_threads_read(struct py_heap *heap, struct task_walk *walk, struct py_threads *threads);
 void py_threads_free(struct py_threads *threads);
 /* False once its state has been freed and used for something else. */

@@ -13,11 +13,6 @@ struct ruby {
     struct ruby_jit jit;
 };
 
-struct rereading {
-    const struct remote *direct;
-    uint64_t thread;
-};
-
 static void *detect(struct process *process)
 {
     struct ruby ruby = {.process = process};
@@ -41,27 +36,29 @@ static struct found_task as_found(const struct ruby_thread *thread)
         .id_style = ID_ADDRESS,
         .thread.inner_tid = thread->native ? thread->native->inner_tid : 0,
         .fingerprint = hash_mix(script_stack_fingerprint(&thread->stack), thread->awaited.object),
+        .holders_fingerprint = thread->awaited.fiber,
     };
-}
-
-static void read_again(void *argument, struct script_stack *stack)
-{
-    const struct rereading *rereading = argument;
-    uint64_t context = remote_get(rereading->direct, rereading->thread, THREAD_CONTEXT);
-    if (remote_get(rereading->direct, context, CONTEXT_THREAD) == rereading->thread)
-        ruby_read_calls(rereading->direct, context, stack);
 }
 
 static void add_thread(struct ruby *ruby, struct task_walk *walk, struct ruby_thread *thread)
 {
     struct ruby_namer *namer = &ruby->namer;
     struct found_task found = as_found(thread);
-    bool has_stayed = script_stack_settle(&thread->stack, walk, &found, read_again,
-                                          &(struct rereading){&namer->direct, thread->address});
-    bool has_gvl = thread->gvl_owner == thread->address;
-    ruby_name_calls(namer, &thread->stack, has_gvl || !has_stayed);
+    bool has_stayed = !walk_saw_move(walk, &found);
+    if (!has_stayed) {
+        thread->stack.calls.count = 0;
+        thread->stack.is_broken = false;
+        found.task.why = "it ran while its frames were read";
+        walk->moved += !thread->native;
+    }
+    found.is_checked = !thread->native;
+    bool is_late = thread->native && !thread->native->consistent;
+    bool has_gvl = thread->gvl_owner == thread->address &&
+                   (!is_late || thread->native->state == THREAD_RUNNING);
+    bool may_run = has_gvl || is_late;
+    ruby_name_calls(namer, &thread->stack, may_run);
     // Compiled code stores its place only for a call.
-    if (thread->stack.calls.count && thread->stack.calls.items->instruction && has_gvl &&
+    if (thread->stack.calls.count && thread->stack.calls.items->instruction && may_run &&
         thread->native) {
         const struct trace *trace = walk_trace(walk, thread->native);
         thread->stack.calls.items->shown.is_inferred |=
@@ -89,6 +86,7 @@ static void add_threads(struct ruby *ruby, struct task_walk *walk, struct ruby_t
     VECTOR_EACH (thread, &threads->list)
         if (thread->native || (!thread->has_native && thread->stack.calls.count))
             add_thread(ruby, walk, thread);
+    walk_check_scripts(walk, &ruby->build.loop, "Ruby");
 }
 
 static void walk(void *state, struct task_walk *walk)
@@ -99,8 +97,10 @@ static void walk(void *state, struct task_walk *walk)
                       walk, &threads);
     if (walk->pass == PASS_FINAL)
         add_threads(ruby, walk, &threads);
-    for (size_t i = 0; walk->pass == PASS_RECHECK && i < threads.list.count; i++) {
+    for (size_t i = 0; walk->pass != PASS_FINAL && i < threads.list.count; i++) {
         struct found_task found = as_found(&threads.list.items[i]);
+        // A rehearsal knows no native threads.
+        found.kind = threads.list.items[i].has_native ? FOUND_THREAD : FOUND_FIBER;
         walk_add(walk, &found);
     }
     ruby_threads_free(&threads);

@@ -59,6 +59,8 @@ static void read_thread(const struct remote *remote, struct task_walk *walk,
                           : address;
     thread->has_native = native;
     thread->native = native ? find_native(remote, walk, native, context) : NULL;
+    if (walk->scope == COPY_INDEX)
+        return;
     thread->fiber = remote_get(remote, context, CONTEXT_FIBER);
     thread->name = remote_get(remote, address, THREAD_NAME);
     thread->is_locking = remote_get(remote, address, THREAD_LOCKING);
@@ -92,7 +94,7 @@ static void read_ractor(const struct remote *remote, uint64_t ractor, struct tas
     }
 }
 
-void ruby_threads_read(const struct remote *remote, uint64_t vm, struct task_walk *walk,
+static void read_lists(const struct remote *remote, uint64_t vm, struct task_walk *walk,
                        struct ruby_threads *threads)
 {
     AUTO_FREE struct members ractors = {0};
@@ -100,6 +102,30 @@ void ruby_threads_read(const struct remote *remote, uint64_t vm, struct task_wal
                                     remote_constant(remote, RACTOR_NODE), &ractors);
     for (size_t i = 0; i < ractors.list.count && !(i && threads->is_broken); i++)
         read_ractor(remote, ractors.list.items[i], walk, threads);
+}
+
+void ruby_threads_read(const struct remote *remote, uint64_t vm, struct task_walk *walk,
+                       struct ruby_threads *threads)
+{
+    if (!walk_is_of_one_thread(walk))
+        read_lists(remote, vm, walk, threads);
+    struct hash_map listed = {0};
+    VECTOR_EACH (thread, &threads->list)
+        hash_map_put(&listed, thread->address, 0);
+    AUTO_VECTOR struct thread_keys addresses = walk_thread_keys(walk, RUBY_LABEL);
+    VECTOR_EACH (address, &addresses.list) {
+        if (hash_map_find(&listed, *address))
+            continue;
+        uint64_t ractor = remote_get(remote, *address, THREAD_RACTOR);
+        struct ruby_thread thread = {*address,
+                                     .gvl_word = remote_address(remote, ractor, RACTOR_GVL_OWNER)};
+        // Who holds the GVL is told as of the instant, which a later copy must not overwrite.
+        if (!walk_is_of_one_thread(walk) || walk->reader->threads->consistent)
+            thread.gvl_owner = remote_get(remote, ractor, RACTOR_GVL_OWNER);
+        read_thread(remote, walk, &thread);
+        vector_push(&threads->list, thread);
+    }
+    hash_map_free(&listed);
 }
 
 void ruby_threads_free(struct ruby_threads *threads)

@@ -39,7 +39,7 @@ static bool holds_up_loop(const struct target *target, const struct thread *thre
 static void walk(void *state, struct task_walk *walk)
 {
     struct v8 *v8 = state;
-    if (walk->pass == PASS_STOP)
+    if (walk->pass == PASS_STOP && walk->scope != COPY_INDEX)
         js_copy_functions(&v8->build, walk->reader);
     for (size_t i = 0; walk->pass == PASS_FINAL && i < walk->reader->thread_count; i++) {
         const struct thread *thread = &walk->reader->threads[i];

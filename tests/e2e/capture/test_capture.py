@@ -87,7 +87,7 @@ def test_stop_none_never_attaches(parked):
     process = dump_process(parked.pid, "--stop", "none", status=[1])
     after = thread_files(parked.pid, "schedstat")
     assert not any(thread["ptraced"] for thread in process["threads"])
-    assert process["pause"] == {"world_us": 0, "longest_hold_us": 0}
+    assert process["pause"] == {"world_us": 0, "longest_hold_us": 0, "stops": 0, "total_us": 0}
     spinner = thread_named(process, "spinner")
     assert spinner["stack"] is None and spinner["why"] and not spinner["consistent"]
     for thread in process["threads"]:

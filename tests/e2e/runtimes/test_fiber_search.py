@@ -117,7 +117,7 @@ def test_fibers_that_a_running_thread_hides_make_the_report_incomplete(start, sw
     pid = start(scheduler(switch), 1000, 1, "switch").pid
 
     def some_are_lost():
-        result = stackdump("-p", pid, "-f", "json", **refusing("ptrace"))
+        result = stackdump("-p", pid, "-f", "json", **refusing("ptrace", "perf_event_open"))
         (process,) = parse_report(result.stdout)["processes"]
         assert result.returncode == 1 or len(process["fibers"]) >= 1000 - 1
         messages = [warning["message"] for warning in process["warnings"]]
@@ -131,7 +131,7 @@ def test_fibers_that_a_running_thread_hides_make_the_report_incomplete(start, sw
 def test_a_copy_that_was_torn_is_taken_again(start):
     pid = start(scheduler("on_stack"), 1000, 1, "switch").pid
     plugin = build_with_headers("fibers/suspend.c", "-DBEFORE_RETAKE", "-shared", "-fPIC")
-    refused = refusing("ptrace")
+    refused = refusing("ptrace", "perf_event_open")
     command = [refused["program"], "-p", pid, "-f", "json", "--plugin", plugin, *PATIENTLY]
 
     def second_capture():

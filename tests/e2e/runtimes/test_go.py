@@ -198,25 +198,21 @@ def test_no_stack_is_put_under_another_goroutine(start, program):
     assert seen
 
 
-def test_goroutines_that_ran_during_the_copy_are_uncertain(start):
+@pytest.mark.parametrize("stop", ["safe", "none"])
+def test_goroutines_that_run_during_the_dump_get_true_stacks(start, stop):
     target = start(build_go("system"), env=ENVIRONMENT)
     settled_dump(target, with_c=False)
     target.send("churn")
     target.read_until("done")
-
-    def dump_that_saw_one_move():
-        process = dump_process(target.pid, "--stop", "none", status=(0, 1))
+    for _ in range(10):
+        process = dump_process(target.pid, "--stop", stop, status=(0, 1))
         for fiber in process["fibers"]:
-            if fiber["stack"] is not None and fiber["certain"] and not fiber["tid"]:
+            assert fiber["certain"]
+            if fiber["stack"] is not None and not fiber["tid"]:
                 names = functions(process, fiber)
                 assert WORKERS & set(names) <= {fiber.get("entry")}
                 assert names[-1] == "runtime.goexit"
-        return not all(fiber["certain"] for fiber in process["fibers"]) and process
-
-    process = wait_until(dump_that_saw_one_move, "a goroutine runs during a dump")
-    assert "goroutines_moved" in warning_codes(process)
-    (receiver,) = (fiber for fiber in process["fibers"] if fiber.get("entry") == "main.receiver")
-    assert receiver["certain"]
+        assert "main.receiver" in [fiber.get("entry") for fiber in process["fibers"]]
 
 
 def test_each_of_two_runtimes_has_its_goroutines(start, tmp_path):

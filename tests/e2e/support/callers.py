@@ -31,7 +31,9 @@ class Caller:
 
     @property
     def has_perf(self):
-        return "without" not in self.kind
+        """Debian's kernels let only root use perf events."""
+        paranoia = int(Path("/proc/sys/kernel/perf_event_paranoid").read_text())
+        return "without" not in self.kind and (self.is_root or paranoia <= 2)
 
     @property
     def user(self):
@@ -46,7 +48,7 @@ class Caller:
     def options(self):
         """Options for `stackdump` and `dump`. Where perf events are refused, so is BPF."""
         program = self.own(STACKDUMP)
-        if self.has_perf:
+        if "without" not in self.kind:
             return {"program": program, **self.user}
         options = refusing("perf_event_open", "bpf", program=program)
         return {**options, "program": self.own(options["program"]), **self.user}

@@ -37,6 +37,8 @@ mount -t proc proc /new/proc
 mount -t sysfs sys /new/sys
 mount -t cgroup2 cgroup /new/sys/fs/cgroup
 echo +memory +cpu > /new/sys/fs/cgroup/cgroup.subtree_control
+mkdir /new/freezer
+mount -t cgroup -o freezer freezer /new/freezer
 mount -t devtmpfs dev /new/dev
 mkdir /new/dev/pts /new/dev/shm /new/scratch
 mount -t devpts -o ptmxmode=666 pts /new/dev/pts
@@ -100,7 +102,13 @@ def _write_initrd(kernel, command, path):
         "CI": "true",
     }
     words = ["env", *(f"{key}={value}" for key, value in settings.items()), *map(str, command)]
-    (root / "job").write_text(f"cd {shlex.quote(str(ROOT))} && {shlex.join(words)}\n")
+    steps = [
+        shlex.quote(str(build("capture/keep_perf.c"))),
+        "echo 1 > /sys/devices/system/cpu/cpu1/online",
+        f"cd {shlex.quote(str(ROOT))}",
+        shlex.join(words),
+    ]
+    (root / "job").write_text(" && ".join(steps) + "\n")
     run("sh", "-c", f"find . | {need('cpio')} -o -H newc -R 0:0 > {path}", cwd=root)
 
 
@@ -127,7 +135,7 @@ def run_in_guest(version, *command, on_line=lambda line: None):
             "-virtfs",
             "local,path=/,mount_tag=host,security_model=none,readonly=on,multidevs=remap",
             *["-kernel", kernel / "vmlinuz", "-initrd", initrd],
-            *["-append", "console=ttyS0 quiet panic=-1 oops=panic softlockup_panic=1"],
+            *["-append", "console=ttyS0 quiet panic=-1 oops=panic softlockup_panic=1 maxcpus=1"],
         ) as qemu:
             lines = []
             while not (line := qemu.read_line(SILENCE).rstrip("\r")).startswith("=status "):

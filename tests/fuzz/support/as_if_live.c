@@ -50,9 +50,9 @@ static void copy_in_stop(struct copier *self, const struct address_range *ranges
 
 REPLACE(runtimes_prepare, prepare_and_copy);
 
-size_t prepare_and_copy(struct runtimes *runtimes, const struct snapshot *snapshot)
+struct runtime_needs prepare_and_copy(struct runtimes *runtimes, const struct snapshot *snapshot)
 {
-    size_t size = real_runtimes_prepare(runtimes, snapshot);
+    struct runtime_needs needs = real_runtimes_prepare(runtimes, snapshot);
     struct stop stop = {
         .copier = {{read_in_stop},
                    copy_in_stop,
@@ -64,9 +64,9 @@ size_t prepare_and_copy(struct runtimes *runtimes, const struct snapshot *snapsh
         .source = &runtimes->process->target->memory,
         .room = 64 * MIB,
     };
-    runtimes_copy(runtimes, &stop.copier);
+    runtimes_copy(runtimes, &stop.copier, COPY_ALL);
     VECTOR_EACH (block, &stop.blocks)
         free(*block);
     vector_free(&stop.blocks);
-    return size;
+    return needs;
 }

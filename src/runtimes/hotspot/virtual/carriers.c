@@ -64,12 +64,12 @@ bool java_split_carrier(struct jvm *jvm, struct task_walk *walk, const struct ja
         count++;
     if (count == trace->frames.count)
         return thread->mounted_id && walk->wants_fibers && trace->end != END_OUTERMOST &&
-               thread->thread->consistent;
+               !thread->has_moved;
     struct trace_frame edge = trace->frames.items[count];
     bool has_older = !edge.logical;
-    bool is_known = thread->mounted_id &&
-                    (!has_older || (thread->thread->consistent && !thread->lacks_older_frames &&
-                                    thread->older_frames.list.count));
+    bool is_known =
+        thread->mounted_id && (!has_older || (!thread->has_moved && !thread->lacks_older_frames &&
+                                              thread->older_frames.list.count));
     if (!has_older && (!is_known || !walk->wants_fibers || !count))
         return false;
     trace->frames.count = count;

@@ -38,8 +38,11 @@ void syscall_filter_probe(void)
         pid_t child = fork();
         if (child == 0)
             try_calls(next);
-        if (child > 0)
-            TEMP_FAILURE_RETRY(waitpid(child, NULL, 0));
+        // Whoever has suspended the child may not know to resume it.
+        int status = 0;
+        while (child > 0 && TEMP_FAILURE_RETRY(waitpid(child, &status, WUNTRACED)) == child &&
+               WIFSTOPPED(status))
+            kill(child, SIGCONT);
         if (*next < ARRAY_SIZE(optional_calls))
             is_fatal[(*next)++] = true;
     }

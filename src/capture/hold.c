@@ -11,6 +11,8 @@ void hold_prepare(struct tracer *tracer, size_t threads, bool is_instant)
 {
     size_t more = is_instant && !tracer->workspace->copied_ahead ? tracer->request->more_bytes : 0;
     workspace_make_ready(tracer->workspace, more + threads * LIKELY_STACK_SIZE);
+    // The same check in the hold then finds the kernel's caches warm.
+    live_maps_check_code(&tracer->maps);
 }
 
 bool hold_seize(struct tracer *tracer, struct tracee *tracee)

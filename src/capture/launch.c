@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <malloc.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
@@ -254,6 +255,8 @@ static _Noreturn void trace_as_child(struct launch *launch)
     if (tracer->has_kill_timer) {
         set_kill_time(tracer, tracer->request->deadline);
         setsid();
+        // Else a helper's first allocation, during a hold, would map a heap of its own.
+        mallopt(M_ARENA_MAX, 1);
         trace(launch);
     } else {
         tracer->workspace->launch_error = errno;

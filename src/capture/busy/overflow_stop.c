@@ -20,6 +20,8 @@
 #define PATIENCE_OF_THE_HELD (800 * MICROSECOND)
 /* For a thread that has been sent its signal, and has it blocked for the moment. */
 #define PATIENCE_FOR_SIGNAL (20 * MILLISECOND)
+/* One on another CPU stops within this, sooner than we could be woken. */
+#define SPIN_TIME (150 * MICROSECOND)
 #define NAP (10 * MICROSECOND)
 
 static int signal_to_spare(const struct tracer *tracer, const struct proc_status *status)
@@ -166,17 +168,20 @@ static bool await_stops(struct stop *stop, struct trap *traps, size_t count)
     struct pollfd timers[MOST_THREADS];
     for (int64_t began = clock_now();;) {
         size_t waiting = 0;
-        bool is_due = false;
+        bool is_due = false, needs_our_cpu = false;
         for (struct trap *trap = traps; trap < traps + count; trap++) {
             look_at(stop, trap);
             if (is_set(trap))
                 timers[waiting++] = (struct pollfd){trap->timer.fd, POLLIN};
             is_due |= is_set(trap) && trap->sprung;
+            needs_our_cpu |= is_set(trap) && (int)trap->tracee->cpu == sched_getcpu();
         }
         int64_t end = stop->first_stop ? stop->first_stop + PATIENCE_OF_THE_HELD : began + PATIENCE;
         int64_t left = MIN(end, stop->tracer->deadline) - clock_now();
         if (!waiting || left <= 0)
             return !waiting;
+        if (!needs_our_cpu && !deadline_passed(began + SPIN_TIME))
+            continue;
         // A signal of the program's own stops a thread too, and does not wake us.
         struct timespec timeout = to_timespec(MIN(left, is_due ? NAP : 20 * NAP));
         ppoll(timers, waiting, &timeout, NULL);

@@ -29,6 +29,7 @@ struct capture_request {
     void *argument;
     size_t more_bytes;       /* about how much it will copy */
     bool copies_threads;     /* COPY_THREAD does something */
+    bool has_own_frames;     /* and is of use without the thread's registers */
     bool has_parked_tasks;   /* whose copy is true only if no thread runs meanwhile */
     bool copies_all_in_stop; /* however long that takes, since a copy ahead has lost tasks */
     int spare_signal;        /* that the program's runtime expects to get for no reason, or 0 */

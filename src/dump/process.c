@@ -148,6 +148,7 @@ static struct error *take_live_snapshot(struct pipeline *pipeline, const struct 
         .argument = &pipeline->runtimes,
         .more_bytes = needs.bytes + (stops_all ? needs.later_bytes : 0),
         .copies_threads = needs.copies_threads,
+        .has_own_frames = needs.has_own_frames,
         .has_parked_tasks = needs.has_parked_tasks,
         .copies_all_in_stop = attempts->copies_all_in_stop,
         .spare_signal = needs.spare_signal,

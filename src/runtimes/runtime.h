@@ -75,6 +75,7 @@ struct runtime {
     int spare_signal;      /* that its threads expect to get for no reason, or 0 */
     bool reads_afterwards; /* so `walk` has only the final pass */
     bool has_threads;      /* it describes threads, so --fibers none skips neither of the two */
+    bool has_own_frames;   /* a thread's script frames can be read without its registers */
     /*
      * Right after the release: reads the parked tasks and checks that each held still meanwhile.
      * `walk` then copies them only for COPY_ALL, and otherwise just what belongs to threads.

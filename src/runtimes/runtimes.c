@@ -48,6 +48,7 @@ struct runtime_needs runtimes_prepare(struct runtimes *runtimes, const struct sn
         bytes += walker_rehearse(&found->walker, process->target, snapshot, process->deadline);
         *(runtime->copy_later ? &needs.later_bytes : &needs.bytes) += bytes;
         needs.copies = true;
+        needs.has_own_frames |= runtime->has_own_frames;
         needs.copies_threads |= copies_threads(runtime);
         needs.copies_later |= runtime->copy_later != NULL;
         needs.has_parked_tasks |= found->walker.has_fibers;

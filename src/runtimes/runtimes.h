@@ -23,6 +23,7 @@ struct runtime_needs {
     bool copies;
     bool copies_threads;   /* one at a time */
     bool has_parked_tasks; /* whose copy is true only if no thread runs meanwhile */
+    bool has_own_frames;
     bool copies_later;
     size_t bytes, later_bytes; /* about */
     int spare_signal;

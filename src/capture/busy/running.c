@@ -153,7 +153,7 @@ static enum way choose_way(const struct pass *pass, const struct tracee *tracee)
         return WAY_COUNT;
     if (tracer->may_sample && has_tries(tracee, WAY_SAMPLE))
         return WAY_SAMPLE;
-    return pass->is_last_resort && tracer->request->copies_threads && may_preempt(tracee) &&
+    return pass->is_last_resort && tracer->request->has_own_frames && may_preempt(tracee) &&
                    has_tries(tracee, WAY_NAP)
                ? WAY_NAP
                : WAY_COUNT;

@@ -160,6 +160,7 @@ const struct runtime php_runtime = {
     .walk = walk,
     .follows_pointers = true,
     .has_threads = true,
+    .has_own_frames = true,
     .frames = add_fiber_frames,
     .destroy = destroy,
 };

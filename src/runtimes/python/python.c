@@ -105,5 +105,6 @@ const struct runtime python_runtime = {
     .walk = walk,
     .follows_pointers = true,
     .has_threads = true,
+    .has_own_frames = true,
     .destroy = free,
 };

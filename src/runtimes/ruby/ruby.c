@@ -154,6 +154,7 @@ const struct runtime ruby_runtime = {
     .walk = walk,
     .follows_pointers = true,
     .has_threads = true,
+    .has_own_frames = true,
     .code = code,
     .frames = add_fiber_frames,
     .destroy = destroy,

@@ -141,6 +141,7 @@ static void list(struct stack_search *state, struct task_walk *walk)
     selection_gather(&selection, process->target->core ? &state->plan.if_still : NULL);
     selection_choose(&selection);
     selection_list(&selection);
+    walk->moved += selection.moved;
 
     bool found_some = tasks->fibers.count > earlier;
     warn_of_unsearched(&state->search, process, found_some);

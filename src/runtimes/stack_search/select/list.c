@@ -98,8 +98,11 @@ static void list_parked(struct listing *listing, const struct stack *stack)
     struct task fiber = fiber_on(selection, stack, context->library);
     fiber.name = context->verdict.name;
     fiber.state = context->verdict.state;
-    fiber.certain = context->verdict.certain && !stack->ambiguous &&
-                    !may_be_freed(listing, stack) && has_stayed(listing, stack);
+    fiber.certain = context->verdict.certain && !stack->ambiguous && !may_be_freed(listing, stack);
+    if (fiber.certain && !has_stayed(listing, stack)) {
+        fiber.certain = false;
+        selection->moved++;
+    }
     fiber.stack = store_stack(selection, stack, &fiber);
     vector_push(&selection->tasks->fibers, fiber);
 }

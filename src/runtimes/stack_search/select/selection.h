@@ -51,6 +51,7 @@ struct selection {
     struct ranges freed;
     bool out_of_time;
     bool stood_still; /* no thread ran during the copy */
+    size_t moved;     /* fibers that are uncertain since one did */
 
     VECTOR(struct shape) threads;      /* in step with the snapshot's */
     VECTOR(uint64_t) return_addresses; /* where they are, ascending */

@@ -121,9 +121,9 @@ bool has_not_run(const struct target *target, pid_t tid, struct thread_counters 
 
 void tracee_interrupt(struct tracee *tracee)
 {
+    ptrace(PTRACE_INTERRUPT, tracee->thread->tid, NULL, NULL);
     tracee->held_since = clock_now();
     tracee->hold = HOLD_REQUESTED;
-    ptrace(PTRACE_INTERRUPT, tracee->thread->tid, NULL, NULL);
 }
 
 /* Before Linux 4.7 waitid cannot see threads. Only a stopped tracee answers ptrace. */

@@ -15,6 +15,7 @@
 /* Under lazy preemption, from our waking to the thread's return to user mode. */
 #define LAZY_DELAY (50 * MICROSECOND)
 #define LAZY_WAKEUPS 3
+#define MOST_LAST_LOOKS 6
 #define COMPARED_SIZE KIB
 
 /* What /proc/PID/schedstat has. */
@@ -219,6 +220,31 @@ static bool is_in_same_call(const struct tracer *tracer, const struct tracee *sl
            now.pc == sleeper->thread->registers.pc;
 }
 
+/*
+ * Without real-time priority we may lose the CPU as any call returns, the last look included, and
+ * the thread would then be anywhere. So that look must have been as quick as the others, and
+ * nothing may come between it and the interrupt, not even a page fault.
+ */
+static bool interrupt_if_still(const struct attempt *attempt)
+{
+    struct thread nobody = {0};
+    tracee_interrupt(&(struct tracee){.thread = &nobody});
+    if (!has_stood_still(attempt))
+        return false;
+    for (int64_t look = 0, quickest = INT64_MAX; look < MOST_LAST_LOOKS; look++) {
+        int64_t began = clock_now();
+        if (read_turns(attempt->their_turns).count != attempt->theirs.count)
+            return false;
+        int64_t taken = clock_now() - began;
+        if (look > 1 && taken / 2 <= quickest) {
+            tracee_interrupt(attempt->wanted.tracee);
+            return true;
+        }
+        quickest = MIN(quickest, taken);
+    }
+    return false;
+}
+
 /* A thread that is seized and not interrupted runs on, and is freed when this thread ends. */
 static bool stop_and_read(struct attempt *attempt, struct tracees *held)
 {
@@ -231,10 +257,8 @@ static bool stop_and_read(struct attempt *attempt, struct tracees *held)
         if (is_shielded)
             tracee_interrupt(*shield);
     }
-    if (is_shielded && hold_seize(tracer, tracee) && has_stood_still(attempt)) {
-        tracee_interrupt(tracee);
+    if (is_shielded && hold_seize(tracer, tracee) && interrupt_if_still(attempt))
         tracee->held_since = attempt->woke;
-    }
     vector_push(&held->list, tracee);
     tracer_set_tick(TRACER_TICK);
     VECTOR_EACH (each, &held->list)

@@ -27,6 +27,22 @@ enum stack_effect {
 
 #define NO_REGISTER UINT32_MAX
 
+/* How whole words move among registers and memory. `place` is the register `base` plus `amount`. */
+enum move_kind {
+    MOVE_NONE,
+    MOVE_VALUE,  /* reg = place */
+    MOVE_LOAD,   /* reg = *place */
+    MOVE_STORE,  /* *place = reg */
+    MOVE_ATOMIC, /* *place += reg, under a lock */
+};
+
+struct move {
+    enum move_kind kind;
+    unsigned reg;
+    unsigned base; /* with NO_REGISTER the amount is the whole place, or 0 if that is not known */
+    int64_t amount;
+};
+
 struct instruction {
     unsigned length;
     enum flow flow;
@@ -35,5 +51,6 @@ struct instruction {
     enum stack_effect effect;
     unsigned operand; /* a callee-saved register, or NO_REGISTER */
     int32_t amount;
+    struct move move; /* only on x86-64 */
     uint32_t written; /* the callee-saved registers that it changes, apart from the effect */
 };

@@ -109,6 +109,9 @@ static void describe_jump(const cs_insn *decoded, struct instruction *instructio
 static void describe_flow(const cs_insn *decoded, struct instruction *instruction)
 {
     unsigned id = decoded->id;
+    const cs_x86_op *operand = &decoded->detail->x86.operands[0];
+    if (id == X86_INS_CALL && operand->type == X86_OP_IMM)
+        instruction->target = (uint64_t)operand->imm;
     if (id == X86_INS_CALL)
         instruction->flow = FLOW_CALL;
     else if (id == X86_INS_RET)
@@ -171,6 +174,45 @@ static void describe_effect(const cs_insn *decoded, struct instruction *instruct
     }
 }
 
+/* The DWARF number of a whole general register. */
+static unsigned word_register(unsigned name)
+{
+    static const uint16_t names[] = {X86_REG_RAX, X86_REG_RDX, X86_REG_RCX, X86_REG_RBX,
+                                     X86_REG_RSI, X86_REG_RDI, X86_REG_RBP, X86_REG_RSP};
+    for (unsigned number = 0; number < ARRAY_SIZE(names); number++)
+        if (names[number] == name)
+            return number;
+    return name >= X86_REG_R8 && name <= X86_REG_R15 ? 8 + name - X86_REG_R8 : NO_REGISTER;
+}
+
+static struct move move_of(const cs_insn *decoded, uint64_t referenced)
+{
+    const cs_x86_op *to = &decoded->detail->x86.operands[0], *from = to + 1;
+    unsigned id = decoded->id;
+    if (id != X86_INS_MOV && id != X86_INS_LEA && id != X86_INS_ADD && id != X86_INS_XADD)
+        return (struct move){MOVE_NONE};
+    const cs_x86_op *reg = to->type == X86_OP_REG ? to : from, *other = reg == to ? from : to;
+    struct move move = {MOVE_VALUE, reg->type == X86_OP_REG ? word_register(reg->reg) : NO_REGISTER,
+                        NO_REGISTER, (int64_t)referenced};
+    if (other->type == X86_OP_MEM && !referenced && other->mem.index == X86_REG_INVALID &&
+        word_register(other->mem.base) != NO_REGISTER) {
+        move.base = word_register(other->mem.base);
+        move.amount = other->mem.disp;
+    }
+    if (id == X86_INS_XADD)
+        return (struct move){decoded->detail->x86.prefix[0] == X86_PREFIX_LOCK ? MOVE_ATOMIC
+                                                                               : MOVE_NONE,
+                             move.reg, move.base, move.amount};
+    if (move.reg == NO_REGISTER || (id == X86_INS_ADD) != (other->type == X86_OP_IMM))
+        return (struct move){MOVE_NONE};
+    if (other->type != X86_OP_MEM)
+        return (struct move){MOVE_VALUE, move.reg,
+                             id == X86_INS_ADD ? move.reg : word_register(other->reg),
+                             id == X86_INS_ADD ? other->imm : 0};
+    move.kind = id == X86_INS_LEA ? MOVE_VALUE : reg == to ? MOVE_LOAD : MOVE_STORE;
+    return move;
+}
+
 static void describe_writes(const cs_insn *decoded, struct instruction *instruction)
 {
     cs_regs read, written;
@@ -200,6 +242,7 @@ bool x86_64_decode(struct span code, uint64_t address, struct instruction *instr
 
     *instruction = (struct instruction){.length = capstone.decoded->size, .operand = NO_REGISTER};
     instruction->referenced = referenced_data(capstone.decoded);
+    instruction->move = move_of(capstone.decoded, instruction->referenced);
     describe_flow(capstone.decoded, instruction);
     if (instruction->flow == FLOW_NEXT)
         describe_effect(capstone.decoded, instruction);

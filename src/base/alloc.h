@@ -1,6 +1,6 @@
 /*
  * Allocation that does not fail. Running out of memory ends the program, or inside a guard
- * (guard.h) the guarded work. Bound any size that comes from the target before asking for it.
+ * (guard.h) the worker. Bound any size that comes from the target before asking for it.
  */
 #pragma once
 
@@ -8,7 +8,7 @@
 
 /* Called instead of aborting outside a guard. It must neither allocate nor return. */
 void alloc_on_failure(void (*handler)(void));
-/* Called before that one. It returns if there is no work that it can abandon. */
+/* Called before that one. It returns if no guarded work is to blame. */
 void alloc_set_escape(void (*handler)(void));
 /* What a failed allocation does. For libraries that take a handler. */
 __attribute__((noreturn)) void alloc_fail(void);

@@ -56,12 +56,12 @@ static bool place_in_mount(const char *line, const char *controller, const char 
 
 bool cgroup_find(const char *membership, const char *controller, struct cgroup_place *place)
 {
-    AUTO_FREE char *groups = xstrdup(membership);
+    AUTO_FREE(char) groups = xstrdup(membership);
     const char *path = find_path(groups, controller);
     // That is how a group outside our cgroup namespace is spelled.
     if (!path || starts_with(path, "/.."))
         return false;
-    AUTO_FREE char *mounts = xstrdup(mount_table());
+    AUTO_FREE(char) mounts = xstrdup(mount_table());
     char *rest = mounts;
     for (const char *line; (line = strsep(&rest, "\n"));)
         if (place_in_mount(line, controller, path, place))
@@ -79,6 +79,6 @@ bool cgroup_ascend(struct cgroup_place *place)
 
 bool cgroup_read(const struct cgroup_place *place, const char *name, char *buffer, size_t size)
 {
-    AUTO_FREE char *path = xasprintf("%s/%s", place->directory, name);
+    AUTO_FREE(char) path = xasprintf("%s/%s", place->directory, name);
     return file_read_short(AT_FDCWD, path, buffer, size) > 0;
 }

@@ -100,7 +100,7 @@ static int walk_in_root(int root, const char *start)
     text_add(&path, start);
     for (size_t at = 0; !failure && path.bytes[at += strspn(path.bytes + at, "/")];) {
         size_t length = strcspn(path.bytes + at, "/");
-        AUTO_FREE char *name = strndup(path.bytes + at, length);
+        AUTO_FREE(char) name = strndup(path.bytes + at, length);
         at += length;
         if (same_string(name, "..") && depth)
             close(opened[--depth]);

@@ -5,275 +5,301 @@
 #include "base/file.h"
 #include "base/headroom.h"
 
-#include <errno.h>
 #include <fcntl.h>
-#include <link.h>
-#include <pthread.h>
-#include <setjmp.h>
+#include <semaphore.h>
 #include <signal.h>
-#include <unwind.h>
+#include <stdio.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
 
-/* Of CPU time, so that the tick does not wake the program where it sleeps. */
-#define TICK (10 * MILLISECOND)
-#define TICK_SIGNAL (SIGRTMIN + 4)
-/* How many ticks in a row may find the work inside the C library before it is left anyway. */
-#define MAX_REPRIEVES 50
-
-/* Abandoned work leaks, so once the program is large, work may add only a little. */
+#define TICK (25 * MILLISECOND)
+/* Work that is about to end, or that only lacks a CPU, is not worth doing again. */
+#define CPU_WHEN_OVERDUE (100 * MILLISECOND)
+#define TICKS_WHEN_OVERDUE 40
 #define MAX_GROWTH (1280 * MIB)
 #define LARGE_PROGRAM (2 * GIB)
-#define MAX_GROWTH_WHEN_LARGE (64 * MIB)
+#define MAX_DEPTH 16
+#define MAX_BANS 1024
 
-struct guard {
-    sigjmp_buf escape;
-    struct guard *outer;
-    int64_t deadline;    /* less the excused time */
-    size_t first_memory; /* at its first tick, or 0 */
-    unsigned reprieves;
+struct open_guard {
+    struct guard_subject subject;
+    int64_t deadline; /* less the excused time */
+    uint64_t serial;
 };
 
-static const int fault_signals[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT};
+struct ban {
+    struct guard_subject subject;
+    enum guard_result result;
+};
 
-static _Thread_local struct guard *volatile innermost;
+/* What the worker and its supervisor share. */
+static volatile struct board {
+    int64_t work_deadline; /* 0 outside guard_begin and guard_end */
+    sem_t is_watched;
+    int64_t excused;
+    size_t most_memory;
+    uint64_t serial;
+    unsigned depth;
+    struct open_guard open[MAX_DEPTH];
+    enum guard_result cause;      /* of its death, if the worker knows it */
+    struct guard_subject suspect; /* the last plug-in: the harm that it does may show later */
+    size_t ban_count;
+    struct ban bans[MAX_BANS];
+} own_board, *board = &own_board;
+
+static const int faults[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT};
+static pid_t supervisor; /* 0 except in a worker */
 static struct sigaction earlier_actions[NSIG];
-static timer_t timer;
-static bool handlers_installed, has_timer;
-static volatile sig_atomic_t ticking;
-static int64_t excused;
-static size_t most_memory = SIZE_MAX;
 
-static void on_fault(int number, siginfo_t *info, void *context __attribute__((unused)))
+void *guard_lasting_memory(size_t size)
 {
-    bool sent_by_another = info->si_code <= 0 && info->si_pid != getpid();
-    if (innermost && !sent_by_another)
-        siglongjmp(innermost->escape, number == SIGBUS ? GUARD_TRUNCATED : GUARD_CRASHED);
-    // A fault comes again when the instruction is retried; a signal that was sent does not.
-    sigaction(number, &earlier_actions[number], NULL);
-    if (info->si_code <= 0)
-        raise(number);
+    void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (memory == MAP_FAILED)
+        alloc_fail();
+    return memory;
+}
+
+pid_t guard_supervisor(void)
+{
+    return supervisor ?: getpid();
 }
 
 /* Resident bytes that no file backs. */
-static size_t private_memory(void)
+static size_t private_memory(pid_t pid)
 {
-    char line[128];
-    size_t pages[3] = {0}, field = 0;
-    file_read_short(AT_FDCWD, "/proc/self/statm", line, sizeof(line));
-    for (const char *at = line; *at && field < ARRAY_SIZE(pages); at++) {
-        if (*at == ' ')
-            field++;
-        else
-            pages[field] = pages[field] * 10 + (size_t)(*at - '0');
-    }
-    return (pages[1] - pages[2]) * (size_t)getpagesize();
+    char path[32] = "/proc/self/statm", line[128], *at = line;
+    if (pid)
+        snprintf(path, sizeof(path), "/proc/%d/statm", pid);
+    if (file_read_short(AT_FDCWD, path, line, sizeof(line)) <= 0)
+        return 0;
+    (void)strtoul(at, &at, 10);
+    size_t resident = strtoul(at, &at, 10);
+    return (resident - strtoul(at, &at, 10)) * (size_t)getpagesize();
 }
 
 void guard_limit_growth(size_t bytes)
 {
-    most_memory = private_memory() + bytes;
+    board->most_memory = private_memory(0) + bytes;
+}
+
+static bool is_within_limit(size_t memory)
+{
+    return !board->most_memory || memory <= board->most_memory;
 }
 
 bool guard_has_room(size_t bytes)
 {
-    size_t memory = private_memory();
-    return memory <= LARGE_PROGRAM && memory + bytes <= most_memory && headroom_allows(bytes);
+    size_t memory = private_memory(0);
+    return memory <= LARGE_PROGRAM && is_within_limit(memory + bytes) && headroom_allows(bytes);
 }
 
-static void escape_without_memory(void)
+/* Without a core file, which would have the target's memory in it. */
+static void die_if_guarded(enum guard_result cause)
 {
-    if (innermost)
-        siglongjmp(innermost->escape, GUARD_TOO_BIG);
+    if (!board->depth && (cause == GUARD_TOO_BIG || board->suspect.kind != GUARD_PLUGIN))
+        return;
+    board->cause = cause;
+    _exit(EXIT_FAILURE);
 }
 
-static enum guard_result check_limits(struct guard *guard)
+static void on_fault(int number)
 {
-    if (clock_now() - excused >= guard->deadline)
-        return GUARD_TOO_SLOW;
-    size_t memory = private_memory();
-    if (!guard->first_memory)
-        guard->first_memory = memory;
-    size_t allowed = memory > LARGE_PROGRAM ? MAX_GROWTH_WHEN_LARGE : MAX_GROWTH;
-    return memory > MIN(guard->first_memory + allowed, most_memory) ? GUARD_TOO_BIG : GUARD_DONE;
+    die_if_guarded(number == SIGBUS ? GUARD_TRUNCATED : GUARD_CRASHED);
+    sigaction(number, &earlier_actions[number], NULL);
+    raise(number);
 }
 
-static struct code_range {
-    uintptr_t member, start, end;
-} c_library[2]; /* libc, and whatever replaces its allocator */
-
-static int find_c_library(struct dl_phdr_info *object, size_t size __attribute__((unused)),
-                          void *unused __attribute__((unused)))
+static void on_lack_of_memory(void)
 {
-    for (size_t i = 0; i < object->dlpi_phnum; i++) {
-        const ElfW(Phdr) *segment = &object->dlpi_phdr[i];
-        uintptr_t start = object->dlpi_addr + segment->p_vaddr;
-        for (struct code_range *range = c_library; range < c_library + 2; range++)
-            if (segment->p_type == PT_LOAD && range->member - start < segment->p_memsz)
-                *range = (struct code_range){range->member, start, start + segment->p_memsz};
-    }
-    return 0;
+    die_if_guarded(GUARD_TOO_BIG);
 }
 
-static bool in_c_library(uintptr_t pc)
+static void become_worker(pid_t parent)
 {
-    for (size_t i = 0; i < ARRAY_SIZE(c_library); i++)
-        if (pc >= c_library[i].start && pc < c_library[i].end)
-            return true;
-    return false;
-}
 
-/* Work can spend nearly all its time in these, and they keep no state. */
-static bool is_string_function(uintptr_t start)
-{
-    return start == (uintptr_t)memchr || start == (uintptr_t)memcmp || start == (uintptr_t)memcpy ||
-           start == (uintptr_t)memset || start == (uintptr_t)strcmp || start == (uintptr_t)strlen;
-}
-
-struct verdict {
-    bool at_caller; /* of a string function */
-    bool unsafe;
-};
-
-static _Unwind_Reason_Code judge_frame(struct _Unwind_Context *frame, void *argument)
-{
-    struct verdict *verdict = argument;
-    int interrupted = 0;
-    uintptr_t pc = _Unwind_GetIPInfo(frame, &interrupted);
-    if (!interrupted && !verdict->at_caller)
-        return _URC_NO_REASON;
-    verdict->unsafe = in_c_library(pc);
-    verdict->at_caller = interrupted && is_string_function(_Unwind_GetRegionStart(frame));
-    return verdict->at_caller ? _URC_NO_REASON : _URC_END_OF_STACK;
-}
-
-/* Jumping out of malloc would leave the heap broken for everyone. */
-static bool interrupted_c_library(void)
-{
-    struct verdict verdict = {0};
-    _Unwind_Backtrace(judge_frame, &verdict);
-    return verdict.unsafe;
-}
-
-static void set_tick(int64_t period)
-{
-    struct itimerspec setting = {to_timespec(period), to_timespec(period)};
-    ticking = period != 0;
-    timer_settime(timer, 0, &setting, NULL);
-}
-
-static void on_tick(int number __attribute__((unused)))
-{
-    int saved_errno = errno;
-    struct guard *guard = innermost;
-    if (guard) {
-        enum guard_result result = check_limits(guard);
-        if (result != GUARD_DONE &&
-            (++guard->reprieves > MAX_REPRIEVES || !interrupted_c_library()))
-            siglongjmp(guard->escape, (int)result);
-    } else {
-        set_tick(0);
-    }
-    errno = saved_errno;
-}
-
-/* A child has no timer, and must not return into its parent's work. */
-static void forget_in_child(void)
-{
-    innermost = NULL;
-    has_timer = false;
-    ticking = false;
-}
-
-static void unblock_signals(void)
-{
-    sigset_t signals;
-    sigemptyset(&signals);
-    sigaddset(&signals, TICK_SIGNAL);
-    for (size_t i = 0; i < ARRAY_SIZE(fault_signals); i++)
-        sigaddset(&signals, fault_signals[i]);
-    pthread_sigmask(SIG_UNBLOCK, &signals, NULL);
-}
-
-static void install_handlers(void)
-{
     static char spare_stack[128 * KIB]; // The fault may be that the stack ran out.
+    supervisor = parent;
+    if (prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && getppid() != parent)
+        _exit(EXIT_FAILURE);
     stack_t present;
     if (sigaltstack(NULL, &present) == 0 && (present.ss_flags & SS_DISABLE))
         sigaltstack(&(stack_t){.ss_sp = spare_stack, .ss_size = sizeof(spare_stack)}, NULL);
-
-    c_library[0].member = (uintptr_t)malloc;
-    c_library[1].member = (uintptr_t)getpagesize;
-    dl_iterate_phdr(find_c_library, NULL);
-
-    struct sigaction fault = {.sa_sigaction = on_fault, .sa_flags = SA_SIGINFO | SA_ONSTACK};
-    sigaddset(&fault.sa_mask, TICK_SIGNAL);
-    for (size_t i = 0; i < ARRAY_SIZE(fault_signals); i++)
-        sigaction(fault_signals[i], &fault, &earlier_actions[fault_signals[i]]);
-    struct sigaction tick = {.sa_handler = on_tick, .sa_flags = SA_RESTART | SA_ONSTACK};
-    sigaction(TICK_SIGNAL, &tick, NULL);
-    alloc_set_escape(escape_without_memory);
-    pthread_atfork(NULL, NULL, forget_in_child);
-    handlers_installed = true;
+    struct sigaction action = {.sa_handler = on_fault, .sa_flags = SA_ONSTACK};
+    for (size_t i = 0; i < ARRAY_SIZE(faults); i++)
+        sigaction(faults[i], &action, &earlier_actions[faults[i]]);
+    alloc_set_escape(on_lack_of_memory);
 }
 
-static void start_ticking(void)
+/* What the supervisor has seen of the guard that is open at one depth. */
+struct observation {
+    uint64_t serial;
+    size_t first_memory;
+    unsigned overdue_ticks;
+    int64_t cpu_when_overdue;
+};
+
+/* A file that blocks is on a dead mount, and so may the next be. That is the backstop's to say. */
+static enum guard_result judge(struct open_guard guard, struct observation *seen, pid_t worker)
 {
-    if (!has_timer) {
-        struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = TICK_SIGNAL};
-        event._sigev_un._tid = gettid();
-        unblock_signals();
-        has_timer = timer_create(CLOCK_THREAD_CPUTIME_ID, &event, &timer) == 0;
-    }
-    if (has_timer)
-        set_tick(TICK);
+    size_t memory = private_memory(worker);
+    if (seen->serial != guard.serial)
+        *seen = (struct observation){guard.serial, memory};
+    if (memory > seen->first_memory + MAX_GROWTH ||
+        (memory > seen->first_memory && !is_within_limit(memory)))
+        return GUARD_TOO_BIG;
+    if (clock_now() - board->excused < guard.deadline)
+        return GUARD_OPEN;
+    clockid_t clock;
+    bool has_clock = clock_getcpuclockid(worker, &clock) == 0;
+    int64_t cpu = has_clock ? clock_read(clock) : 0;
+    if (!seen->overdue_ticks++)
+        seen->cpu_when_overdue = cpu;
+    bool is_late = seen->overdue_ticks > TICKS_WHEN_OVERDUE &&
+                   (guard.subject.kind == GUARD_PLUGIN || !has_clock);
+    return is_late || cpu - seen->cpu_when_overdue > CPU_WHEN_OVERDUE ? GUARD_TOO_SLOW : GUARD_OPEN;
 }
 
-enum guard_result guard_run(int64_t deadline, void (*work)(void *), void *argument)
+static struct ban blame_for_death(int status)
 {
-    if (!handlers_installed)
-        install_handlers();
-    struct guard guard;
-    guard.outer = innermost;
-    guard.deadline = MIN(deadline - excused, guard.outer ? guard.outer->deadline : NO_DEADLINE);
-    guard.first_memory = 0;
-    guard.reprieves = 0;
+    unsigned depth = MIN(board->depth, MAX_DEPTH);
+    int number = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
+    if (number == SIGTERM || number == SIGINT || number == SIGHUP || (!depth && !board->cause))
+        return (struct ban){0};
+    return (struct ban){depth ? board->open[depth - 1].subject : board->suspect,
+                        board->cause
+                            ?: number == SIGKILL ? GUARD_TOO_BIG
+                                                 : GUARD_CRASHED};
+}
 
-    // The mask is not saved, since that would be a system call on every entry.
-    int result = sigsetjmp(guard.escape, 0);
-    if (result == GUARD_DONE) {
-        innermost = &guard;
-        if (!ticking)
-            start_ticking();
-        work(argument);
+/* Returns once the worker has ended. The ban has no result if nothing is to blame. */
+static struct ban supervise(pid_t worker, const sigset_t *wakeups, int *status)
+{
+    struct observation seen[MAX_DEPTH] = {0};
+    struct timespec tick = to_timespec(TICK);
+    while (waitpid(worker, status, WNOHANG) == 0) {
+        siginfo_t wakeup;
+        if (sigtimedwait(wakeups, &wakeup, board->work_deadline ? &tick : NULL) > 0) {
+            if (wakeup.si_code == SI_USER)
+                sem_post((sem_t *)&board->is_watched);
+            continue;
+        }
+        for (unsigned depth = MIN(board->depth, MAX_DEPTH); depth-- > 0;) {
+            struct open_guard guard = board->open[depth];
+            struct ban ban = {guard.subject, judge(guard, &seen[depth], worker)};
+            if (!ban.result)
+                continue;
+            kill(worker, SIGKILL);
+            waitpid(worker, status, 0);
+            return ban;
+        }
     }
-    innermost = guard.outer;
-    if (result != GUARD_DONE)
-        unblock_signals();
-    return (enum guard_result)result;
+    return blame_for_death(*status);
+}
+
+int guard_fork(void)
+{
+    if (board == &own_board) {
+        board = guard_lasting_memory(sizeof(*board));
+        board->work_deadline = own_board.work_deadline;
+        board->most_memory = own_board.most_memory;
+    }
+    sigset_t wakeups, before;
+    sigemptyset(&wakeups);
+    sigaddset(&wakeups, SIGCHLD);
+    pthread_sigmask(SIG_BLOCK, &wakeups, &before);
+    int status;
+    for (pid_t parent = getpid();;) {
+        sem_init((sem_t *)&board->is_watched, true, 0);
+        pid_t worker = fork();
+        status = worker ? NO_WORKER : IN_WORKER;
+        if (!worker)
+            become_worker(parent);
+        if (worker <= 0)
+            break;
+        struct ban ban = supervise(worker, &wakeups, &status);
+        board->depth = board->cause = 0;
+        board->suspect = (struct guard_subject){0};
+        if (!ban.result || board->ban_count == MAX_BANS)
+            break;
+        board->bans[board->ban_count++] = ban;
+    }
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return status;
+}
+
+int64_t guard_begin(int64_t timeout)
+{
+    board->work_deadline = board->work_deadline ?: clock_now() + timeout;
+    if (supervisor && kill(supervisor, SIGCHLD) == 0)
+        while (sem_wait((sem_t *)&board->is_watched) < 0)
+            continue;
+    return board->work_deadline;
+}
+
+void guard_end(void)
+{
+    board->work_deadline = 0;
+    board->suspect = (struct guard_subject){0};
+}
+
+enum guard_result guard_enter(struct guard_subject subject, int64_t deadline)
+{
+    for (size_t i = 0; i < board->ban_count; i++) {
+        struct ban ban = board->bans[i];
+        if (ban.subject.kind == subject.kind && ban.subject.id[0] == subject.id[0] &&
+            ban.subject.id[1] == subject.id[1])
+            return ban.result;
+    }
+    if (subject.kind == GUARD_PLUGIN)
+        board->suspect = subject;
+    if (board->depth < MAX_DEPTH)
+        board->open[board->depth] =
+            (struct open_guard){subject, deadline - board->excused, ++board->serial};
+    board->depth++;
+    return GUARD_OPEN;
+}
+
+void guard_leave(void)
+{
+    board->depth--;
+}
+
+void guard_allow_faults(sigset_t *blocked)
+{
+    for (size_t i = 0; i < ARRAY_SIZE(faults); i++)
+        sigdelset(blocked, faults[i]);
+}
+
+void guard_answer_for_child(void)
+{
+    // Without a cause of its own, it was killed for holding the target too long.
+    if (board->depth && supervisor)
+        die_if_guarded(board->cause ?: GUARD_TOO_SLOW);
+}
+
+size_t guard_ban_count(enum guard_kind kind)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < board->ban_count; i++)
+        count += board->bans[i].subject.kind == kind;
+    return count;
 }
 
 const char *guard_result_text(enum guard_result result)
 {
-    switch (result) {
-    case GUARD_DONE:
-        return "succeeded";
-    case GUARD_CRASHED:
-        return "failed because it is malformed";
-    case GUARD_TRUNCATED:
-        return "failed because it was truncated meanwhile";
-    case GUARD_TOO_SLOW:
-        return "took too long; raise --timeout";
-    case GUARD_TOO_BIG:
-        return "took too much memory";
-    }
-    return "failed";
+    return result == GUARD_TRUNCATED  ? "failed because it was truncated meanwhile"
+           : result == GUARD_TOO_SLOW ? "took too long; raise --timeout"
+           : result == GUARD_TOO_BIG  ? "took too much memory"
+                                      : "failed because it is malformed";
 }
 
 void guard_excuse(int64_t duration)
 {
-    excused += duration;
+    board->excused += duration;
 }
 
 int64_t guard_excused(void)
 {
-    return excused;
+    return board->excused;
 }

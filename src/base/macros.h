@@ -10,6 +10,7 @@
 
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
 #define CONTAINER_OF(pointer, type, member) ((type *)((char *)(pointer)-offsetof(type, member)))
+#define UNUSED __attribute__((unused))
 #define MUST_CHECK __attribute__((warn_unused_result))
 #define PRINTF_LIKE(format_at, first_at) __attribute__((format(printf, format_at, first_at)))
 
@@ -17,7 +18,8 @@
 #define MIB (1024 * KIB)
 #define GIB (1024 * MIB)
 
-#define AUTO_FREE __attribute__((cleanup(cleanup_free), unused))
+/* Declares pointers to `type` that are freed when they leave scope. */
+#define AUTO_FREE(type) __attribute__((cleanup(cleanup_free), unused)) __typeof__(type) *
 #define AUTO_CLOSE __attribute__((cleanup(cleanup_close), unused))
 
 static inline void cleanup_free(void *pointer)

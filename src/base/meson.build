@@ -9,6 +9,7 @@ sources += files(
   'hash_map.c',
   'headroom.c',
   'key_map.c',
+  'race_point.c',
   'shared_library.c',
   'syscall_filter.c',
   'text.c',

@@ -85,7 +85,7 @@ void text_add_duration(struct text *text, int64_t nanoseconds)
 
 void text_add_code_points(struct text *text, const void *units, size_t count, size_t width)
 {
-    AUTO_FREE uint32_t *points = xcalloc(count + 1, sizeof(*points));
+    AUTO_FREE(uint32_t) points = xcalloc(count + 1, sizeof(*points));
     for (size_t i = 0; i < count; i++) {
         memcpy(&points[i], (const char *)units + i * width, width);
         if (points[i] - 0xd800 < 0x800 || points[i] > 0x10ffff)
@@ -102,7 +102,7 @@ void text_add_code_points(struct text *text, const void *units, size_t count, si
 
 void text_add_utf16(struct text *text, const uint16_t *units, size_t count)
 {
-    AUTO_FREE uint32_t *points = xcalloc(count + 1, sizeof(*points));
+    AUTO_FREE(uint32_t) points = xcalloc(count + 1, sizeof(*points));
     size_t length = 0;
     for (size_t i = 0; i < count; i++) {
         bool is_pair = i + 1 < count && units[i] >> 10 == 0x36 && units[i + 1] >> 10 == 0x37;

@@ -12,7 +12,7 @@ struct text {
     size_t capacity;
 };
 
-#define AUTO_TEXT AUTO_FREE
+#define AUTO_TEXT __attribute__((cleanup(text_free), unused))
 
 /* Makes room for `more` bytes and a NUL, and returns where they go. */
 char *text_reserve(struct text *text, size_t more);

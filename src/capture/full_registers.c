@@ -22,7 +22,7 @@ static bool resumes_exactly(struct tracer *tracer, const struct thread *thread)
 
 static bool exposes_others(struct tracer *tracer, const struct tracee *tracee, uint32_t ignored)
 {
-    AUTO_VECTOR struct tracees shields = {0};
+    AUTO_OWNER(struct tracees, list) shields = {0};
     return receives_signals(tracer->target, tracee, ignored) &&
            (!find_shields(tracer, tracee, &shields) || shields.list.count);
 }

@@ -39,7 +39,7 @@ bool hold_seize(struct tracer *tracer, struct tracee *tracee)
 
 void hold_copy(struct tracer *tracer, struct tracee *const *tracees, size_t count, bool is_instant)
 {
-    AUTO_VECTOR VECTOR(struct thread *) threads = {0};
+    AUTO_VECTOR(struct thread *) threads = {0};
     for (size_t i = 0; i < count; i++)
         if (thread_has_registers(tracees[i]->thread))
             vector_push(&threads, tracees[i]->thread);
@@ -67,7 +67,7 @@ void hold_copy(struct tracer *tracer, struct tracee *const *tracees, size_t coun
 
 void hold_copy_stopped(struct tracer *tracer, const struct tracees *tracees, bool is_instant)
 {
-    AUTO_VECTOR struct tracees stopped = {0};
+    AUTO_OWNER(struct tracees, list) stopped = {0};
     VECTOR_EACH (tracee, &tracees->list)
         if ((*tracee)->hold == HOLD_STOPPED)
             vector_push(&stopped.list, *tracee);

@@ -43,7 +43,7 @@ static void take_last_look(struct tracer *tracer, const struct tracee *tracee,
 
 void read_sleepers(struct tracer *tracer)
 {
-    AUTO_VECTOR VECTOR(struct thread *) threads = {0};
+    AUTO_VECTOR(struct thread *) threads = {0};
     size_t bytes = 0;
     EACH_TRACEE (tracee, tracer) {
         if (tracee->role != ROLE_ASLEEP || tracee->thread->capture == CAPTURE_IN_PLACE)

@@ -139,7 +139,7 @@ static int load(struct program *program, uint32_t iterator)
 
 static int load_iterator(const struct arch *arch)
 {
-    AUTO_VECTOR struct program program = {0};
+    AUTO_OWNER(struct program, code) program = {0};
     emit_return(&program);
     AUTO_CLOSE int trial = load(&program, 0);
     struct kernel_types types;

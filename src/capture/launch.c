@@ -1,4 +1,5 @@
 #include "capture/launch.h"
+#include "base/guard.h"
 #include "base/syscall_filter.h"
 
 #include <errno.h>
@@ -13,7 +14,6 @@
 #include <sys/resource.h>
 #include <sys/wait.h>
 
-/* Not the one of base/guard.c, whose handler a tracer thread would replace. */
 #define TICK_SIGNAL (SIGRTMIN + 5)
 /* A slice that is shorter than the usual one lets us preempt, from Linux 6.12 on. */
 #define SHORT_SLICE (600 * MICROSECOND)
@@ -71,6 +71,7 @@ static bool start_ticking(struct tracer *tracer)
     sigset_t blocked;
     sigfillset(&blocked);
     sigdelset(&blocked, TICK_SIGNAL);
+    guard_allow_faults(&blocked);
     pthread_sigmask(SIG_SETMASK, &blocked, NULL);
 
     struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = TICK_SIGNAL};
@@ -97,7 +98,7 @@ static bool set_scheduling(struct scheduling wanted)
     return optional_syscall(SYS_sched_setattr, 0, &wanted, 0) == 0;
 }
 
-void tracer_claim_cpu(void)
+void tracer_take_cpu(void)
 {
     prctl(PR_SET_TIMERSLACK, 1);
     if (!set_scheduling((struct scheduling){.policy = SCHED_FIFO, .priority = 1}))
@@ -173,7 +174,7 @@ static void *run_errand(void *argument)
     errand->tid = gettid();
     if (!start_ticking(errand->tracer))
         return NULL;
-    tracer_claim_cpu();
+    tracer_take_cpu();
     errand->job(errand->tracer, errand->argument);
     stop_ticking();
     return NULL;
@@ -279,8 +280,10 @@ static struct error *launch_process(struct launch *launch)
         if (changed == child && WIFSTOPPED(status))
             kill(child, SIGKILL);
         else if (changed == child || errno != EINTR)
-            return NULL;
+            break;
     }
+    guard_answer_for_child();
+    return NULL;
 }
 
 static struct error *launch_thread(struct launch *launch)

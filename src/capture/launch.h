@@ -17,7 +17,7 @@ void tracer_run_helper(struct tracer *tracer, void (*job)(struct tracer *, void 
 void tracer_set_tick(int64_t period);
 
 /* Lets the calling thread preempt others, as far as we may. */
-void tracer_claim_cpu(void);
+void tracer_take_cpu(void);
 /* Undoes that, and any pinning. */
 void tracer_yield_cpu(const struct tracer *tracer);
 

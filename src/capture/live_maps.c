@@ -140,14 +140,14 @@ void live_maps_check_code(struct live_maps *maps)
 
 static void note_code_at(const struct live_maps *maps, uint64_t address, bool *is_used)
 {
-    size_t after = vector_upper_bound(&maps->file_code, address);
+    size_t after = vector_upper_bound(&maps->file_code, .start, address);
     if (after && address < maps->file_code.items[after - 1].end)
         is_used[after - 1] = true;
 }
 
 void live_maps_check_stacks(struct live_maps *maps, struct thread *const *threads, size_t count)
 {
-    AUTO_FREE bool *is_used = xcalloc(maps->file_code.count + 1, sizeof(*is_used));
+    AUTO_FREE(bool) is_used = xcalloc(maps->file_code.count + 1, sizeof(*is_used));
     size_t word = maps->target->arch->word_size, searched = 0;
     bool is_known = true;
     for (size_t i = 0; i < count; i++) {

@@ -100,7 +100,7 @@ void roster_add_first_threads(struct tracer *tracer)
 
 bool roster_add_new_threads(struct tracer *tracer)
 {
-    AUTO_VECTOR struct tids tids = {0};
+    AUTO_OWNER(struct tids, list) tids = {0};
     bool added = false;
     for (int i = 0; i < MOST_LISTINGS && !added && !all_threads_are_known(tracer); i++) {
         proc_list(tracer->target->task_dir, &tids);

@@ -16,7 +16,7 @@
 
 static void copy_futex_windows(struct tracer *tracer)
 {
-    AUTO_VECTOR VECTOR(struct address_range) windows = {0};
+    AUTO_VECTOR(struct address_range) windows = {0};
     uint64_t page = (uint64_t)getpagesize();
     struct address_range window, previous = {0};
     EACH_TRACEE (tracee, tracer) {

@@ -85,7 +85,7 @@ static void stop_new_threads(struct stop *stop)
 static void hold_sleepers(struct stop *stop)
 {
     struct tracer *tracer = stop->tracer;
-    AUTO_VECTOR VECTOR(struct thread *) threads = {0};
+    AUTO_VECTOR(struct thread *) threads = {0};
     size_t bytes = 0;
     VECTOR_EACH (tracee, &stop->sleepers.list)
         bytes += stack_size_estimate(&tracer->stacks, (*tracee)->seen.sp);
@@ -116,7 +116,7 @@ static void hold_runners(struct stop *stop)
     struct tracer *tracer = stop->tracer;
     if (stop->runners.list.count) {
         hold_prepare(tracer, stop->runners.list.count, true);
-        tracer_claim_cpu();
+        tracer_take_cpu();
         tracer->workspace->world_start = clock_now();
     }
     request_stops(tracer, &stop->runners, 0);

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/guard.h"
 #include "base/syscall_filter.h"
 #include "base/thread.h"
 #include "cli/messages.h"
@@ -72,9 +73,9 @@ static void *stand_by(void *unused)
     return unused;
 }
 
-void backstop_arm(int64_t deadline)
+int64_t backstop_arm(int64_t timeout)
 {
-    backstop.deadline = deadline;
+    backstop.deadline = guard_begin(timeout);
     backstop.watched_tid = gettid();
     sem_init(&backstop.started, 0, 0);
     sem_init(&backstop.disarmed, 0, 0);
@@ -84,10 +85,12 @@ void backstop_arm(int64_t deadline)
     // inherit.
     while (backstop.armed && sem_wait(&backstop.started) < 0)
         continue;
+    return backstop.deadline;
 }
 
 void backstop_disarm(void)
 {
+    guard_end();
     sem_post(&backstop.disarmed);
     if (backstop.armed)
         pthread_join(backstop.thread, NULL);

@@ -10,7 +10,8 @@
  * Until backstop_disarm: if the calling thread is blocked for two seconds after the deadline,
  * print why and exit. Time for which the process is suspended does not count.
  */
-void backstop_arm(int64_t deadline);
+/* Begins a dump (guard_begin), and returns its deadline. */
+int64_t backstop_arm(int64_t timeout);
 void backstop_disarm(void);
 
 /*

@@ -2,6 +2,7 @@
 #include "cli/dump_settings.h"
 #include "cli/lasting.h"
 #include "cli/messages.h"
+#include "cli/startup.h"
 #include "cli/view.h"
 
 static const char usage[] =
@@ -60,6 +61,7 @@ static int print_core(const struct dump_settings *settings, const struct core_se
                       const struct view *view)
 {
     struct report report = {0};
+    continue_in_worker();
     struct error *error = dump_core_with_backstop(settings, core->path, core->executable, &report);
     int status = error ? fail(error) : view_print(view, &report);
     report_free(&report);
@@ -71,6 +73,7 @@ static int dump_and_print(const struct dump_settings *settings, const struct vie
     struct report report = {0};
     struct progress *progress = progress_new();
     struct dumper *dumper = dumper_new(&settings->options);
+    continue_in_worker();
     struct error *error =
         view->stuck_for ? dump_repeatedly(dumper, settings, progress, view->stuck_for, &report)
                         : dump_with_backstop(dumper, settings, &report);

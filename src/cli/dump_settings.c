@@ -182,7 +182,7 @@ static struct error *check_plugins(const struct dump_settings *settings)
         return error_new(ERROR_USAGE, "--plugin lists fibers, which --fibers none forbids; leave "
                                       "out one of them");
     VECTOR_EACH (plugin, &settings->plugins) {
-        struct error *error = plugin_file_load(*plugin, NULL);
+        struct error *error = plugin_file_check(*plugin);
         if (error)
             return error;
     }
@@ -217,8 +217,8 @@ struct error *dump_with_backstop(struct dumper *dumper, const struct dump_settin
     struct error *error = footprint_restrict();
     if (error)
         return error;
-    backstop_arm(clock_now() + settings->options.timeout);
-    AUTO_VECTOR struct tids pids = {0};
+    int64_t deadline = backstop_arm(settings->options.timeout);
+    AUTO_OWNER(struct tids, list) pids = {0};
     VECTOR_EACH (id, &settings->pids.ids)
         vector_push(&pids.list, *id);
     VECTOR_EACH (selector, &settings->selectors) {
@@ -231,7 +231,7 @@ struct error *dump_with_backstop(struct dumper *dumper, const struct dump_settin
     }
     if (pids.list.count) {
         error_free(error);
-        error = dumper_dump(dumper, pids.list.items, pids.list.count, report);
+        error = dumper_dump(dumper, pids.list.items, pids.list.count, deadline, report);
     }
     backstop_disarm();
     show_progress(NULL);
@@ -244,8 +244,8 @@ struct error *dump_core_with_backstop(const struct dump_settings *settings, cons
     struct error *error = footprint_restrict();
     if (error)
         return error;
-    backstop_arm(clock_now() + settings->options.timeout);
-    error = dump_core(&settings->options, path, executable, report);
+    error = dump_core(&settings->options, path, executable, backstop_arm(settings->options.timeout),
+                      report);
     backstop_disarm();
     show_progress(NULL);
     return error;

@@ -2,8 +2,9 @@
 
 #include "base/clock.h"
 #include "cli/footprint.h"
-#include "diagnose/parties.h"
+#include "report/finding_types.h"
 #include "report/relevance.h"
+#include "report/task_view.h"
 
 #define FIRST_DUMPS 3
 #define FIRST_INTERVAL (150 * MILLISECOND)
@@ -12,13 +13,13 @@
 /* Threads that have not run were stuck before the first dump too. */
 static int64_t lasted(const struct report *report, const struct finding *finding)
 {
-    struct party party;
-    bool knows_sleep = same_string(finding->kind, "stuck") && finding->certain &&
-                       finding->task_count && party_find(report, finding->tasks, &party) &&
-                       party.thread && party.thread->has_asleep;
+    struct task_view view;
+    bool knows_sleep = finding->kind == FINDING_STUCK && finding->certain && finding->task_count &&
+                       task_view_find(report, finding->tasks, &view) && view.thread &&
+                       view.thread->has_asleep;
     // A holder may have idled for long before anyone wanted its lock.
-    return knows_sleep && thread_activity(party.process, party.thread) == RELEVANCE_BLOCKED
-               ? MAX(finding->duration, party.thread->asleep)
+    return knows_sleep && thread_activity(view.process, view.thread) == RELEVANCE_BLOCKED
+               ? MAX(finding->duration, view.thread->asleep)
                : finding->duration;
 }
 
@@ -26,19 +27,9 @@ int64_t longest_trouble(const struct report *report)
 {
     int64_t longest = -1;
     VECTOR_EACH (finding, &report->findings)
-        if (string_in(finding->kind,
-                      LIST("deadlock", "abandoned_lock", "suspended_holder", "pileup", "stuck")))
+        if (finding_is(finding, FAILS_AFTER_TIME))
             longest = MAX(longest, lasted(report, finding));
     return longest;
-}
-
-/* Only the last of the dumps is reported, but the processes have felt them all. */
-static void add_earlier_pauses(struct report *report, const struct report *earlier)
-{
-    VECTOR_EACH (process, &report->processes)
-        VECTOR_EACH (before, &earlier->processes)
-            if (before->pid == process->pid)
-                pause_add(&process->pause, before->pause);
 }
 
 struct error *dump_repeatedly(struct dumper *dumper, const struct dump_settings *settings,
@@ -59,7 +50,7 @@ struct error *dump_repeatedly(struct dumper *dumper, const struct dump_settings 
             return NULL;
         }
         progress_add(progress, &next);
-        add_earlier_pauses(&next, report);
+
         report_free(report);
         *report = next;
         int64_t trouble = longest_trouble(report);

@@ -95,7 +95,7 @@ void show_progress(const char *line)
     AUTO_TEXT struct text shown = {0};
     text_add_inert(&shown, line ? line : "");
     cut_to_terminal(&shown);
-    AUTO_FREE char *update = xasprintf(CLEAR_LINE "%s", text_string(&shown));
+    AUTO_FREE(char) update = xasprintf(CLEAR_LINE "%s", text_string(&shown));
     file_write_all(STDERR_FILENO, update, strlen(update));
     progress_shown = line != NULL;
 }

@@ -84,7 +84,7 @@ static struct error *apply_option(struct parser *parser, struct found_option opt
 static struct error *parse_long(struct parser *parser, const char *word)
 {
     const char *equals = strchrnul(word, '=');
-    AUTO_FREE char *spelling = xasprintf("%.*s", (int)(equals - word), word);
+    AUTO_FREE(char) spelling = xasprintf("%.*s", (int)(equals - word), word);
     struct found_option option = find_option(parser->line, spelling + 2, 0);
     return apply_option(parser, option, spelling, *equals ? equals + 1 : NULL);
 }

@@ -93,7 +93,7 @@ struct error *output_to_fd(int fd, const struct text *contents)
 static bool step_to(struct destination *to, const char *path)
 {
     const char *name = path_basename(path);
-    AUTO_FREE char *parent = xasprintf("%.*s.", (int)(name - path), path);
+    AUTO_FREE(char) parent = xasprintf("%.*s.", (int)(name - path), path);
     AUTO_CLOSE int previous = to->directory;
     to->directory = openat(previous, parent, O_PATH | O_DIRECTORY | O_CLOEXEC);
     if (to->directory < 0)
@@ -215,7 +215,7 @@ static bool create_whole(int directory, const char *name, const struct text *con
 {
     AUTO_CLOSE int unnamed = openat(directory, ".", O_TMPFILE | O_WRONLY | O_CLOEXEC, 0600);
     if (unnamed >= 0) {
-        AUTO_FREE char *handle = xasprintf("/proc/self/fd/%d", unnamed);
+        AUTO_FREE(char) handle = xasprintf("/proc/self/fd/%d", unnamed);
         if (!fill_file(unnamed, contents))
             return false;
         if (linkat(AT_FDCWD, handle, directory, name, AT_SYMLINK_FOLLOW) == 0)
@@ -229,7 +229,7 @@ static bool create_whole(int directory, const char *name, const struct text *con
 struct error *output_to_new_file(int directory, const char *name, const char *shown_as,
                                  const struct text *contents)
 {
-    AUTO_FREE char *draft = xasprintf(".stackdump-%d-%llx", getpid(), (long long)clock_now());
+    AUTO_FREE(char) draft = xasprintf(".stackdump-%d-%llx", getpid(), (long long)clock_now());
     if (create_whole(directory, draft, contents) &&
         renameat(directory, draft, directory, name) == 0)
         return NULL;

@@ -1,11 +1,14 @@
 #include "cli/startup.h"
 
+#include "base/guard.h"
 #include "base/macros.h"
 #include "base/syscall_filter.h"
+#include "cli/run/signals.h"
 
 #include <fcntl.h>
 #include <signal.h>
 #include <sys/resource.h>
+#include <sys/wait.h>
 
 static const int changed_signals[] = {SIGCHLD, SIGPIPE, SIGXFSZ};
 
@@ -54,4 +57,14 @@ void startup_restore(void)
     for (size_t i = 0; i < ARRAY_SIZE(changed_signals); i++)
         sigaction(changed_signals[i], &inherited.actions[i], NULL);
     sigprocmask(SIG_SETMASK, &inherited.mask, NULL);
+}
+
+void continue_in_worker(void)
+{
+    int status = guard_fork();
+    if (status == IN_WORKER || status == NO_WORKER)
+        return;
+    if (WIFSIGNALED(status))
+        signals_suffer(WTERMSIG(status));
+    _exit(WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status));
 }

@@ -9,3 +9,8 @@ void startup_prepare(void);
 
 /* Puts back what was inherited, in a child that is about to call exec. */
 void startup_restore(void);
+/*
+ * Returns in a worker (base/guard.h), and again in each that replaces it. This process ends as the
+ * last one does. Call it before an untrusted file is read, and print no report until that is done.
+ */
+void continue_in_worker(void);

@@ -6,7 +6,7 @@
 static struct error *apply_format(void *settings, const char *value)
 {
     struct view *view = settings;
-    AUTO_VECTOR VECTOR(const char *) names = {0};
+    AUTO_VECTOR(const char *) names = {0};
     for (const struct format *format = formats; format->name; format++)
         vector_push(&names, format->name);
     vector_push(&names, NULL);

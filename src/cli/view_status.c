@@ -2,6 +2,7 @@
 #include "cli/lasting.h"
 #include "cli/messages.h"
 #include "cli/view.h"
+#include "report/finding_types.h"
 
 static bool is_chosen(const struct view *view, pid_t tid)
 {

@@ -1,17 +1,19 @@
 #include "diagnose/diagnose.h"
 
 #include "base/clock.h"
+#include "base/race_point.h"
 #include "diagnose/findings/findings.h"
 #include "diagnose/holders/holders.h"
 #include "diagnose/locks/links.h"
 #include "diagnose/locks/owner.h"
-#include "diagnose/parties.h"
 #include "diagnose/recheck.h"
 #include "diagnose/waits/calls.h"
 #include "diagnose/waits/descriptor_table.h"
 #include "diagnose/waits/job_control.h"
 #include "diagnose/waits/replaced.h"
 #include "diagnose/waits/signals.h"
+#include "report/finding_types.h"
+#include "report/task_view.h"
 
 /* Each costs a search through its process's tasks. */
 #define MAX_FINDINGS ((size_t)1000)
@@ -40,53 +42,66 @@ void diagnosis_share_hints(struct diagnosis *diagnosis, struct holder_hints *hin
  * A halted thread may have got what its call waited for, so it has no wait as a rule. A lock tells
  * by itself who has it, which shows a deadlock in a process that someone has stopped or frozen.
  */
-static void describe_thread(struct scene *scene, const struct thread *thread, struct waiter *waiter)
+static void describe_thread(struct process_dump *dump, const struct thread *thread,
+                            struct waiter *waiter)
 {
-    struct report_thread *entry = &scene->process->threads.items[waiter->thread];
+    struct report_thread *entry = &dump->process->threads.items[waiter->thread];
     bool is_asleep = thread->state == THREAD_SLEEPING || thread->state == THREAD_UNINTERRUPTIBLE;
     // A runtime knows better than libc what its thread waits for.
     if (entry->wait) {
         waiter->wait = entry->wait;
         entry->wait->syscall = waiter->call->name;
-        explain_lost_holder(scene, waiter);
+        explain_lost_holder(dump, waiter);
     } else if (!thread_has_registers(thread) || thread->syscall.number < 0) {
         return;
     } else if (is_asleep) {
-        describe_call(scene, waiter);
+        describe_call(dump, waiter);
         entry->wait = waiter->wait;
     } else if (thread_is_halted(thread->state) && waiter->call->decoder == DECODE_FUTEX) {
-        describe_call(scene, waiter);
+        describe_call(dump, waiter);
         entry->wait = waiter->wait->holder_count || waiter->need_count ? waiter->wait : NULL;
     }
 }
 
-static void note_blocked_loop(struct scene *scene, const struct thread_task *thread,
+static void note_blocked_loop(struct process_dump *dump, const struct thread_task *thread,
                               struct wait *wait)
 {
-    if (!wait || !thread->holds_up_loop || wait->is_global)
+    if (!wait || !thread->holds_up_loop || wait_has(wait, WAIT_GLOBAL))
         return;
     const char *task =
-        thread->fiber == NO_FIBER ? NULL : scene->process->fibers.items[thread->fiber].name;
-    wait->stalled = true;
-    wait->description =
-        task ? arena_printf(scene->arena, "blocking the event loop with the task \"%s\", %s", task,
-                            wait->description)
-             : arena_printf(scene->arena, "blocking the event loop, %s", wait->description);
+        thread->fiber == NO_FIBER ? NULL : dump->process->fibers.items[thread->fiber].name;
+    wait->traits |= WAIT_STALLED;
+    wait->preface =
+        task ? arena_printf(dump->arena, "blocking the event loop with the task \"%s\", ", task)
+             : "blocking the event loop, ";
 }
 
-static void name_descriptors_of_fibers(struct scene *scene)
+static void name_descriptor(struct process_dump *dump, struct wait *wait)
 {
-    VECTOR_EACH (fiber, &scene->process->fibers) {
-        struct wait *wait = fiber->wait;
-        if (!wait || !wait->descriptor || deadline_passed(scene->deadline))
-            continue;
-        const struct descriptor *descriptor = descriptor_at(scene, NULL, wait->descriptor);
-        wait->object = descriptor->name;
-        wait->description =
-            descriptor->name
-                ? arena_printf(scene->arena, "%s (fd %d = %s%s)", wait->description,
-                               wait->descriptor, descriptor->kind->prefix, descriptor->name)
-                : arena_printf(scene->arena, "%s (fd %d)", wait->description, wait->descriptor);
+    const struct descriptor *descriptor = descriptor_at(dump, NULL, wait->descriptor);
+    wait->words = wait->words ?: "waiting on {kind}";
+    wait->object = descriptor->name;
+    if (descriptor->name)
+        wait_remark(dump->arena, wait, " (fd %d = %s%s)", wait->descriptor,
+                    descriptor->kind->prefix, descriptor->name);
+    else
+        wait_remark(dump->arena, wait, " (fd %d)", wait->descriptor);
+}
+
+static void word_waits(struct process_dump *dump)
+{
+    const struct wait *last = NULL;
+    VECTOR_EACH (thread, &dump->process->threads) {
+        if (thread->wait)
+            wait_word(dump->arena, thread->wait, last);
+        last = thread->wait ?: last;
+    }
+    VECTOR_EACH (fiber, &dump->process->fibers) {
+        if (fiber->wait && fiber->wait->descriptor && !deadline_passed(dump->deadline))
+            name_descriptor(dump, fiber->wait);
+        if (fiber->wait)
+            wait_word(dump->arena, fiber->wait, last);
+        last = fiber->wait ?: last;
     }
 }
 
@@ -95,7 +110,7 @@ void diagnosis_add_process(struct diagnosis *diagnosis, struct report *report,
                            const struct module_set *modules, const struct tasks *tasks,
                            struct unwinder *unwinder)
 {
-    struct scene scene = {
+    struct process_dump dump = {
         .arena = &report->arena,
         .process = vector_last(&report->processes),
         .target = target,
@@ -118,18 +133,17 @@ void diagnosis_add_process(struct diagnosis *diagnosis, struct report *report,
             .call = syscall_info(snapshot->arch, thread->syscall.number),
             .sp = thread->registers.value[snapshot->arch->sp],
         };
-        describe_thread(&scene, thread, &waiter);
-        note_blocked_loop(&scene, &tasks->threads.items[i], waiter.wait);
-        doubt_replaced_descriptors(&scene, &waiter);
-        if (waiter.need_count) {
-            waiter.catches_signals = signal_facts_of(&scene)->any_caught;
-            waiter.signals_bring_work = signal_facts_of(&scene)->bring_work;
-        }
+        describe_thread(&dump, thread, &waiter);
+        note_blocked_loop(&dump, &tasks->threads.items[i], waiter.wait);
+        doubt_replaced_descriptors(&dump, &waiter);
+        if (waiter.need_count)
+            waiter.signals = signal_facts_of(&dump)->reach;
         if (waiter.wait)
             vector_push(&diagnosis->waiters.list, waiter);
-        any_free |= thread->state != THREAD_ZOMBIE &&
-                    (!waiter.wait || waiter.wait->has_other_ends ||
-                     !(waiter.wait->holder_count || waiter.need_count || waiter.wait->is_sealed));
+        any_free |=
+            thread->state != THREAD_ZOMBIE &&
+            (!waiter.wait || wait_ends_by(waiter.wait, BY_OTHER_EVENT) ||
+             !(waiter.wait->holder_count || waiter.need_count || wait_is_sealed(waiter.wait)));
         any_stopped |= thread_is_halted(thread->state);
         VECTOR_EACH (frame, &tasks->threads.items[i].trace.frames) {
             if (frame->signal_frame)
@@ -137,19 +151,14 @@ void diagnosis_add_process(struct diagnosis *diagnosis, struct report *report,
         }
     }
     if (diagnosis->waiters.list.count > first)
-        link_waiters(&scene, diagnosis->waiters.list.items + first,
+        link_waiters(&dump, diagnosis->waiters.list.items + first,
                      diagnosis->waiters.list.count - first);
-    name_descriptors_of_fibers(&scene);
-    describe_job_control(&scene);
+    word_waits(&dump);
+    describe_job_control(&dump);
     if (any_free && !any_stopped)
-        hash_map_put(&diagnosis->waiters.going_on, (uint64_t)scene.process->pid, 1);
-    descriptor_table_free(scene.descriptors);
-    scene_free(&scene);
-}
-
-static bool describes(const struct finding *finding)
-{
-    return string_in(finding->kind, LIST("pileup", "chain"));
+        hash_map_put(&diagnosis->waiters.going_on, (uint64_t)dump.process->pid, 1);
+    descriptor_table_free(dump.descriptors);
+    process_dump_free(&dump);
 }
 
 /* The certain ones first, then in the order of their first tasks. */
@@ -158,8 +167,8 @@ static int compare_findings(const void *left_pointer, const void *right_pointer)
     const struct finding *left = left_pointer, *right = right_pointer;
     if (left->certain != right->certain)
         return right->certain - left->certain;
-    if (describes(left) != describes(right))
-        return describes(left) - describes(right);
+    if (finding_is(left, DESCRIBES) != finding_is(right, DESCRIBES))
+        return finding_is(left, DESCRIBES) ? 1 : -1;
     if (left->tasks->process != right->tasks->process)
         return left->tasks->process - right->tasks->process;
     if (left->tasks->fiber && right->tasks->fiber)
@@ -176,14 +185,15 @@ void diagnosis_find_holders(struct diagnosis *diagnosis, struct report *report)
 void diagnosis_finish(struct diagnosis *diagnosis, struct report *report)
 {
     diagnosis_find_holders(diagnosis, report);
-    AUTO_VECTOR struct findings findings = {0};
+    AUTO_OWNER(struct findings, list) findings = {0};
+    race_point("holders_found");
     derive_findings(report, diagnosis->is_hung, &findings);
     if (!diagnosis->of_core)
         recheck_findings(report, &diagnosis->waiters, &findings, diagnosis->is_hung,
                          diagnosis->deadline);
     // One instant does not tell whether a holder was only passing through its handler.
     VECTOR_EACH (finding, &findings.list)
-        finding->certain &= !diagnosis->of_core || !same_string(finding->kind, "suspended_holder");
+        finding->certain &= !diagnosis->of_core || finding_is(finding, PROVES_HANG);
     vector_sort(&findings.list, compare_findings);
     if (findings.list.count > MAX_FINDINGS) {
         warnings_add(&report->warnings, WARNING_NOTE, "more_findings",
@@ -192,7 +202,7 @@ void diagnosis_finish(struct diagnosis *diagnosis, struct report *report)
         findings.list.count = MAX_FINDINGS;
     }
     VECTOR_EACH (finding, &findings.list) {
-        finding->summary = summarize_finding(report, finding);
+        summarize_finding(report, finding);
         vector_push(&report->findings, *finding);
     }
 }

@@ -2,8 +2,9 @@
 
 #include "base/clock.h"
 #include "diagnose/holders/holders.h"
-#include "diagnose/parties.h"
 #include "diagnose/thread_watch.h"
+#include "report/finding_types.h"
+#include "report/task_view.h"
 #include "target/freezer.h"
 #include "target/proc_root.h"
 
@@ -36,14 +37,14 @@ struct rechecks {
 
 static bool is_proof(const struct finding *finding)
 {
-    return finding->certain && !same_string(finding->kind, "suspended_holder");
+    return finding->certain && finding_is(finding, PROVES_HANG);
 }
 
 /* Any thread that can go on may be about to unlock a default mutex, as if it were a semaphore. */
 static bool may_be_handover(const struct waiters *waiters, const struct recheck *recheck)
 {
     VECTOR_EACH (watched, &recheck->waiters)
-        if (watched->wait->unchecked_unlock && watched->waiter &&
+        if (wait_ends_by(watched->wait, BY_STRAY_UNLOCK) && watched->waiter &&
             (watched->waiter->need_count ||
              hash_map_find(&waiters->going_on, (uint64_t)watched->pid)))
             return true;
@@ -56,23 +57,24 @@ static void watch_task(const struct report *report, const struct hash_map *by_ti
 {
     const struct waiter *waiter =
         task->fiber ? NULL : hash_map_pointer(by_tid, (uint64_t)task->tid);
-    struct party party;
+    struct task_view view;
     *asleep = 0;
     if (waiter) {
         const struct report_thread *thread =
             &report->processes.items[waiter->process].threads.items[waiter->thread];
         *asleep = thread->has_asleep ? thread->asleep : 0;
-        vector_push(&recheck->waiters, (struct thread_watch){task->tid, task->pid, waiter->wait,
-                                                             waiter->wait->polls ? NULL : waiter});
+        vector_push(&recheck->waiters,
+                    (struct thread_watch){task->tid, task->pid, waiter->wait,
+                                          wait_has(waiter->wait, WAIT_POLLS) ? NULL : waiter});
     } else if (task->fiber && recheck->waiters.count < MOST_FIBERS_WATCHED &&
-               party_find(report, task, &party) && party.wait) {
-        *asleep = party.fiber->waited;
-        if (party.wait->evidence.size)
+               task_view_find(report, task, &view) && view.wait) {
+        *asleep = view.fiber->waited;
+        if (view.wait->evidence.size)
             vector_push(&recheck->waiters,
-                        (struct thread_watch){party.process->threads.count
-                                                  ? vector_last(&party.process->threads)->tid
+                        (struct thread_watch){view.process->threads.count
+                                                  ? vector_last(&view.process->threads)->tid
                                                   : task->pid,
-                                              task->pid, party.wait});
+                                              task->pid, view.wait});
     }
 }
 
@@ -92,13 +94,12 @@ static struct recheck open_recheck(const struct report *report, const struct wai
                                    const struct hash_map *by_tid, struct finding *finding)
 {
     struct recheck recheck = {.finding = finding};
-    bool is_pileup = same_string(finding->kind, "pileup"), any_polls = false;
-    size_t count = is_pileup ? finding->blocked_count
-                             : finding->task_count - finding_lists_holder(report, finding);
+    bool is_pileup = finding_is(finding, WAITERS_ARE_BLOCKED), any_polls = false;
+    struct task_refs refs = finding_waiters(report, finding);
+    size_t count = refs.count;
     for (size_t i = 0; i < count; i++) {
         int64_t asleep;
-        watch_task(report, by_tid, is_pileup ? &finding->blocked[i] : &finding->tasks[i], &recheck,
-                   &asleep);
+        watch_task(report, by_tid, &refs.items[i], &recheck, &asleep);
         // An unlock would have woken the first in the queue.
         finding->duration = !i          ? asleep
                             : is_pileup ? MAX(finding->duration, asleep)
@@ -106,14 +107,14 @@ static struct recheck open_recheck(const struct report *report, const struct wai
     }
     VECTOR_EACH (watched, &recheck.waiters)
         any_polls |= !watched->waiter;
-    struct party party;
+    struct task_view view;
     if (!is_pileup && count < finding->task_count &&
-        party_find(report, &finding->tasks[count], &party)) {
-        recheck.holder.tid = party.thread->tid;
-        const uint64_t *sp = hash_map_find(&waiters->in_handler, (uint64_t)party.thread->tid);
-        if (sp && !thread_is_halted(party.thread->state))
+        task_view_find(report, &finding->tasks[count], &view)) {
+        recheck.holder.tid = view.thread->tid;
+        const uint64_t *sp = hash_map_find(&waiters->in_handler, (uint64_t)view.thread->tid);
+        if (sp && !thread_is_halted(view.thread->state))
             recheck.holder.handler_sp = *sp;
-    } else if (same_string(finding->kind, "suspended_holder") && recheck.waiters.count) {
+    } else if (finding_is(finding, ENDS_IN_HOLDER) && recheck.waiters.count) {
         recheck.holder.tid = recheck.waiters.items->wait->holders->tid;
     }
     // Time that the waiters have already slept counts.
@@ -131,10 +132,10 @@ static bool still_stands(const struct recheck *recheck)
     VECTOR_EACH (watched, &recheck->bystanders)
         if (watched->moved)
             return false;
-    if (string_in(recheck->finding->kind, LIST("deadlock", "chain")))
+    if (finding_is(recheck->finding, IS_SEQUENCE))
         return still == count;
     // Where the holder was inferred, only the whole queue's sleep shows that it has not changed.
-    if (same_string(recheck->finding->kind, "pileup")) {
+    if (finding_is(recheck->finding, WAITERS_ARE_BLOCKED)) {
         const struct wait *wait = count ? recheck->waiters.items->wait : NULL;
         bool is_inferred = wait && !wait->evidence.size && !wait->holders->any_thread;
         return still >= (is_inferred ? count : MIN(count, 2));
@@ -147,7 +148,8 @@ static bool still_stands(const struct recheck *recheck)
 
 static bool same_holders(const struct wait *left, const struct wait *right)
 {
-    if (left->holder_count != right->holder_count || (left->certain && !right->certain))
+    if (left->holder_count != right->holder_count ||
+        (wait_is_certain(left) && !wait_is_certain(right)))
         return false;
     for (size_t i = 0; i < left->holder_count; i++) {
         if (left->holders[i].pid != right->holders[i].pid ||
@@ -160,8 +162,8 @@ static bool same_holders(const struct wait *left, const struct wait *right)
 
 static void search_holders_again(struct rechecks *all)
 {
-    AUTO_VECTOR struct waiters copies = {0};
-    AUTO_VECTOR VECTOR(struct thread_watch *) watched_threads = {0};
+    AUTO_OWNER(struct waiters, list) copies = {0};
+    AUTO_VECTOR(struct thread_watch *) watched_threads = {0};
     VECTOR_EACH (recheck, &all->list) {
         VECTOR_EACH (watched, &recheck->waiters) {
             if (recheck->outcome != OUTCOME_OPEN || watched->moved || !watched->waiter ||
@@ -169,7 +171,7 @@ static void search_holders_again(struct rechecks *all)
                 continue;
             struct waiter copy = *watched->waiter;
             copy.wait = arena_alloc(&all->report->arena, sizeof(*copy.wait));
-            copy.wait->has_other_ends = watched->wait->has_other_ends;
+            copy.wait->ended_by = watched->wait->ended_by;
             vector_push(&copies.list, copy);
             vector_push(&watched_threads, watched);
         }
@@ -187,7 +189,7 @@ static void begin_recheck(struct rechecks *all, struct recheck *recheck)
     VECTOR_EACH (watched, &recheck->waiters) {
         watched->moved = !thread_watch_evidence_holds(all->proc, watched) ||
                          !thread_watch_settle(all->proc, watched, all->deadline);
-        if (watched->moved && same_string(recheck->finding->kind, "deadlock")) {
+        if (watched->moved && finding_is(recheck->finding, IS_SEQUENCE)) {
             recheck->outcome = OUTCOME_MOVED;
             return;
         }
@@ -260,7 +262,7 @@ static bool attempt(struct rechecks *all, bool is_first)
 {
     bool any_open = false;
     VECTOR_EACH (recheck, &all->list) {
-        if (all->is_hung && same_string(recheck->finding->kind, "chain"))
+        if (all->is_hung && finding_is(recheck->finding, ENDS_IN_CAUSE))
             recheck->outcome = OUTCOME_HOLDS;
         else if (is_first || (recheck->outcome == OUTCOME_MOVED && is_proof(recheck->finding)))
             begin_recheck(all, recheck);
@@ -293,7 +295,7 @@ void recheck_findings(struct report *report, const struct waiters *waiters,
         hash_map_put(&by_tid, (uint64_t)tid, (uintptr_t)waiter);
     }
     // One finding of each process watches its standstill for all.
-    AUTO_FREE size_t *watcher = xcalloc(report->processes.count, sizeof(*watcher));
+    AUTO_FREE(size_t) watcher = xcalloc(report->processes.count, sizeof(*watcher));
     VECTOR_EACH (finding, &findings->list) {
         vector_push(&all.list, open_recheck(report, waiters, &by_tid, finding));
         if (finding->rests_on_standstill && !watcher[finding->tasks->process]) {
@@ -314,7 +316,7 @@ void recheck_findings(struct report *report, const struct waiters *waiters,
                 all.list.items[watcher[recheck->finding->tasks->process] - 1].outcome ==
                 OUTCOME_HOLDS;
         // A queue that has not been seen to last says nothing.
-        bool describes = string_in(recheck->finding->kind, LIST("pileup", "chain"));
+        bool describes = finding_is(recheck->finding, DESCRIBES);
         if (describes ? recheck->outcome == OUTCOME_HOLDS : recheck->outcome != OUTCOME_MOVED)
             findings->list.items[findings->list.count++] = *recheck->finding;
         vector_free(&recheck->waiters);

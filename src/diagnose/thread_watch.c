@@ -156,7 +156,7 @@ bool thread_watch_evidence_holds(int proc, const struct thread_watch *watched)
 bool thread_watch_sees_new_thread(int proc, const struct report_process *process, pid_t inner_tid)
 {
     AUTO_CLOSE int task_dir = proc_open(proc, process->pid, "task");
-    AUTO_VECTOR struct tids threads = {0};
+    AUTO_OWNER(struct tids, list) threads = {0};
     bool found = !proc_list(task_dir, &threads);
     struct hash_map known = {0};
     VECTOR_EACH (thread, &process->threads)

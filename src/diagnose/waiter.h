@@ -44,6 +44,14 @@ struct need {
 /* For a need that others meet with a descriptor, where the waiter has none. */
 #define NO_OWN_FD INT32_MAX
 
+/* What the signal handlers of a process can do, at most. */
+enum signal_reach {
+    SIGNALS_DO_NOTHING,
+    SIGNALS_ARE_CAUGHT, /* apart from faults; a handler could use a descriptor */
+    SIGNALS_BRING_WORK, /* a handler may do more than end the program or reap, or there is a timer
+                         */
+};
+
 struct waiter {
     int process; /* indexes into the report */
     int thread;
@@ -53,11 +61,7 @@ struct waiter {
     uint64_t sp;
     const struct need *needs; /* meeting any one ends the wait. In the report's arena. */
     size_t need_count;
-    bool doubtful;             /* something that cannot be seen may end the wait */
-    bool catches_signals;      /* whose handlers could use a descriptor */
-    bool signals_bring_work;   /* or it has a timer */
-    bool polls_only_own_pipes; /* of which it has both ends */
-    bool is_behind_readers;    /* of an rwlock */
+    enum signal_reach signals;
 };
 
 struct waiters {

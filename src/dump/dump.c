@@ -26,14 +26,21 @@ struct dumper *dumper_new(const struct dump_options *options)
 {
     struct dumper *dumper = xcalloc(1, sizeof(*dumper));
     dumper->options = options;
+    dumper->cache.pauses = pause_ledger_new();
     return dumper;
 }
 
 void dumper_free(struct dumper *dumper)
 {
+    pause_ledger_free(dumper->cache.pauses);
     dump_cache_free(&dumper->cache);
     vector_free(&dumper->hints.list);
     free(dumper);
+}
+
+void dumper_forget_pauses(struct dumper *dumper)
+{
+    pause_ledger_clear(dumper->cache.pauses);
 }
 
 /* A process that began after `named_at` has only inherited the ID. */
@@ -116,7 +123,7 @@ static void add_holder(struct tids *pids, size_t limit, const struct holder *hol
     VECTOR_EACH (pid, &pids->list)
         if (*pid == holder->pid)
             return;
-    if (holder->exited || holder->pid == getpid())
+    if (holder->exited || holder->pid == guard_supervisor())
         return;
     if (pids->list.count < limit)
         vector_push(&pids->list, holder->pid);
@@ -137,10 +144,9 @@ static void add_outside_holders(const struct process_job *job, struct tids *pids
 }
 
 struct error *dumper_dump(struct dumper *dumper, const pid_t *ids, size_t id_count,
-                          struct report *report)
+                          int64_t deadline, struct report *report)
 {
-    int64_t deadline = clock_now() + dumper->options->timeout;
-    AUTO_VECTOR struct tids pids = {0};
+    AUTO_OWNER(struct tids, list) pids = {0};
     processes_of(ids, id_count, &pids);
     size_t asked_for = pids.list.count;
     if (dumper->options->children)
@@ -183,6 +189,8 @@ struct error *dumper_dump(struct dumper *dumper, const pid_t *ids, size_t id_cou
     diagnosis_finish(job.diagnosis, report);
     diagnosis_free(job.diagnosis);
     find_loops(&job, dump_again);
+    VECTOR_EACH (process, &report->processes)
+        process->pause = *pause_ledger_at(dumper->cache.pauses, process->pid);
     module_pool_age(&dumper->cache.modules);
     if (!report->processes.count)
         return first_error;
@@ -191,9 +199,8 @@ struct error *dumper_dump(struct dumper *dumper, const pid_t *ids, size_t id_cou
 }
 
 struct error *dump_core(const struct dump_options *options, const char *path,
-                        const char *executable, struct report *report)
+                        const char *executable, int64_t deadline, struct report *report)
 {
-    int64_t deadline = clock_now() + options->timeout;
     struct target target;
     struct error *error = target_open_core(
         &target, &(struct core_request){path, executable, options->debuginfo_path});

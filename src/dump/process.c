@@ -1,6 +1,8 @@
 #include "dump/process.h"
 
 #include "base/clock.h"
+#include "base/guard.h"
+#include "base/race_point.h"
 #include "capture/capture.h"
 #include "modules/dwarf_image.h"
 #include "remote/page_cache.h"
@@ -23,7 +25,7 @@ struct attempts {
     unsigned count;
     int64_t last_began;
     int64_t held; /* the longest hold of each, in sum */
-    struct pause pause;
+    int64_t longest_hold;
     bool copies_all_in_stop;
 };
 
@@ -45,6 +47,7 @@ struct pipeline {
     struct value_reader values; /* for --args */
     struct stack_names names;
     struct warnings warnings;
+    struct pause earlier_pauses;
 };
 
 static void ignore_progress(const char *line)
@@ -120,12 +123,41 @@ static bool has_long_stacks(const struct process_job *job)
     return hash_map_find(&job->cache->long_stacks, process_key(job));
 }
 
+/*
+ * Under Yama only an ancestor may trace, so one that traces from a thread cannot leave the dump to
+ * a worker. A worker then goes through each half first, to find what must be banned. True in that
+ * one.
+ */
+static bool begin_rehearsal(struct pipeline *pipeline)
+{
+    if (!pipeline->job->options->capture.trace_from_thread || guard_fork() != IN_WORKER)
+        return false;
+    pipeline->snapshot.may_stop_again = false;
+    return true;
+}
+
+/* After each capture, since a worker may die before the next. */
+static void count_pause(struct pipeline *pipeline)
+{
+    const struct process_job *job = pipeline->job;
+    if (!job->cache->pauses)
+        return;
+    struct pause *sum = pause_ledger_at(job->cache->pauses, job->target->identity.pid);
+    *sum = pipeline->earlier_pauses;
+    pause_add(sum, pipeline->snapshot.pause);
+}
+
+static struct runtime_needs find_runtimes(struct pipeline *pipeline)
+{
+    update_modules(pipeline, NULL, &pipeline->warnings);
+    runtimes_detect(&pipeline->runtimes, &pipeline->process);
+    return runtimes_prepare(&pipeline->runtimes, &pipeline->snapshot);
+}
+
 static void take_saved_snapshot(struct pipeline *pipeline)
 {
     capture_from_core(pipeline->job->target, &pipeline->snapshot, &pipeline->warnings);
-    update_modules(pipeline, NULL, &pipeline->warnings);
-    runtimes_detect(&pipeline->runtimes, &pipeline->process);
-    runtimes_prepare(&pipeline->runtimes, &pipeline->snapshot);
+    find_runtimes(pipeline);
 }
 
 static struct error *take_live_snapshot(struct pipeline *pipeline, const struct attempts *attempts)
@@ -135,11 +167,12 @@ static struct error *take_live_snapshot(struct pipeline *pipeline, const struct 
     struct error *error = capture_survey(job->target, &pipeline->snapshot);
     if (error)
         return error;
+    bool is_rehearsal = begin_rehearsal(pipeline);
     // Files are opened now, since the process may be gone by the time that they are read.
-    update_modules(pipeline, NULL, &pipeline->warnings);
-    runtimes_detect(&pipeline->runtimes, &pipeline->process);
-
-    struct runtime_needs needs = runtimes_prepare(&pipeline->runtimes, &pipeline->snapshot);
+    struct runtime_needs needs = find_runtimes(pipeline);
+    if (is_rehearsal)
+        _exit(EXIT_SUCCESS);
+    race_point("prepared");
     bool stops_all = job->options->capture.stop == STOP_ALL;
     pipeline->request = (struct capture_request){
         .options = &job->options->capture,
@@ -154,10 +187,13 @@ static struct error *take_live_snapshot(struct pipeline *pipeline, const struct 
         .spare_signal = needs.spare_signal,
     };
     pipeline->request.deadline = MAX(job->deadline, clock_now() + LEAST_CAPTURE_TIME);
+    pipeline->earlier_pauses = *pause_ledger_at(job->cache->pauses, job->target->identity.pid);
     error = capture(job->target, &pipeline->request, &pipeline->snapshot, &pipeline->warnings);
+    count_pause(pipeline);
     if (error)
         return error;
 
+    race_point("released");
     pipeline->process.deadline = pipeline->request.deadline;
     runtimes_recheck(&pipeline->runtimes, &pipeline->snapshot);
     if (needs.copies_later && !(stops_all && snapshot_stood_still(&pipeline->snapshot)))
@@ -287,14 +323,14 @@ static void count_attempt(struct attempts *attempts, struct pause pause)
 {
     attempts->count++;
     attempts->held += pause.longest_hold;
-    pause_add(&attempts->pause, pause);
+    attempts->longest_hold = MAX(attempts->longest_hold, pause.longest_hold);
 }
 
 static bool affords_another(const struct process_job *job, const struct attempts *attempts)
 {
     int64_t now = clock_now();
     return attempts->count < MOST_ATTEMPTS &&
-           attempts->held + attempts->pause.longest_hold < job->options->capture.max_pause &&
+           attempts->held + attempts->longest_hold < job->options->capture.max_pause &&
            now + 4 * (now - attempts->last_began) < job->deadline &&
            target_is_same_program(job->target);
 }
@@ -306,6 +342,7 @@ static bool report_on_capture(struct pipeline *pipeline, struct attempts *attemp
     struct snapshot *snapshot = &pipeline->snapshot;
     bool copied_enough = unwind_threads(pipeline);
     count_attempt(attempts, snapshot->pause);
+    count_pause(pipeline);
     if (!copied_enough && !has_long_stacks(job) && target_is_same_program(job->target)) {
         hash_map_put(&job->cache->long_stacks, process_key(job), true);
         return false;
@@ -315,8 +352,7 @@ static bool report_on_capture(struct pipeline *pipeline, struct attempts *attemp
             snapshot->copied_ahead && pipeline->request.has_parked_tasks;
         return false;
     }
-    // The target has felt each attempt.
-    snapshot->pause = attempts->pause;
+
     add_to_report(pipeline);
     return true;
 }
@@ -333,10 +369,13 @@ struct error *dump_process(const struct process_job *job)
             take_saved_snapshot(&pipeline);
         else
             error = take_live_snapshot(&pipeline, &attempts);
+        bool is_rehearsal = !error && begin_rehearsal(&pipeline);
         if (!error)
             error = start_unwinders(&pipeline);
         is_done = error || report_on_capture(&pipeline, &attempts);
         pipeline_free(&pipeline);
+        if (is_rehearsal)
+            _exit(EXIT_SUCCESS);
     }
     return error;
 }

@@ -3,10 +3,12 @@
 
 #include "diagnose/diagnose.h"
 #include "dump/options.h"
+#include "dump/pause_ledger.h"
 
 /* What is worth keeping from one process, and one dump, to the next. All zeros is empty. */
 struct dump_cache {
     struct module_pool modules;
+    struct pause_ledger *pauses; /* NULL for a core */
     struct hash_map long_stacks; /* the processes whose stacks have needed a higher limit */
 };
 

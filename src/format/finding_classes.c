@@ -1,9 +1,9 @@
 #include "format/finding_classes.h"
 
-#include "diagnose/parties.h"
 #include "report/describe.h"
 #include "report/group/classes.h"
 #include "report/intern.h"
+#include "report/task_view.h"
 
 /* Enough to tell two findings apart; a `stuck` one can have 100,000 tasks. */
 #define MAX_TASKS_COMPARED 8
@@ -24,12 +24,12 @@ static const struct report_process *process_of(const struct report *report,
 static void add_finding_signature(struct text *key, const struct report *report,
                                   const struct finding *finding)
 {
-    text_printf(key, "%s %d %s %zu ", finding->kind, finding->certain,
+    text_printf(key, "%s %d %s %zu ", finding->name, finding->certain,
                 finding->motion ? finding->motion : "", finding->task_count);
     for (size_t i = 0; i < MIN(finding->task_count, MAX_TASKS_COMPARED); i++) {
-        struct party party = {0};
-        if (party_find(report, &finding->tasks[i], &party) && party.stack)
-            add_stack_signature(key, party.process, party.stack);
+        struct task_view view = {0};
+        if (task_view_find(report, &finding->tasks[i], &view) && view.stack)
+            add_stack_signature(key, view.process, view.stack);
         else // There is nothing else to go by, as after a filter.
             add_key_field(key, finding->summary);
     }
@@ -90,9 +90,9 @@ static char *describe_context(const struct finding_class *class, bool several_pr
 
 static void merge_findings(const struct report *report, struct finding_classes *classes)
 {
-    AUTO_VECTOR struct process_list latest = {0};
+    AUTO_OWNER(struct process_list, list) latest = {0};
     latest_dumps(report, &latest);
-    AUTO_FREE bool *is_latest = xcalloc(report->processes.count, sizeof(*is_latest));
+    AUTO_FREE(bool) is_latest = xcalloc(report->processes.count, sizeof(*is_latest));
     VECTOR_EACH (process, &latest.list)
         is_latest[*process - report->processes.items] = true;
 

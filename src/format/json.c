@@ -49,7 +49,7 @@ static void add_time(struct text *out, int64_t time)
 
 static void add_lines(struct text *out, const char *lines)
 {
-    AUTO_FREE char *copy = xstrdup(lines);
+    AUTO_FREE(char) copy = xstrdup(lines);
     char *rest = NULL;
     text_add_char(out, '[');
     for (char *line = strtok_r(copy, "\n", &rest); line; line = strtok_r(NULL, "\n", &rest)) {

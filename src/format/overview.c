@@ -218,7 +218,7 @@ static const char *current_work(const struct report_process *process)
 void describe_ranks_at_work(struct text *text, const struct process_list *processes)
 {
     struct intern_table works = {0};
-    AUTO_VECTOR VECTOR(struct process_list) ranks = {0};
+    AUTO_VECTOR(struct process_list) ranks = {0};
     VECTOR_EACH (process, &processes->list) {
         if (!(*process)->has_rank)
             continue;

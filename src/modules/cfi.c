@@ -65,7 +65,7 @@ static bool is_default(const struct arch *arch, unsigned number, const struct lo
 bool cfi_rule(Dwarf_CFI *cfi, const struct arch *arch, uint64_t address, struct arena *arena,
               struct unwind_rule *rule)
 {
-    AUTO_FREE Dwarf_Frame *frame = NULL;
+    AUTO_FREE(Dwarf_Frame) frame = NULL;
     if (!cfi || dwarf_cfi_addrframe(cfi, address, &frame) != 0)
         return false;
     *rule = (struct unwind_rule){.kind = RULE_LOCATIONS, .via = VIA_CFI};

@@ -152,7 +152,7 @@ static const char *objection(const struct elf_file *file, const struct debug_req
     if (elf_file_is_truncated(file))
         return "it is truncated";
     if (request->build_id) {
-        AUTO_FREE char *id = elf_file_build_id(file);
+        AUTO_FREE(char) id = elf_file_build_id(file);
         if (!same_string(id, request->build_id))
             return "it is from another build (its build ID differs)";
     } else if (libdeflate_crc32(0, file->bytes, file->size) != request->link_crc) {
@@ -181,7 +181,7 @@ static struct elf_file *try_place(const struct place *place, const struct debug_
 static struct elf_file *fetch(const struct debug_search *search,
                               const struct debug_request *request, struct warnings *warnings)
 {
-    AUTO_FREE char *path = NULL;
+    AUTO_FREE(char) path = NULL;
     AUTO_ERROR struct error *error =
         debuginfod_fetch(search, request->build_id, path_basename(request->owner_path), &path);
     if (error)

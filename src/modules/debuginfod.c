@@ -106,11 +106,13 @@ static struct error *run_child(const struct debug_search *search, const char *bu
     if (child < 0)
         return error_os(fork_errno, "start a process");
 
-    await_child(search, name, read_end, transfer, started + (search->deadline - started) / 2);
+    int64_t patience = (search->deadline - started) / 2;
+    guard_excuse(patience);
+    await_child(search, name, read_end, transfer, started + patience);
     if (!transfer->finished)
         kill(child, SIGKILL);
     TEMP_FAILURE_RETRY(waitpid(child, NULL, 0));
-    guard_excuse(clock_now() - started);
+    guard_excuse(clock_now() - started - patience);
     return NULL;
 }
 

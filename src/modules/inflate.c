@@ -111,7 +111,7 @@ void inflate_all(struct inflation *inflations, size_t count)
     }
 
     // On the heap, since the helper may outlive this frame if the guard gives up.
-    AUTO_FREE struct share *share = xcalloc(1, sizeof(*share));
+    AUTO_FREE(struct share) share = xcalloc(1, sizeof(*share));
     for (size_t i = 0; i < count; i++) {
         struct inflation copy = inflations[i];
         if (i == largest)

@@ -9,6 +9,7 @@
 #include "modules/module_debug.h"
 
 #define MAX_NAME_LENGTH (16 * KIB)
+#define LONGEST_WORK (60 * SECOND) /* where there is no deadline */
 
 struct module_tables {
     bool has_dynamic, has_symbols, has_index, has_eh_frame, has_debug_frame;
@@ -20,84 +21,38 @@ struct module_tables {
     struct module_debug debug;
 };
 
-/* The arguments and results of one piece of guarded work. */
-struct query {
-    struct module *module;
-    uint64_t address; /* in the file */
-    const char *name;
-    struct arena *arena;
-    struct unwind_rule *rule;
-    void *buffer;
-    size_t size;
-    struct symbol_match match;
-    bool found;
-};
-
-static void read_identity(void *argument)
-{
-    struct module *module = argument;
-    module->build_id = elf_file_build_id(module->file);
-    if (elf_file_is_truncated(module->file))
-        warnings_add(&module->warnings, WARNING_NOTE, "module_damaged",
-                     "%s is truncated: its section headers are missing", module->path);
-}
-
-static bool run_guarded(struct module *module, int64_t deadline, bool *damaged,
-                        void (*work)(void *), void *argument)
-{
-    unsigned depth = module->tables->guard_depth++;
-    int64_t started = clock_now() - guard_excused();
-    enum guard_result result = guard_run(deadline, work, argument);
-    module->tables->guard_depth = depth;
-    if (depth == 0)
-        module->time_spent += clock_now() - guard_excused() - started;
-    if (result == GUARD_DONE)
-        return true;
-
-    *damaged = true;
-    module->time_spent = 0; // What is left of the module gets its turn.
-    warnings_add(&module->warnings, WARNING_NOTE,
-                 module->damaged ? "module_damaged" : "debuginfo_unusable", "reading %s%s %s",
-                 module->damaged ? "" : "the debug information of ", module->path,
-                 guard_result_text(result));
-    return false;
-}
-
 struct module *module_new(const struct arch *arch, struct elf_file *file, const char *path,
-                          uint64_t bias, const struct debug_search *search)
+                          const uint64_t guard_id[2], const struct debug_search *search)
 {
     struct module *module = xmalloc(sizeof(*module));
     *module = (struct module){
-        .bias = bias,
         .path = xstrdup(path),
         .arch = arch,
         .file = file,
-        .search = search,
+        .guard_id = {guard_id[0], guard_id[1]},
         .tables = xcalloc(1, sizeof(*module->tables)),
     };
-    // Even past the deadline: a report without names still needs its build IDs.
-    if (file)
-        run_guarded(module, clock_now() + SECOND, &module->damaged, read_identity, module);
+    // Before it has a deadline: a report without names still needs its build IDs.
+    IN_MODULE (module, GUARD_FILE) {
+        module->build_id = file ? elf_file_build_id(file) : NULL;
+        if (file && elf_file_is_truncated(file))
+            warnings_add(&module->warnings, WARNING_NOTE, "module_damaged",
+                         "%s is truncated: its section headers are missing", module->path);
+    }
+    module->search = search;
     return module;
-}
-
-static void free_contents(void *argument)
-{
-    struct module *module = argument;
-    if (module->name_index)
-        module->free_name_index(module->name_index);
-    symtab_free(&module->tables->symbols);
-    dwarf_cfi_end(module->tables->eh_frame);
-    module_debug_free(&module->tables->debug);
-    elf_file_close(module->file);
 }
 
 void module_free(struct module *module)
 {
     if (!module)
         return;
-    // Abandoned work may have left the tables half-made.
-    guard_run(clock_now() + 5 * SECOND, free_contents, module);
+    if (module->name_index)
+        module->free_name_index(module->name_index);
+    symtab_free(&module->tables->symbols);
+    dwarf_cfi_end(module->tables->eh_frame);
+    module_debug_free(&module->tables->debug);
+    elf_file_close(module->file);
     warnings_free(&module->warnings);
     for (size_t i = 0; i < module->remembered.capacity; i++)
         if (module->remembered.slots[i].used)
@@ -109,85 +64,80 @@ void module_free(struct module *module)
     free(module);
 }
 
-void module_remember(struct module *module, const void *key, const void *bytes, size_t size)
+void *module_remember(struct module *module, const void *key, const void *bytes, size_t size)
 {
     free(hash_map_pointer(&module->remembered, (uintptr_t)key));
     hash_map_put(&module->remembered, (uintptr_t)key,
                  (uintptr_t)memcpy(xmalloc(size), bytes, size));
+    return module_recall(module, key);
 }
 
-bool module_recall(const struct module *module, const void *key, void *bytes, size_t size)
+void *module_recall(const struct module *module, const void *key)
 {
-    const void *kept = hash_map_pointer(&module->remembered, (uintptr_t)key);
-    return kept && memcpy(bytes, kept, size);
+    return hash_map_pointer(&module->remembered, (uintptr_t)key);
 }
 
 /* A module may spend as much time as it leaves to the others. */
-static bool run_in_share(struct module *module, bool *damaged, void (*work)(void *), void *argument)
+struct module_guard module_guard_enter(struct module *module, enum guard_kind kind)
 {
+    bool *damaged = kind == GUARD_FILE ? &module->damaged : &module->dwarf_damaged;
     if (module->damaged || *damaged)
-        return false;
-    int64_t now = clock_now();
-    int64_t deadline = module->search ? module->search->deadline : NO_DEADLINE;
-    if (now >= deadline) {
+        return (struct module_guard){0};
+    int64_t now = clock_now(),
+            left = module->search ? module->search->deadline - now : LONGEST_WORK;
+    if (left <= 0) {
         warnings_add(&module->warnings, WARNING_NOTE, "names_deadline",
                      "no time was left to read %s; raise --timeout", module->path);
-        return false;
+        return (struct module_guard){0};
     }
     // Work inside other work must fail first, or both would.
-    int64_t share = (deadline - now - module->time_spent) / (module->tables->guard_depth ? 4 : 2);
-    return run_guarded(module, now + share, damaged, work, argument);
+    int64_t share = (left - module->time_spent) / (module->tables->guard_depth ? 4 : 2);
+    struct guard_subject subject = {kind, {module->guard_id[0], module->guard_id[1]}};
+    enum guard_result result =
+        share > 0 || kind == GUARD_FILE ? guard_enter(subject, now + share) : GUARD_TOO_SLOW;
+    if (result == GUARD_OPEN) {
+        module->tables->guard_depth++;
+        return (struct module_guard){module, true, now - guard_excused()};
+    }
+    *damaged = true;
+    module->time_spent = 0; // What is left of the module gets its turn.
+    warnings_add(&module->warnings, WARNING_NOTE,
+                 module->damaged ? "module_damaged" : "debuginfo_unusable", "reading %s%s %s",
+                 module->damaged ? "" : "the debug information of ", module->path,
+                 guard_result_text(result));
+    return (struct module_guard){0};
 }
 
-bool module_guarded(struct module *module, void (*work)(void *), void *argument)
+void module_guard_leave(const struct module_guard *guard)
 {
-    return run_in_share(module, &module->damaged, work, argument);
+    if (!guard->module)
+        return;
+    guard_leave();
+    if (!--guard->module->tables->guard_depth)
+        guard->module->time_spent += clock_now() - guard_excused() - guard->began;
 }
 
-bool module_guarded_dwarf(struct module *module, void (*work)(void *), void *argument)
+static bool answer(const struct module *module, uint64_t address, uint64_t size, unsigned type,
+                   struct symbol_match *match)
 {
-    return run_in_share(module, &module->dwarf_damaged, work, argument);
-}
-
-static bool ask(void (*work)(void *), struct query *query, struct symbol_match *match)
-{
-    if (!module_guarded(query->module, work, query) || !query->found)
-        return false;
     if (match)
-        *match = query->match;
+        *match = (struct symbol_match){address + (type == STT_TLS ? 0 : module->bias), size};
     return true;
-}
-
-static void answer(struct query *query, uint64_t address, uint64_t size, unsigned type)
-{
-    query->found = true;
-    query->match.address = address + (type == STT_TLS ? 0 : query->module->bias);
-    query->match.size = size;
-}
-
-static void find_export(void *argument)
-{
-    struct query *query = argument;
-    struct module_tables *tables = query->module->tables;
-    if (!tables->has_dynamic)
-        tables->dynamic = dynamic_tables_read(query->module->file);
-    tables->has_dynamic = true;
-    Elf64_Sym symbol;
-    if (dynamic_lookup(&tables->dynamic, query->name, &symbol))
-        answer(query, symbol.st_value, symbol.st_size, ELF64_ST_TYPE(symbol.st_info));
 }
 
 bool module_find_export(struct module *module, const char *name, struct symbol_match *match)
 {
-    return module->file && ask(find_export, &(struct query){module, .name = name}, match);
-}
-
-static void add_debug_file_symbols(void *argument)
-{
-    struct query *query = argument;
-    struct module_tables *tables = query->module->tables;
-    struct elf_file *file = module_debug_file(query->module, &tables->debug);
-    query->found = file && symtab_add(&tables->symbols, file, SHT_SYMTAB);
+    struct module_tables *tables = module->tables;
+    Elf64_Sym symbol;
+    IN_MODULE (module, GUARD_FILE) {
+        if (!tables->has_dynamic && module->file)
+            tables->dynamic = dynamic_tables_read(module->file);
+        tables->has_dynamic = true;
+        if (module->file && dynamic_lookup(&tables->dynamic, name, &symbol))
+            return answer(module, symbol.st_value, symbol.st_size, ELF64_ST_TYPE(symbol.st_info),
+                          match);
+    }
+    return false;
 }
 
 static struct symtab *symbols_of(struct module *module)
@@ -198,10 +148,11 @@ static struct symtab *symbols_of(struct module *module)
     module->tables->has_symbols = true;
     if (module->file && symtab_add(symbols, module->file, SHT_SYMTAB))
         return symbols;
-
-    struct query query = {module};
-    if (module_guarded_dwarf(module, add_debug_file_symbols, &query) && query.found)
-        return symbols;
+    IN_MODULE (module, GUARD_DEBUG_INFO) {
+        struct elf_file *file = module_debug_file(module, &module->tables->debug);
+        if (file && symtab_add(symbols, file, SHT_SYMTAB))
+            return symbols;
+    }
     symbols->symbols.count = 0;
     if (module->file) {
         // .gnu_debugdata holds just the functions that are not exported.
@@ -213,18 +164,14 @@ static struct symtab *symbols_of(struct module *module)
     return symbols;
 }
 
-static void find_symbol(void *argument)
-{
-    struct query *query = argument;
-    const struct symbol *symbol = symtab_lookup(symbols_of(query->module), query->name);
-    if (symbol)
-        answer(query, symbol->address, symbol->size, symbol->type);
-}
-
 bool module_find_symbol(struct module *module, const char *name, struct symbol_match *match)
 {
-    return module_find_export(module, name, match) ||
-           ask(find_symbol, &(struct query){module, .name = name}, match);
+    if (module_find_export(module, name, match))
+        return true;
+    const struct symbol *symbol = NULL;
+    IN_MODULE (module, GUARD_FILE)
+        symbol = symtab_lookup(symbols_of(module), name);
+    return symbol && answer(module, symbol->address, symbol->size, symbol->type, match);
 }
 
 static const struct symbol *symbol_covering(struct module *module, uint64_t address)
@@ -235,102 +182,69 @@ static const struct symbol *symbol_covering(struct module *module, uint64_t addr
     if (!module->tables->has_index)
         symtab_index(symbols);
     module->tables->has_index = true;
-    return symtab_find(symbols, address);
-}
-
-static void find_symbol_at(void *argument)
-{
-    struct query *query = argument;
-    const struct symbol *symbol = symbol_covering(query->module, query->address);
-    if (!symbol || !symbol->name[0])
-        return;
-    // The unwind tables may know of a function, stripped of its symbol, that begins after a label.
-    uint64_t start, size;
-    if (!symbol->size && query->module->file &&
-        cfi_function_bounds(query->module->file, query->address, &start, &size) &&
-        start > symbol->address)
-        return;
-    answer(query, symbol->address, symbol->size, symbol->type);
-    query->name = arena_strndup(query->arena, symbol->name, MAX_NAME_LENGTH);
-}
-
-static void list_symbols_at(void *argument)
-{
-    struct query *query = argument;
-    const struct symbol *found = symbol_covering(query->module, query->address);
-    const struct symtab *table = symbols_of(query->module);
-    size_t at = found ? vector_upper_bound(&table->symbols, found->address) : 0,
-           limit = query->size;
-    for (query->size = 0;
-         at-- > 0 && table->symbols.items[at].address == found->address && query->size < limit;) {
-        const struct symbol *symbol = &table->symbols.items[at];
-        // In C, a weak symbol is an alias on purpose.
-        if (symbol->type == STT_FUNC && symbol->size == found->size &&
-            (symbol->binding != STB_WEAK || starts_with(symbol->name, "_Z")))
-            ((const char **)query->buffer)[query->size++] =
-                arena_strndup(query->arena, symbol->name, MAX_NAME_LENGTH);
-    }
+    return symtab_find(symbols, address - module->bias);
 }
 
 size_t module_symbols_at(struct module *module, uint64_t address, struct arena *arena,
                          const char **names, size_t limit)
 {
-    struct query query = {module, address - module->bias, .arena = arena, .buffer = names,
-                          .size = limit};
-    return module_guarded(module, list_symbols_at, &query) ? query.size : 0;
+    size_t count = 0;
+    IN_MODULE (module, GUARD_FILE) {
+        const struct symbol *found = symbol_covering(module, address);
+        const struct symtab *table = symbols_of(module);
+        size_t at = found ? vector_upper_bound(&table->symbols, .address, found->address) : 0;
+        while (at-- > 0 && table->symbols.items[at].address == found->address && count < limit) {
+            const struct symbol *symbol = &table->symbols.items[at];
+            // In C, a weak symbol is an alias on purpose.
+            if (symbol->type == STT_FUNC && symbol->size == found->size &&
+                (symbol->binding != STB_WEAK || starts_with(symbol->name, "_Z")))
+                names[count++] = arena_strndup(arena, symbol->name, MAX_NAME_LENGTH);
+        }
+    }
+    return count;
 }
 
 const char *module_symbol_at(struct module *module, uint64_t address, struct arena *arena,
                              struct symbol_match *match)
 {
-    struct query query = {module, address - module->bias, .arena = arena};
-    return ask(find_symbol_at, &query, match) ? query.name : NULL;
-}
-
-static void find_function_at(void *argument)
-{
-    struct query *query = argument;
-    uint64_t start, size;
-    if (query->module->file &&
-        cfi_function_bounds(query->module->file, query->address, &start, &size)) {
-        answer(query, start, size, STT_FUNC);
-        return;
+    IN_MODULE (module, GUARD_FILE) {
+        const struct symbol *symbol = symbol_covering(module, address);
+        // The unwind tables may know of a function, stripped of its symbol, after a label.
+        uint64_t start, size;
+        if (!symbol || !symbol->name[0] ||
+            (!symbol->size && module->file &&
+             cfi_function_bounds(module->file, address - module->bias, &start, &size) &&
+             start > symbol->address))
+            return NULL;
+        answer(module, symbol->address, symbol->size, symbol->type, match);
+        return arena_strndup(arena, symbol->name, MAX_NAME_LENGTH);
     }
-    const struct symbol *symbol = symbol_covering(query->module, query->address);
-    if (symbol && symbol->type != STT_OBJECT)
-        answer(query, symbol->address, symbol->end - symbol->address, STT_FUNC);
+    return NULL;
 }
 
 bool module_function_at(struct module *module, uint64_t address, struct symbol_match *match)
 {
-    return ask(find_function_at, &(struct query){module, address - module->bias}, match);
-}
-
-static void copy_bytes(void *argument)
-{
-    struct query *query = argument;
-    struct span bytes = elf_file_at(query->module->file, query->address);
-    query->size = MIN(query->size, bytes.size);
-    query->found = query->size > 0;
-    if (query->found)
-        memcpy(query->buffer, bytes.bytes, query->size);
+    IN_MODULE (module, GUARD_FILE) {
+        uint64_t start, size;
+        if (module->file &&
+            cfi_function_bounds(module->file, address - module->bias, &start, &size))
+            return answer(module, start, size, STT_FUNC, match);
+        const struct symbol *symbol = symbol_covering(module, address);
+        if (symbol && symbol->type != STT_OBJECT)
+            return answer(module, symbol->address, symbol->end - symbol->address, STT_FUNC, match);
+    }
+    return false;
 }
 
 size_t module_read(struct module *module, uint64_t address, void *buffer, size_t size)
 {
-    struct query query = {module, address - module->bias, .buffer = buffer, .size = size};
-    return module->file && ask(copy_bytes, &query, NULL) ? query.size : 0;
-}
-
-static void find_eh_frame_rule(void *argument)
-{
-    struct query *query = argument;
-    struct module *module = query->module;
-    if (!module->tables->has_eh_frame)
-        module->tables->eh_frame = dwarf_getcfi_elf(module->file->elf);
-    module->tables->has_eh_frame = true;
-    query->found =
-        cfi_rule(module->tables->eh_frame, module->arch, query->address, query->arena, query->rule);
+    struct span bytes = {0};
+    IN_MODULE (module, GUARD_FILE) {
+        bytes = module->file ? elf_file_at(module->file, address - module->bias) : bytes;
+        if (bytes.size)
+            memcpy(buffer, bytes.bytes, MIN(size, bytes.size));
+    }
+    return MIN(size, bytes.size);
 }
 
 static Dwarf_CFI *debug_frame_of(struct elf_file *file)
@@ -346,25 +260,24 @@ static Dwarf_CFI *debug_frame_of(struct elf_file *file)
     return dwarf ? dwarf_getcfi(dwarf) : NULL;
 }
 
-static void find_debug_frame_rule(void *argument)
-{
-    struct query *query = argument;
-    struct module *module = query->module;
-    struct module_tables *tables = module->tables;
-    if (!tables->has_debug_frame && !(tables->debug_frame = debug_frame_of(module->file)))
-        tables->debug_frame = debug_frame_of(module_debug_file(module, &tables->debug));
-    tables->has_debug_frame = true;
-    query->found =
-        cfi_rule(tables->debug_frame, module->arch, query->address, query->arena, query->rule);
-}
-
 bool module_unwind_rule(struct module *module, uint64_t address, struct arena *arena,
                         struct unwind_rule *rule)
 {
-    struct query query = {module, address - module->bias, .arena = arena, .rule = rule};
-    if (module->file && ask(find_eh_frame_rule, &query, NULL))
-        return true;
-    return module_guarded_dwarf(module, find_debug_frame_rule, &query) && query.found;
+    struct module_tables *tables = module->tables;
+    IN_MODULE (module, GUARD_FILE) {
+        if (!tables->has_eh_frame && module->file)
+            tables->eh_frame = dwarf_getcfi_elf(module->file->elf);
+        tables->has_eh_frame = true;
+        if (cfi_rule(tables->eh_frame, module->arch, address - module->bias, arena, rule))
+            return true;
+    }
+    IN_MODULE (module, GUARD_DEBUG_INFO) {
+        if (!tables->has_debug_frame && !(tables->debug_frame = debug_frame_of(module->file)))
+            tables->debug_frame = debug_frame_of(module_debug_file(module, &tables->debug));
+        tables->has_debug_frame = true;
+        return cfi_rule(tables->debug_frame, module->arch, address - module->bias, arena, rule);
+    }
+    return false;
 }
 
 Dwarf *module_dwarf(struct module *module)

@@ -12,30 +12,41 @@
 
 /*
  * Takes file, which may be an image of JIT code that has been relocated (bias 0), or NULL with a
- * build ID set afterwards. Borrows search. The caller sets start and end.
+ * build ID set afterwards. Borrows search. The caller sets start and end. `guard_id` tells the file
+ * from all others, in every worker alike.
  */
 struct module *module_new(const struct arch *arch, struct elf_file *file, const char *path,
-                          uint64_t bias, const struct debug_search *search);
+                          const uint64_t guard_id[2], const struct debug_search *search);
 void module_free(struct module *module);
 
 /* Keeps plain data that was worked out from the module's file, for as long as the module lasts. */
-void module_remember(struct module *module, const void *key, const void *bytes, size_t size);
-bool module_recall(const struct module *module, const void *key, void *bytes, size_t size);
+void *module_remember(struct module *module, const void *key, const void *bytes, size_t size);
+/* That copy, or NULL. */
+void *module_recall(const struct module *module, const void *key);
 
 static inline bool module_holds(const struct module *module, uint64_t address)
 {
     return address >= module->start && address < module->end;
 }
 
-/*
- * Runs work that reads the module's file or DWARF under a guard (base/guard.h). False if it failed
- * or the module was damaged already. The functions below guard themselves, but what they return
- * may point into the file.
- */
-bool module_guarded(struct module *module, void (*work)(void *), void *argument);
+struct module_guard {
+    struct module *module; /* NULL if the guard did not open */
+    bool is_first_turn;
+    int64_t began;
+};
 
-/* The same for work on the DWARF alone: a failure costs the module only its DWARF. */
-bool module_guarded_dwarf(struct module *module, void (*work)(void *), void *argument);
+struct module_guard module_guard_enter(struct module *module, enum guard_kind kind);
+void module_guard_leave(const struct module_guard *guard);
+
+/*
+ * Runs the statement that follows under a guard (base/guard.h), unless the module is damaged or its
+ * time is up. `kind` is what a failure costs: GUARD_FILE or only GUARD_DEBUG_INFO. The functions
+ * below guard themselves, but what they return may point into the file.
+ */
+#define IN_MODULE(subject, kind)                                                                   \
+    for (__attribute__((cleanup(module_guard_leave))) struct module_guard guard_ =                 \
+             module_guard_enter(subject, kind);                                                    \
+         guard_.is_first_turn; guard_.is_first_turn = false)
 
 struct symbol_match {
     uint64_t address;
@@ -60,7 +71,7 @@ size_t module_read(struct module *module, uint64_t address, void *buffer, size_t
 bool module_unwind_rule(struct module *module, uint64_t address, struct arena *arena,
                         struct unwind_rule *rule);
 
-/* The module's DWARF, from its own file or a debug file; or NULL. Use it in module_guarded. */
+/* The module's DWARF, from its own file or a debug file; or NULL. Use it under IN_MODULE. */
 Dwarf *module_dwarf(struct module *module);
 /* The file that it is in, once module_dwarf has given it. */
 struct elf_file *module_dwarf_file(struct module *module);

@@ -103,7 +103,7 @@ static void attach_supplement(struct module *module, struct module_debug *debug,
     if (!request.link || !module->search)
         return;
     size_t id_at = strlen(request.link) + 1;
-    AUTO_FREE char *id = build_id_text(section.bytes + id_at, section.size - id_at);
+    AUTO_FREE(char) id = build_id_text(section.bytes + id_at, section.size - id_at);
     request.build_id = id;
     if (id)
         debug->supplement = debug_search_find(module->search, &request, &module->warnings);
@@ -155,7 +155,7 @@ static bool join_from_package(struct module *module, struct module_debug *debug,
     if (debug->package_sought)
         return false;
     debug->package_sought = true;
-    AUTO_FREE char *name = xasprintf("%s.dwp", path_basename(module->path));
+    AUTO_FREE(char) name = xasprintf("%s.dwp", path_basename(module->path));
     struct debug_request request = {.owner_path = module->path, .link = name};
     debug->package =
         debug_search_split(module->search, &request, NULL, &module->warnings, join_unit, join);

@@ -1,6 +1,7 @@
 /* What is known of one loaded ELF file. module.h has its functions. */
 #pragma once
 
+#include "base/guard.h"
 #include "base/hash_map.h"
 #include "base/key_map.h"
 #include "base/warnings.h"
@@ -26,6 +27,7 @@ struct module {
     struct warnings warnings;
     /* An interpreter whose script is shown: its own lines are not worth reading its DWARF for. */
     bool needs_only_symbols;
+    uint64_t guard_id[2];
     bool damaged;
     int64_t time_spent; /* in guarded work, for the dump at hand */
 

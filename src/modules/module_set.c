@@ -22,7 +22,7 @@ struct update {
     int64_t deadline;
     struct key_map other_files; /* those not worth another look */
 
-    /* For the guarded work. */
+    /* The file at hand. */
     const struct mapping *anchor, *code;
     struct module *reused; /* or NULL */
     struct loaded_file loaded;
@@ -74,25 +74,15 @@ static bool maps_file_of(const struct mapping *mapping, const struct module *mod
     return mapping->inode == module->inode && mapping->device == module->device;
 }
 
-struct comparison {
-    const struct module *module;
-    bool same;
-};
-
-static void compare_build_id(void *argument)
-{
-    struct comparison *comparison = argument;
-    AUTO_FREE char *id = elf_file_build_id(comparison->module->file);
-    comparison->same = same_string(id, comparison->module->build_id);
-}
-
 /* A file that was overwritten in place keeps its inode, but our mapping of it shows the change. */
 static bool file_is_unchanged(const struct module *module)
 {
-    struct comparison comparison = {module, true};
-    if (!module->damaged)
-        guard_run(clock_now() + SECOND, compare_build_id, &comparison);
-    return comparison.same;
+    struct guard_subject subject = {GUARD_FILE, {module->guard_id[0], module->guard_id[1]}};
+    if (module->damaged || guard_enter(subject, clock_now() + SECOND) != GUARD_OPEN)
+        return true;
+    AUTO_FREE(char) id = elf_file_build_id(module->file);
+    guard_leave();
+    return same_string(id, module->build_id);
 }
 
 static bool is_still_loaded(const struct module *module, const struct mapping *mapping)
@@ -180,7 +170,8 @@ static void add_module(struct update *update)
     const struct mapping *anchor = update->anchor;
     struct module *module = update->reused;
     if (!module)
-        module = module_new(update->target->arch, loaded->file, anchor->path, 0, update->search);
+        module = module_new(update->target->arch, loaded->file, anchor->path,
+                            (uint64_t[]){anchor->device, anchor->inode}, update->search);
     module->bias = loaded->bias;
     module->search = update->search;
     module->time_spent = 0;
@@ -210,27 +201,17 @@ static void add_module(struct update *update)
     insert(update->set, module);
 }
 
-static void open_file(void *argument)
-{
-    struct update *update = argument;
-    update->loaded = loaded_file_open(update->target, update->maps, update->anchor, update->code);
-}
-
-static void place_reused_file(void *argument)
-{
-    struct update *update = argument;
-    update->loaded = loaded_file_reuse(update->target, update->maps, update->anchor, update->code,
-                                       update->reused->file);
-}
-
-static bool reuse_module(struct update *update, int64_t deadline)
+static bool reuse_module(struct update *update)
 {
     struct module_pool *pool = update->set->pool;
     update->reused = pool ? module_pool_take(pool, update->target, update->anchor) : NULL;
     if (!update->reused)
         return false;
-    if (file_is_unchanged(update->reused) &&
-        guard_run(deadline, place_reused_file, update) == GUARD_DONE && update->loaded.file)
+    update->loaded = file_is_unchanged(update->reused)
+                         ? loaded_file_reuse(update->target, update->maps, update->anchor,
+                                             update->code, update->reused->file)
+                         : (struct loaded_file){0};
+    if (update->loaded.file)
         return true;
     module_free(update->reused);
     update->reused = NULL;
@@ -248,9 +229,13 @@ static bool try_anchor(struct update *update, const struct mapping *anchor,
     update->anchor = anchor;
     update->code = code;
     int64_t deadline = MIN(clock_now() + MAX_TIME_TO_OPEN, update->deadline);
-    enum guard_result result =
-        reuse_module(update, deadline) ? GUARD_DONE : guard_run(deadline, open_file, update);
-    if (result != GUARD_DONE) {
+    enum guard_result result = guard_enter(
+        (struct guard_subject){GUARD_OPENING, {anchor->device, anchor->inode}}, deadline);
+    if (result == GUARD_OPEN) {
+        if (!reuse_module(update))
+            update->loaded = loaded_file_open(update->target, update->maps, anchor, code);
+        guard_leave();
+    } else {
         warnings_add(update->warnings, WARNING_NOTE, "module_damaged", "reading %s %s",
                      anchor->path, guard_result_text(result));
         update->loaded = (struct loaded_file){.not_elf = true};

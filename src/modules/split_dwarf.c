@@ -121,7 +121,7 @@ static struct error *join_through(struct dwarf_image *image, Dwarf_Die *skeleton
         size_t offset = name - (uintptr_t)strings.bytes;
         if (offset >= strings.size)
             continue;
-        AUTO_FREE char *substitute = xcalloc(strings.size + PATH_SIZE, 1);
+        AUTO_FREE(char) substitute = xcalloc(strings.size + PATH_SIZE, 1);
         snprintf(substitute + offset, PATH_SIZE, "/proc/self/fd/%d", fd);
         dwarf_image_substitute(image, table, substitute);
         int status = dwarf_cu_info(skeleton->cu, NULL, NULL, NULL, unit, NULL, NULL, NULL);

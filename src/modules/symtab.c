@@ -151,7 +151,7 @@ static bool is_as_good(const struct symbol *symbol, const struct symbol *best)
 const struct symbol *symtab_find(const struct symtab *table, uint64_t address)
 {
     const struct symbol *best = NULL;
-    size_t index = vector_upper_bound(&table->symbols, address);
+    size_t index = vector_upper_bound(&table->symbols, .address, address);
     for (; index > 0 && table->reach.items[index - 1] > address; index--) {
         const struct symbol *symbol = &table->symbols.items[index - 1];
         if (best && best->size && symbol->address < best->address)

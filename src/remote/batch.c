@@ -20,14 +20,14 @@ bool batch_run(struct batch *batch, struct copier *copier)
 {
     size_t count = batch->ranges.count, joined_count = 0;
     const struct address_range *ranges = batch->ranges.items;
-    AUTO_FREE struct address_range *joined = xcalloc(count, sizeof(*joined));
+    AUTO_FREE(struct address_range) joined = xcalloc(count, sizeof(*joined));
     for (size_t i = 0; i < count; i++) {
         if (i && follows(&ranges[i]))
             joined[joined_count - 1].end = ranges[i].end;
         else
             joined[joined_count++] = ranges[i];
     }
-    AUTO_FREE struct span *copied = xcalloc(joined_count, sizeof(*copied));
+    AUTO_FREE(struct span) copied = xcalloc(joined_count, sizeof(*copied));
     if (joined_count)
         copier->copy(copier, joined, joined_count, copied);
 

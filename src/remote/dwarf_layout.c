@@ -128,9 +128,8 @@ static void note_type(struct lookup *lookup, Dwarf_Die *die)
 }
 
 /* One pass over the units finds all the types. */
-static void resolve(void *argument)
+static void resolve(struct lookup *lookup)
 {
-    struct lookup *lookup = argument;
     Dwarf_CU *unit = NULL;
     Dwarf_Die root, die;
     while (lookup->types.count < lookup->wanted.by_hash.count &&
@@ -147,13 +146,15 @@ static void resolve(void *argument)
 bool layout_from_dwarf(struct layout *layout, const struct field *fields, size_t count,
                        struct module *module)
 {
-    if (module_recall(module, fields, layout, sizeof(*layout)))
-        return !layout->missing_basic;
-    struct layout found;
-    struct lookup lookup = {module_dwarf(module), fields, count, &found};
+    const struct layout *known = module_recall(module, fields);
+    if (known)
+        return !(*layout = *known).missing_basic;
+    struct lookup lookup = {NULL, fields, count, layout};
     layout_resolve(layout, fields, count, want_type, &lookup);
-    if (lookup.dwarf && module_guarded(module, resolve, &lookup)) {
-        *layout = found;
+    IN_MODULE (module, GUARD_DEBUG_INFO) {
+        if (!(lookup.dwarf = module_dwarf(module)))
+            break;
+        resolve(&lookup);
         module_remember(module, fields, layout, sizeof(*layout));
     }
     key_map_free(&lookup.wanted);

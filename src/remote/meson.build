@@ -8,6 +8,7 @@ sources += files(
   'read_plan.c',
   'record.c',
   'resident.c',
+  'settled.c',
   'sweep.c',
 )
 unit_tests += 'remote'

@@ -38,7 +38,7 @@ void ranges_tidy(struct ranges *set)
 {
     if (is_tidy(set))
         return;
-    vector_sort(&set->list, compare_leading_u64);
+    vector_sort_by(&set->list, .start);
     replace(set, ranges_copy(set));
 }
 
@@ -58,7 +58,7 @@ void ranges_unite(struct ranges *set, const struct ranges *other)
 
 bool ranges_overlap(const struct ranges *set, uint64_t start, uint64_t end)
 {
-    size_t above = vector_upper_bound(&set->list, end - 1);
+    size_t above = vector_upper_bound(&set->list, .start, end - 1);
     return above > 0 && set->list.items[above - 1].end > start;
 }
 
@@ -95,7 +95,7 @@ void ranges_subtract(struct ranges *set, const struct ranges *other)
 
 void ranges_intersect(struct ranges *set, const struct ranges *other)
 {
-    AUTO_RANGES struct ranges outside = ranges_copy(set);
+    AUTO_OWNER(struct ranges, list) outside = ranges_copy(set);
     ranges_subtract(&outside, other);
     ranges_subtract(set, &outside);
 }

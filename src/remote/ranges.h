@@ -10,8 +10,6 @@ struct ranges {
     VECTOR(struct address_range) list;
 };
 
-#define AUTO_RANGES AUTO_FREE
-
 /* Additions in ascending order keep the set tidy. After any others, call ranges_tidy. */
 void ranges_add(struct ranges *set, uint64_t start, uint64_t end);
 struct ranges ranges_copy(const struct ranges *set);

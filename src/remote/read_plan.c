@@ -21,7 +21,7 @@ void read_plan_init(struct read_plan *plan, struct memory *source)
 
 size_t read_plan_finish(struct read_plan *plan)
 {
-    vector_sort(&plan->ranges, compare_leading_u64);
+    vector_sort_by(&plan->ranges, .start);
     struct address_range *ranges = plan->ranges.items;
     size_t kept = 0, total = 0;
     for (size_t i = 0; i < plan->ranges.count; i++) {
@@ -44,7 +44,7 @@ void read_plan_free(struct read_plan *plan)
 static size_t read_planned(struct memory *self, uint64_t address, void *buffer, size_t size)
 {
     struct planned_copier *planned = CONTAINER_OF(self, struct planned_copier, copier.memory);
-    size_t after = vector_upper_bound(&planned->plan->ranges, address);
+    size_t after = vector_upper_bound(&planned->plan->ranges, .start, address);
     if (after) {
         const struct span *span = &planned->fetched[after - 1];
         uint64_t offset = address - planned->plan->ranges.items[after - 1].start;

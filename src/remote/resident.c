@@ -95,7 +95,7 @@ static void add_window(struct ranges *windows, uint64_t start, uint64_t end)
 bool residency_scan(int pagemap, const struct maps *maps, int64_t deadline,
                     struct residency *residency)
 {
-    AUTO_RANGES struct ranges windows = {0};
+    AUTO_OWNER(struct ranges, list) windows = {0};
     uint64_t from = 0, top = 0, in_window = 0;
     VECTOR_EACH (mapping, &maps->list) {
         if (mapping->writable)
@@ -156,7 +156,7 @@ bool residency_read(int pagemap, const struct maps *maps, int64_t deadline,
                     struct residency *residency)
 {
     // Reading across the guard pages between stacks saves a system call for each.
-    AUTO_RANGES struct ranges windows = {0};
+    AUTO_OWNER(struct ranges, list) windows = {0};
     VECTOR_EACH (mapping, &maps->list) {
         bool is_guard =
             !mapping->readable && !mapping->executable && mapping->end - mapping->start <= 64 * KIB;
@@ -192,7 +192,7 @@ void residency_add_shared(struct target *target, const struct maps *maps, int64_
 
 static void list_saved(const struct core *core, struct ranges *saved)
 {
-    AUTO_RANGES struct ranges writable = {0};
+    AUTO_OWNER(struct ranges, list) writable = {0};
     VECTOR_EACH (mapping, &core->maps.list)
         if (mapping->writable)
             ranges_add(&writable, mapping->start, mapping->end);

@@ -105,7 +105,7 @@ static bool sweep_ranges(struct sweeping *sweeping, const struct ranges *ranges,
 
 uint64_t sweep_run(const struct sweep *sweep, const struct ranges *ranges)
 {
-    AUTO_FREE uint8_t *storage = xmalloc(BUFFER_SIZE + SMALL_PAGE);
+    AUTO_FREE(uint8_t) storage = xmalloc(BUFFER_SIZE + SMALL_PAGE);
     uint8_t *buffer = storage + (-(uintptr_t)storage & (SMALL_PAGE - 1));
     int64_t first_progress = clock_now() + PROGRESS_INTERVAL;
     struct sweeping sweeping = {sweep, buffer, 0, ranges_size(ranges), first_progress};

@@ -45,3 +45,7 @@ void describe_stop(struct text *text, const struct report_process *process);
 void describe_place(struct text *text, struct source_place place);
 /* "fd=3, size=16". Takes them, and those of newer frames, off the front of `rest`. */
 void describe_arguments(struct text *text, struct arguments *rest, uint64_t frame);
+/* "4244", "fiber 7" or "process 4250 (cat)", as a task of the process `pid` would put it. */
+void holder_describe(struct text *text, const struct holder *holder, pid_t pid);
+/* Adds what follows the description, such as ", held by 4244"; or nothing. */
+void wait_describe_holders(struct text *text, const struct wait *wait, pid_t pid);

@@ -6,6 +6,7 @@
 #define FIELD(type, member) AT(#member, type, member)
 #define STRING(member) FIELD(VALUE_STRING, member)
 #define BOOL(member) FIELD(VALUE_BOOL, member)
+#define BIT(key, member, which, flags) AT(key, VALUE_BOOL, member), flags, .bit = (which)
 #define NUMBER(member) FIELD(VALUE_NUMBER, member)
 /* Some members of the same struct, as an object of their own. */
 #define GROUP(key, flags, ...) key, VALUE_OBJECT, 0, 0, flags, .record = &TYPE(__VA_ARGS__)
@@ -28,6 +29,11 @@ static const struct record_type holder_record = {ROWS(
 #undef RECORD
 
 #define RECORD struct wait
+static bool is_certain(const void *record)
+{
+    return wait_is_certain(record);
+}
+
 const struct record_type wait_record = {ROWS(
     {STRING(kind), REQUIRED | KEPT_IF_PUBLIC, SECRET_KIND},
     {FIELD(VALUE_CHOICE, class), .names = wait_class_names, .unknown = WAIT_CLASS_UNKNOWN},
@@ -35,13 +41,13 @@ const struct record_type wait_record = {ROWS(
     {FIELD(VALUE_ADDRESS, address), NULL_IF_EMPTY},
     {STRING(syscall), 0, SECRET_NONE},
     {STRING(description), 0, SECRET_REWRITTEN},
-    {BOOL(timed)},
-    {BOOL(stalled), OMIT_IF_EMPTY},
-    {AT("idle", VALUE_BOOL, is_idle), OMIT_IF_EMPTY},
-    {BOOL(polls), OMIT_IF_EMPTY},
+    {BIT("timed", ended_by, BY_TIMEOUT, 0)},
+    {BIT("stalled", traits, WAIT_STALLED, OMIT_IF_EMPTY)},
+    {BIT("idle", traits, WAIT_IDLE, OMIT_IF_EMPTY)},
+    {BIT("polls", traits, WAIT_POLLS, OMIT_IF_EMPTY)},
     {STRING(relation), OMIT_IF_EMPTY, SECRET_NONE},
     {FIELD(VALUE_ARRAY, holders), .record = &holder_record},
-    {BOOL(certain)})};
+    {BIT("certain", ended_by, BY_OUTSIDER, 0), .derive = is_certain})};
 #undef RECORD
 
 #define RECORD struct argument
@@ -218,7 +224,7 @@ static const struct record_type task_ref_record = {ROWS(
 
 #define RECORD struct finding
 const struct record_type finding_record = {ROWS(
-    {STRING(kind), REQUIRED, SECRET_NONE},
+    {AT("kind", VALUE_STRING, name), REQUIRED, SECRET_NONE},
     {BOOL(certain)},
     {STRING(summary), REQUIRED, SECRET_REWRITTEN},
     {FIELD(VALUE_ARRAY, tasks), .record = &task_ref_record},
@@ -242,6 +248,8 @@ uint64_t member_get(const struct report_field *field, const void *record)
 {
     const char *member = (const char *)record + field->offset;
     uint64_t value = 0;
+    if (field->bit)
+        return field->derive ? field->derive(record) : !!(*(const unsigned *)member & field->bit);
     if (field->size == sizeof(bool))
         return *(const bool *)member;
     if (field->size == sizeof(uint32_t))
@@ -252,7 +260,11 @@ uint64_t member_get(const struct report_field *field, const void *record)
 
 void member_set(const struct report_field *field, void *record, uint64_t value)
 {
-    memcpy((char *)record + field->offset, &value, field->size);
+    char *member = (char *)record + field->offset;
+    if (!field->bit)
+        memcpy(member, &value, field->size);
+    else if (field->derive ? !value : value)
+        *(unsigned *)member |= field->bit;
 }
 
 struct record_list member_list(const struct report_field *field, const void *record)

@@ -69,6 +69,9 @@ struct report_field {
     /* Where 0 is a value too, one of these says whether there is any. */
     uint16_t known_at; /* the offset of a bool, plus 1 */
     bool (*is_known)(const void *record);
+    /* For a VALUE_BOOL: the bit of the member that it is, or with `derive` that its denial is. */
+    unsigned bit;
+    bool (*derive)(const void *record);
 };
 
 struct record_type {

@@ -67,7 +67,7 @@ static bool thread_matches(const struct sieve *sieve, const struct report_thread
 static void remove_tasks(const struct sieve *sieve)
 {
     struct report_process *process = sieve->process;
-    AUTO_FREE bool *carried = xcalloc(process->fibers.count + 1, sizeof(*carried));
+    AUTO_FREE(bool) carried = xcalloc(process->fibers.count + 1, sizeof(*carried));
     size_t kept = 0;
     VECTOR_EACH (thread, &process->threads) {
         if (!tid_passes(sieve, thread->tid) || !thread_matches(sieve, thread))
@@ -79,7 +79,7 @@ static void remove_tasks(const struct sieve *sieve)
     process->threads_filtered_out += process->threads.count - kept;
     process->threads.count = kept;
 
-    AUTO_FREE int *new_index = xcalloc(process->fibers.count + 1, sizeof(*new_index));
+    AUTO_FREE(int) new_index = xcalloc(process->fibers.count + 1, sizeof(*new_index));
     kept = 0;
     for (size_t i = 0; i < process->fibers.count; i++) {
         const struct task *fiber = &process->fibers.items[i];
@@ -110,7 +110,7 @@ static void keep_stack(struct report_process *process, struct report_stack *old,
 
 static void remove_unused_stacks(struct report_process *process)
 {
-    AUTO_FREE struct report_stack *old = process->stacks.items;
+    AUTO_FREE(struct report_stack) old = process->stacks.items;
     size_t old_count = process->stacks.count;
     process->stacks.items = NULL;
     vector_free(&process->stacks);
@@ -129,7 +129,7 @@ static void remove_unused_stacks(struct report_process *process)
 
 static void select_tasks(struct report_process *process, const struct report_filter *filter)
 {
-    AUTO_FREE bool *matches = xcalloc(process->stacks.count + 1, sizeof(*matches));
+    AUTO_FREE(bool) matches = xcalloc(process->stacks.count + 1, sizeof(*matches));
     struct sieve sieve = {.filter = filter, .process = process, .stack_matches = matches};
     VECTOR_EACH (tid, &filter->tids)
         hash_map_put(&sieve.wanted_tids, *tid, true);
@@ -155,7 +155,7 @@ static size_t keep_refs(struct task_ref *refs, size_t count, const int *new_inde
 /* Those that a finding names stay, and so does the first if none would. */
 static void remove_empty_processes(struct report *report)
 {
-    AUTO_FREE int *new_index = xcalloc(report->processes.count + 1, sizeof(*new_index));
+    AUTO_FREE(int) new_index = xcalloc(report->processes.count + 1, sizeof(*new_index));
     bool any_stays = false;
     VECTOR_EACH (finding, &report->findings)
         for (size_t i = 0; i < finding->task_count; i++)

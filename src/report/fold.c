@@ -69,7 +69,7 @@ void stack_fold(struct report_stack *stack)
 {
     if (stack->frames.count <= MIN_FRAMES_SAVED)
         return;
-    AUTO_FREE size_t *next = link_alike_frames(stack);
+    AUTO_FREE(size_t) next = link_alike_frames(stack);
     struct report_frame *frames = stack->frames.items;
     size_t kept = 0;
     for (size_t at = 0; at < stack->frames.count;) {

@@ -13,15 +13,14 @@ enum frame_role frame_role_of(const struct report_process *process,
                               const struct report_frame *frame)
 {
     // These are inlined into the program, or linked into it.
-    static const char *const functions[] = {"__*",     "_IO_*",     "_dl_*",
-                                            "_int_*",  "pthread_*", "std::*",
-                                            "core::*", "_start",    "stackdump_fiber_*",
+    static const char *const functions[] = {"__*",       "_IO_*",  "_dl_*",  "_int_*",
+                                            "pthread_*", "std::*", "_start", "stackdump_fiber_*",
                                             NULL};
-    static const char *const files[] = {"/usr/include/*", "/usr/lib/gcc/*", "/rustc/*",
-                                        "*/include/c++/*", NULL};
+    static const char *const files[] = {"/usr/include/*", "/usr/lib/gcc/*", "*/include/c++/*",
+                                        NULL};
     struct frame_names names = report_frame_names(process, frame);
     bool is_script = frame_is_script(frame);
-    if (frame->signal_frame || is_toolchain_file(names.module) ||
+    if (frame->signal_frame || is_toolchain_file(names.module) || is_system_frame(&names) ||
         (!is_script && string_matches(frame->function, functions)) ||
         string_matches(frame->file, files))
         return FRAME_LIBC;

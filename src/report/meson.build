@@ -7,6 +7,7 @@ sources += files(
   'describe.c',
   'fields.c',
   'filter.c',
+  'finding_types.c',
   'fold.c',
   'frame_roles.c',
   'group/classes.c',
@@ -18,11 +19,10 @@ sources += files(
   'redact/public_names.c',
   'redact/redact.c',
   'redact/secrets.c',
-  'redact/sentences.c',
   'relevance.c',
   'report.c',
   'shared_frames.c',
   'short_name.c',
-  'wait.c',
+  'task_view.c',
 )
 unit_tests += ['fold', 'groups', 'ranges', 'secrets', 'short_name']

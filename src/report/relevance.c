@@ -1,6 +1,7 @@
 #include "report/relevance.h"
 
 #include "arch/syscalls.h"
+#include "report/finding_types.h"
 #include "report/frame_roles.h"
 #include "report/shared_frames.h"
 
@@ -11,7 +12,7 @@
 static bool awaits_events(const struct wait *wait)
 {
     const struct syscall_info *call = syscall_info_named(wait->syscall);
-    return wait->is_idle || call->flags & CALL_AWAITS_EVENTS;
+    return wait_has(wait, WAIT_IDLE) || call->flags & CALL_AWAITS_EVENTS;
 }
 
 static enum relevance by_wait(const struct wait *wait, const struct report_stack *stack)
@@ -19,7 +20,7 @@ static enum relevance by_wait(const struct wait *wait, const struct report_stack
     bool is_own = stack && stack->has_own_frames;
     if (!wait)
         return is_own ? RELEVANCE_WAITING : RELEVANCE_HOUSEKEEPING;
-    if (wait->class == WAIT_LOCK || wait->stalled)
+    if (wait->class == WAIT_LOCK || wait_has(wait, WAIT_STALLED))
         return RELEVANCE_BLOCKED;
     if (!is_own)
         return RELEVANCE_HOUSEKEEPING;
@@ -30,7 +31,7 @@ static enum relevance by_wait(const struct wait *wait, const struct report_stack
     if (call->flags & (CALL_WRITES | CALL_CONNECTS))
         return RELEVANCE_BLOCKED;
     bool is_polling = call->decoder == DECODE_POLL || call->decoder == DECODE_SELECT;
-    return wait->class == WAIT_TIME || awaits_events(wait) || (is_polling && wait->timed)
+    return wait->class == WAIT_TIME || awaits_events(wait) || (is_polling && wait_is_timed(wait))
                ? RELEVANCE_IDLE
                : RELEVANCE_WAITING;
 }
@@ -44,7 +45,7 @@ enum relevance thread_activity(const struct report_process *process,
         return RELEVANCE_IDLE;
     if (thread->state == THREAD_UNINTERRUPTIBLE || thread_is_halted(thread->state))
         return RELEVANCE_BLOCKED;
-    if (thread->state == THREAD_RUNNING && !(thread->wait && thread->wait->polls))
+    if (thread->state == THREAD_RUNNING && !(thread->wait && wait_has(thread->wait, WAIT_POLLS)))
         return is_main || !stack || stack->has_own_frames ? RELEVANCE_RUNNING
                                                           : RELEVANCE_HOUSEKEEPING;
     if (!stack && !thread->wait && !thread->consistent)
@@ -76,7 +77,7 @@ static bool has_function(const struct report_stack *stack, const struct report_f
 static bool holder_awaits_work(const struct wait *wait, const struct report_stack *holders,
                                const struct report_stack *waiters)
 {
-    if (!wait || !holders || wait->stalled || holders->takes_a_lock)
+    if (!wait || !holders || wait_has(wait, WAIT_STALLED) || holders->takes_a_lock)
         return false;
     const struct report_frame *own =
         waiters ? first_own_frame(waiters, waiters->frames.items) : NULL;
@@ -110,7 +111,7 @@ bool waits_for_its_turn(const struct report *report, const struct wait *wait,
 /* How many of the program's frames the stack has beyond those that it shares with the other. */
 static size_t depth_beyond(const struct report_stack *stack, const struct report_stack *other)
 {
-    AUTO_VECTOR struct shared_frames shared = {0};
+    AUTO_OWNER(struct shared_frames, list) shared = {0};
     shared_frames_add(&shared, other);
     shared_frames_add(&shared, stack);
     size_t depth = 0, in_common = 0, count = stack->frames.count;
@@ -128,7 +129,7 @@ void mark_unfinished_jobs(struct report_process *process)
     VECTOR_EACH (thread, &process->threads) {
         const struct report_stack *stack = report_stack_at(process, thread->stack);
         bool is_new = stack && count < MOST_READERS && thread->wait &&
-                      thread->wait->class == WAIT_PEER && !thread->wait->stalled &&
+                      thread->wait->class == WAIT_PEER && !wait_has(thread->wait, WAIT_STALLED) &&
                       thread->tid != process->pid &&
                       !(syscall_info_named(thread->wait->syscall)->flags &
                         (CALL_AWAITS_EVENTS | CALL_WRITES));
@@ -170,8 +171,7 @@ void report_rank_tasks(struct report *report)
             mark_holders(&marks, fiber->wait);
     }
     VECTOR_EACH (finding, &report->findings) {
-        // Only the end of a chain is its cause.
-        size_t first = same_string(finding->kind, "chain") ? MAX(finding->task_count, 1) - 1 : 0;
+        size_t first = finding_is(finding, ENDS_IN_CAUSE) ? MAX(finding->task_count, 1) - 1 : 0;
         for (size_t i = first; i < finding->task_count; i++) {
             const struct task_ref *task = &finding->tasks[i];
             key_map_put(&marks, task_key(task->pid, task->tid, task->fiber), RELEVANCE_CAUSE);

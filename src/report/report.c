@@ -61,15 +61,6 @@ bool report_is_complete(const struct report *report)
     return !warnings_incomplete(&report->warnings);
 }
 
-bool report_has_certain_hang(const struct report *report)
-{
-    static const char *const hangs[] = {"deadlock", "abandoned_lock", NULL};
-    VECTOR_EACH (finding, &report->findings)
-        if (finding->certain && string_in(finding->kind, hangs))
-            return true;
-    return false;
-}
-
 const char *report_tool(const struct report *report)
 {
     return report->tool ? report->tool : "stackdump " STACKDUMP_VERSION;

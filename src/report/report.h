@@ -5,7 +5,7 @@
 #pragma once
 
 #include "base/warnings.h"
-#include "report/wait.h"
+#include "report/finding.h"
 #include "runtimes/runtime.h"
 #include "snapshot/snapshot.h"
 
@@ -161,8 +161,7 @@ struct frame_names report_frame_names(const struct report_process *process,
                                       const struct report_frame *frame);
 /* Whether no task or part of a stack is missing. */
 bool report_is_complete(const struct report *report);
-/* Whether it has a certain deadlock or abandoned lock. */
-bool report_has_certain_hang(const struct report *report);
+
 /* "stackdump 0.1.0", or whatever wrote a stored report. */
 const char *report_tool(const struct report *report);
 /* Whether two frames of one process are the same, apart from their repeat and omitted counts. */

@@ -65,7 +65,7 @@ static void elide(struct text *out, const char *name, size_t kept)
 void shorten_name(struct text *name, size_t columns)
 {
     for (size_t kept = DEEPEST_KEPT + 1; kept-- && printed_width(text_string(name)) > columns;) {
-        AUTO_FREE char *longer = text_take(name);
+        AUTO_FREE(char) longer = text_take(name);
         elide(name, longer, kept);
     }
 }

@@ -39,7 +39,7 @@ void heap_search(struct process *process, struct warnings *warnings, const struc
     bool is_thorough = process->options->fibers == FIBERS_ALL;
     int64_t now = clock_now(), deadline = now + (process->deadline - now) / 2;
     deadline = is_thorough ? deadline : MIN(deadline, now + USUAL_BUDGET);
-    AUTO_FREE char *doing = xasprintf("searching for %s", what);
+    AUTO_FREE(char) doing = xasprintf("searching for %s", what);
     struct sweep sweep = {process->target, process->progress, deadline,
                           doing,           search_pages,      &search};
     struct residency pages = {0};
@@ -50,5 +50,5 @@ void heap_search(struct process *process, struct warnings *warnings, const struc
                      "not all memory was searched for %s: %s", what,
                      is_thorough ? "raise --timeout" : "use --fibers all");
     residency_free(&pages);
-    vector_sort(&found->addresses, compare_leading_u64);
+    vector_sort_by(&found->addresses, ITSELF);
 }

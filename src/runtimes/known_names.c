@@ -2,61 +2,58 @@
 
 #include "runtimes/runtimes.h"
 
+/* Whether the condition holds for any runtime, whose description it has as `info`. */
+#define ANY_RUNTIME(condition)                                                                     \
+    ({                                                                                             \
+        bool holds_ = false;                                                                       \
+        for (const struct runtime *const *each_ = all_runtimes; *each_ && !holds_; each_++) {      \
+            const struct runtime_info *info = &(*each_)->info;                                     \
+            holds_ = (condition);                                                                  \
+        }                                                                                          \
+        holds_;                                                                                    \
+    })
+
 bool is_runtime_label(const char *label)
 {
-    for (const struct runtime *const *each = all_runtimes; *each; each++)
-        if (string_matches(label, (*each)->info.labels))
-            return true;
-    return false;
+    return ANY_RUNTIME(string_matches(label, info->labels));
 }
 
 bool is_runtime_wait_label(const char *runtime, const char *kind)
 {
-    for (const struct runtime *const *each = all_runtimes; *each; each++)
-        if (string_matches(runtime, (*each)->info.labels) &&
-            string_matches(kind, (*each)->info.wait_labels))
-            return true;
-    return false;
+    return ANY_RUNTIME(string_matches(runtime, info->labels) &&
+                       string_matches(kind, info->wait_labels));
 }
 
 bool is_runtime_module(const char *path)
 {
-    for (const struct runtime *const *each = all_runtimes; path && *each; each++)
-        if (string_matches(path_basename(path), (*each)->info.modules))
-            return true;
-    return false;
+    return path && ANY_RUNTIME(string_matches(path_basename(path), info->modules));
 }
 
 bool is_runtime_frame(const struct frame_names *frame)
 {
-    for (const struct runtime *const *each = all_runtimes; *each; each++)
-        if ((*each)->info.is_library && (*each)->info.is_library(frame))
-            return true;
-    return is_runtime_module(frame->module);
+    return ANY_RUNTIME(info->is_library && info->is_library(frame)) ||
+           is_runtime_module(frame->module);
+}
+
+bool is_system_frame(const struct frame_names *frame)
+{
+    return ANY_RUNTIME(string_matches(frame->file, info->system_files) ||
+                       (!frame->origin && string_matches(frame->function, info->system_functions)));
 }
 
 bool is_package_frame(const struct frame_names *frame)
 {
-    for (const struct runtime *const *each = all_runtimes; *each; each++)
-        if ((*each)->info.is_package && (*each)->info.is_package(frame))
-            return true;
-    return false;
+    return ANY_RUNTIME(info->is_package && info->is_package(frame));
 }
 
 bool is_script_runner(const struct frame_names *frame)
 {
-    for (const struct runtime *const *each = all_runtimes; *each; each++)
-        if (string_matches(frame->function, (*each)->info.interpreters))
-            return true;
-    return false;
+    return ANY_RUNTIME(string_matches(frame->function, info->interpreters));
 }
 
 bool is_public_runtime_frame(const struct frame_names *frame)
 {
-    for (const struct runtime *const *each = all_runtimes; *each; each++)
-        if ((*each)->info.is_public && (*each)->info.is_public(frame))
-            return true;
-    return false;
+    return ANY_RUNTIME(info->is_public && info->is_public(frame));
 }
 
 void process_note_script(const struct process *process, struct module *interpreter)

@@ -10,6 +10,8 @@ bool is_runtime_wait_label(const char *runtime, const char *kind);
 bool is_runtime_module(const char *path);
 /* A frame of a runtime itself, or of its standard library. */
 bool is_runtime_frame(const struct frame_names *frame);
+/* Of code that a runtime links into every program. */
+bool is_system_frame(const struct frame_names *frame);
 /* Of a package that was installed for a runtime. */
 bool is_package_frame(const struct frame_names *frame);
 /* One that stands for script frames, where those are not known. */

@@ -15,10 +15,10 @@ struct runtime_options {
 };
 
 /* Why the process need not be searched for stacks. The highest that any runtime sets counts. */
-enum task_claim {
-    CLAIM_NONE,
-    CLAIM_OWN_TASKS, /* its runtime keeps a list of tasks, and a heap that is slow to search */
-    CLAIM_ALL_TASKS, /* the program publishes its fibers */
+enum task_listing {
+    LISTS_NO_TASKS,
+    LISTS_OWN_TASKS, /* its runtime keeps a list of tasks, and a heap that is slow to search */
+    LISTS_ALL_TASKS, /* the program publishes its fibers */
 };
 
 /* The process being dumped. All of it is valid for as long as the runtimes' states are. */
@@ -32,7 +32,7 @@ struct process {
     int64_t deadline; /* for the step at hand */
     /* Shows one line of progress, or clears it given NULL. Never NULL. */
     void (*progress)(const char *line);
-    enum task_claim claim;
+    enum task_listing listing;
 };
 
 /* What a report has of a frame. Any of these may be NULL. */
@@ -50,6 +50,8 @@ struct runtime_info {
     const char *const *wait_labels;  /* the kinds of wait that it words itself */
     const char *const *modules;      /* the file names of its own libraries */
     const char *const *interpreters; /* its functions that show that a script is being run */
+    /* Sources and functions that it links into every program, and that count as libc's do. */
+    const char *const *system_files, *const *system_functions;
     /* Whether a frame outside those is its standard library's, and so not the place to show. */
     bool (*is_library)(const struct frame_names *frame);
     /* Whether it is in a package that was installed: nearer to the program, but not its own. */
@@ -58,28 +60,45 @@ struct runtime_info {
     bool (*is_public)(const struct frame_names *frame);
 };
 
+/* A module that belongs to a runtime. */
+struct binary {
+    struct module *module;
+    void *facts; /* what `load` has found out; plain data, which lasts as long as the module */
+    char refusal[160]; /* why it cannot be read, or "". It is then loaded again for each dump. */
+};
+
+struct binaries {
+    VECTOR(struct binary) list; /* by address */
+};
+
+/* Returns true, for `load` to return. */
+bool binary_refuse(struct binary *binary, const char *format, ...) PRINTF_LIKE(2, 3);
+/* If it was refused, warns that the language has only native frames. */
+bool binary_is_readable(const struct binary *binary, const struct process *process,
+                        const char *language);
+
 /* Any function may be NULL. With `detect` there must be `destroy`. */
 struct runtime {
     struct runtime_info info;
-    /* Its state for this dump, or NULL if the runtime is absent, which must be cheap to tell. */
-    void *(*detect)(struct process *process);
+    /*
+     * Once for each module and address, in however many processes and dumps. Says whether it is
+     * this runtime's, which must be cheap to deny, and fills the facts, which start as zeros.
+     */
+    bool (*load)(struct binary *binary, struct process *process);
+    size_t facts_size;
+    /* Its state for this dump, or NULL. With `load`, it is called only if there are binaries. */
+    void *(*detect)(struct process *process, const struct binaries *binaries);
     bool reads_32_bit; /* else it is never asked about such a process */
     /*
-     * While the target runs: layouts, searching, and all else that can be done before the stop.
-     * Returns about how many bytes `walk` will copy beyond what a rehearsal shows.
+     * While the target runs: searching, and all else that can be done before the stop. Returns
+     * about how many bytes the stop will copy beyond what a rehearsal shows.
      */
     size_t (*prepare)(void *state, struct process *process);
-    /* Finds the tasks: see tasks/task_walk.h. */
-    void (*walk)(void *state, struct task_walk *walk);
-    bool follows_pointers; /* so `walk` is rehearsed */
-    int spare_signal;      /* that its threads expect to get for no reason, or 0 */
-    bool reads_afterwards; /* so `walk` has only the final pass */
-    bool has_threads;      /* it describes threads, so --fibers none skips neither of the two */
-    bool has_own_frames;   /* a thread's script frames can be read without its registers */
-    /*
-     * Right after the release: reads the parked tasks and checks that each held still meanwhile.
-     * `walk` then copies them only for COPY_ALL, and otherwise just what belongs to threads.
-     */
+    struct walk_steps steps;
+    int spare_signal;    /* that its threads expect to get for no reason, or 0 */
+    bool has_threads;    /* it describes threads, so --fibers none does not skip its steps */
+    bool has_own_frames; /* a thread's script frames can be read without its registers */
+    /* With steps.copies_later, right after the release: reads the parked tasks, and checks them. */
     void (*copy_later)(void *state, struct copier *copier, struct snapshot *snapshot);
     /* After the release and before any unwinding: what it knows about code, or NULL. */
     struct code_source *(*code)(void *state, const struct instant *instant);

@@ -1,6 +1,9 @@
 #include "runtimes/runtimes.h"
 
+#include "base/clock.h"
 #include "runtimes/runtime_list.h"
+#include <stdarg.h>
+#include <stdio.h>
 
 #define DECLARE(name) extern const struct runtime name;
 #define POINT_TO(name) &(name),
@@ -12,6 +15,55 @@ static bool copies_threads(const struct runtime *runtime)
     return runtime->has_threads || runtime->copy_later;
 }
 
+bool binary_refuse(struct binary *binary, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(binary->refusal, sizeof(binary->refusal), format, arguments);
+    va_end(arguments);
+    return true;
+}
+
+bool binary_is_readable(const struct binary *binary, const struct process *process,
+                        const char *language)
+{
+    if (*binary->refusal)
+        warnings_add(process->warnings, WARNING_INCOMPLETE, "runtime_unsupported",
+                     "the %s in %s shows only native frames: %s", language, binary->module->path,
+                     binary->refusal);
+    return !*binary->refusal;
+}
+
+/* What a module remembers for one runtime. */
+struct loaded {
+    uint64_t bias;
+    bool is_final, is_ours;
+    uint64_t facts[];
+};
+
+static void load_binaries(const struct runtime *runtime, struct process *process,
+                          struct binaries *binaries)
+{
+    size_t size = sizeof(struct loaded) + runtime->facts_size;
+    AUTO_FREE(struct loaded) fresh = xmalloc(size);
+    VECTOR_EACH (module, &process->modules->loaded) {
+        struct loaded *known = module_recall(*module, runtime);
+        struct binary binary = {*module, fresh->facts};
+        if (!known || !known->is_final || known->bias != (*module)->bias) {
+            memset(fresh, 0, size);
+            fresh->bias = (*module)->bias;
+            fresh->is_ours = runtime->load(&binary, process);
+            // Past the deadline a module answers nothing.
+            fresh->is_final = !*binary.refusal && !deadline_passed(process->deadline);
+            known =
+                module_remember(*module, runtime, fresh, fresh->is_ours ? size : sizeof(*fresh));
+        }
+        binary.facts = known->facts;
+        if (known->is_ours)
+            vector_push(&binaries->list, binary);
+    }
+}
+
 void runtimes_detect(struct runtimes *runtimes, struct process *process)
 {
     runtimes->process = process;
@@ -19,20 +71,24 @@ void runtimes_detect(struct runtimes *runtimes, struct process *process)
     bool wants_fibers = process->options->fibers != FIBERS_NONE;
     for (const struct runtime *const *each = all_runtimes; *each; each++) {
         const struct runtime *runtime = *each;
-        void *state = runtime->detect && (is_64_bit || runtime->reads_32_bit)
-                          ? runtime->detect(process)
-                          : NULL;
-        if (!state)
+        if (!runtime->detect || (!is_64_bit && !runtime->reads_32_bit))
             continue;
-        struct walker walker = {wants_fibers || runtime->has_threads ? runtime->walk : NULL, state,
-                                runtime->follows_pointers, wants_fibers, !copies_threads(runtime)};
-        vector_push(&runtimes->found, (struct detected_runtime){runtime, state, walker});
+        AUTO_OWNER(struct binaries, list) binaries = {0};
+        if (runtime->load)
+            load_binaries(runtime, process, &binaries);
+        void *state =
+            !runtime->load || binaries.list.count ? runtime->detect(process, &binaries) : NULL;
+        struct walker walker = {wants_fibers || runtime->has_threads ? &runtime->steps : NULL,
+                                state, wants_fibers, !copies_threads(runtime)};
+        if (state)
+            vector_push(&runtimes->found, (struct detected_runtime){runtime, state, walker});
     }
 }
 
 static bool takes_part_in_stop(const struct detected_runtime *found)
 {
-    return found->walker.walk && !found->runtime->reads_afterwards;
+    const struct walk_steps *steps = found->walker.steps;
+    return steps && (steps->threads || steps->copy || steps->gather);
 }
 
 struct runtime_needs runtimes_prepare(struct runtimes *runtimes, const struct snapshot *snapshot)
@@ -103,7 +159,7 @@ bool runtimes_list(struct runtimes *runtimes, const struct instant *instant, str
                         (struct stack_visitor){found->runtime->frames, found->state});
     bool is_torn = false;
     VECTOR_EACH (found, &runtimes->found)
-        if (found->walker.walk)
+        if (takes_part_in_stop(found) || (found->walker.steps && found->walker.steps->describe))
             is_torn |=
                 walker_list(&found->walker, instant, tasks, process->warnings, process->deadline);
     tasks_finish(tasks, instant->snapshot);

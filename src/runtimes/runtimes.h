@@ -6,7 +6,7 @@
 struct detected_runtime {
     const struct runtime *runtime;
     void *state;
-    struct walker walker; /* without a walk if it has none, or that is not wanted */
+    struct walker walker; /* without steps if they are not wanted */
 };
 
 struct runtimes {

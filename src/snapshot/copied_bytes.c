@@ -25,7 +25,7 @@ const struct span *copied_bytes_find(struct copied_bytes *copied, uint64_t addre
     if (!copied->spans.count)
         return NULL;
     if (!span_holds(&copied->spans.items[copied->recent], address)) {
-        size_t above = vector_upper_bound(&copied->spans, address);
+        size_t above = vector_upper_bound(&copied->spans, .start, address);
         if (!above || !span_holds(&copied->spans.items[above - 1], address))
             return NULL;
         copied->recent = above - 1;
@@ -90,11 +90,11 @@ static void emit_visible(struct copied_bytes *copied, struct layers *open, uint6
 
 void copied_bytes_seal(struct copied_bytes *copied)
 {
-    AUTO_VECTOR struct layers all = {0}, open = {0};
+    AUTO_OWNER(struct layers, list) all = {0}, open = {0};
     vector_reserve(&all.list, copied->spans.count);
     for (size_t i = 0; i < copied->spans.count; i++)
         all.list.items[all.list.count++] = (struct layer){copied->spans.items[i], i};
-    vector_sort(&all.list, compare_leading_u64);
+    vector_sort_by(&all.list, .span.start);
 
     copied->spans.count = 0;
     for (size_t i = 0; i < all.list.count; i++) {

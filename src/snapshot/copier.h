@@ -30,4 +30,5 @@ struct copier {
     int64_t deadline;
     bool exhausted;
     const struct arch *arch;
+    bool may_change; /* it reads the running process, and keeps nothing */
 };

@@ -95,7 +95,7 @@ void maps_parse(struct maps *maps, const char *text, size_t length)
 
 const struct mapping *maps_find_from(const struct maps *maps, uint64_t address)
 {
-    size_t above = vector_upper_bound(&maps->list, address);
+    size_t above = vector_upper_bound(&maps->list, .start, address);
     if (above && maps->list.items[above - 1].end > address)
         return &maps->list.items[above - 1];
     return above < maps->list.count ? &maps->list.items[above] : NULL;

@@ -33,7 +33,7 @@ void code_ranges_sort(struct code_ranges *ranges)
 
 const struct code_range *code_ranges_find(const struct code_ranges *ranges, uint64_t address)
 {
-    size_t index = vector_upper_bound(&ranges->list, address);
+    size_t index = vector_upper_bound(&ranges->list, .start, address);
     for (size_t tries = 0; index > 0 && tries < MAX_OVERLAPS; index--, tries++)
         if (address < ranges->list.items[index - 1].end)
             return &ranges->list.items[index - 1];

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/guard.h"
+#include "base/hash_map.h"
 #include "base/text.h"
 
 #define HAVE_DECL_BASENAME 1
@@ -28,11 +29,10 @@ static void append(const char *piece, size_t length, void *argument)
     work->length += length;
 }
 
-static void run_demanglers(void *argument)
+static void run_demanglers(struct demangling *work)
 {
-    struct demangling *work = argument;
     if (starts_with(work->symbol, "_D")) {
-        AUTO_FREE char *name = dlang_demangle(work->symbol, work->options | DMGL_DLANG);
+        AUTO_FREE(char) name = dlang_demangle(work->symbol, work->options | DMGL_DLANG);
         if (name)
             append(name, strlen(name), work);
         work->done = name;
@@ -48,7 +48,6 @@ static void run_demanglers(void *argument)
 
 static const char *demangle_with(struct arena *arena, const char *symbol, int options)
 {
-    static unsigned failures; // So that many such symbols cannot add up to a hang.
     if (!symbol)
         return NULL;
     const char *version = symbol[0] ? strchr(symbol + 1, '@') : NULL;
@@ -60,11 +59,13 @@ static const char *demangle_with(struct arena *arena, const char *symbol, int op
     work.symbol = symbol;
     work.options = options;
     work.length = 0;
-    int64_t allowed = failures < MAX_FAILURES ? MAX_TIME : MILLISECOND;
-    if (guard_run(clock_now() + allowed, run_demanglers, &work) != GUARD_DONE) {
-        failures++;
+    // So that many bad symbols cannot add up to a hang.
+    if (guard_ban_count(GUARD_SYMBOL) >= MAX_FAILURES ||
+        guard_enter((struct guard_subject){GUARD_SYMBOL, {hash_string(0, symbol)}},
+                    clock_now() + MAX_TIME) != GUARD_OPEN)
         return symbol;
-    }
+    run_demanglers(&work);
+    guard_leave();
     return work.done ? arena_strndup(arena, work.name, work.length) : symbol;
 }
 

@@ -104,7 +104,7 @@ bool dwarf_index_find(struct dwarf_index *index, uint64_t address, struct dwarf_
 bool dwarf_index_scope(struct dwarf_index *index, Dwarf_Die *entry, Dwarf_Die *scope)
 {
     const struct unit *unit = unit_of(index, entry->cu);
-    size_t after = vector_upper_bound(&unit->entries, (uintptr_t)entry->addr);
+    size_t after = vector_upper_bound(&unit->entries, .position, (uintptr_t)entry->addr);
     const struct entry *found = after ? &unit->entries.items[after - 1] : NULL;
     if (!found || found->position != (uintptr_t)entry->addr || found->scope == NO_SCOPE)
         return false;

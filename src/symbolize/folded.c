@@ -45,13 +45,6 @@ bool is_folded_code(struct module *module, uint64_t address)
     return is_folded;
 }
 
-struct call_query {
-    struct module *module;
-    uint64_t return_address; /* in the file */
-    struct arena *arena;
-    const char *callee;
-};
-
 static bool find_callee(Dwarf_Die *parent, uint64_t return_address, unsigned depth,
                         Dwarf_Die *callee)
 {
@@ -78,15 +71,18 @@ static bool find_callee(Dwarf_Die *parent, uint64_t return_address, unsigned dep
     return false;
 }
 
-static void name_callee(void *argument)
+static const char *name_of_callee(struct module *caller, uint64_t return_address,
+                                  struct arena *arena)
 {
-    struct call_query *query = argument;
-    struct dwarf_index *index = dwarf_index_of(query->module);
-    struct dwarf_place place;
-    Dwarf_Die callee;
-    if (index && dwarf_index_find(index, query->return_address - 1, &place) && place.has_function &&
-        find_callee(&place.function, query->return_address, 0, &callee))
-        query->callee = qualified_name(index, &callee, NULL, query->arena);
+    IN_MODULE (caller, GUARD_DEBUG_INFO) {
+        struct dwarf_index *index = dwarf_index_of(caller);
+        struct dwarf_place place;
+        Dwarf_Die callee;
+        if (index && dwarf_index_find(index, return_address - 1, &place) && place.has_function &&
+            find_callee(&place.function, return_address, 0, &callee))
+            return qualified_name(index, &callee, NULL, arena);
+    }
+    return NULL;
 }
 
 static bool share_a_template(const char *left, const char *right)
@@ -99,13 +95,12 @@ void name_folded_code(struct module *module, uint64_t address, struct module *ca
                       uint64_t return_address, struct code_names *names)
 {
     struct candidates candidates = list_candidates(module, address, names->arena);
-    struct call_query query = {caller, caller ? return_address - caller->bias : 0, names->arena};
-    if (caller && !module_guarded_dwarf(caller, name_callee, &query))
-        query.callee = NULL;
+    const char *callee =
+        caller ? name_of_callee(caller, return_address - caller->bias, names->arena) : NULL;
     AUTO_TEXT struct text all = {0};
     bool is_meant = false, is_one_source = true;
     for (size_t i = 0; i < candidates.count; i++) {
-        is_meant |= same_string(candidates.names[i], query.callee);
+        is_meant |= same_string(candidates.names[i], callee);
         is_one_source &= share_a_template(candidates.names[0], candidates.names[i]);
         if (i < MOST_SHOWN)
             text_printf(&all, "%s%s", i ? " or " : "", candidates.names[i]);
@@ -118,6 +113,6 @@ void name_folded_code(struct module *module, uint64_t address, struct module *ca
         names->chain.items[0] = (struct code_name){0};
     }
     vector_last(&names->chain)->function =
-        is_meant ? query.callee : arena_strdup(names->arena, all.bytes);
+        is_meant ? callee : arena_strdup(names->arena, all.bytes);
     names->symbol = NULL;
 }

@@ -13,7 +13,7 @@ struct lookup {
     struct module *module;
     uint64_t address; /* in the file */
     struct code_names *names;
-    bool has_dwarf;
+    bool lacks_dwarf;
 };
 
 static const char *copy_path(struct arena *arena, const char *path)
@@ -52,13 +52,12 @@ static struct code_name call_site_of(Dwarf_Die *call, Dwarf_Die *unit, struct ar
     return site;
 }
 
-static void name_from_dwarf(void *argument)
+static void name_from_dwarf(struct lookup *lookup)
 {
-    struct lookup *lookup = argument;
     struct code_names *names = lookup->names;
     struct dwarf_index *index = dwarf_index_of(lookup->module);
     struct dwarf_place place;
-    lookup->has_dwarf = index;
+    lookup->lacks_dwarf = !index;
     if (!index || !dwarf_index_find(index, lookup->address, &place))
         return;
 
@@ -98,16 +97,15 @@ bool symbolize_in_module(struct module *module, uint64_t address, struct code_na
     names->symbol = module_symbol_at(module, address, names->arena, NULL);
 
     struct lookup lookup = {module, address - module->bias, names};
-    bool finished =
-        !module->needs_only_symbols && module_guarded_dwarf(module, name_from_dwarf, &lookup);
-    if (!finished)
-        names->chain.count = 0;
+    if (!module->needs_only_symbols)
+        IN_MODULE (module, GUARD_DEBUG_INFO)
+            name_from_dwarf(&lookup);
 
     if (names->symbol && !names->chain.count)
         vector_push(&names->chain, (struct code_name){0});
     if (names->symbol && !vector_last(&names->chain)->function)
         vector_last(&names->chain)->function = demangle(names->arena, names->symbol);
-    if (!names->chain.count && finished && !lookup.has_dwarf)
+    if (!names->chain.count && lookup.lacks_dwarf)
         warn_nameless(module);
     return names->chain.count > 0;
 }

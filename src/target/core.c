@@ -80,10 +80,10 @@ static struct mapping mapping_of_segment(const struct core *core, const Elf64_Ph
 
 static void build_maps(struct core *core, uint64_t vdso)
 {
-    AUTO_VECTOR struct maps segments = {0}, both = {0};
+    AUTO_OWNER(struct maps, list) segments = {0}, both = {0};
     VECTOR_EACH (segment, &core->notes.segments)
         vector_push(&segments.list, mapping_of_segment(core, segment, vdso));
-    vector_sort(&segments.list, compare_leading_u64);
+    vector_sort_by(&segments.list, .start);
     VECTOR_EACH (mapping, &segments.list)
         vector_push(&both.list, *mapping);
     VECTOR_EACH (file, &core->notes.files.list) {
@@ -93,7 +93,7 @@ static void build_maps(struct core *core, uint64_t vdso)
         mapping.executable = is_code_in_file(core, file);
         vector_push(&both.list, mapping);
     }
-    vector_sort(&both.list, compare_leading_u64);
+    vector_sort_by(&both.list, .start);
     VECTOR_EACH (mapping, &both.list)
         if (!core->maps.list.count || vector_last(&core->maps.list)->end <= mapping->start)
             vector_push(&core->maps.list, *mapping);

@@ -67,7 +67,7 @@ static const uint8_t *tail_of_file(struct unpack_sink *self, size_t size)
 struct error *core_unpack(struct span *compressed)
 {
     const char *directory = getenv("TMPDIR") ?: "/var/tmp";
-    AUTO_FREE char *path = xasprintf("%s/stackdump-XXXXXX", directory);
+    AUTO_FREE(char) path = xasprintf("%s/stackdump-XXXXXX", directory);
     AUTO_CLOSE int fd = mkostemp(path, O_CLOEXEC);
     struct statvfs disk;
     if (fd < 0 || unlink(path) < 0 || fstatvfs(fd, &disk) < 0)

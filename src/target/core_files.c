@@ -118,7 +118,7 @@ static bool try_directories(struct core *core, const struct wanted_file *wanted,
     for (const char *at = directories; at && *at; at += *at == ':') {
         int length = (int)strcspn(at, ":");
         for (size_t i = 0; length && i < ARRAY_SIZE(names); i++) {
-            AUTO_FREE char *path = xasprintf("%.*s/%s", length, at, names[i]);
+            AUTO_FREE(char) path = xasprintf("%.*s/%s", length, at, names[i]);
             if (try_path(core, wanted, path, mismatched))
                 return true;
         }
@@ -165,7 +165,7 @@ static struct span saved_start_of(struct core *core, const struct mapping *mappi
 
 void core_find_files(struct core *core, const struct core_request *request, uint64_t entry_point)
 {
-    AUTO_VECTOR VECTOR(struct wanted_file) wanted = {0};
+    AUTO_VECTOR(struct wanted_file) wanted = {0};
     VECTOR_EACH (mapping, &core->notes.files.list) {
         struct wanted_file here = {mapping, saved_start_of(core, mapping)};
         if (!wanted.count || mapping->inode > wanted.count) {

@@ -80,7 +80,7 @@ void core_notes_sort_files(struct core_notes *notes)
     struct key_map numbers = {0};
     struct mapping *kept = notes->files.list.items;
     size_t count = 0;
-    vector_sort(&notes->files.list, compare_leading_u64);
+    vector_sort_by(&notes->files.list, .start);
     VECTOR_EACH (mapping, &notes->files.list) {
         if (count && mapping->start < kept[count - 1].end)
             continue;
@@ -103,7 +103,7 @@ static void read_files(struct core_notes *notes, struct span body)
         return;
     struct span paths = span_slice(body, at + count * 3 * word, UINT64_MAX);
     for (size_t i = 0; i < count && paths.size; i++, at += 3 * word) {
-        AUTO_FREE char *path = strndup((const char *)paths.bytes, paths.size);
+        AUTO_FREE(char) path = strndup((const char *)paths.bytes, paths.size);
         if (!path)
             break;
         paths = span_slice(paths, strlen(path) + 1, UINT64_MAX);

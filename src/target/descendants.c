@@ -1,5 +1,6 @@
 #include "target/descendants.h"
 
+#include "base/guard.h"
 #include "base/hash_map.h"
 #include "target/proc_root.h"
 
@@ -18,12 +19,12 @@ void add_descendants(struct tids *pids)
 {
     // The `children` files are optional in the kernel, and skip entries while children exit.
     AUTO_CLOSE int proc = proc_root_open();
-    AUTO_VECTOR struct tids everyone = {0};
-    AUTO_VECTOR VECTOR(struct kinship) family = {0};
+    AUTO_OWNER(struct tids, list) everyone = {0};
+    AUTO_VECTOR(struct kinship) family = {0};
     proc_list(proc, &everyone);
     VECTOR_EACH (pid, &everyone.list) {
         struct proc_stat stat;
-        if (*pid != getpid() && proc_read_stat(proc, *pid, &stat))
+        if (*pid != guard_supervisor() && proc_read_stat(proc, *pid, &stat))
             vector_push(&family, (struct kinship){(uint64_t)stat.ppid, *pid});
     }
     vector_sort(&family, compare_kinship);
@@ -33,7 +34,7 @@ void add_descendants(struct tids *pids)
         hash_map_put(&listed, (uint64_t)*pid, 1);
     for (size_t i = 0; i < pids->list.count; i++) {
         uint64_t parent = (uint64_t)pids->list.items[i];
-        for (size_t at = vector_upper_bound(&family, parent - 1);
+        for (size_t at = vector_upper_bound(&family, .parent, parent - 1);
              at < family.count && family.items[at].parent == parent; at++) {
             pid_t child = family.items[at].child;
             if (!hash_map_find(&listed, (uint64_t)child))

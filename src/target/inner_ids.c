@@ -30,7 +30,7 @@ static bool may_be_same(const struct proc_stat *left, const struct proc_stat *ri
 static int open_inner_tasks(const struct target *target)
 {
     AUTO_CLOSE int proc = open_inner_proc(target);
-    AUTO_VECTOR struct tids pids = {0};
+    AUTO_OWNER(struct tids, list) pids = {0};
     struct proc_stat own, other;
     if (!proc_read_stat(target->task_dir, target->identity.pid, &own) || !proc_list(proc, &pids))
         return -1;
@@ -48,7 +48,7 @@ static int open_inner_tasks(const struct target *target)
 static void pair_listings(struct inner_ids *ids, const struct target *target)
 {
     AUTO_CLOSE int inner_tasks = open_inner_tasks(target);
-    AUTO_VECTOR struct tids before = {0}, inner = {0}, after = {0};
+    AUTO_OWNER(struct tids, list) before = {0}, inner = {0}, after = {0};
     bool is_steady =
         proc_list(target->task_dir, &before) && proc_list(inner_tasks, &inner) &&
         proc_list(target->task_dir, &after) && before.list.count &&

@@ -53,7 +53,7 @@ void live_memory_avoid_devices(struct target *target, const struct maps *maps)
 
 static size_t size_before_device(const struct target *target, uint64_t address, size_t size)
 {
-    size_t above = vector_upper_bound(&target->devices, address);
+    size_t above = vector_upper_bound(&target->devices, .start, address);
     if (above && target->devices.items[above - 1].end > address)
         return 0;
     if (above < target->devices.count)

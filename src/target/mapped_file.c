@@ -77,7 +77,7 @@ static bool has_write_lease(struct target *target, const struct mapping *mapping
         file_read(AT_FDCWD, "/proc/locks", 64 * MIB, &text);
         target->file_locks = arena_strdup(&target->arena, text_string(&text));
     }
-    AUTO_FREE char *lines = xstrdup(target->file_locks);
+    AUTO_FREE(char) lines = xstrdup(target->file_locks);
     char *rest = lines, kind[16], access[16];
     uint64_t inode;
     for (const char *line; (line = strsep(&rest, "\n"));)

@@ -26,7 +26,7 @@ static void *visit_namespace(void *argument)
 bool run_in_namespace(const struct target *target, const char *name, void (*work)(void *),
                       void *argument)
 {
-    AUTO_FREE char *own_path = xasprintf("/proc/self/ns/%s", name);
+    AUTO_FREE(char) own_path = xasprintf("/proc/self/ns/%s", name);
     AUTO_CLOSE int namespace =
         openat(target->memory_dir, own_path + strlen("/proc/self/"), O_RDONLY | O_CLOEXEC);
     struct stat theirs, ours;

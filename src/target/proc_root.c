@@ -21,7 +21,7 @@ bool is_other_pid_namespace(int directory, const char *link)
     if (!theirs || theirs == ours)
         return false;
     // gVisor makes up a number for each link.
-    AUTO_FREE char *own_thread = xasprintf("/proc/self/task/%d/ns/pid", gettid());
+    AUTO_FREE(char) own_thread = xasprintf("/proc/self/task/%d/ns/pid", gettid());
     return ours == namespace_at(AT_FDCWD, own_thread);
 }
 

@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "base/file.h"
+#include "base/guard.h"
 #include "base/hash_map.h"
 #include "target/proc_root.h"
 
@@ -48,7 +49,7 @@ static bool read_directory(const char *path, struct hash_map *members)
     FTS *tree = fts_open((char *[]){(char *)path, NULL},
                          FTS_PHYSICAL | FTS_COMFOLLOW | FTS_NOCHDIR | FTS_NOSTAT, NULL);
     for (FTSENT *entry; tree && (entry = fts_read(tree));) {
-        AUTO_FREE char *list = xasprintf("%s/cgroup.procs", entry->fts_path);
+        AUTO_FREE(char) list = xasprintf("%s/cgroup.procs", entry->fts_path);
         AUTO_TEXT struct text text = {0};
         if (entry->fts_info != FTS_D)
             continue;
@@ -74,12 +75,12 @@ struct criterion {
 static bool add_matching(struct criterion criterion, struct tids *pids)
 {
     AUTO_CLOSE int proc = proc_root_open();
-    AUTO_VECTOR struct tids everyone = {0};
+    AUTO_OWNER(struct tids, list) everyone = {0};
     size_t before = pids->list.count;
     proc_list(proc, &everyone);
     VECTOR_EACH (pid, &everyone.list) {
         struct proc_stat stat;
-        if (*pid == getpid() || !proc_read_stat(proc, *pid, &stat) ||
+        if (*pid == getpid() || *pid == guard_supervisor() || !proc_read_stat(proc, *pid, &stat) ||
             stat.flags & PROC_FLAG_KERNEL_THREAD ||
             (proc_thread_state(stat.state) == THREAD_ZOMBIE && stat.thread_count <= 1))
             continue;
@@ -119,8 +120,8 @@ static char *unit_behind_alias(const char *unit)
 {
     static const char *const directories[] = {"/etc", "/run", "/usr/local/lib", "/usr/lib", "/lib"};
     for (size_t i = 0; i < ARRAY_SIZE(directories); i++) {
-        AUTO_FREE char *link = xasprintf("%s/systemd/system/%s", directories[i], unit);
-        AUTO_FREE char *file = realpath(link, NULL);
+        AUTO_FREE(char) link = xasprintf("%s/systemd/system/%s", directories[i], unit);
+        AUTO_FREE(char) file = realpath(link, NULL);
         if (file)
             return same_string(path_basename(file), unit) ? NULL : xstrdup(path_basename(file));
     }
@@ -132,8 +133,8 @@ static bool add_unit(const char *name, struct tids *pids)
 {
     bool has_type =
         string_matches(name, LIST("*.service", "*.scope", "*.slice", "*.socket", "*.mount"));
-    AUTO_FREE char *unit = xasprintf("%s%s", name, has_type ? "" : ".service");
-    AUTO_FREE char *aliased = unit_behind_alias(unit);
+    AUTO_FREE(char) unit = xasprintf("%s%s", name, has_type ? "" : ".service");
+    AUTO_FREE(char) aliased = unit_behind_alias(unit);
     if (add_group("*/", unit, "", pids) || (aliased && add_group("*/", aliased, "", pids)))
         return true;
     char *service = aliased ?: unit;

@@ -42,7 +42,7 @@ static struct lost_time parse_lost_time(char *columns)
 static void bound_offsets(struct sleep_clock *clock, size_t our_cpu, int64_t our_offset)
 {
     AUTO_TEXT struct text text = {0};
-    AUTO_VECTOR VECTOR(struct lost_time) lost = {0};
+    AUTO_VECTOR(struct lost_time) lost = {0};
     if (!file_read(AT_FDCWD, "/proc/stat", 64 * MIB, &text))
         return;
     for (char *line = text.bytes; (line = strstr(line, "\ncpu"));) {

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/guard.h"
 #include "target/elf_image.h"
 #include "target/inner_ids.h"
 #include "target/live_memory.h"
@@ -72,7 +73,7 @@ static bool find_live_thread(struct target *target)
     if (use_thread_if_alive(target, target->identity.pid))
         return true;
     // The oldest comes first, and is the likeliest to stay. A listing can miss threads under churn.
-    AUTO_VECTOR struct tids tids = {0};
+    AUTO_OWNER(struct tids, list) tids = {0};
     for (int attempt = 0; attempt < 8 && proc_list(target->task_dir, &tids); attempt++)
         VECTOR_EACH (tid, &tids.list)
             if (use_thread_if_alive(target, *tid))
@@ -181,7 +182,7 @@ static struct error *open_process(struct target *target, pid_t id)
     if (!proc_read_stat(target->task_dir, id, &stat) ||
         !proc_read_stat(target->task_dir, pid, &stat) || !read_status(target->proc_dir, &status))
         return no_such_process(id);
-    if (pid == getpid())
+    if (pid == getpid() || pid == guard_supervisor())
         return error_new(ERROR_FAILED, "process %d is stackdump itself; name another process", pid);
     if (stat.flags & PROC_FLAG_KERNEL_THREAD)
         return error_new(ERROR_FAILED,

@@ -50,14 +50,14 @@ struct task_builder *task_builder_new(const struct instant *instant, struct task
                                      snapshot_stood_still(instant->snapshot)};
     for (size_t i = 0; i < tasks->threads.count; i++)
         add_places(builder, i);
-    vector_sort(&builder->places, compare_leading_u64);
+    vector_sort_by(&builder->places, .sp);
     return builder;
 }
 
 static ssize_t thread_in_extent(const struct task_builder *builder, struct address_range extent)
 {
     // Stacks may adjoin, so an sp at either end belongs to neither.
-    size_t after = extent.start ? vector_upper_bound(&builder->places, extent.end - 1) : 0;
+    size_t after = extent.start ? vector_upper_bound(&builder->places, .sp, extent.end - 1) : 0;
     if (!after || builder->places.items[after - 1].sp <= extent.start)
         return NO_THREAD;
     return (ssize_t)builder->places.items[after - 1].thread;
@@ -163,12 +163,12 @@ static struct wait *make_wait(struct task_builder *builder, const struct found_t
         return NULL;
     struct arena *arena = builder->tasks->arena;
     struct wait *wait = arena_copy(arena, &found->wait, sizeof(*wait));
-    if (!wait->description)
-        wait->description = wait_plain_description(arena, wait);
+
     wait->evidence.size = has_moved ? 0 : wait->evidence.size;
-    wait->certain &= found->holder_count && !has_moved;
+    wait_may_end(wait, BY_OUTSIDER, !found->holder_count || has_moved);
     for (size_t i = 0; !has_moved && i < found->holder_count; i++) {
         const struct task_link *link = &found->holders[i];
+        wait_may_end(wait, BY_OUTSIDER, !link->is_read);
         if (link->has_ended) {
             wait->holders =
                 arena_copy(arena, &(struct holder){.exited = true}, sizeof(struct holder));

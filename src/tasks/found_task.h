@@ -14,8 +14,8 @@ struct thread_ref {
 struct task_link {
     uint64_t key;
     struct thread_ref thread;
-    bool
-        has_ended; /* it is a thread that has exited, or that a fork left behind: the only holder */
+    bool has_ended; /* it has exited, or a fork left it behind: the only holder */
+    bool is_read;   /* the runtime's own records name it, so it is no guess */
 };
 
 enum found_kind {
@@ -45,15 +45,17 @@ struct found_task {
      * change `found`. Without it the stack's extent decides, and then is_current.
      */
     bool (*join)(struct found_task *found, const struct thread *thread, struct trace *trace);
-    void *detail; /* for `join` */
+    /* Optional. Completes it, if it counts, just before it is added. */
+    void (*describe)(struct found_task *found);
+    void *detail; /* for those two */
 
     struct saved_stack stack;
     uint64_t copy_from; /* the lowest address in use, if that is below stack.sp; or 0 */
-    const struct script_frame *frames; /* innermost first; needed only in the final pass */
+    const struct script_frame *frames; /* innermost first */
     size_t frame_count;
     bool frames_missing;
 
-    struct wait wait; /* without holders; no wait if its kind is NULL */
+    struct wait wait; /* without holders; there is none if its kind is NULL */
     const struct task_link *holders;
     size_t holder_count;
     bool holds_up_loop;      /* while it is on a thread, that thread's event loop stands still */

@@ -29,7 +29,7 @@ static void find_offered(const struct holder_links *links, struct offered_holder
 {
     const struct task_identity *wanted = &holder->identity;
     const struct offered_holder *offered = links->offered.items, *match = NULL;
-    for (size_t at = vector_upper_bound(&links->offered, wanted->key);
+    for (size_t at = vector_upper_bound(&links->offered, .identity.key, wanted->key);
          at-- > 0 && offered[at].identity.key == wanted->key;) {
         if (offered[at].identity.copy != wanted->copy ||
             !same_string(offered[at].identity.runtime, wanted->runtime))
@@ -54,13 +54,13 @@ static void link_holder(const struct holder_links *links, struct tasks *tasks,
     else if (found->thread != NO_THREAD)
         wait->holders[wait->holder_count++].tid = tasks->threads.items[found->thread].task.tid;
     else
-        wait->certain = false;
+        wait->ended_by |= BY_OUTSIDER;
 }
 
 void holder_links_finish(struct holder_links *links, struct tasks *tasks)
 {
     if (links->wanted.count)
-        vector_sort(&links->offered, compare_leading_u64);
+        vector_sort_by(&links->offered, .identity.key);
     struct wanted_holder *wanted = links->wanted.items;
     for (size_t first = 0, end = 0; first < links->wanted.count; first = end) {
         while (end < links->wanted.count && wanted[end].wait == wanted[first].wait)

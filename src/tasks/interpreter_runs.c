@@ -23,7 +23,7 @@ static void find_loops(const struct interpreter_loop *loop, const struct trace *
 uint64_t *anchors_of_runs(const struct interpreter_loop *loop, const struct trace *trace,
                           size_t count)
 {
-    AUTO_FREE struct places loops = {0};
+    AUTO_OWNER(struct places, list) loops = {0};
     uint64_t size = 0, *anchors = xcalloc(count + 1, sizeof(*anchors));
     find_loops(loop, trace, &size, &loops);
     if (loops.list.count < count)

@@ -1,5 +1,6 @@
 sources += files(
   'builder.c',
+  'claims.c',
   'holder_links.c',
   'interpreter_runs.c',
   'saved_stack.c',
@@ -10,4 +11,5 @@ sources += files(
   'thread_finder.c',
   'thread_marks.c',
   'wait.c',
+  'wait_forms.c',
 )

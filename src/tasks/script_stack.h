@@ -1,4 +1,4 @@
-/* The calls of an interpreter that keeps them apart from the native stack, with no link to it. */
+/* The calls of an interpreter that keeps them apart from the native stack. */
 #pragma once
 
 #include "tasks/interpreter_runs.h"
@@ -9,10 +9,14 @@
 struct script_call {
     uint64_t record; /* the interpreter's own frame */
     uint64_t code;
-    uint64_t instruction;      /* 0 in a function that is written in C */
-    uint64_t owner, stamp;     /* optional: to tell later whether `code` has been freed since */
-    bool opens_run;            /* native code has called it, through the interpreter's loop */
-    struct script_frame shown; /* left out while it has no function */
+    uint64_t instruction;  /* 0 in a function that is written in C */
+    uint64_t owner, stamp; /* optional: to tell later whether `code` has been freed since */
+    bool opens_run;        /* native code has called it, through the interpreter's loop */
+    bool is_new;           /* it has not reached its first instruction */
+    uint32_t offset;       /* optional: of the instruction, in its code */
+    void *parsed;          /* optional: what the runtime has read of `code` */
+    /* Left out while it has no function. Where no call opens a run, it may have its own anchor. */
+    struct script_frame shown;
 };
 
 /* All zeros is an empty one. */
@@ -22,8 +26,8 @@ struct script_stack {
 };
 
 uint64_t script_stack_fingerprint(const struct script_stack *stack);
-/* Adds a thread with these calls, or a fiber that has no native stack. */
-void script_stack_add(const struct script_stack *stack, const struct interpreter_loop *loop,
+/* Adds a thread with these calls, or a fiber that has no native stack. As walk_add. */
+bool script_stack_add(const struct script_stack *stack, const struct interpreter_loop *loop,
                       struct task_walk *walk, struct found_task *found);
 /*
  * For a parked stack, whose calls were read from `live` after the release. If it has run since,

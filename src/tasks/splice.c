@@ -1,7 +1,6 @@
 #include "tasks/splice.h"
 
-/* The first frame from `at` on whose part of the stack holds address, or else the frame count. */
-static size_t frame_holding(const struct trace *trace, size_t at, uint64_t address)
+size_t trace_frame_holding(const struct trace *trace, size_t at, uint64_t address)
 {
     for (; address && at + 1 < trace->frames.count; at++)
         if (trace->frames.items[at].sp <= address && address < trace->frames.items[at + 1].sp)
@@ -20,7 +19,7 @@ void splice_frames(struct trace *trace, struct stack_table *table,
     size_t taken = 0, total = trace->frames.count, place = 0;
     for (const struct script_frame *script = frames; script < frames + count; script++) {
         if (script == frames || script->anchor != script[-1].anchor)
-            place = frame_holding(trace, taken, script->anchor);
+            place = trace_frame_holding(trace, taken, script->anchor);
         if (place == total && script->anchor && trace->end == END_OUTERMOST)
             continue;
         while (taken < place)

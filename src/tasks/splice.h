@@ -20,3 +20,5 @@ struct script_frame {
  */
 void splice_frames(struct trace *trace, struct stack_table *table,
                    const struct script_frame *frames, size_t count);
+/* The first frame from `at` on whose part of the stack holds address, or else the frame count. */
+size_t trace_frame_holding(const struct trace *trace, size_t at, uint64_t address);

@@ -11,12 +11,22 @@
 /* A thread's stack is known only by its mapping, which may have merged with its neighbours. */
 #define MAX_OWN_STACK_COPY MIB
 
+#define MAX_THREADS (1 << 20)
+
+enum pass_kind {
+    PASS_REHEARSAL, /* before the stop, to learn what to copy in bulk */
+    PASS_STOP,      /* in the tracer */
+    PASS_RECHECK,   /* just after the release, if it has fibers that may have run meanwhile */
+    PASS_FINAL,
+};
+
 enum verdict { NO_RECORD, RECORD_MOVED, RECORD_FITS };
 
 struct pass {
     struct task_walk walk;
+    enum pass_kind kind;
+    enum copy_scope scope; /* in the stop */
     struct walker *walker;
-    struct memory_copier *source; /* NULL in the stop */
     struct thread_finder threads;
     struct task_builder *builder;
     VECTOR(struct address_range) stacks; /* to be copied */
@@ -27,6 +37,8 @@ struct pass {
     bool stood_still;  /* in the final pass: no thread ran during the copy */
     uint8_t *verdicts; /* in the final pass: an enum verdict for each thread */
     struct warnings dropped;
+    char *records; /* of walk_read_threads */
+    size_t record_count;
 };
 
 static struct pass *pass_of(struct task_walk *walk)
@@ -83,15 +95,14 @@ static enum mark_fit fit_of(struct pass *pass, const struct found_task *found)
 bool walk_saw_move(struct task_walk *walk, const struct found_task *found)
 {
     const struct walker *walker = pass_of(walk)->walker;
-    if (walk->pass != PASS_FINAL || found->is_checked)
+    if (pass_of(walk)->kind != PASS_FINAL || found->is_checked)
         return false;
     if (found->kind == FOUND_THREAD)
         return fit_of(pass_of(walk), found) < FIT_OTHER_HOLDERS;
     if (!walker->was_rechecked)
         return false;
-    uint64_t fingerprint = fingerprint_of(found);
-    size_t after = vector_upper_bound(&walker->fingerprints, fingerprint);
-    return !after || walker->fingerprints.items[after - 1] != fingerprint;
+
+    return !vector_find(&walker->fingerprints, ITSELF, fingerprint_of(found));
 }
 
 static void note_thread(struct pass *pass, const struct found_task *found)
@@ -100,15 +111,17 @@ static void note_thread(struct pass *pass, const struct found_task *found)
     if (index == NO_THREAD)
         return;
     struct thread *thread = &pass->walk.reader->threads[index];
-    if (pass->walk.scope != COPY_THREAD)
+    if (pass->scope != COPY_THREAD)
         vector_push(&pass->walker->threads,
                     (struct known_thread){(uint64_t)thread->tid, found->key});
-    if (pass->walk.scope != COPY_INDEX && thread->stands_still)
+    if (pass->scope != COPY_INDEX && thread->stands_still)
         thread_mark(thread, found);
 }
 
 static void add_final(struct pass *pass, struct found_task *found)
 {
+    if (found->describe)
+        found->describe(found);
     bool has_moved = found->kind == FOUND_THREAD && !found->is_checked
                          ? fit_of(pass, found) != FIT_WHOLE
                          : walk_saw_move(&pass->walk, found);
@@ -128,13 +141,13 @@ bool walk_add(struct task_walk *walk, struct found_task *found)
         pass->tasks--;
         return false;
     }
-    if (walk->pass == PASS_FINAL) {
+    if (pass->kind == PASS_FINAL) {
         add_final(pass, found);
-    } else if (walk->pass == PASS_RECHECK) {
+    } else if (pass->kind == PASS_RECHECK) {
         vector_push(&pass->walker->fingerprints, fingerprint_of(found));
     } else {
-        pass->walker->has_fibers |= walk->pass == PASS_REHEARSAL && found->kind == FOUND_FIBER;
-        if (walk->pass == PASS_STOP && found->kind == FOUND_THREAD)
+        pass->walker->has_fibers |= pass->kind == PASS_REHEARSAL && found->kind == FOUND_FIBER;
+        if (pass->kind == PASS_STOP && found->kind == FOUND_THREAD)
             note_thread(pass, found);
         struct address_range stack = used_stack(found, walk->reader->maps);
         pass->stack_bytes += stack.end - stack.start;
@@ -146,7 +159,7 @@ bool walk_add(struct task_walk *walk, struct found_task *found)
 
 void walk_warn_of_loss(struct task_walk *walk, const char *code, const char *format, ...)
 {
-    if (walk->pass != PASS_FINAL)
+    if (pass_of(walk)->kind != PASS_FINAL)
         return;
     const struct snapshot *snapshot = walk->instant->snapshot;
     walk->is_torn = snapshot->runtimes_copied && !snapshot_stood_still(snapshot);
@@ -171,22 +184,98 @@ struct trace *walk_trace(struct task_walk *walk, const struct thread *thread)
     return &walk->tasks->threads.items[thread - walk->reader->threads].trace;
 }
 
-struct thread_keys walk_thread_keys(struct task_walk *walk, const char *runtime)
+bool thread_keys_add(struct thread_keys *keys, uint64_t key)
 {
-    struct thread_keys keys = {0};
-    const struct copier *reader = walk->reader;
-    const struct walker *walker = pass_of(walk)->walker;
-    if (walk_is_of_one_thread(walk)) {
+    if (hash_map_find(&keys->seen, key) || keys->list.count == MAX_THREADS)
+        return false;
+    hash_map_put(&keys->seen, key, 0);
+    vector_push(&keys->list, key);
+    return true;
+}
+
+/* A thread that stood still has left a mark, which counts even if the list has lost its record. */
+static bool list_threads(struct pass *pass, struct thread_keys *keys)
+{
+    const struct copier *reader = pass->walk.reader;
+    const struct walker *walker = pass->walker;
+    if (pass->scope == COPY_THREAD) {
         uint64_t tid = (uint64_t)reader->threads->tid;
-        for (size_t i = vector_upper_bound(&walker->threads, tid);
+        for (size_t i = vector_upper_bound(&walker->threads, .tid, tid);
              i-- > 0 && walker->threads.items[i].tid == tid;)
-            vector_push(&keys.list, walker->threads.items[i].key);
+            thread_keys_add(keys, walker->threads.items[i].key);
+        return true;
     }
-    for (size_t i = 0; walk->pass == PASS_FINAL && i < reader->thread_count; i++)
+    bool is_whole = walker->steps->threads->list(walker->state, &pass->walk, keys);
+    for (size_t i = 0; pass->kind == PASS_FINAL && i < reader->thread_count; i++)
         for (size_t j = 0; j < THREAD_MARKS; j++)
-            if (same_string(reader->threads[i].marks[j].runtime, runtime))
-                vector_push(&keys.list, reader->threads[i].marks[j].key);
-    return keys;
+            if (same_string(reader->threads[i].marks[j].runtime, walker->steps->threads->runtime))
+                thread_keys_add(keys, reader->threads[i].marks[j].key);
+    return is_whole;
+}
+
+static struct thread_record *record_at(const struct pass *pass, size_t index)
+{
+    const struct thread_reader *reader = pass->walker->steps->threads;
+    return (struct thread_record *)(pass->records + index * reader->size + reader->offset);
+}
+
+/* Into the first free place. NULL if it is of no thread that we know. */
+static struct thread_record *read_thread(struct pass *pass, uint64_t key)
+{
+    const struct thread_reader *reader = pass->walker->steps->threads;
+    memset(pass->records + pass->record_count * reader->size, 0, reader->size);
+    struct thread_record *record = record_at(pass, pass->record_count);
+    record->found = (struct found_task){FOUND_THREAD, .task.runtime = reader->runtime, .key = key};
+    record->thread = reader->find(pass->walker->state, &pass->walk, record);
+    if (!record->thread && record->found.kind == FOUND_THREAD && pass->kind != PASS_REHEARSAL)
+        return NULL;
+    record->found.thread.inner_tid = record->thread ? record->thread->inner_tid : 0;
+    record->is_late = pass->scope == COPY_THREAD && !pass->walk.reader->threads->consistent;
+    if (pass->scope != COPY_INDEX)
+        reader->read(pass->walker->state, &pass->walk, record);
+    return record;
+}
+
+static void copy_threads(struct pass *pass)
+{
+    const struct thread_reader *reader = pass->walker->steps->threads;
+    if (reader->begin)
+        reader->begin(pass->walker->state, &pass->walk.reader->memory);
+    struct thread_keys keys = {0};
+    list_threads(pass, &keys);
+    pass->records = xmalloc(reader->size);
+    VECTOR_EACH (key, &keys.list) {
+        struct thread_record *record = read_thread(pass, *key);
+        if (record)
+            walk_add(&pass->walk, &record->found);
+        if (record && reader->release)
+            reader->release(record);
+    }
+    vector_free(&keys.list);
+    hash_map_free(&keys.seen);
+}
+
+void *walk_read_threads(struct task_walk *walk, size_t *count, bool *is_broken)
+{
+    struct pass *pass = pass_of(walk);
+    const struct thread_reader *reader = pass->walker->steps->threads;
+    struct thread_keys keys = {0};
+    if ((*is_broken = !list_threads(pass, &keys)))
+        walk_warn_of_loss(
+            walk, "runtime_unreadable",
+            "the list of %s threads cannot be read whole: it is damaged, or kept changing",
+            reader->runtime);
+    pass->records = xcalloc(keys.list.count, reader->size);
+    VECTOR_EACH (key, &keys.list) {
+        struct thread_record *record = read_thread(pass, *key);
+        if (record)
+            record->has_moved = walk_saw_move(walk, &record->found);
+        pass->record_count += record != NULL;
+    }
+    vector_free(&keys.list);
+    hash_map_free(&keys.seen);
+    *count = pass->record_count;
+    return pass->records;
 }
 
 void walk_check_scripts(struct task_walk *walk, const struct interpreter_loop *loop,
@@ -210,20 +299,15 @@ void walk_check_scripts(struct task_walk *walk, const struct interpreter_loop *l
 
 const char *walk_keep(struct task_walk *walk, const char *string)
 {
-    return walk->pass == PASS_FINAL ? arena_strdup(walk->tasks->arena, string) : NULL;
+    return pass_of(walk)->kind == PASS_FINAL ? arena_strdup(walk->tasks->arena, string) : NULL;
 }
 
-void walk_forget(struct task_walk *walk)
-{
-    if (pass_of(walk)->source)
-        memory_copier_free(pass_of(walk)->source);
-}
-
-static void begin(struct pass *pass, struct walker *walker, enum walk_pass which,
+static void begin(struct pass *pass, struct walker *walker, enum pass_kind kind,
                   struct copier *reader)
 {
     *pass = (struct pass){
-        .walk = {which, reader, &pass->dropped, walker->wants_fibers},
+        .walk = {reader, &pass->dropped, walker->wants_fibers},
+        .kind = kind,
         .walker = walker,
         .threads = {reader->threads, reader->thread_count, reader->arch},
         .deadline = reader->deadline,
@@ -232,7 +316,21 @@ static void begin(struct pass *pass, struct walker *walker, enum walk_pass which
 
 static void run(struct pass *pass)
 {
-    pass->walker->walk(pass->walker->state, &pass->walk);
+    const struct walk_steps *steps = pass->walker->steps;
+    void *state = pass->walker->state;
+    if (steps->threads && pass->kind != PASS_FINAL)
+        copy_threads(pass);
+    if (steps->gather && pass->kind <= PASS_STOP) {
+        if (steps->copies_later ? pass->scope == COPY_ALL : pass->scope != COPY_INDEX)
+            steps->gather(state, &pass->walk);
+    } else if (steps->copy) {
+        steps->copy(state, &pass->walk);
+    }
+    if (steps->describe && pass->kind == PASS_FINAL)
+        steps->describe(state, &pass->walk);
+    for (size_t i = 0; i < pass->record_count && steps->threads->release; i++)
+        steps->threads->release(record_at(pass, i));
+    free(pass->records);
     copy_stacks(pass);
     if (pass->builder)
         task_builder_finish(pass->builder);
@@ -252,7 +350,7 @@ static int64_t share_of(int64_t deadline)
 size_t walker_rehearse(struct walker *walker, struct target *target,
                        const struct snapshot *snapshot, int64_t deadline)
 {
-    if (!walker->follows_pointers || target->core)
+    if (!walker->steps->follows_pointers || target->core)
         return 0;
     AUTO_CACHE struct page_cache cache;
     page_cache_init(&cache, &target->memory);
@@ -261,25 +359,25 @@ size_t walker_rehearse(struct walker *walker, struct target *target,
     memory_copier_init(&reader, &walker->plan.memory, snapshot, share_of(deadline));
     struct pass pass;
     begin(&pass, walker, PASS_REHEARSAL, &reader.copier);
-    pass.source = &reader;
     run(&pass);
     return read_plan_finish(&walker->plan) + pass.stack_bytes;
 }
 
 void walker_copy(struct walker *walker, struct copier *copier, enum copy_scope scope)
 {
-    bool is_planned = walker->follows_pointers && (scope == COPY_ALL || scope == COPY_URGENT);
+    bool is_planned =
+        walker->steps->follows_pointers && (scope == COPY_ALL || scope == COPY_URGENT);
     struct planned_copier planned = {0};
     if (is_planned)
         planned_copier_fetch(&planned, &walker->plan, copier);
     struct pass pass;
     begin(&pass, walker, PASS_STOP, is_planned ? &planned.copier : copier);
-    pass.walk.scope = scope;
+    pass.scope = scope;
     if (scope != COPY_THREAD)
         walker->threads.count = 0;
     run(&pass);
     if (scope != COPY_THREAD)
-        vector_sort(&walker->threads, compare_leading_u64);
+        vector_sort_by(&walker->threads, .tid);
     // Whatever was left out, the capture must know that it is missing.
     copier->exhausted |= pass.is_spent && pass.tasks < MAX_TASKS;
     planned_copier_free(&planned);
@@ -291,13 +389,13 @@ void walker_recheck(struct walker *walker, struct target *target, const struct s
     AUTO_CACHE struct page_cache cache;
     page_cache_init(&cache, &target->memory);
     AUTO_COPIER struct memory_copier reader;
-    memory_copier_init(&reader, walker->follows_pointers ? &cache.memory : &target->memory,
+    memory_copier_init(&reader, walker->steps->follows_pointers ? &cache.memory : &target->memory,
                        snapshot, share_of(deadline));
+    reader.copier.may_change = true;
     struct pass pass;
     begin(&pass, walker, PASS_RECHECK, &reader.copier);
-    pass.source = &reader;
     run(&pass);
-    vector_sort(&walker->fingerprints, compare_leading_u64);
+    vector_sort_by(&walker->fingerprints, ITSELF);
     walker->was_rechecked = true;
 }
 
@@ -308,7 +406,6 @@ bool walker_list(struct walker *walker, const struct instant *instant, struct ta
     memory_copier_init_snapshot(&reader, instant->snapshot);
     struct pass pass;
     begin(&pass, walker, PASS_FINAL, &reader.copier);
-    pass.source = &reader;
     pass.deadline = deadline;
     pass.walk.instant = instant;
     pass.walk.tasks = tasks;

@@ -1,7 +1,7 @@
 /*
- * A runtime finds its tasks with one plain function, which runs in several passes. In the stop,
- * all that it reads is copied. In the final pass it reads that copy, and only then do its tasks and
- * warnings count.
+ * Runs a runtime's steps: before the stop to learn what they read, in the stop, where all that they
+ * read is copied, and afterwards on that copy. They cannot tell which. Only the last time do their
+ * tasks and warnings count.
  */
 #pragma once
 
@@ -12,20 +12,13 @@
 
 #define MAX_TASKS 4000000
 
-enum walk_pass {
-    PASS_REHEARSAL, /* before the stop, to learn what to copy in bulk */
-    PASS_STOP,      /* in the tracer, as a rule another process: only what is read survives */
-    PASS_RECHECK,   /* just after the release, if it has fibers that may have run meanwhile */
-    PASS_FINAL,
-};
-
 struct task_walk {
-    enum walk_pass pass;
+
     struct copier *reader;
-    struct warnings *warnings; /* dropped except in the final pass */
-    bool wants_fibers;         /* false under --fibers none */
-    enum copy_scope scope;     /* in the stop */
-    /* In the final pass. */
+    struct warnings *warnings;
+    bool wants_fibers; /* false under --fibers none */
+
+    /* Only for the steps that describe. */
     const struct instant *instant;
     struct tasks *tasks;
     bool is_torn; /* see walk_warn_of_loss */
@@ -35,7 +28,7 @@ struct task_walk {
 /* May change `found`. False when the walk must end: there is no time or room for more. */
 bool walk_add(struct task_walk *walk, struct found_task *found);
 /*
- * In the final pass. A fiber has moved if it was another, or was gone, when it was read again. A
+ * While describing. A fiber has moved if it was another, or was gone, when it was read again. A
  * thread has if this record is not the one that was copied while it stood still.
  */
 bool walk_saw_move(struct task_walk *walk, const struct found_task *found);
@@ -45,45 +38,79 @@ bool walk_saw_move(struct task_walk *walk, const struct found_task *found);
  */
 void walk_warn_of_loss(struct task_walk *walk, const char *code, const char *format, ...)
     PRINTF_LIKE(3, 4);
-/* Whether only the records of walk_thread_keys are to be read, and no list of threads. */
-static inline bool walk_is_of_one_thread(const struct task_walk *walk)
-{
-    return walk->pass == PASS_STOP && walk->scope == COPY_THREAD;
-}
-
-struct thread_keys {
-    VECTOR(uint64_t) list;
-};
-
 /*
- * The keys of threads' records that must be read, whether or not the runtime's list has them: the
- * one thread's, or in the final pass those of all that stood still. The caller frees them.
- */
-struct thread_keys walk_thread_keys(struct task_walk *walk, const char *runtime);
-/*
- * At the end of the final pass. A thread that is in the interpreter, and has no record that has not
+ * At the end of `describe`. A thread that is in the interpreter, and has no record that has not
  * moved, gets an incomplete stack.
  */
 void walk_check_scripts(struct task_walk *walk, const struct interpreter_loop *loop,
                         const char *language);
-/* The thread, or NULL. There are none in a rehearsal. */
+/* The thread, or NULL. There are none before the stop. */
 const struct thread *walk_thread(struct task_walk *walk, const struct thread_ref *ref);
-/* In the final pass: the thread's native frames. */
+/* While describing: the thread's native frames. */
 struct trace *walk_trace(struct task_walk *walk, const struct thread *thread);
-/* A copy of a string that lasts as long as the report. NULL except in the final pass. */
+/* A copy of a string that lasts as long as the report. NULL where tasks do not count. */
 const char *walk_keep(struct task_walk *walk, const char *string);
-/* Says that the spans which the reader has given so far are no longer needed. */
-void walk_forget(struct task_walk *walk);
+
+/* In a runtime's own struct for one of its threads. */
+struct thread_record {
+    struct found_task found;     /* its key is that of the list */
+    const struct thread *thread; /* NULL before the stop, and if it is a FOUND_FIBER for now */
+    bool is_late;   /* it is read after the instant: leave alone what all threads share */
+    bool has_moved; /* when describing: it does not fit the thread's registers */
+};
+
+struct thread_keys {
+    VECTOR(uint64_t) list;
+    struct hash_map seen;
+};
+
+/* False if the key is there already or there are too many, as in a list that runs in a circle. */
+bool thread_keys_add(struct thread_keys *keys, uint64_t key);
+
+/* How to read a runtime's records of threads. The walk decides which of them, and when. */
+struct thread_reader {
+    const char *runtime;
+    size_t size, offset; /* RECORD_IN the runtime's struct */
+    /* Optional. What follows reads another memory than before. Not called for `describe`. */
+    void (*begin)(void *state, struct memory *memory);
+    /* False if the list is broken. */
+    bool (*list)(void *state, struct task_walk *walk, struct thread_keys *keys);
+    /* The thread that the record is of. */
+    const struct thread *(*find)(void *state, struct task_walk *walk, struct thread_record *record);
+    /* Reads the rest, and sets the fingerprints. */
+    void (*read)(void *state, struct task_walk *walk, struct thread_record *record);
+    void (*release)(struct thread_record *record); /* optional */
+};
+
+#define RECORD_IN(type)                                                                            \
+    sizeof(type), _Generic(((type *)0)->record, struct thread_record : offsetof(type, record))
+
+/* For `describe`: an array of the runtime's structs, which the walk frees. Warns if it is broken.
+ */
+void *walk_read_threads(struct task_walk *walk, size_t *count, bool *is_broken);
+
+/* Any may be NULL. The first three must change nothing that lasts: the tracer is another process.
+ */
+struct walk_steps {
+    const struct thread_reader *threads;
+    /* Reads the fibers through walk->reader, and gives them to walk_add. */
+    void (*copy)(void *state, struct task_walk *walk);
+    /* Takes its place in the stop, where it is enough to read the bytes that it will need. */
+    void (*gather)(void *state, struct task_walk *walk);
+    /* Once, afterwards. It has the threads' frames, and may read the running process. */
+    void (*describe)(void *state, struct task_walk *walk);
+    bool follows_pointers; /* through reader->memory, so the stop's reads are planned ahead */
+    bool copies_later;     /* `gather` is only for a stop of all threads: see runtime.h */
+};
 
 struct known_thread {
     uint64_t tid, key;
 };
 
-/* Runs the passes of one walk. Set the first five members. */
+/* Runs the steps of one runtime. Set the first four members. */
 struct walker {
-    void (*walk)(void *state, struct task_walk *walk);
+    const struct walk_steps *steps;
     void *state;
-    bool follows_pointers; /* it reads through reader->memory, and so needs a rehearsal */
     bool wants_fibers;
     bool has_fibers; /* that only a second reading can vouch for; a rehearsal may set it */
     struct read_plan plan;

@@ -33,42 +33,100 @@ struct evidence {
     size_t size; /* at most 8; 0 if there are none */
 };
 
+/* What can end a wait, apart from the holders that it names. */
+enum wait_end {
+    BY_TIMEOUT = 1,
+    BY_OTHER_EVENT = 2,     /* that it is known to wait for too, as in a poll */
+    BY_SIGNAL = 4,          /* a handler may do what it waits for */
+    BY_UNNAMED_TASK = 8,    /* its holders are a guess, or something about it cannot be seen */
+    BY_OUTSIDER = 16,       /* a process that it does not name. Set until that is ruled out. */
+    BY_STRAY_UNLOCK = 32,   /* the lock does not check its owner, so any thread may unlock it */
+    BY_STRAY_OUTSIDER = 64, /* and so may a signal handler or another process */
+};
+
+enum wait_trait {
+    WAIT_STALLED = 1, /* it cannot finish what it has begun, although this is no lock */
+    WAIT_IDLE = 2,    /* it is how the task waits for work */
+    WAIT_POLLS = 4,   /* the task wakes now and then, only to wait again */
+    /* These are not stored. */
+    WAIT_GLOBAL = 8,     /* an interpreter's lock, which all its threads need */
+    WAIT_UNCLAIMED = 16, /* a lock without an owner, which no task can have taken */
+    WAIT_BEHIND_READERS = 32,
+};
+
 struct wait {
-    const char *kind;    /* a label: "mutex", "chan send"…; "syscall" where no more is known */
+    const char *kind; /* a label: "mutex", "chan send"…; "syscall" where no more is known */
+    enum wait_class class;
+    /*
+     * Its sentence, in which {kind}, {object}, {call} and {detail} stand for those members, and
+     * {name} for the object or else the address. A part in [] is left out if its member is NULL.
+     */
+    const char *words;
+    unsigned traits;
+    unsigned ended_by;
     const char *object;  /* the lock's name, a path, a socket's ends; or NULL */
     uint64_t address;    /* of the lock, or 0 */
     const char *syscall; /* or NULL */
-    const char *description; /* in words, without the holders: "in read(fd 3 = pipe, 6 bytes)" */
+    const char *detail;
+    const char *preface, *remarks; /* go before and after its words; or NULL */
+    const char *description; /* made of all those by wait_word: "in read(fd 3 = pipe, 6 bytes)" */
     struct holder *holders;  /* any one of them may be enough to end the wait */
     size_t holder_count;
     const char *relation; /* of the holders to it, as in "served by"; or NULL */
-    enum wait_class class;
-    bool timed;
-    bool certain; /* the holders were read, not inferred, and nobody else can end the wait */
-    bool stalled; /* it cannot finish what it has begun, although this is no lock */
-    bool is_idle; /* it is how the task waits for work */
-    bool polls;   /* the task wakes now and then, only to wait again */
-
-    /* For the diagnosis alone, and not stored. */
-    bool has_other_ends; /* its holders are only some of what can end it */
-    bool is_global;      /* an interpreter's lock, which all its threads need */
-    bool none_holds;     /* a lock without an owner, which no task of the process can have taken */
-    int descriptor;      /* that a fiber waits to use, for the diagnosis to name; or 0 */
-    bool is_sealed;      /* only a thread of its process can end it: no timeout, signal or peer */
-    bool unchecked_unlock; /* any thread may unlock it, and nothing shows that none will */
+    int descriptor;       /* that a fiber waits to use, for the diagnosis to name; or 0 */
     struct evidence evidence;
 };
 
-static inline void wait_set_kind(struct wait *wait, enum wait_class class, const char *kind)
+static inline void wait_set(struct wait *wait, enum wait_class class, const char *kind,
+                            const char *words)
 {
     wait->class = class;
     wait->kind = kind;
+    wait->words = words;
 }
+
+/* Adds to ended_by, if the condition holds. */
+static inline void wait_may_end(struct wait *wait, enum wait_end by, bool condition)
+{
+    wait->ended_by |= condition ? by : 0;
+}
+
+/* Adds to the traits, if the condition holds. */
+static inline void wait_mark(struct wait *wait, enum wait_trait trait, bool condition)
+{
+    wait->traits |= condition ? trait : 0;
+}
+
+static inline bool wait_has(const struct wait *wait, enum wait_trait trait)
+{
+    return wait->traits & trait;
+}
+
+static inline bool wait_ends_by(const struct wait *wait, enum wait_end by)
+{
+    return wait->ended_by & by;
+}
+
+static inline bool wait_is_timed(const struct wait *wait)
+{
+    return wait->ended_by & BY_TIMEOUT;
+}
+
+/* Its holders were read, and no other task has the right to end it. */
+bool wait_is_certain(const struct wait *wait);
+/* Only the threads of its own process can end it. */
+bool wait_is_sealed(const struct wait *wait);
+
+/* Appends to its remarks. */
+void wait_remark(struct arena *arena, struct wait *wait, const char *format, ...) PRINTF_LIKE(3, 4);
+/* Sets the description, which it shares with `earlier` if that is not NULL and would be the same.
+ */
+void wait_word(struct arena *arena, struct wait *wait, const struct wait *earlier);
+/* The same from nothing but what a stored report has. */
+void wait_word_plainly(struct arena *arena, struct wait *wait);
 
 /* For a wait that comes with a label alone: from a registry, a plug-in or an old stored report. */
 enum wait_class wait_class_of_label(const char *kind);
-/* "waiting for mutex index_lock" or "waiting on chan send", in arena. */
-const char *wait_plain_description(struct arena *arena, const struct wait *wait);
 
 /* The words of the JSON report, indexed by the enum. The list ends with NULL. */
 extern const char *const wait_class_names[];

@@ -46,7 +46,7 @@ static void add_exit(struct exits *exits, uint64_t target)
 
 static void list_exits(struct unwinder *unwinder, struct exits *exits)
 {
-    AUTO_FREE uint8_t *buffer = NULL;
+    AUTO_FREE(uint8_t) buffer = NULL;
     struct span code = function_code(unwinder, exits->function.address, &buffer);
     struct instruction instruction;
     uint64_t address = code.start;

@@ -70,7 +70,7 @@ static const struct frame_shape *from_entry(struct walk *walk, struct site *site
 {
     struct analysed *result = &inference_at(walk, site, cursor)->from_entry;
     if (!result->tried && walk->arch->call_pushes) {
-        AUTO_FREE uint8_t *buffer = NULL;
+        AUTO_FREE(uint8_t) buffer = NULL;
         struct span code = function_code(walk->unwinder, cursor_address(cursor), &buffer);
         result->found =
             shape_from_entry(walk->arch, code, site->pc, cursor->exact_pc, &result->shape);
@@ -84,7 +84,7 @@ static const struct frame_shape *from_return(struct walk *walk, struct site *sit
 {
     struct analysed *result = &inference_at(walk, site, cursor)->from_return;
     if (!result->tried && walk->arch->call_pushes) {
-        AUTO_FREE uint8_t *buffer = xmalloc(CODE_BEFORE + CODE_AFTER);
+        AUTO_FREE(uint8_t) buffer = xmalloc(CODE_BEFORE + CODE_AFTER);
         struct span code = code_around(walk->unwinder, site->pc, CODE_BEFORE, CODE_AFTER, buffer);
         result->found =
             shape_from_return(walk->arch, code, site->pc, cursor->exact_pc, &result->shape);

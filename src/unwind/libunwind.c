@@ -145,7 +145,7 @@ static void new_space(struct libunwind *libunwind)
 
 struct error *libunwind_new(struct unwinder *unwinder, struct libunwind **libunwind)
 {
-    AUTO_FREE char *name = xasprintf("libunwind-%s.so.8", unwinder->world.arch->name);
+    AUTO_FREE(char) name = xasprintf("libunwind-%s.so.8", unwinder->world.arch->name);
     struct libunwind loaded = {unwinder};
     const char *why;
     void *library = shared_library_open(name, &why);
@@ -202,14 +202,6 @@ static enum stack_end walk_frames(struct thread_walk *walk, unw_cursor_t *cursor
     return END_FRAME_LIMIT;
 }
 
-static void walk_thread(void *argument)
-{
-    struct thread_walk *walk = argument;
-    unw_cursor_t cursor;
-    if (walk->libunwind->init(&cursor, walk->libunwind->space, walk) == 0)
-        walk->trace->end = walk_frames(walk, &cursor);
-}
-
 void libunwind_thread(struct libunwind *libunwind, struct snapshot *snapshot,
                       const struct thread *thread, struct trace *trace)
 {
@@ -229,9 +221,14 @@ void libunwind_thread(struct libunwind *libunwind, struct snapshot *snapshot,
         return;
 
     struct thread_walk walk = {libunwind, snapshot, thread, trace};
-    enum guard_result result = guard_run(world->deadline, walk_thread, &walk);
-    if (result != GUARD_DONE) {
-        libunwind->space = NULL;
+    enum guard_result result = guard_enter(
+        (struct guard_subject){GUARD_UNWINDER, {(uint64_t)thread->tid}}, world->deadline);
+    if (result != GUARD_OPEN) {
         trace->end = result == GUARD_TOO_SLOW ? END_DEADLINE : END_UNREADABLE;
+        return;
     }
+    unw_cursor_t cursor;
+    if (libunwind->init(&cursor, libunwind->space, &walk) == 0)
+        trace->end = walk_frames(&walk, &cursor);
+    guard_leave();
 }

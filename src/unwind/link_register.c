@@ -68,7 +68,7 @@ bool find_leafs_caller(struct walk *walk, const struct cursor *leaf, uint64_t re
     struct call_site call = unwinder_call_before(walk->unwinder, outer->registers.pc);
     if (call.kind != CALL_DIRECT)
         return false;
-    AUTO_FREE uint8_t *buffer = NULL;
+    AUTO_FREE(uint8_t) buffer = NULL;
     struct span code = function_code(walk->unwinder, call.target, &buffer);
     struct instruction instruction;
     for (uint64_t at = code.start; arch->decode(code, at, &instruction); at += instruction.length) {

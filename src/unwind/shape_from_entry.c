@@ -187,7 +187,7 @@ static bool may_hide_alloca(const struct arch *arch, struct span code)
 bool shape_from_entry(const struct arch *arch, struct span code, uint64_t pc, bool exact_pc,
                       struct frame_shape *shape)
 {
-    AUTO_FREE struct visit *visits = xcalloc(code.size + 1, sizeof(*visits));
+    AUTO_FREE(struct visit) visits = xcalloc(code.size + 1, sizeof(*visits));
     struct analysis analysis = {arch, code, pc, exact_pc, visits};
     struct frame_shape entry = {.base = arch->sp, .cfa_offset = (int32_t)arch->call_pushes};
     follow_all(&analysis, (struct path){code.start, entry});

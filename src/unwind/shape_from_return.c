@@ -157,7 +157,7 @@ static bool follow(struct search *search, struct path path, struct frame_shape *
 bool shape_from_return(const struct arch *arch, struct span code, uint64_t pc, bool exact_pc,
                        struct frame_shape *shape)
 {
-    AUTO_FREE bool *visited = xcalloc(code.size + 1, sizeof(*visited));
+    AUTO_FREE(bool) visited = xcalloc(code.size + 1, sizeof(*visited));
     struct search search = {arch, code, exact_pc, visited, .budget = MOST_INSTRUCTIONS};
     bool found = follow(&search, (struct path){pc, {arch->sp, 0}, {arch->fp, 0}}, shape);
     for (size_t i = 0; !found && i < search.pending.count; i++)

@@ -156,7 +156,7 @@ static const struct call_site_values *read_site(struct arena *arena, uint64_t re
                     site.target.count) ||
         any_site(&callee.function, 0, may_lead_back, &callee))
         return NULL;
-    AUTO_VECTOR VECTOR(struct passed_value) values = {0};
+    AUTO_VECTOR(struct passed_value) values = {0};
     EACH_CHILD (child, &search.site) {
         struct passed_value passed;
         if (read_passed(&child, &passed))

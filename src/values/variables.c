@@ -157,28 +157,19 @@ const struct frame_place *frame_place_of(const struct frame_view *view)
     return hash_map_pointer(&view->reader->places, key);
 }
 
-struct visit {
-    const struct frame_view *view;
-    void (*work)(void *argument, const struct frame_view *view, const struct frame_place *place);
-    void *argument;
-};
-
-static void visit_guarded(void *argument)
-{
-    const struct visit *visit = argument;
-    const struct frame_place *place = frame_place_of(visit->view);
-    if (place)
-        visit->work(visit->argument, visit->view, place);
-}
-
 void frame_visit(const struct frame_view *view,
                  void (*work)(void *argument, const struct frame_view *view,
                               const struct frame_place *place),
                  void *argument)
 {
     struct module *module = module_of(view);
-    if (module && !module->needs_only_symbols)
-        module_guarded_dwarf(module, visit_guarded, &(struct visit){view, work, argument});
+    if (!module || module->needs_only_symbols)
+        return;
+    IN_MODULE (module, GUARD_DEBUG_INFO) {
+        const struct frame_place *place = frame_place_of(view);
+        if (place)
+            work(argument, view, place);
+    }
 }
 
 bool frame_caller(const struct frame_view *view, struct frame_view *caller)

@@ -142,7 +142,7 @@ static bool read_library(struct target *target, const Elf64_Ehdr *header)
     module_set_update(&modules, target, &maps, &search, NULL, &warnings);
     bool is_inlined =
         modules.loaded.count && ask_module(modules.loaded.items[0], FUZZ_BASE + header->e_entry);
-    AUTO_VECTOR struct registry_roots roots = {0};
+    AUTO_OWNER(struct registry_roots, addresses) roots = {0};
     registry_roots_find(&modules, &roots);
     module_set_free(&modules);
     warnings_free(&warnings);
@@ -172,7 +172,7 @@ static bool read_jit_object(struct target *target)
                                   "jit",
                                   find_object,
                                   read_object};
-    AUTO_VECTOR struct code_ranges ranges = {0};
+    AUTO_OWNER(struct code_ranges, list) ranges = {0};
     jit_object_ranges(&target->memory, FUZZ_BASE, first.size, &ranges);
     bool is_inlined =
         ask_source(&objects.source, ranges.list.count ? ranges.list.items[0].start : 0);

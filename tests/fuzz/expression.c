@@ -19,7 +19,7 @@ struct __attribute__((packed)) operation {
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     size_t count = size / sizeof(struct operation);
-    AUTO_FREE Dwarf_Op *ops = xcalloc(MAX(count, 1), sizeof(*ops));
+    AUTO_FREE(Dwarf_Op) ops = xcalloc(MAX(count, 1), sizeof(*ops));
     for (size_t i = 0; i < count; i++) {
         const struct operation *given = (const struct operation *)data + i;
         ops[i] = (Dwarf_Op){given->atom, given->number, (Dwarf_Word)(int64_t)given->number2,

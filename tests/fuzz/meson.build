@@ -40,7 +40,7 @@ for_cores = static_library(
 )
 foreach name, replaced : programs
   link_args = ['-fsanitize=fuzzer', '-fuse-ld=lld']
-  foreach function : replaced + ['guard_run']
+  foreach function : replaced
     link_args += '-Wl,--wrap=' + function
   endforeach
   executable(

@@ -103,7 +103,7 @@ bool always_waits(struct scene *scene, const struct waiter *waiter)
 
 static void link_anew(const char *target, const char *directory, const char *name)
 {
-    AUTO_FREE char *path = xasprintf("%s/%s", directory, name);
+    AUTO_FREE(char) path = xasprintf("%s/%s", directory, name);
     unlink(path);
     REQUIRE(symlink(target, path) == 0);
 }
@@ -140,7 +140,7 @@ static bool parse_locks(int proc)
     struct need need = {.device = makedev(8, 1), .inode = INODE, .lock = {LOCK_POSIX, true, 5, 99}};
     struct report report = {0};
     struct process_table processes = {.report = &report, .proc = proc};
-    AUTO_VECTOR struct tids owners = {0};
+    AUTO_OWNER(struct tids, list) owners = {0};
     add_listed_lock_owners(&processes, WAITER, &need, &owners);
     hash_map_free(&processes.holders);
     report_free(&report);
@@ -223,7 +223,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     }
 
     struct arena arena = {0};
-    AUTO_FREE char *text = strndup((const char *)data, size);
+    AUTO_FREE(char) text = strndup((const char *)data, size);
     open_process();
     read_threads(&target);
     describe_descriptors(&target, &arena);

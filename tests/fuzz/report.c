@@ -35,8 +35,9 @@ size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t max_size, unsi
         return LLVMFuzzerMutate(data, size, max_size);
     struct span old = find_value(data, size, rand_r(&seed) % size);
     struct span other = find_value(data, size, rand_r(&seed) % size);
-    AUTO_FREE char *value = rand_r(&seed) % 4 ? xstrdup(values[rand_r(&seed) % ARRAY_SIZE(values)])
-                                              : strndup((const char *)other.bytes, other.size);
+    AUTO_FREE(char)
+    value = rand_r(&seed) % 4 ? xstrdup(values[rand_r(&seed) % ARRAY_SIZE(values)])
+                              : strndup((const char *)other.bytes, other.size);
     size_t length = strlen(value);
     if (!old.size || size - old.size + length > max_size)
         return LLVMFuzzerMutate(data, size, max_size);

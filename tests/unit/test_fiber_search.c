@@ -37,7 +37,7 @@ static void assert_set_is(const struct ranges *set, uint64_t bits)
 UNIT_TEST(ranges_agree_with_bits)
 {
     for (int round = 0; round < 500; round++) {
-        AUTO_RANGES struct ranges set = {0}, other = {0}, third = {0};
+        AUTO_OWNER(struct ranges, list) set = {0}, other = {0}, third = {0};
         uint64_t bits = random_set(&set) & ~random_set(&other);
         ranges_subtract(&set, &other);
         assert_set_is(&set, bits);
@@ -51,7 +51,7 @@ UNIT_TEST(both_scanners_pass_all_that_is_in_the_set)
 {
     const struct word_scanner *fastest = fastest_word_scanner();
     for (size_t count = 0; count <= PAGE_WORDS; count++) {
-        AUTO_RANGES struct ranges set = {0};
+        AUTO_OWNER(struct ranges, list) set = {0};
         random_set(&set);
         struct word_filter filter = word_filter_covering(&set);
         uint8_t storage[SMALL_PAGE + 1], *bytes = storage + count % 2;
@@ -83,7 +83,7 @@ UNIT_TEST(both_ways_of_listing_pages_find_those_that_were_written)
         mmap(NULL, pages * page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     assert_ptr_not_equal(area, MAP_FAILED);
     madvise(area, pages * page, MADV_NOHUGEPAGE);
-    AUTO_RANGES struct ranges written = {0}, whole = {0};
+    AUTO_OWNER(struct ranges, list) written = {0}, whole = {0};
     ranges_add(&whole, (uintptr_t)area, (uintptr_t)area + pages * page);
     for (size_t i = 0; i < pages; i += i < scattered ? 2 : 1) {
         area[i * page] = 1;

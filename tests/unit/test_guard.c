@@ -1,11 +1,9 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "base/guard.h"
-#include "unit.h"
+#include "in_worker.h"
 
-#include <dlfcn.h>
 #include <signal.h>
-#include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
@@ -56,9 +54,20 @@ static void fill_memory(void *region)
         ((volatile char *)region)[at] = 1;
 }
 
+static enum guard_result guard_run(uint64_t subject, int64_t deadline, void (*work)(void *),
+                                   void *argument)
+{
+    enum guard_result result = guard_enter((struct guard_subject){GUARD_FILE, {subject}}, deadline);
+    if (result == GUARD_OPEN) {
+        work(argument);
+        guard_leave();
+    }
+    return result;
+}
+
 static void crash_inside(void *result)
 {
-    *(enum guard_result *)result = guard_run(NO_DEADLINE, give_up, NULL);
+    *(enum guard_result *)result = guard_run(__LINE__, NO_DEADLINE, give_up, NULL);
 }
 
 static void *map(size_t size, int protection, int fd)
@@ -69,66 +78,59 @@ static void *map(size_t size, int protection, int fd)
     return region;
 }
 
-/* cmocka replaces the handlers around each test, so one test makes all the faults. */
-UNIT_TEST(faults_cost_only_the_guarded_work)
+WORKER_TEST(faults_cost_only_the_guarded_work)
 {
     void *forbidden = map(KIB, PROT_NONE, -1);
     AUTO_CLOSE int empty = memfd_create("empty", 0);
-    for (int round = 0; round < 2; round++) {
-        assert_int_equal(guard_run(NO_DEADLINE, read_byte, forbidden), GUARD_CRASHED);
-        assert_int_equal(guard_run(NO_DEADLINE, read_byte, map(KIB, PROT_READ, empty)),
-                         GUARD_TRUNCATED);
-        assert_int_equal(guard_run(NO_DEADLINE, recurse, &round), GUARD_CRASHED);
-    }
-    enum guard_result inner = GUARD_DONE;
-    assert_int_equal(guard_run(NO_DEADLINE, crash_inside, &inner), GUARD_DONE);
+    assert_int_equal(guard_run(__LINE__, NO_DEADLINE, read_byte, forbidden), GUARD_CRASHED);
+    assert_int_equal(guard_run(__LINE__, NO_DEADLINE, read_byte, map(KIB, PROT_READ, empty)),
+                     GUARD_TRUNCATED);
+    assert_int_equal(guard_run(__LINE__, NO_DEADLINE, recurse, &(char){0}), GUARD_CRASHED);
+    enum guard_result inner = GUARD_OPEN;
+    assert_int_equal(guard_run(__LINE__, NO_DEADLINE, crash_inside, &inner), GUARD_OPEN);
     assert_int_equal(inner, GUARD_CRASHED);
+}
 
-    pid_t child = fork();
-    if (child == 0) {
+UNIT_TEST(a_fault_outside_any_guard_is_not_hidden)
+{
+    int status = guard_fork();
+    if (status == IN_WORKER) {
         prctl(PR_SET_DUMPABLE, 0);
         give_up(NULL);
     }
-    int status;
-    assert_int_equal(waitpid(child, &status, 0), child);
     assert_true(WIFSIGNALED(status) && WTERMSIG(status) == SIGABRT);
 }
 
-UNIT_TEST(endless_work_ends_at_the_deadline)
+WORKER_TEST(endless_work_ends_at_the_deadline)
 {
     int64_t deadline = clock_now() + 30 * MILLISECOND;
-    assert_int_equal(guard_run(deadline, spin, NULL), GUARD_TOO_SLOW);
-    assert_true(deadline_passed(deadline));
+    assert_int_equal(guard_run(__LINE__, deadline, spin, NULL), GUARD_TOO_SLOW);
     int calls = 0;
-    assert_int_equal(guard_run(NO_DEADLINE, count, &calls), GUARD_DONE);
+    assert_int_equal(guard_run(__LINE__, NO_DEADLINE, count, &calls), GUARD_OPEN);
     assert_int_equal(calls, 1);
 }
 
-UNIT_TEST(the_heap_survives_work_that_is_abandoned)
+WORKER_TEST(the_heap_survives_work_that_is_abandoned)
 {
-    // The guard cannot tell the work from an allocator that is linked into the same file.
-    Dl_info allocator, work;
-    if (!dladdr((void *)malloc, &allocator) || !dladdr((void *)churn_heap, &work) ||
-        allocator.dli_fbase == work.dli_fbase)
-        skip();
-    static void *volatile last[5]; // Reachable, so that they are no leaks.
-    for (size_t i = 0; i < ARRAY_SIZE(last); i++)
-        assert_int_equal(guard_run(clock_now(), churn_heap, (void *)&last[i]), GUARD_TOO_SLOW);
+    static void *volatile last;
+    for (uint64_t i = 0; i < 5; i++)
+        assert_int_equal(guard_run(UINT64_MAX - i, clock_now(), churn_heap, (void *)&last),
+                         GUARD_TOO_SLOW);
 }
 
-UNIT_TEST(memory_is_bounded)
+WORKER_TEST(memory_is_bounded)
 {
     void *region = map(4 * GIB, PROT_READ | PROT_WRITE, -1);
     madvise(region, 4 * GIB, MADV_HUGEPAGE);
     assert_true(guard_has_room(0));
-    assert_int_equal(guard_run(NO_DEADLINE, fill_memory, region), GUARD_TOO_BIG);
-    munmap(region, 4 * GIB);
+    assert_int_equal(guard_run(__LINE__, NO_DEADLINE, fill_memory, region), GUARD_TOO_BIG);
 }
 
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(faults_cost_only_the_guarded_work),
+        cmocka_unit_test(a_fault_outside_any_guard_is_not_hidden),
         cmocka_unit_test(endless_work_ends_at_the_deadline),
         cmocka_unit_test(the_heap_survives_work_that_is_abandoned),
         cmocka_unit_test(memory_is_bounded),

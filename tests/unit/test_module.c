@@ -1,8 +1,8 @@
 /* A module made from this very program. */
 #include "base/file.h"
+#include "in_worker.h"
 #include "symbolize/demangle.h"
 #include "symbolize/symbolize.h"
-#include "unit.h"
 
 #include <fcntl.h>
 #include <link.h>
@@ -25,10 +25,12 @@ static struct module *open_self(int *fd)
     assert_null(elf_file_open(dup(*fd), "self", &file));
     uint64_t bias = 0;
     dl_iterate_phdr(note_bias, &bias);
-    return module_new(arch_native(), file, "self", bias, NULL);
+    struct module *module = module_new(arch_native(), file, "self", (uint64_t[]){1, 1}, NULL);
+    module->bias = bias;
+    return module;
 }
 
-UNIT_TEST(a_file_that_shrinks_while_it_is_read_gets_a_warning)
+UNIT_TEST(its_own_functions_are_found)
 {
     AUTO_CLOSE int fd = -1;
     struct module *module = open_self(&fd);
@@ -40,16 +42,24 @@ UNIT_TEST(a_file_that_shrinks_while_it_is_read_gets_a_warning)
     assert_true(module_function_at(module, address + 1, &match));
     assert_int_equal(match.address, address);
     assert_string_equal(module_symbol_at(module, address, &arena, NULL), "open_self");
+    assert_non_null(module->build_id);
+    module_free(module);
+    arena_free(&arena);
+}
 
+WORKER_TEST(a_file_that_shrinks_while_it_is_read_gets_a_warning)
+{
+    AUTO_CLOSE int fd = -1;
+    struct module *module = open_self(&fd);
+    struct arena arena = {0};
+    uint64_t address = (uintptr_t)open_self;
+    module_symbol_at(module, address, &arena, NULL);
     assert_int_equal(ftruncate(fd, 0), 0);
     struct code_names names = {.arena = &arena};
     assert_false(symbolize_in_module(module, address, &names));
     assert_false(module_unwind_rule(module, address, &arena, &(struct unwind_rule){0}));
-    assert_non_null(module->build_id);
     assert_string_equal(module->warnings.list.items[0].message,
                         "reading self failed because it was truncated meanwhile");
-    module_free(module);
-    arena_free(&arena);
 }
 
 UNIT_TEST(symbols_are_demangled)
@@ -70,7 +80,7 @@ UNIT_TEST(symbols_are_demangled)
     arena_free(&arena);
 }
 
-UNIT_TEST(a_name_that_doubles_at_each_step_stays_mangled)
+WORKER_TEST(a_name_that_doubles_at_each_step_stays_mangled)
 {
     AUTO_TEXT struct text symbol = {0};
     text_add(&symbol, "_Z1f1AIiiE");
@@ -83,8 +93,9 @@ UNIT_TEST(a_name_that_doubles_at_each_step_stays_mangled)
 
 int main(void)
 {
-    // The fault comes first: after that test, cmocka's handlers replace the guard's.
+
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(its_own_functions_are_found),
         cmocka_unit_test(a_file_that_shrinks_while_it_is_read_gets_a_warning),
         cmocka_unit_test(symbols_are_demangled),
         cmocka_unit_test(a_name_that_doubles_at_each_step_stays_mangled),

@@ -6,10 +6,10 @@
 static struct wait on_condition = {.kind = "condvar", .syscall = "futex"};
 static struct wait on_mutex = {.class = WAIT_LOCK, .kind = "mutex", .syscall = "futex"};
 static struct wait on_trace = {.kind = "trace reader (blocked)"};
-static struct wait on_timer = {.kind = "sleep", .timed = true};
+static struct wait on_timer = {.kind = "sleep", .ended_by = BY_TIMEOUT};
 static struct wait on_events = {.kind = "syscall", .syscall = "epoll_wait"};
 static struct wait on_request = {.syscall = "recvfrom"};
-static struct wait on_answer = {.syscall = "recvfrom", .stalled = true};
+static struct wait on_answer = {.syscall = "recvfrom", .traits = WAIT_STALLED};
 
 static struct report_process *add_dump(struct report *report, int seconds)
 {

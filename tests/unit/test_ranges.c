@@ -3,7 +3,7 @@
 
 static void assert_ranges(const char *names, size_t max_ranges, const char *expected)
 {
-    AUTO_FREE char *copy = xstrdup(names);
+    AUTO_FREE(char) copy = xstrdup(names);
     struct name_set set = {0};
     for (char *rest = copy; rest;)
         name_set_add(&set, strsep(&rest, " "));

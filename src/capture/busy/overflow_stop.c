@@ -68,7 +68,7 @@ static void read_mask(struct tracer *tracer, struct tracee *tracee, struct mask_
 
 void choose_stop_signals(struct tracer *tracer, const struct tracees *threads)
 {
-    AUTO_FREE struct mask_reading *readings = xcalloc(threads->list.count + 1, sizeof(*readings));
+    AUTO_FREE(struct mask_reading) readings = xcalloc(threads->list.count + 1, sizeof(*readings));
     for (int64_t deadline = clock_now() + MASK_PATIENCE;; clock_sleep(MASK_NAP)) {
         bool all_true = true;
         for (size_t i = 0; i < threads->list.count; i++) {
@@ -190,7 +190,7 @@ static bool await_stops(struct stop *stop, struct trap *traps, size_t count)
 
 static bool read_stopped(struct stop *stop, bool is_instant)
 {
-    AUTO_VECTOR struct tracees held = {0};
+    AUTO_OWNER(struct tracees, list) held = {0};
     VECTOR_EACH (trap, &stop->traps)
         if (trap->tracee->hold == HOLD_STOPPED)
             vector_push(&held.list, trap->tracee);

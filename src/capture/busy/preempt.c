@@ -284,7 +284,7 @@ static void try_once(struct tracer *tracer, void *argument)
     struct tracee *tracee = attempt->wanted.tracee;
     enum trigger trigger = attempt->wanted.trigger;
     struct perf_event sampler = {0};
-    AUTO_VECTOR struct tracees held = {0};
+    AUTO_OWNER(struct tracees, list) held = {0};
     if (attempt->wanted.stops)
         find_shields(tracer, tracee, &held);
     tracer_set_tick(2 * PATIENCE);

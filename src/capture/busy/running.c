@@ -88,7 +88,7 @@ static bool may_stop_by_overflow(const struct pass *pass, struct tracee *tracee)
 static bool try_overflow_stop(struct pass *pass)
 {
     struct tracer *tracer = pass->tracer;
-    AUTO_VECTOR struct tracees chosen = {0}, shields = {0};
+    AUTO_OWNER(struct tracees, list) chosen = {0}, shields = {0};
     VECTOR_EACH (tracee, &pass->runners.list)
         if (may_stop_by_overflow(pass, *tracee))
             vector_push(&chosen.list, *tracee);
@@ -111,7 +111,7 @@ static bool try_overflow_stop(struct pass *pass)
 
 static bool may_stop_when_preempted(const struct pass *pass, const struct tracee *tracee)
 {
-    AUTO_VECTOR struct tracees shields = {0};
+    AUTO_OWNER(struct tracees, list) shields = {0};
     return may_trace(pass, tracee) && may_preempt(tracee) &&
            find_shields(pass->tracer, tracee, &shields);
 }

@@ -1,6 +1,7 @@
 #include "cli/compat/compat.h"
 
 #include "cli/messages.h"
+#include "cli/startup.h"
 
 bool compat_run(int argc, char **argv, int *status)
 {
@@ -9,6 +10,7 @@ bool compat_run(int argc, char **argv, int *status)
     if (!is_eu_stack && !same_string(name, "gstack") && !same_string(name, "pstack"))
         return false;
     messages_set_program(name);
+    continue_in_worker();
     *status = is_eu_stack ? command_eu_stack(argc, argv) : command_gstack(argc, argv);
     return true;
 }

@@ -222,7 +222,7 @@ static int parse_and_run(struct run *run, int argc, char **argv)
 int command_run(int argc, char **argv)
 {
     exit_when_out_of_memory(RUN_FAILED);
-    AUTO_FREE struct run *run = xcalloc(1, sizeof(*run));
+    AUTO_FREE(struct run) run = xcalloc(1, sizeof(*run));
     run->repeat = 1;
     view_init(&run->view);
     run->view.default_fd = STDERR_FILENO;

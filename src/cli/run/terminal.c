@@ -33,7 +33,7 @@ bool terminal_imitate(int fd, int ends[2])
 
 static int watch_writes(int fd)
 {
-    AUTO_FREE char *path = xasprintf("/proc/self/fd/%d", fd);
+    AUTO_FREE(char) path = xasprintf("/proc/self/fd/%d", fd);
     AUTO_CLOSE int events = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
     return events >= 0 && inotify_add_watch(events, path, IN_MODIFY) >= 0 ? take_fd(&events) : -1;
 }

@@ -1,8 +1,10 @@
 #include "base/clock.h"
+#include "base/guard.h"
 #include "cli/commands.h"
 #include "cli/dump_settings.h"
 #include "cli/messages.h"
 #include "cli/show/load.h"
+#include "cli/startup.h"
 #include "cli/view.h"
 #include "diagnose/progress/progress.h"
 #include "report/build/rename.h"
@@ -29,7 +31,10 @@ static void name_frames(struct report *report, const struct dump_options *option
         .deadline = NO_DEADLINE,
         .progress = show_progress,
     };
+    continue_in_worker();
+    guard_begin(0);
     report_name_frames(report, &search);
+    guard_end();
     show_progress(NULL);
 }
 

@@ -17,9 +17,9 @@ static void add_problem(struct warnings *problems, const char *name, const char 
 
 static void add_os_problem(struct warnings *problems, const char *name)
 {
-    AUTO_FREE char *what = errno == EFBIG
-                               ? xstrdup("is too large: it has more than 1 GiB; split it")
-                               : xasprintf("cannot be read: %s", file_strerror(errno));
+    AUTO_FREE(char)
+    what = errno == EFBIG ? xstrdup("is too large: it has more than 1 GiB; split it")
+                          : xasprintf("cannot be read: %s", file_strerror(errno));
     add_problem(problems, name, what);
 }
 
@@ -65,15 +65,15 @@ static int is_report_name(const struct dirent *entry)
 
 static void load_directory(const char *path, struct report *report, struct warnings *problems)
 {
-    AUTO_FREE struct dirent **entries = NULL;
+    AUTO_FREE(struct dirent *) entries = NULL;
     int count = scandir(path, &entries, is_report_name, versionsort);
     if (count < 0)
         add_os_problem(problems, path);
     else if (count == 0)
         add_problem(problems, path, "is a directory with no .json file in it");
     for (int i = 0; i < count; i++) {
-        AUTO_FREE char *name =
-            xasprintf("%s%s%s", path, ends_with(path, "/") ? "" : "/", entries[i]->d_name);
+        AUTO_FREE(char)
+        name = xasprintf("%s%s%s", path, ends_with(path, "/") ? "" : "/", entries[i]->d_name);
         free(entries[i]);
         AUTO_CLOSE int fd = file_open_regular(AT_FDCWD, name);
         load_file(fd, name, report, problems);

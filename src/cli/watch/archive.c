@@ -14,7 +14,7 @@
 
 static bool is_own_file(const struct archive *archive, const char *name)
 {
-    AUTO_FREE char *pattern = xasprintf(PREFIX "????????T??????.??????Z%s", archive->suffix);
+    AUTO_FREE(char) pattern = xasprintf(PREFIX "????????T??????.??????Z%s", archive->suffix);
     struct stat status;
     return fnmatch(pattern, name, 0) == 0 &&
            fstatat(archive->directory, name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
@@ -75,7 +75,7 @@ static char *next_name(struct archive *archive)
 
 struct error *archive_add(struct archive *archive, const struct text *report)
 {
-    AUTO_FREE char *name = next_name(archive);
+    AUTO_FREE(char) name = next_name(archive);
     struct error *error = output_to_new_file(archive->directory, name, archive->path, report);
     // On a full disk, the file that was due to go goes first, unless it is the only one.
     if (error && (error->os_code == ENOSPC || error->os_code == EDQUOT) && archive->keep > 1 &&

@@ -1,10 +1,12 @@
 #include "cli/watch/watch.h"
 
 #include "base/clock.h"
+#include "base/guard.h"
 #include "cli/footprint.h"
 #include "cli/lasting.h"
 #include "cli/messages.h"
 #include "cli/output.h"
+#include "cli/startup.h"
 #include "cli/watch/watched.h"
 #include "diagnose/progress/progress.h"
 
@@ -13,15 +15,23 @@
 /* A process cannot be read for a while before it is known to have ended. */
 #define TIME_TO_END (500 * MILLISECOND)
 
+/* What a worker must know of those before it. */
+struct tally {
+    size_t taken;
+    size_t written;
+    size_t lost;
+    int status;
+    int64_t start, due;
+    struct heartbeat heartbeat;
+    bool owes_stall; /* its dump has not been made */
+};
+
 struct watch {
     struct watch_settings *settings;
     struct watched watched;
     struct dumper *dumper;
     struct progress *progress;
-    size_t taken;
-    size_t written;
-    size_t lost;
-    int status;
+    struct tally *tally;
     bool finished;
     char *last_complaint; /* so that a full disk does not fill the log too */
 };
@@ -33,10 +43,10 @@ static void lose_dump(struct watch *watch, struct error *error)
         print_message("%s", error->message);
     free(watch->last_complaint);
     watch->last_complaint = xstrdup(error->message);
-    watch->lost++;
+    watch->tally->lost++;
     if (error->os_code == EPIPE || error->os_code == EBADF) {
         watch->finished = true;
-        watch->status = EXIT_NO_REPORT;
+        watch->tally->status = EXIT_NO_REPORT;
     }
     error_free(error);
 }
@@ -46,7 +56,8 @@ static struct error *write_report(struct watch *watch, struct report *report)
     struct watch_settings *settings = watch->settings;
     const struct view *view = &settings->view;
     AUTO_TEXT struct text out = {0};
-    if (watch->written && !settings->archive.path && !view->output && view->format == &formats[0])
+    if (watch->tally->written && !settings->archive.path && !view->output &&
+        view->format == &formats[0])
         text_add_char(&out, '\n');
     view_render(view, report, &out);
     return settings->archive.path ? archive_add(&settings->archive, &out) : view_write(view, &out);
@@ -59,16 +70,16 @@ static void deliver(struct watch *watch, struct report *report)
     if (error) {
         // The threads that were asked for have ended, or never were.
         watch->finished = true;
-        if (watch->taken > 1)
+        if (watch->tally->taken > 1)
             error_free(error);
         else
-            watch->status = fail(error);
+            watch->tally->status = fail(error);
         return;
     }
     int status = view_status(view, report);
     if (status == EXIT_INCOMPLETE && watched_wait(&watch->watched, 0))
         status = EXIT_COMPLETE;
-    watch->status = MAX(watch->status, status);
+    watch->tally->status = MAX(watch->tally->status, status);
     watch->finished = status == EXIT_HANG_FOUND;
 
     if ((error = write_report(watch, report))) {
@@ -76,7 +87,7 @@ static void deliver(struct watch *watch, struct report *report)
         return;
     }
     view_print_gaps(view, report);
-    watch->written++;
+    watch->tally->written++;
     free(watch->last_complaint);
     watch->last_complaint = NULL;
 }
@@ -95,8 +106,8 @@ static void take_dump(struct watch *watch, const char *stall)
     if (!error && !stall)
         progress_add(watch->progress, &report);
     report.trigger = stall ? stall : "interval";
-    size_t written = watch->written;
-    watch->taken++;
+    size_t written = watch->tally->written;
+    watch->tally->taken++;
     if (error && error->kind == ERROR_GONE && !watch->watched.processes.count)
         watch->finished = true;
     if (error && !watch->finished && !watched_wait(&watch->watched, clock_now() + TIME_TO_END))
@@ -105,11 +116,12 @@ static void take_dump(struct watch *watch, const char *stall)
         error_free(error);
     else if (!watched_is_mistaken(&watch->watched, &report))
         deliver(watch, &report);
-    if (stall && watch->written > written && watch->settings->archive.path)
+    if (stall && watch->tally->written > written && watch->settings->archive.path)
         print_message("the dump is in %s/%s", watch->settings->archive.path,
                       watch->settings->archive.newest);
     report_free(&report);
-    watch->finished |= watch->taken == watch->settings->count;
+    dumper_forget_pauses(watch->dumper);
+    watch->finished |= watch->tally->taken == watch->settings->count;
 }
 
 /* Returns the report's trigger, which the caller frees. */
@@ -137,28 +149,29 @@ static int64_t next_due(int64_t start, int64_t interval)
 
 static void keep_watch(struct watch *watch)
 {
-    struct heartbeat *heartbeat = &watch->settings->heartbeat;
-    int64_t interval = watch->settings->interval, start = clock_now();
-    int64_t due = interval ? start : NO_DEADLINE;
+    struct tally *tally = watch->tally;
+    struct heartbeat *heartbeat = &tally->heartbeat;
+    int64_t interval = watch->settings->interval;
     while (goes_on(watch)) {
-        AUTO_FREE char *stall =
-            heartbeat->path && heartbeat_has_stalled(heartbeat) ? announce_stall(heartbeat) : NULL;
-        if (stall || deadline_passed(due)) {
+        tally->owes_stall |= heartbeat->path && heartbeat_has_stalled(heartbeat);
+        AUTO_FREE(char) stall = tally->owes_stall ? announce_stall(heartbeat) : NULL;
+        if (stall || deadline_passed(tally->due)) {
             take_dump(watch, stall);
-            due = interval ? next_due(start, interval) : NO_DEADLINE;
+            tally->owes_stall = false;
+            tally->due = interval ? next_due(tally->start, interval) : NO_DEADLINE;
         }
         int64_t next_look = heartbeat->path ? heartbeat_next_look(heartbeat) : NO_DEADLINE;
         if (goes_on(watch))
-            watched_wait(&watch->watched, MIN(due, next_look));
+            watched_wait(&watch->watched, MIN(tally->due, next_look));
     }
 }
 
 static int final_status(const struct watch *watch)
 {
-    if (!watch->lost || watch->status > EXIT_INCOMPLETE)
-        return watch->status;
-    print_message("%zu of %zu dumps were lost", watch->lost, watch->taken);
-    return watch->written ? EXIT_INCOMPLETE : EXIT_NO_REPORT;
+    if (!watch->tally->lost || watch->tally->status > EXIT_INCOMPLETE)
+        return watch->tally->status;
+    print_message("%zu of %zu dumps were lost", watch->tally->lost, watch->tally->taken);
+    return watch->tally->written ? EXIT_INCOMPLETE : EXIT_NO_REPORT;
 }
 
 /* False, with a message, if there is nothing to watch or nowhere to write. */
@@ -169,10 +182,10 @@ static bool prepare(struct watch *watch)
         struct error *error = watched_add(&watch->watched, *id);
         if (error) {
             fail(error);
-            watch->status = EXIT_INCOMPLETE;
+            watch->tally->status = EXIT_INCOMPLETE;
         }
     }
-    AUTO_VECTOR struct tids selected = {0};
+    AUTO_OWNER(struct tids, list) selected = {0};
     struct watched_process group = {.start_time = clock_read(CLOCK_REALTIME)};
     VECTOR_EACH (selector, &settings->dump.selectors) {
         struct error *error = select_processes(*selector, &selected);
@@ -187,6 +200,11 @@ static bool prepare(struct watch *watch)
         watch->watched.processes.count ? watch->watched.processes.items : &group;
     if (settings->heartbeat.path)
         heartbeat_start(&settings->heartbeat, first->start_time);
+    watch->tally->heartbeat = settings->heartbeat;
+    watch->tally->start = clock_now();
+    watch->tally->due = settings->interval ? watch->tally->start : NO_DEADLINE;
+    // The worker stays, and with it the symbol tables that it has read.
+    continue_in_worker();
     struct error *error = settings->archive.path
                               ? archive_open(&settings->archive, first->pid, first->tag)
                               : view_check_output(&settings->view);
@@ -201,6 +219,7 @@ int watch_run(struct watch_settings *settings)
         .settings = settings,
         .dumper = dumper_new(&settings->dump.options),
         .progress = progress_new(),
+        .tally = guard_lasting_memory(sizeof(struct tally)),
     };
     int status = EXIT_NO_REPORT;
     if (prepare(&watch)) {

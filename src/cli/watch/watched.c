@@ -67,7 +67,7 @@ static bool drop_ended(struct watched *watched)
 
 bool watched_wait(struct watched *watched, int64_t deadline)
 {
-    AUTO_VECTOR VECTOR(struct pollfd) waits = {0};
+    AUTO_VECTOR(struct pollfd) waits = {0};
     int64_t longest_wait = INT64_MAX;
     VECTOR_EACH (process, &watched->processes) {
         vector_push(&waits, (struct pollfd){process->pidfd, POLLIN, 0});

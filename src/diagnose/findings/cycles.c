@@ -1,11 +1,12 @@
 #include "diagnose/findings/cycles.h"
 
+#include "report/finding_types.h"
 #include "report/frame_roles.h"
 
 static void mark_who_can_move(struct derivation *work, const bool *held_back)
 {
     size_t count = work->graph.nodes.count;
-    AUTO_VECTOR struct node_list moving = {0};
+    AUTO_OWNER(struct node_list, list) moving = {0};
     for (size_t i = 0; i < count; i++) {
         work->can_move[i] = held_back[i] || work->graph.nodes.items[i].is_free;
         if (work->can_move[i] && !held_back[i])
@@ -17,33 +18,34 @@ static void mark_who_can_move(struct derivation *work, const bool *held_back)
 static bool is_steady(const struct wait_node *node)
 {
     // A thread that polls is never still, but cannot get the lock without changing its evidence.
-    if (node->wait->polls && node->wait->evidence.size && !node->wait->timed)
+    if (wait_has(node->wait, WAIT_POLLS) && node->wait->evidence.size && !wait_is_timed(node->wait))
         return true;
-    return !node->wait->timed && (node->thread ? node->thread->consistent : node->fiber->certain);
+    return !wait_is_timed(node->wait) &&
+           (node->thread ? node->thread->consistent : node->fiber->certain);
 }
 
 /* A default mutex that waits for its own or a dead owner may be serving as a semaphore. */
 static bool is_certain(const struct wait_node *node, bool is_alone)
 {
     const struct wait *wait = node->wait;
-    return is_steady(node) && (wait->holder_count ? wait->certain : wait->is_sealed) &&
-           !(is_alone && wait->unchecked_unlock);
+    return is_steady(node) && (wait->holder_count ? wait_is_certain(wait) : wait_is_sealed(wait)) &&
+           !(is_alone && wait_ends_by(wait, BY_STRAY_UNLOCK));
 }
 
 /* A cycle is as certain as its weakest wait. For any other cause one certain waiter is enough. */
-static struct finding *add_finding(struct derivation *work, const char *kind,
+static struct finding *add_finding(struct derivation *work, enum finding_kind kind,
                                    struct node_list *nodes, bool is_cycle)
 {
     size_t cause_count = nodes->list.count;
     VECTOR_EACH (index, &nodes->list)
         work->accounted[*index] = true;
     wait_graph_spread(&work->graph, TO_WAITERS, work->accounted, nodes, 0);
-    qsort(nodes->list.items + cause_count, nodes->list.count - cause_count, sizeof(size_t),
-          compare_leading_u64);
+    array_sort_by(nodes->list.items + cause_count, nodes->list.count - cause_count, ITSELF);
 
     struct arena *arena = &work->report->arena;
     struct finding finding = {
         .kind = kind,
+        .name = finding_types[kind].name,
         .certain = is_cycle,
         .tasks = arena_alloc(arena, (cause_count + 1) * sizeof(struct task_ref)),
         .blocked = arena_alloc(arena, (nodes->list.count - cause_count) * sizeof(struct task_ref)),
@@ -71,11 +73,11 @@ static struct finding *add_finding(struct derivation *work, const char *kind,
 static void find_deadlocks(struct derivation *work)
 {
     size_t count = work->graph.nodes.count;
-    AUTO_FREE bool *swept = xcalloc(2, count);
+    AUTO_FREE(bool) swept = xcalloc(2, count);
     bool *in_cycle = swept + count;
     memcpy(swept, work->accounted, count);
-    AUTO_VECTOR struct node_list starts = {0};
-    AUTO_VECTOR struct node_list nodes = {0};
+    AUTO_OWNER(struct node_list, list) starts = {0};
+    AUTO_OWNER(struct node_list, list) nodes = {0};
     for (size_t i = 0; i < count; i++) {
         if (swept[i])
             continue;
@@ -92,7 +94,7 @@ static void find_deadlocks(struct derivation *work)
         in_cycle[start] = true;
         vector_push(&nodes.list, start);
         wait_graph_spread(&work->graph, TO_HOLDERS, in_cycle, &nodes, 0);
-        add_finding(work, "deadlock", &nodes, true);
+        add_finding(work, FINDING_DEADLOCK, &nodes, true);
     }
 }
 
@@ -169,10 +171,11 @@ static int compare_held_nodes(const void *left_pointer, const void *right_pointe
 }
 
 /* One finding for each holder that the chosen nodes wait for. */
-static void add_findings_by_holder(struct derivation *work, const char *kind, const bool *chosen)
+static void add_findings_by_holder(struct derivation *work, enum finding_kind kind,
+                                   const bool *chosen)
 {
-    AUTO_VECTOR VECTOR(struct held_node) all = {0};
-    AUTO_VECTOR struct node_list nodes = {0};
+    AUTO_VECTOR(struct held_node) all = {0};
+    AUTO_OWNER(struct node_list, list) nodes = {0};
     for (size_t i = 0; i < work->graph.nodes.count; i++) {
         work->accounted[i] |= chosen[i];
         if (chosen[i])
@@ -184,7 +187,7 @@ static void add_findings_by_holder(struct derivation *work, const char *kind, co
         if (held != vector_last(&all) && compare_holders(held->holder, held[1].holder) == 0)
             continue;
         struct finding *finding = add_finding(work, kind, &nodes, false);
-        if (same_string(kind, "suspended_holder"))
+        if (kind == FINDING_SUSPENDED_HOLDER)
             add_suspended_holder(work, finding, held->holder);
         nodes.list.count = 0;
     }
@@ -193,13 +196,13 @@ static void add_findings_by_holder(struct derivation *work, const char *kind, co
 void find_cycles(struct derivation *work)
 {
     size_t count = work->graph.nodes.count;
-    AUTO_FREE bool *chosen = xcalloc(count, sizeof(*chosen));
+    AUTO_FREE(bool) chosen = xcalloc(count, sizeof(*chosen));
 
     mark_who_can_move(work, chosen);
     memcpy(work->accounted, work->can_move, count);
     for (size_t i = 0; i < count; i++)
         chosen[i] = work->graph.nodes.items[i].is_abandoned;
-    add_findings_by_holder(work, "abandoned_lock", chosen);
+    add_findings_by_holder(work, FINDING_ABANDONED_LOCK, chosen);
     find_deadlocks(work);
 
     // What is left would move if no holder were suspended.
@@ -210,20 +213,20 @@ void find_cycles(struct derivation *work)
     mark_who_can_move(work, chosen);
     for (size_t i = 0; i < count; i++)
         work->accounted[i] |= work->can_move[i];
-    add_findings_by_holder(work, "suspended_holder", chosen);
+    add_findings_by_holder(work, FINDING_SUSPENDED_HOLDER, chosen);
 }
 
 static void prove_by_standstill(const struct derivation *sealed, struct finding *finding)
 {
-    bool is_proven = !finding->certain && !same_string(finding->kind, "suspended_holder");
+    bool is_proven = !finding->certain && finding_is(finding, PROVES_HANG);
     for (size_t i = 0; is_proven && i < finding->task_count; i++) {
         const struct task_ref *task = &finding->tasks[i];
         size_t index =
             wait_graph_find(&sealed->graph, &(struct holder){task->pid, task->tid, task->fiber});
         const struct wait_node *node = index == NO_NODE ? NULL : &sealed->graph.nodes.items[index];
         is_proven = node && !sealed->can_move[node->whole] && is_steady(node) &&
-                    (node->wait->is_sealed || node->wait->certain) &&
-                    (node->wait->is_sealed || !node->wait->unchecked_unlock);
+                    (wait_is_sealed(node->wait) ||
+                     (wait_is_certain(node->wait) && !wait_ends_by(node->wait, BY_STRAY_UNLOCK)));
     }
     finding->certain |= finding->rests_on_standstill = is_proven;
 }
@@ -231,7 +234,7 @@ static void prove_by_standstill(const struct derivation *sealed, struct finding 
 static bool has_sealed_wait(const struct wait_graph *graph)
 {
     VECTOR_EACH (node, &graph->nodes)
-        if (node->thread && node->thread->wait && node->thread->wait->is_sealed)
+        if (node->thread && node->thread->wait && wait_is_sealed(node->thread->wait))
             return true;
     return false;
 }
@@ -243,13 +246,13 @@ void find_standstills(struct derivation *work)
     struct derivation sealed = *work;
     wait_graph_build(&sealed.graph, work->report, true);
     size_t count = sealed.graph.nodes.count, known = work->findings->list.count;
-    AUTO_FREE bool *none = xcalloc(count, sizeof(*none));
+    AUTO_FREE(bool) none = xcalloc(count, sizeof(*none));
     mark_who_can_move(&sealed, none);
     VECTOR_EACH (finding, &work->findings->list)
         prove_by_standstill(&sealed, finding);
 
     // What only waits for the tasks of another finding is no news.
-    AUTO_VECTOR struct node_list explained = {0};
+    AUTO_OWNER(struct node_list, list) explained = {0};
     for (size_t i = 0; i < count; i++) {
         sealed.accounted[i] = sealed.can_move[i] || work->in_finding[i];
         if (work->in_finding[i])

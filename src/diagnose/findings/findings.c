@@ -8,7 +8,7 @@ void derive_findings(struct report *report, bool is_hung, struct findings *findi
     struct derivation work = {report, findings};
     wait_graph_build(&work.graph, report, false);
     size_t count = work.graph.nodes.count;
-    AUTO_FREE bool *flags = xcalloc(3, count + 1);
+    AUTO_FREE(bool) flags = xcalloc(3, count + 1);
     if (count) {
         work.can_move = flags;
         work.accounted = flags + count;

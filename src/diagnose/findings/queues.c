@@ -1,5 +1,6 @@
 #include "diagnose/findings/queues.h"
 
+#include "report/finding_types.h"
 #include "report/relevance.h"
 
 struct queued {
@@ -36,14 +37,15 @@ static void add_pileup(struct derivation *work, const struct queued *queue, size
     if (!holder->thread && !holder->fiber && holder->holders.list.count)
         holder = &nodes[holder->holders.list.items[0]];
     // An interpreter's lock is handed over within milliseconds, so one waiter is a queue.
-    if ((count < 2 && !first->wait->is_global) || (!holder->thread && !holder->fiber) ||
+    if ((count < 2 && !wait_has(first->wait, WAIT_GLOBAL)) || (!holder->thread && !holder->fiber) ||
         waits_for_its_turn(work->report, first->wait, stack_of(work, first)))
         return;
     struct arena *arena = &work->report->arena;
     struct task_ref cause = ref_to(work, holder);
-    struct finding finding = {"pileup", .tasks = arena_copy(arena, &cause, sizeof(cause)),
-                              .task_count = 1,
-                              .blocked = arena_alloc(arena, count * sizeof(cause))};
+    struct finding finding = finding_of_kind(FINDING_PILEUP);
+    finding.tasks = arena_copy(arena, &cause, sizeof(cause));
+    finding.task_count = 1;
+    finding.blocked = arena_alloc(arena, count * sizeof(cause));
     for (; finding.blocked_count < count; queue++)
         finding.blocked[finding.blocked_count++] = ref_to(work, &nodes[queue->node]);
     vector_push(&work->findings->list, finding);
@@ -51,7 +53,7 @@ static void add_pileup(struct derivation *work, const struct queued *queue, size
 
 void find_pileups(struct derivation *work)
 {
-    AUTO_VECTOR VECTOR(struct queued) all = {0};
+    AUTO_VECTOR(struct queued) all = {0};
     for (size_t i = 0; i < work->graph.nodes.count; i++) {
         const struct wait_node *node = &work->graph.nodes.items[i];
         if (!is_queued(work, i))
@@ -99,8 +101,8 @@ void find_chain(struct derivation *work, bool is_hung)
     const struct wait_node *nodes = work->graph.nodes.items;
     if (count <= root || !nodes[root].thread)
         return;
-    AUTO_FREE size_t *came_from = xcalloc(count, sizeof(*came_from));
-    AUTO_VECTOR struct node_list reached = {0};
+    AUTO_FREE(size_t) came_from = xcalloc(count, sizeof(*came_from));
+    AUTO_OWNER(struct node_list, list) reached = {0};
     vector_push(&reached.list, root);
     came_from[root] = root + 1;
     // The way from parent to child is the one that a reader knows, so descriptors come second.
@@ -121,9 +123,9 @@ void find_chain(struct derivation *work, bool is_hung)
         return;
     for (size_t at = end; at != root; at = came_from[at] - 1)
         length += nodes[at].thread || nodes[at].fiber;
-    struct finding finding = {
-        "chain", .tasks = arena_alloc(&work->report->arena, length * sizeof(struct task_ref)),
-        .task_count = length};
+    struct finding finding = finding_of_kind(FINDING_CHAIN);
+    finding.tasks = arena_alloc(&work->report->arena, length * sizeof(*finding.tasks));
+    finding.task_count = length;
     for (size_t at = end; length; at = came_from[at] - 1)
         if (nodes[at].thread || nodes[at].fiber)
             finding.tasks[--length] = ref_to(work, &nodes[at]);

@@ -11,7 +11,7 @@ size_t wait_graph_find(const struct wait_graph *graph, const struct holder *hold
 
 static const struct wait *if_held(const struct wait *wait)
 {
-    return wait && wait->holder_count && !wait->has_other_ends ? wait : NULL;
+    return wait && wait->holder_count && !wait_ends_by(wait, BY_OTHER_EVENT) ? wait : NULL;
 }
 
 static bool may_have_findings(const struct report *report)
@@ -22,7 +22,7 @@ static bool may_have_findings(const struct report *report)
             if (if_held(thread->wait))
                 return true;
             all_sealed &=
-                thread->state == THREAD_ZOMBIE || (thread->wait && thread->wait->is_sealed);
+                thread->state == THREAD_ZOMBIE || (thread->wait && wait_is_sealed(thread->wait));
         }
         if (all_sealed)
             return true;
@@ -93,8 +93,8 @@ static void add_wait(struct wait_graph *graph, size_t index)
             node->is_abandoned = true;
         // A process that keeps both ends of a FIFO, or wakes itself from a handler, is just idle.
         else if (found == NO_NODE || holder->exited ||
-                 (holder->any_thread && holder->pid == own_pid && !node->wait->certain &&
-                  !node->wait->stalled))
+                 (holder->any_thread && holder->pid == own_pid && !wait_is_certain(node->wait) &&
+                  !wait_has(node->wait, WAIT_STALLED)))
             node->is_free = true;
         else
             add_edge(graph, index, found);
@@ -113,7 +113,7 @@ void wait_graph_build(struct wait_graph *graph, const struct report *report, boo
         if (node->wait)
             add_wait(graph, i);
         const struct wait *own = node->thread ? node->thread->wait : NULL;
-        if (with_sealed && own && own->is_sealed && !thread_is_halted(node->thread->state)) {
+        if (with_sealed && own && wait_is_sealed(own) && !thread_is_halted(node->thread->state)) {
             node->wait = own;
             add_edge(graph, i, node->whole);
         }

@@ -28,7 +28,7 @@ void find_children(struct process_table *processes, struct waiter *waiter)
 {
     const struct report_process *parent = &processes->report->processes.items[waiter->process];
     const struct need *need = waiter->needs;
-    AUTO_VECTOR struct tids children = {0};
+    AUTO_OWNER(struct tids, list) children = {0};
     struct proc_stat stat;
     if (need->kind == NEED_CHILD && need->id > 0 && !parent->inner_pid) {
         if (proc_read_stat(processes->proc, need->id, &stat) && stat.ppid == parent->pid)

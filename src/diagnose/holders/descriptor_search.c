@@ -2,6 +2,7 @@
 #include "diagnose/holders/holders.h"
 
 #include "base/clock.h"
+#include "base/guard.h"
 #include "diagnose/holders/file_locks.h"
 #include "diagnose/holders/in_transit.h"
 #include "diagnose/holders/unseen.h"
@@ -93,7 +94,7 @@ static bool serves(const struct search *search, struct demand *demand,
 {
     const struct need *need = demand->need;
     const char *key = need->kind == NEED_PTY_MASTER ? "tty-index:" : "fuse_connection:";
-    AUTO_FREE char *name = xasprintf("fdinfo/%d", candidate->fd);
+    AUTO_FREE(char) name = xasprintf("fdinfo/%d", candidate->fd);
     char text[4 * KIB];
     proc_read_short(search->processes->proc, candidate->live_tid, name, text, sizeof(text));
     const char *number = strstr(text, key);
@@ -187,7 +188,7 @@ static pid_t other_thread(struct search *search, pid_t pid)
     if (fstatat(search->processes->proc, path, &status, 0) || status.st_nlink <= 3)
         return 0;
     AUTO_CLOSE int task_dir = proc_open(search->processes->proc, pid, "task");
-    AUTO_VECTOR struct tids threads = {0};
+    AUTO_OWNER(struct tids, list) threads = {0};
     return proc_list(task_dir, &threads) && threads.list.count > 1 ? threads.list.items[1] : 0;
 }
 
@@ -205,7 +206,7 @@ static size_t search_thread(struct search *search, pid_t pid, pid_t tid)
     candidate.directory = directory;
     VECTOR_EACH (fd, &search->fds.list) {
         // Of what we inherited, we will use only our output.
-        if (must_end(search) || (*fd > STDERR_FILENO && pid == getpid()))
+        if (must_end(search) || (*fd > STDERR_FILENO && pid == guard_supervisor()))
             break;
         candidate.fd = *fd;
         snprintf(candidate.name, sizeof(candidate.name), "%d", *fd);
@@ -219,7 +220,10 @@ static size_t search_thread(struct search *search, pid_t pid, pid_t tid)
 
 static void search_process(struct search *search, pid_t pid)
 {
-    if (pid <= 0 || hash_map_find(&search->searched, (uint64_t)pid) || must_end(search))
+    // Our supervisor has all that we inherited, and is the one that the user knows.
+    bool is_worker = pid == getpid() && pid != guard_supervisor();
+    if (pid <= 0 || is_worker || hash_map_find(&search->searched, (uint64_t)pid) ||
+        must_end(search))
         return;
     hash_map_put(&search->searched, (uint64_t)pid, 1);
     search->calls += CALLS_PER_PROCESS;
@@ -274,20 +278,19 @@ static void answer(struct search *search, struct waiter *waiter, bool saw_all)
 {
     struct demand *demand = demand_for(search, waiter, waiter->needs);
     const struct waiter *twin = waiter->need_count == 1 ? demand->answered : NULL;
-    if (twin && twin->doubtful == waiter->doubtful &&
-        twin->wait->has_other_ends == waiter->wait->has_other_ends) {
+    if (twin && !((twin->wait->ended_by ^ waiter->wait->ended_by) & ~BY_OUTSIDER)) {
         share_holders(waiter, twin);
         return;
     }
     if (waiter->need_count == 1)
         demand->answered = waiter;
 
-    AUTO_VECTOR struct tids holders = {0};
+    AUTO_OWNER(struct tids, list) holders = {0};
     for (size_t i = 0; i < waiter->need_count; i++) {
         demand = demand_for(search, waiter, &waiter->needs[i]);
         // Whoever has the other end of this one is out of our sight, and can end the wait.
         if (!demand->holders.list.count && demand->need->kind != NEED_FILE_UNLOCK &&
-            !waiter->wait->has_other_ends)
+            !wait_ends_by(waiter->wait, BY_OTHER_EVENT))
             return;
         saw_all =
             saw_all && !demand->is_guess &&
@@ -300,8 +303,7 @@ static void answer(struct search *search, struct waiter *waiter, bool saw_all)
         add_listed_lock_owners(search->processes, demand->waiting_pid, demand->need, &holders);
         saw_all = false;
     }
-    process_table_set_holders(search->processes, waiter, &holders,
-                              saw_all && !waiter->wait->has_other_ends);
+    process_table_set_holders(search->processes, waiter, &holders, saw_all);
 }
 
 /* The search finds a hinted descriptor a second time. */
@@ -324,7 +326,7 @@ void find_descriptor_holders(struct process_table *processes, struct waiters *wa
     VECTOR_EACH (waiter, &waiters->list) {
         for (size_t i = 0; i < waiter->need_count && waiter->needs->fd >= 0; i++) {
             demand_for(&search, waiter, &waiter->needs[i]);
-            search.only_names &= waiter->wait->has_other_ends;
+            search.only_names &= wait_ends_by(waiter->wait, BY_OTHER_EVENT);
         }
     }
     if (!search.demands.count)

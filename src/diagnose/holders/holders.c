@@ -17,14 +17,15 @@ static void doubt_where_signals_matter(struct process_table *processes, struct w
 {
     VECTOR_EACH (waiter, &waiters->list) {
         enum need_kind kind = waiter->need_count ? waiter->needs->kind : NEED_SHARED_OWNER;
-        if (!waiter->wait->certain || kind == NEED_SHARED_OWNER || kind == NEED_VFORK_CHILD ||
-            kind == NEED_FUSE_SERVER ||
+        if (!wait_is_certain(waiter->wait) || kind == NEED_SHARED_OWNER ||
+            kind == NEED_VFORK_CHILD || kind == NEED_FUSE_SERVER ||
             !process_table_is_reported(processes, waiter->wait->holders->pid))
             continue;
         pid_t pid = processes->report->processes.items[waiter->process].pid;
-        if (waiter->signals_bring_work ||
-            (waiter->catches_signals && kind != NEED_FILE_UNLOCK && is_held_by(waiter->wait, pid)))
-            waiter->wait->certain = false;
+        wait_may_end(
+            waiter->wait, BY_SIGNAL,
+            waiter->signals == SIGNALS_BRING_WORK ||
+                (waiter->signals && kind != NEED_FILE_UNLOCK && is_held_by(waiter->wait, pid)));
     }
 }
 
@@ -40,7 +41,7 @@ static bool copy_from_twin(struct key_map *seen, struct waiter *waiter)
 {
     const struct need *need = waiter->needs;
     struct key key = KEY(need->inode, (uint64_t)need->id, need->kind, (uint64_t)waiter->process,
-                         waiter->doubtful);
+                         waiter->wait->ended_by | BY_OUTSIDER);
     const struct waiter *twin = key_map_pointer(seen, key);
     if (!twin) {
         key_map_put(seen, key, (uintptr_t)waiter);

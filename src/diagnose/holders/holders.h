@@ -10,7 +10,7 @@ static inline void share_holders(struct waiter *waiter, const struct waiter *twi
 {
     waiter->wait->holders = twin->wait->holders;
     waiter->wait->holder_count = twin->wait->holder_count;
-    waiter->wait->certain = twin->wait->certain;
+    waiter->wait->ended_by = twin->wait->ended_by;
 }
 
 /* Pipes, sockets and file locks, in one pass over the processes' descriptors. */

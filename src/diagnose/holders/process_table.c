@@ -93,5 +93,6 @@ void process_table_set_holders(struct process_table *processes, struct waiter *w
             holder.command = NULL;
         wait->holders[wait->holder_count++] = holder;
     }
-    wait->certain = wait->holder_count && are_all && !waiter->doubtful;
+    wait->ended_by &= ~BY_OUTSIDER;
+    wait_may_end(wait, BY_OUTSIDER, !wait->holder_count || !are_all);
 }

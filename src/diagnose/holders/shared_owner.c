@@ -52,7 +52,7 @@ static void search_nested_namespaces(struct owner_search *search)
 {
     struct process_table *processes = search->processes;
     uint64_t ours = pid_namespace_of(processes->proc, getpid());
-    AUTO_VECTOR struct tids threads = {0};
+    AUTO_OWNER(struct tids, list) threads = {0};
     const struct tids *pids = process_table_pids(processes);
     VECTOR_EACH (pid, &pids->list) {
         if (deadline_passed(processes->deadline)) {
@@ -107,5 +107,6 @@ void find_shared_owner(struct process_table *processes, struct waiter *waiter)
     bool has_name = waiter->needs->hint;
     bool saw_all =
         proc_sees_all_processes() && !(has_name && (search.incomplete || search.is_blind));
-    waiter->wait->certain = !waiter->doubtful && (saw_all || (search.count && !has_name));
+    waiter->wait->ended_by &= ~BY_OUTSIDER;
+    wait_may_end(waiter->wait, BY_OUTSIDER, !saw_all && (!search.count || has_name));
 }

@@ -31,7 +31,7 @@ static bool descends_from(struct process_table *processes, pid_t pid, const stru
 static bool has_open(struct process_table *processes, pid_t pid, const struct stat *made)
 {
     AUTO_CLOSE int directory = proc_open(processes->proc, pid, "fd");
-    AUTO_VECTOR struct tids fds = {0};
+    AUTO_OWNER(struct tids, list) fds = {0};
     proc_list(directory, &fds);
     VECTOR_EACH (fd, &fds.list) {
         char name[16], link[48] = "";

@@ -1,8 +1,9 @@
-/* Which of the C library's functions a thread is blocked in. Exported names are enough. */
+/* What a thread's frames say that its futex is part of. Exported names are enough. */
 #pragma once
 
-#include "diagnose/waits/scene.h"
+#include "diagnose/waits/process_dump.h"
 #include "modules/libc.h"
+#include "tasks/wait_forms.h"
 
 enum lock_call {
     IN_FOREIGN_CODE, /* a runtime's own futex, whose words mean nothing to us */
@@ -13,12 +14,19 @@ enum lock_call {
     IN_RWLOCK,
     IN_JOIN,
     IN_CONDITION,
-    IN_CONDITION_DESTROY,
-    IN_SEMAPHORE,
-    IN_BARRIER,
     IN_ONCE,
+    IN_INITIALIZER,
+    IN_OTHER_WAIT,
 };
 
-enum lock_call lock_call_of(struct scene *scene, size_t thread);
+struct lock_frames {
+    enum lock_call call;
+    const struct wait_form *libc;    /* never NULL */
+    const struct wait_form *library; /* that has called the C library, or NULL */
+};
+
+struct lock_frames lock_frames_of(struct process_dump *dump, size_t thread);
+/* For a function of the C library, by its public name; or NULL. */
+const struct wait_form *libc_form(const char *function);
 /* Whether the frame is in the C library, or in a program that has it linked in. */
-bool frame_may_be_libc(const struct scene *scene, const struct report_frame *frame);
+bool frame_may_be_libc(const struct process_dump *dump, const struct report_frame *frame);

@@ -18,15 +18,15 @@ static const char *const locking_functions[] = {
 };
 
 /* The lock is an arena's first field, and the arenas form a ring. */
-static bool is_arena(struct scene *scene, uint64_t address)
+static bool is_arena(struct process_dump *dump, uint64_t address)
 {
     // Since glibc 2.27 and before, with 64 bits and then with 32.
     static const uint64_t link_offsets[] = {2160, 2152, 1096, 1088};
-    size_t word = scene->snapshot->arch->word_size, first = word == sizeof(uint64_t) ? 0 : 2;
+    size_t word = dump->snapshot->arch->word_size, first = word == sizeof(uint64_t) ? 0 : 2;
     for (size_t i = first; i < first + 2; i++) {
         uint64_t at = address;
         for (size_t steps = 0; steps < MAX_ARENAS; steps++) {
-            if (!scene_read(scene, at + link_offsets[i], &at, word) || !at)
+            if (!dump_read(dump, at + link_offsets[i], &at, word) || !at)
                 break;
             if (at == address)
                 return true;
@@ -39,12 +39,12 @@ static bool is_arena(struct scene *scene, uint64_t address)
  * Whether the stack has a call into the allocator that is not itself waiting for a lock. A signal
  * frame starts afresh, since the handler may wait while the code that it interrupted holds.
  */
-static bool is_inside_allocator(const struct scene *scene, const struct report_stack *stack)
+static bool is_inside_allocator(const struct process_dump *dump, const struct report_stack *stack)
 {
     bool waits = false, called_wait = false;
     VECTOR_EACH (frame, &stack->frames) {
         const char *name = libc_public_name(frame->function);
-        if (frame->signal_frame || !frame_may_be_libc(scene, frame)) {
+        if (frame->signal_frame || !frame_may_be_libc(dump, frame)) {
             waits = called_wait = false;
         } else if (starts_with(name, "lll_lock_wait_private")) {
             called_wait = true;
@@ -63,17 +63,17 @@ static bool mentions(const struct thread *thread, uint64_t address, size_t size)
            (thread->stack.size && memmem(thread->stack.bytes, thread->stack.size, &address, size));
 }
 
-static const struct thread *infer_holder(struct scene *scene, uint64_t address)
+static const struct thread *infer_holder(struct process_dump *dump, uint64_t address)
 {
     const struct thread *inside = NULL, *mentioning = NULL;
     size_t inside_count = 0, mentioning_count = 0;
-    for (size_t i = 0; i < scene->snapshot->threads.count; i++) {
-        const struct report_stack *stack = scene_stack(scene, i);
-        if (!stack || !is_inside_allocator(scene, stack))
+    for (size_t i = 0; i < dump->snapshot->threads.count; i++) {
+        const struct report_stack *stack = dump_stack(dump, i);
+        if (!stack || !is_inside_allocator(dump, stack))
             continue;
-        inside = &scene->snapshot->threads.items[i];
+        inside = &dump->snapshot->threads.items[i];
         inside_count++;
-        if (mentions(inside, address, scene->snapshot->arch->word_size)) {
+        if (mentions(inside, address, dump->snapshot->arch->word_size)) {
             mentioning = inside;
             mentioning_count++;
         }
@@ -82,48 +82,47 @@ static const struct thread *infer_holder(struct scene *scene, uint64_t address)
 }
 
 /* The allocator never sleeps with its lock, so a thread that is asleep in its own code has none. */
-static bool all_others_wait(const struct scene *scene, const struct thread *suspect)
+static bool all_others_wait(const struct process_dump *dump, const struct thread *suspect)
 {
-    for (size_t i = 0; i < scene->snapshot->threads.count; i++) {
-        const struct thread *thread = &scene->snapshot->threads.items[i];
-        const struct report_stack *stack = scene_stack(scene, i);
+    for (size_t i = 0; i < dump->snapshot->threads.count; i++) {
+        const struct thread *thread = &dump->snapshot->threads.items[i];
+        const struct report_stack *stack = dump_stack(dump, i);
         if (thread != suspect && thread->state != THREAD_ZOMBIE &&
             (thread->state != THREAD_SLEEPING || !stack || stack->end != END_OUTERMOST ||
-             first_signal_frame(stack) || is_inside_allocator(scene, stack)))
+             first_signal_frame(stack) || is_inside_allocator(dump, stack)))
             return false;
     }
     return true;
 }
 
-bool describe_malloc_arena(struct scene *scene, struct waiter *waiter,
+bool describe_malloc_arena(struct process_dump *dump, struct waiter *waiter,
                            const struct futex_wait *futex)
 {
     uint64_t address = futex->address;
-    struct malloc_arena *arena = hash_map_pointer(&scene->locks.arenas, address);
-    if (!hash_map_find(&scene->locks.arenas, address)) {
-        if (is_arena(scene, address)) {
-            arena = arena_alloc(scene->arena, sizeof(*arena));
-            arena->holder = infer_holder(scene, address);
+    struct malloc_arena *arena = hash_map_pointer(&dump->locks.arenas, address);
+    if (!hash_map_find(&dump->locks.arenas, address)) {
+        if (is_arena(dump, address)) {
+            arena = arena_alloc(dump->arena, sizeof(*arena));
+            arena->holder = infer_holder(dump, address);
         }
-        hash_map_put(&scene->locks.arenas, address, (uintptr_t)arena);
+        hash_map_put(&dump->locks.arenas, address, (uintptr_t)arena);
     }
     if (!arena)
         return false;
 
     struct wait *wait = waiter->wait;
-    wait_set_kind(wait, WAIT_LOCK, "malloc_arena");
+
     // The others are at the start of their heaps.
-    wait->object = module_set_find(scene->modules, address) ? "main_arena" : NULL;
-    wait->description =
-        wait->object
-            ? "waiting for the malloc lock of main_arena"
-            : arena_printf(scene->arena, "waiting for the malloc lock of arena %#" PRIx64, address);
+    wait->object = module_set_find(dump->modules, address) ? "main_arena" : NULL;
+    wait_set(wait, WAIT_LOCK, "malloc_arena",
+             wait->object ? "waiting for the malloc lock of {name}"
+                          : "waiting for the malloc lock of arena {name}");
     uint32_t word;
-    if (arena->holder && scene_read(scene, address, &word, sizeof(word)) && word) {
-        waiter->doubtful |=
-            arena->holder != futex->thread || !all_others_wait(scene, futex->thread);
+    if (arena->holder && dump_read(dump, address, &word, sizeof(word)) && word) {
+        wait_may_end(waiter->wait, BY_UNNAMED_TASK,
+                     arena->holder != futex->thread || !all_others_wait(dump, futex->thread));
         waiter->wait->evidence = (struct evidence){address, word, sizeof(word)};
-        scene_set_holder(scene, waiter, arena->holder);
+        waiter_set_holder(dump, waiter, arena->holder);
     }
     return true;
 }

@@ -29,8 +29,8 @@ enum {
 };
 
 /* As a 64-bit glibc has it. */
-bool read_glibc_mutex(struct scene *scene, uint64_t address, struct glibc_mutex *mutex);
+bool read_glibc_mutex(struct process_dump *dump, uint64_t address, struct glibc_mutex *mutex);
 /* Names the mutex that was read at `address`, and sets its owner as the holder. */
-void describe_glibc_mutex(struct scene *scene, struct waiter *waiter,
+void describe_glibc_mutex(struct process_dump *dump, struct waiter *waiter,
                           const struct futex_wait *futex, uint64_t address,
                           const struct glibc_mutex *mutex);

@@ -11,36 +11,33 @@
 /* The futexes of one lock lie within this of each other. */
 #define LOCK_SIZE 32
 
-void name_lock(struct scene *scene, struct wait *wait, const char *kind, uint64_t address)
+void name_lock(struct process_dump *dump, struct wait *wait, const char *kind, uint64_t address)
 {
-    wait_set_kind(wait, WAIT_LOCK, kind);
+    wait_set(wait, WAIT_LOCK, kind, NULL);
     wait->address = address;
-    wait->object = scene_name_at(scene, address);
-    wait->description = wait->object
-                            ? arena_printf(scene->arena, "waiting for %s %s", kind, wait->object)
-                            : arena_printf(scene->arena, "waiting for %s %#" PRIx64, kind, address);
+    wait->object = dump_name_at(dump, address);
 }
 
-bool was_forked(struct scene *scene)
+bool was_forked(struct process_dump *dump)
 {
     struct proc_stat stat;
-    return !scene->target->core &&
-           proc_read_stat(scene->target->task_dir, scene->process->pid, &stat) &&
+    return !dump->target->core &&
+           proc_read_stat(dump->target->task_dir, dump->process->pid, &stat) &&
            stat.flags & FORKED_WITHOUT_EXEC;
 }
 
-void explain_lost_holder(struct scene *scene, struct waiter *waiter)
+void explain_lost_holder(struct process_dump *dump, struct waiter *waiter)
 {
     struct wait *wait = waiter->wait;
-    bool is_lost = wait->holder_count ? wait->holders->exited : wait->none_holds;
-    if (!is_lost || !was_forked(scene))
+    bool is_lost = wait->holder_count ? wait->holders->exited : wait_has(wait, WAIT_UNCLAIMED);
+    if (!is_lost || !was_forked(dump))
         return;
     wait->class = WAIT_LOCK;
-    wait->description = arena_printf(scene->arena, "%s, locked before the fork", wait->description);
+    wait_remark(dump->arena, wait, ", locked before the fork");
     if (wait->holder_count)
         return;
-    waiter->doubtful = true;
-    scene_set_exited_holder(scene, waiter, 0);
+    waiter->wait->ended_by |= BY_UNNAMED_TASK;
+    waiter_set_exited_holder(dump, waiter, 0);
 }
 
 /* IDs wrap around, so the nearer way round counts. */
@@ -52,37 +49,35 @@ static bool is_older_id(pid_t id, pid_t than)
     return (than - id + wrap) % wrap < wrap / 2;
 }
 
-static void set_missing_owner(struct scene *scene, struct waiter *waiter, pid_t owner)
+static void set_missing_owner(struct process_dump *dump, struct waiter *waiter, pid_t owner)
 {
-    const struct thread *leader = scene->snapshot->threads.items;
-    bool may_be_inherited = scene->target->core ? owner < leader->inner_tid : was_forked(scene);
+    const struct thread *leader = dump->snapshot->threads.items;
+    bool may_be_inherited = dump->target->core ? owner < leader->inner_tid : was_forked(dump);
     // If the thread that forked had the lock, it still has, but under its old ID.
     bool leader_may_hold =
         may_be_inherited && (leader->syscall.number != waiter->syscall.number ||
                              leader->syscall.argument[0] != waiter->syscall.argument[0]);
-    bool is_inherited = may_be_inherited && (scene->target->core || owner == scene->process->ppid ||
+    bool is_inherited = may_be_inherited && (dump->target->core || owner == dump->process->ppid ||
                                              is_older_id(owner, leader->inner_tid));
     if (is_inherited) {
-        struct wait *wait = waiter->wait;
-        wait->description =
-            arena_printf(scene->arena, "%s, locked before the fork", wait->description);
-        wait->unchecked_unlock = false;
+        wait_remark(dump->arena, waiter->wait, ", locked before the fork");
+        waiter->wait->ended_by &= ~BY_STRAY_UNLOCK;
     }
-    waiter->doubtful |= leader_may_hold;
+    wait_may_end(waiter->wait, BY_UNNAMED_TASK, leader_may_hold);
     if (!is_inherited || !leader_may_hold)
-        scene_set_exited_holder(scene, waiter, owner);
+        waiter_set_exited_holder(dump, waiter, owner);
 }
 
 /* An unlock wakes a waiter, so a thread that started after all of them fell asleep has only the ID.
  */
-static bool started_after_the_wait(struct scene *scene, const struct futex_wait *futex,
+static bool started_after_the_wait(struct process_dump *dump, const struct futex_wait *futex,
                                    const struct thread *owner)
 {
-    const uint64_t *known = hash_map_find(&scene->locks.reused, futex->address);
+    const uint64_t *known = hash_map_find(&dump->locks.reused, futex->address);
     if (known && futex->address)
         return *known;
     int64_t least_asleep = INT64_MAX;
-    VECTOR_EACH (thread, &scene->snapshot->threads)
+    VECTOR_EACH (thread, &dump->snapshot->threads)
         if (thread == futex->thread ||
             (futex->address && thread->syscall.number == futex->thread->syscall.number &&
              thread->syscall.argument[0] - futex->address + LOCK_SIZE < 2 * LOCK_SIZE))
@@ -91,13 +86,13 @@ static bool started_after_the_wait(struct scene *scene, const struct futex_wait 
                  !thread_has_registers(thread))
             least_asleep = 0;
     struct proc_stat stat;
-    const struct identity *identity = &scene->target->identity;
-    bool is_reused = least_asleep && !scene->target->core &&
-                     proc_read_stat(scene->target->task_dir, owner->tid, &stat) &&
+    const struct identity *identity = &dump->target->identity;
+    bool is_reused = least_asleep && !dump->target->core &&
+                     proc_read_stat(dump->target->task_dir, owner->tid, &stat) &&
                      identity->start_time + (int64_t)(stat.start_ticks - identity->start_ticks) *
                                                 (SECOND / sysconf(_SC_CLK_TCK)) >
-                         scene->snapshot->time - least_asleep + MILLISECOND;
-    hash_map_put(&scene->locks.reused, futex->address, is_reused);
+                         dump->snapshot->time - least_asleep + MILLISECOND;
+    hash_map_put(&dump->locks.reused, futex->address, is_reused);
     return is_reused;
 }
 
@@ -106,31 +101,31 @@ static bool started_after_the_wait(struct scene *scene, const struct futex_wait 
  * with other processes. And gcore, run from outside a container, writes other thread IDs than those
  * that libc keeps in its locks and thread records.
  */
-static bool owner_must_be_listed(struct scene *scene, const struct futex_wait *futex)
+static bool owner_must_be_listed(struct process_dump *dump, const struct futex_wait *futex)
 {
-    VECTOR_EACH (thread, &scene->snapshot->threads)
+    VECTOR_EACH (thread, &dump->snapshot->threads)
         if (!thread->inner_tid && thread->capture != CAPTURE_NO_STACK)
             return false;
-    if (!scene->target->core)
+    if (!dump->target->core)
         return true;
     uint32_t word;
     uint64_t record = futex->thread->thread_pointer;
     for (uint64_t at = record - 2 * KIB; futex->is_private && at != record + KIB;
          at += sizeof(word))
-        if (scene_read(scene, at, &word, sizeof(word)) && word == (uint32_t)futex->thread->tid)
+        if (dump_read(dump, at, &word, sizeof(word)) && word == (uint32_t)futex->thread->tid)
             return true;
     return false;
 }
 
-void set_owner(struct scene *scene, struct waiter *waiter, const struct futex_wait *futex,
+void set_owner(struct process_dump *dump, struct waiter *waiter, const struct futex_wait *futex,
                struct evidence evidence)
 {
     pid_t owner = (pid_t)(evidence.value & FUTEX_TID_MASK);
     if (!owner || owner > MAX_THREAD_ID)
         return;
     waiter->wait->evidence = evidence;
-    const struct mapping *mapping = maps_find(&scene->snapshot->maps, evidence.address);
-    const struct thread *thread = scene_thread(scene, owner);
+    const struct mapping *mapping = maps_find(&dump->snapshot->maps, evidence.address);
+    const struct thread *thread = dump_thread(dump, owner);
     if (mapping && mapping->shared) {
         struct need need = {NEED_SHARED_OWNER,
                             -1,
@@ -138,15 +133,15 @@ void set_owner(struct scene *scene, struct waiter *waiter, const struct futex_wa
                             mapping->inode,
                             owner,
                             .hint = same_string(mapping->path, "/dev/zero") ? NULL : mapping->path};
-        scene_set_needs(scene, waiter, &need, 1);
-    } else if (thread && started_after_the_wait(scene, futex, thread)) {
+        waiter_set_needs(dump, waiter, &need, 1);
+    } else if (thread && started_after_the_wait(dump, futex, thread)) {
         // A waiter that has been woken, and has no CPU yet, would make this untrue.
-        VECTOR_EACH (other, &scene->snapshot->threads)
-            waiter->doubtful |= other->state == THREAD_RUNNING;
-        scene_set_exited_holder(scene, waiter, 0);
+        VECTOR_EACH (other, &dump->snapshot->threads)
+            wait_may_end(waiter->wait, BY_UNNAMED_TASK, other->state == THREAD_RUNNING);
+        waiter_set_exited_holder(dump, waiter, 0);
     } else if (thread) {
-        scene_set_holder(scene, waiter, thread);
-    } else if (mapping && futex->call != IN_UNNAMED_CODE && owner_must_be_listed(scene, futex)) {
-        set_missing_owner(scene, waiter, owner);
+        waiter_set_holder(dump, waiter, thread);
+    } else if (mapping && futex->call != IN_UNNAMED_CODE && owner_must_be_listed(dump, futex)) {
+        set_missing_owner(dump, waiter, owner);
     }
 }

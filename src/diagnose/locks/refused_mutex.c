@@ -23,22 +23,22 @@ static bool is_held_inheriting(const struct glibc_mutex *mutex)
 }
 
 /* The futex that the thread is queued on in the kernel, or 0. */
-static uint64_t queued_on(const struct scene *scene, const struct thread *thread)
+static uint64_t queued_on(const struct process_dump *dump, const struct thread *thread)
 {
     int operation = (int)thread->syscall.argument[1] & FUTEX_CMD_MASK;
-    return syscall_info(scene->snapshot->arch, thread->syscall.number)->decoder == DECODE_FUTEX &&
+    return syscall_info(dump->snapshot->arch, thread->syscall.number)->decoder == DECODE_FUTEX &&
                    (operation == FUTEX_LOCK_PI || operation == FUTEX_LOCK_PI_2)
                ? thread->syscall.argument[0]
                : 0;
 }
 
-static bool was_refused(struct scene *scene, const struct thread *thread)
+static bool was_refused(struct process_dump *dump, const struct thread *thread)
 {
-    const struct arch *arch = scene->snapshot->arch;
+    const struct arch *arch = dump->snapshot->arch;
     const uint64_t *argument = thread->syscall.argument;
     const struct syscall_info *call = syscall_info(arch, thread->syscall.number);
     bool is_in_mutex =
-        lock_call_of(scene, (size_t)(thread - scene->snapshot->threads.items)) == IN_MUTEX;
+        lock_frames_of(dump, (size_t)(thread - dump->snapshot->threads.items)).call == IN_MUTEX;
     int operation = (int)argument[1] & FUTEX_CMD_MASK;
     if (call->decoder != DECODE_FUTEX)
         return is_in_mutex && same_string(call->name, "pause");
@@ -48,66 +48,66 @@ static bool was_refused(struct scene *scene, const struct thread *thread)
 }
 
 /* Reads glibc's mutex whose futex is at an address, or gives musl's the same form. */
-static bool read_inheriting(struct scene *scene, uint64_t address, struct glibc_mutex *mutex)
+static bool read_inheriting(struct process_dump *dump, uint64_t address, struct glibc_mutex *mutex)
 {
     enum { MUSL_INHERITS = 8, MUSL_TYPE_BITS = 0x8f };
     uint32_t musl[2]; // its type, and the futex
-    if (address % scene->snapshot->arch->word_size == 0)
-        return read_glibc_mutex(scene, address, mutex) && is_held_inheriting(mutex);
-    if (!scene_read(scene, address - sizeof(*musl), musl, sizeof(musl)))
+    if (address % dump->snapshot->arch->word_size == 0)
+        return read_glibc_mutex(dump, address, mutex) && is_held_inheriting(mutex);
+    if (!dump_read(dump, address - sizeof(*musl), musl, sizeof(musl)))
         return false;
     *mutex = (struct glibc_mutex){musl[1], 0, (int32_t)(musl[1] & FUTEX_TID_MASK), 1,
                                   MUTEX_INHERITS_PRIORITY};
     return musl[0] & MUSL_INHERITS && !(musl[0] & ~MUSL_TYPE_BITS);
 }
 
-static bool has_queue_in(const struct scene *scene, uint64_t start, uint64_t end)
+static bool has_queue_in(const struct process_dump *dump, uint64_t start, uint64_t end)
 {
-    VECTOR_EACH (thread, &scene->snapshot->threads) {
-        if (queued_on(scene, thread) - start < end - start)
+    VECTOR_EACH (thread, &dump->snapshot->threads) {
+        if (queued_on(dump, thread) - start < end - start)
             return true;
     }
     return false;
 }
 
 /* The futex of a held one has a thread's ID. glibc repeats that two words on, and musl does not. */
-static void search_chunk(struct scene *scene, uint64_t start, uint32_t *words)
+static void search_chunk(struct process_dump *dump, uint64_t start, uint32_t *words)
 {
-    struct memory *memory = &scene->target->memory;
+    struct memory *memory = &dump->target->memory;
     size_t count = memory->read(memory, start, words, CHUNK_SIZE + sizeof(struct glibc_mutex)) /
                    sizeof(*words);
     for (size_t i = 0; i < CHUNK_SIZE / sizeof(*words) && i + 4 < count; i++) {
         uint32_t owner = words[i] & FUTEX_TID_MASK;
         uint64_t address = start + i * sizeof(*words);
         bool may_be_one =
-            owner && (address % scene->snapshot->arch->word_size
-                          ? scene_thread(scene, (pid_t)owner) != NULL
+            owner && (address % dump->snapshot->arch->word_size
+                          ? dump_thread(dump, (pid_t)owner) != NULL
                           : owner == words[i + 2] && words[i + 3] && words[i + 4] &&
                                 (words[i + 3] | words[i + 4]) & MUTEX_INHERITS_PRIORITY);
         struct glibc_mutex mutex;
-        if (may_be_one && scene->locks.inheriting_mutexes.count < MAX_CANDIDATES &&
-            read_inheriting(scene, address, &mutex))
-            vector_push(&scene->locks.inheriting_mutexes, address);
+        if (may_be_one && dump->locks.inheriting_mutexes.count < MAX_CANDIDATES &&
+            read_inheriting(dump, address, &mutex))
+            vector_push(&dump->locks.inheriting_mutexes, address);
     }
 }
 
 /* Static data, the main heap, and wherever other such mutexes are. */
-static void search_mutexes(struct scene *scene)
+static void search_mutexes(struct process_dump *dump)
 {
-    scene->locks.mutexes_searched = true;
-    AUTO_FREE uint32_t *words = xmalloc(CHUNK_SIZE + sizeof(struct glibc_mutex));
+    dump->locks.mutexes_searched = true;
+    AUTO_FREE(uint32_t) words = xmalloc(CHUNK_SIZE + sizeof(struct glibc_mutex));
     size_t searched = 0;
     uint64_t at = 0;
-    VECTOR_EACH (mapping, &scene->snapshot->maps.list) {
-        bool is_static = module_set_find(scene->modules, mapping->start);
+    VECTOR_EACH (mapping, &dump->snapshot->maps.list) {
+        bool is_static = module_set_find(dump->modules, mapping->start);
         if (!mapping->writable || (mapping->shared && !is_static) ||
             (!is_static && !same_string(mapping->path, "[heap]") &&
-             !has_queue_in(scene, mapping->start, mapping->end)))
+             !has_queue_in(dump, mapping->start, mapping->end)))
             continue;
         for (at = MAX(at, mapping->start); at < mapping->end; at += CHUNK_SIZE) {
-            if ((searched += CHUNK_SIZE) > MAX_SEARCHED || deadline_passed(scene->deadline))
+            if ((searched += CHUNK_SIZE) > MAX_SEARCHED || deadline_passed(dump->deadline))
                 return;
-            search_chunk(scene, at, words);
+            search_chunk(dump, at, words);
         }
     }
 }
@@ -115,37 +115,37 @@ static void search_mutexes(struct scene *scene)
 enum fit { FIT_NONE, FIT_OWN, FIT_WITH_QUEUE, FIT_UNEXPLAINED };
 
 /* Best is a mark that no queued thread accounts for. */
-static enum fit fit_of(struct scene *scene, const struct thread *refused, uint64_t address,
+static enum fit fit_of(struct process_dump *dump, const struct thread *refused, uint64_t address,
                        const struct glibc_mutex *mutex)
 {
-    const struct thread *owner = scene_thread(scene, mutex->owner);
+    const struct thread *owner = dump_thread(dump, mutex->owner);
     // Two threads that close a cycle at the same moment are both refused.
-    if (owner && owner->state != THREAD_ZOMBIE && !queued_on(scene, owner) &&
-        !was_refused(scene, owner))
+    if (owner && owner->state != THREAD_ZOMBIE && !queued_on(dump, owner) &&
+        !was_refused(dump, owner))
         return FIT_NONE;
     // A thread that locks its own again is refused before any mark is made.
     if (!(mutex->word & FUTEX_WAITERS))
         return owner == refused ? FIT_OWN : FIT_NONE;
-    if (owner != refused && !has_queue_in(scene, address, address + 1))
+    if (owner != refused && !has_queue_in(dump, address, address + 1))
         return FIT_UNEXPLAINED;
     return owner == refused ? FIT_OWN : FIT_WITH_QUEUE;
 }
 
-bool describe_refused_mutex(struct scene *scene, struct waiter *waiter,
+bool describe_refused_mutex(struct process_dump *dump, struct waiter *waiter,
                             const struct futex_wait *futex)
 {
-    if (!was_refused(scene, futex->thread))
+    if (!was_refused(dump, futex->thread))
         return false;
-    if (!scene->locks.mutexes_searched)
-        search_mutexes(scene);
+    if (!dump->locks.mutexes_searched)
+        search_mutexes(dump);
 
     enum fit best_fit = FIT_NONE;
     struct glibc_mutex best = {0}, mutex;
     uint64_t best_address = 0;
-    VECTOR_EACH (address, &scene->locks.inheriting_mutexes) {
-        if (!read_inheriting(scene, *address, &mutex))
+    VECTOR_EACH (address, &dump->locks.inheriting_mutexes) {
+        if (!read_inheriting(dump, *address, &mutex))
             continue;
-        enum fit fit = fit_of(scene, futex->thread, *address, &mutex);
+        enum fit fit = fit_of(dump, futex->thread, *address, &mutex);
         if (fit >= best_fit)
             best_address = fit > best_fit ? *address : 0;
         if (fit > best_fit) {
@@ -155,9 +155,9 @@ bool describe_refused_mutex(struct scene *scene, struct waiter *waiter,
     }
     if (!best_address)
         return false;
-    waiter->doubtful |= best_fit != FIT_UNEXPLAINED;
-    describe_glibc_mutex(scene, waiter, futex, best_address, &best);
-    name_lock(scene, waiter->wait, "mutex",
-              align_down(best_address, scene->snapshot->arch->word_size));
+    wait_may_end(waiter->wait, BY_UNNAMED_TASK, best_fit != FIT_UNEXPLAINED);
+    describe_glibc_mutex(dump, waiter, futex, best_address, &best);
+    name_lock(dump, waiter->wait, "mutex",
+              align_down(best_address, dump->snapshot->arch->word_size));
     return true;
 }

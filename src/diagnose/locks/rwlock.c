@@ -25,63 +25,65 @@ struct state {
     bool has_writer, has_readers;
 };
 
-static bool read_lock(struct scene *scene, uint64_t address, struct state *state)
+static bool read_lock(struct process_dump *dump, uint64_t address, struct state *state)
 {
     struct rwlock lock;
-    if (address % scene->snapshot->arch->word_size ||
-        !scene_read(scene, address, &lock, sizeof(lock)) || lock.padding[0] || lock.padding[1])
+    if (address % dump->snapshot->arch->word_size ||
+        !dump_read(dump, address, &lock, sizeof(lock)) || lock.padding[0] || lock.padding[1])
         return false;
     *state = (struct state){address, lock.readers & WRITE_PHASE && lock.readers & WRITE_LOCKED,
                             !(lock.readers & WRITE_PHASE) && lock.readers >> READER_SHIFT};
     return true;
 }
 
-static bool read_old_lock(struct scene *scene, uint64_t futex, struct state *state)
+static bool read_old_lock(struct process_dump *dump, uint64_t futex, struct state *state)
 {
     struct old_rwlock lock;
     size_t side = futex % 8 / sizeof(uint32_t);
     uint64_t address = align_down(futex, 8) - offsetof(struct old_rwlock, futex);
-    if (scene->snapshot->arch->word_size != 8 || !scene_read(scene, address, &lock, sizeof(lock)) ||
-        lock.lock > 2 || !lock.queued[side] || lock.queued[side] > scene->snapshot->threads.count)
+    if (dump->snapshot->arch->word_size != 8 || !dump_read(dump, address, &lock, sizeof(lock)) ||
+        lock.lock > 2 || !lock.queued[side] || lock.queued[side] > dump->snapshot->threads.count)
         return false;
     *state = (struct state){address, !lock.readers, lock.readers};
     return true;
 }
 
 /* The two futexes that are only that hold at most 3. A larger value is the readers' word. */
-static bool find_lock(struct scene *scene, const struct futex_wait *futex, struct state *state)
+static bool find_lock(struct process_dump *dump, const struct futex_wait *futex,
+                      struct state *state)
 {
     uint64_t word = futex->address;
     if (futex->expected > INT32_MAX)
         return false;
     bool is_new = futex->expected > 3
-                      ? read_lock(scene, word, state) && (state->has_writer || state->has_readers)
-                      : read_lock(scene, word - offsetof(struct rwlock, writers_futex), state) ||
-                            read_lock(scene, word - offsetof(struct rwlock, phase_futex), state);
+                      ? read_lock(dump, word, state) && (state->has_writer || state->has_readers)
+                      : read_lock(dump, word - offsetof(struct rwlock, writers_futex), state) ||
+                            read_lock(dump, word - offsetof(struct rwlock, phase_futex), state);
     // Only the old one has anything in the padding.
     struct state old;
-    if ((is_new && futex->expected <= 3) || !read_old_lock(scene, word, &old))
+    if ((is_new && futex->expected <= 3) || !read_old_lock(dump, word, &old))
         return is_new;
     *state = old;
     return true;
 }
 
-bool describe_rwlock(struct scene *scene, struct waiter *waiter, const struct futex_wait *futex)
+bool describe_rwlock(struct process_dump *dump, struct waiter *waiter,
+                     const struct futex_wait *futex)
 {
     struct state state;
-    if (!find_lock(scene, futex, &state))
+    if (!find_lock(dump, futex, &state))
         return false;
     struct wait *wait = waiter->wait;
-    name_lock(scene, wait, "rwlock", state.address);
+    name_lock(dump, wait, "rwlock", state.address);
     // On 32-bit x86 the flags come before it.
     uint64_t field =
-        state.address + sizeof(struct rwlock) + (scene->snapshot->arch->word_size == 8 ? 0 : 4);
+        state.address + sizeof(struct rwlock) + (dump->snapshot->arch->word_size == 8 ? 0 : 4);
     uint32_t writer;
-    if (state.has_writer && scene_read(scene, field, &writer, sizeof(writer))) {
-        set_owner(scene, waiter, futex, (struct evidence){field, writer, sizeof(writer)});
+    if (state.has_writer && dump_read(dump, field, &writer, sizeof(writer))) {
+        set_owner(dump, waiter, futex, (struct evidence){field, writer, sizeof(writer)});
     } else if (state.has_readers) {
-        waiter->is_behind_readers = true;
-        wait->description = arena_printf(scene->arena, "%s, held for reading", wait->description);
+        wait->traits |= WAIT_BEHIND_READERS;
+        wait_remark(dump->arena, wait, ", held for reading");
     }
     return true;
 }

@@ -111,7 +111,8 @@ static enum motion thread_motion(const struct comparison *comparison,
         return running_motion(comparison, was, now, thread);
     double share = ((double)thread->before.cpu_ns - (double)was->after.cpu_ns) /
                    (double)(comparison->now.time - comparison->earlier->time);
-    bool wakes_by_itself = thread->wait && (thread->wait->timed || thread->wait->polls);
+    bool wakes_by_itself =
+        thread->wait && (wait_is_timed(thread->wait) || wait_has(thread->wait, WAIT_POLLS));
     return is_in_place && wakes_by_itself && share < RETRY_SHARE ? MOTION_RETRYING
                                                                  : MOTION_PROGRESS;
 }

@@ -85,7 +85,7 @@ static void take_stuck_findings(struct report *report, struct stored_dump *dumps
     size_t kept = 0;
     VECTOR_EACH (finding, &report->findings) {
         size_t process = finding->task_count ? (size_t)finding->tasks[0].process : SIZE_MAX;
-        if (same_string(finding->kind, "stuck") && process < report->processes.count)
+        if (finding->kind == FINDING_STUCK && process < report->processes.count)
             vector_push(&dumps[process].stuck, *finding);
         else
             report->findings.items[kept++] = *finding;
@@ -119,7 +119,7 @@ void diagnose_progress(struct report *report)
     size_t count = report->processes.count;
     if (count < 2)
         return;
-    AUTO_FREE struct stored_dump *dumps = xcalloc(count, sizeof(*dumps));
+    AUTO_FREE(struct stored_dump) dumps = xcalloc(count, sizeof(*dumps));
     for (size_t i = 0; i < count; i++) {
         const struct report_process *process = &report->processes.items[i];
         dumps[i] = (struct stored_dump){identity_of(process), process->time, (int)i};

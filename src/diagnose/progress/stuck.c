@@ -5,6 +5,7 @@
 #include "diagnose/progress/stuck.h"
 
 #include "report/describe.h"
+#include "report/finding_types.h"
 #include "report/frame_roles.h"
 #include "report/relevance.h"
 
@@ -15,7 +16,6 @@
 struct member {
     const struct task_history *history;
     struct task_ref ref;
-    const char *name;
     const struct report_stack *stack;
     const struct wait *wait;
     enum relevance relevance;
@@ -69,7 +69,7 @@ static struct member member_at(const struct report_process *process, int index,
         const struct report_thread *thread = &process->threads.items[task];
         return (struct member){&history->tasks.items[task],
                                {index, process->pid, thread->tid},
-                               thread_name(thread),
+
                                report_stack_at(process, thread->stack),
                                thread->wait,
                                thread_activity(process, thread)};
@@ -82,7 +82,7 @@ static struct member member_at(const struct report_process *process, int index,
         (fiber->stack != NO_STACK && process->stacks.items[fiber->stack].takes_a_lock);
     return (struct member){&history->tasks.items[task],
                            {index, process->pid, 0, fiber->id},
-                           fiber->name,
+
                            report_stack_at(process, fiber->stack),
                            fiber->wait,
                            waits_for_lock ? activity : MAX(activity, RELEVANCE_WAITING)};
@@ -92,7 +92,7 @@ static void gather(struct groups *groups, const struct report *report, int index
                    const struct history *history)
 {
     const struct report_process *process = &report->processes.items[index];
-    AUTO_VECTOR VECTOR(struct member) others = {0};
+    AUTO_VECTOR(struct member) others = {0};
     struct key_map takes_turns = {0};
     for (size_t i = 0; i < history->tasks.count; i++) {
         enum motion motion = history->tasks.items[i].motion;
@@ -130,64 +130,26 @@ static int compare_groups(const void *left_group, const void *right_group)
                ?: compare_u64(left->order, right->order);
 }
 
-static void add_subject(struct text *out, const struct group *group)
-{
-    const struct member *first = &group->members.items[0];
-    if (group->members.count > 1) {
-        text_add_count(out, group->members.count);
-        text_add(out, first->ref.fiber ? " fibers" : " threads");
-        return;
-    }
-    if (first->ref.fiber)
-        text_printf(out, "fiber %s", first->ref.fiber);
-    else
-        text_printf(out, "thread %d", first->ref.tid);
-    if (first->name)
-        text_printf(out, " \"%s\"", first->name);
-}
-
-static void summarize(struct text *out, const struct report_process *process,
-                      const struct group *group)
-{
-    const struct member *first = &group->members.items[0];
-    enum motion motion = first->history->motion;
-    bool many = group->members.count > 1;
-    add_subject(out, group);
-    if (motion == MOTION_STILL)
-        text_printf(out, " %s not run for at least ", many ? "have" : "has");
-    else if (motion == MOTION_RETRYING)
-        text_printf(out, " %s woken only to wait again for ", many ? "have" : "has");
-    else
-        text_printf(out, " %s %s the same place at every dump for ", many ? "were" : "was",
-                    motion == MOTION_SPINNING ? "running in" : "asleep in");
-    text_add_duration(out, process->time - group->since);
-    const struct report_frame *place = place_of(first);
-    if (place && place->function) {
-        text_add(out, ", in ");
-        describe_place(out, (struct source_place){place->function, place->file, place->line});
-    }
-}
-
-static void add_finding(struct report *report, const struct report_process *process,
+static void add_finding(struct report *report, struct report_process *process,
                         const struct group *group)
 {
-    AUTO_TEXT struct text summary = {0};
-    summarize(&summary, process, group);
-    struct task_ref *tasks = arena_alloc(&report->arena, group->members.count * sizeof(*tasks));
-    for (size_t i = 0; i < group->members.count; i++)
-        tasks[i] = group->members.items[i].ref;
-    enum motion motion = group->members.items[0].history->motion;
-    vector_push(&report->findings, (struct finding){
-                                       .kind = "stuck",
-                                       .certain = motion == MOTION_STILL,
-                                       .summary = arena_strdup(&report->arena, summary.bytes),
-                                       .tasks = tasks,
-                                       .task_count = group->members.count,
-                                       .duration = process->time - group->since,
-                                       .motion = motion == MOTION_SPINNING   ? "spinning"
-                                                 : motion == MOTION_RETRYING ? "retrying"
-                                                                             : "still",
-                                   });
+    const struct member *first = group->members.items;
+    enum motion motion = first->history->motion;
+    struct finding finding = finding_of_kind(FINDING_STUCK);
+    finding.certain = motion == MOTION_STILL;
+    finding.duration = process->time - group->since;
+    finding.motion = motion == MOTION_SPINNING   ? "spinning"
+                     : motion == MOTION_RETRYING ? "retrying"
+                                                 : "still";
+    finding.tasks = arena_alloc(&report->arena, group->members.count * sizeof(*finding.tasks));
+    VECTOR_EACH (member, &group->members)
+        finding.tasks[finding.task_count++] = member->ref;
+    const struct report_frame *loop = motion == MOTION_SPINNING ? place_of(first) : NULL;
+    VECTOR_EACH (thread, &process->threads)
+        if (loop && thread->tid == first->ref.tid)
+            thread->loops_in = (struct source_place){loop->function, loop->file, loop->line};
+    summarize_finding(report, &finding);
+    vector_push(&report->findings, finding);
 }
 
 /* A stored dump may have the notes of an earlier comparison. */
@@ -206,7 +168,7 @@ static void extend_durations(struct report *report, int process_index,
                              const struct history *history)
 {
     VECTOR_EACH (finding, &report->findings) {
-        bool is_pileup = same_string(finding->kind, "pileup");
+        bool is_pileup = finding_is(finding, WAITERS_ARE_BLOCKED);
         const struct task_ref *tasks = is_pileup ? finding->blocked : finding->tasks;
         int64_t least = INT64_MAX, most = 0;
         for (size_t i = 0; i < (is_pileup ? finding->blocked_count : finding->task_count); i++) {

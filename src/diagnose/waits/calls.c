@@ -12,77 +12,70 @@
 #include <sched.h>
 #include <sys/wait.h>
 
-static void describe_with(struct scene *scene, struct wait *wait, const struct text *text)
-{
-    wait->description = text->length
-                            ? arena_printf(scene->arena, "in %s(%s)", wait->syscall, text->bytes)
-                            : arena_printf(scene->arena, "in %s", wait->syscall);
-}
-
 /* `child` is as waitpid takes it. */
-static void describe_child(struct scene *scene, struct waiter *waiter, pid_t child)
+static void describe_child(struct process_dump *dump, struct waiter *waiter, pid_t child)
 {
-    wait_set_kind(waiter->wait, WAIT_TASK, "child");
-    waiter->wait->description =
-        child > 0 ? "waiting for a child process" : "waiting for any child process";
+    wait_set(waiter->wait, WAIT_TASK, "child",
+             child > 0 ? "waiting for a child process" : "waiting for any child process");
     // Another thread could start one more.
-    waiter->doubtful = child <= 0 && scene->process->threads.count > 1;
-    scene_set_needs(scene, waiter, &(struct need){NEED_CHILD, -1, .id = child}, 1);
+    wait_may_end(waiter->wait, BY_UNNAMED_TASK, child <= 0 && dump->process->threads.count > 1);
+    waiter_set_needs(dump, waiter, &(struct need){NEED_CHILD, -1, .id = child}, 1);
 }
 
-static void describe_sigsuspend(struct scene *scene, struct waiter *waiter)
+static void describe_sigsuspend(struct process_dump *dump, struct waiter *waiter)
 {
-    if (!wakes_for_children(scene, waiter))
+    if (!wakes_for_children(dump, waiter))
         return;
-    describe_child(scene, waiter, -1);
-    waiter->wait->description = "waiting for a child process or a signal";
+    describe_child(dump, waiter, -1);
+    waiter->wait->words = "waiting for a child process or a signal";
 }
 
 /*
  * A timeout's length is left out: it is often a time left or a point in time, which would set
  * apart threads that are doing the same.
  */
-static void describe_awaiting(struct scene *scene, struct waiter *waiter)
+static void describe_awaiting(struct process_dump *dump, struct waiter *waiter)
 {
     struct wait *wait = waiter->wait;
     const struct syscall_info *call = waiter->call;
-    if (same_string(call->name, "pause") && describe_pause_in_mutex(scene, waiter))
+    if (same_string(call->name, "pause") && describe_pause_in_mutex(dump, waiter))
         return;
-    wait->timed = syscall_is_timed(call, &waiter->syscall);
+    wait_may_end(wait, BY_TIMEOUT, syscall_is_timed(call, &waiter->syscall));
     AUTO_TEXT struct text arguments = {0};
     if (call->decoder != DECODE_TIMEOUT)
-        wait_set_kind(wait, WAIT_PEER, "poll");
+        wait_set(wait, WAIT_PEER, "poll", WORDS_OF_CALL);
+    bool is_own_pipe = false;
     if (call->decoder == DECODE_POLL)
-        describe_poll(scene, waiter, &arguments);
+        is_own_pipe = describe_poll(dump, waiter, &arguments);
     else if (call->decoder == DECODE_SELECT)
-        describe_select(scene, waiter, &arguments);
+        is_own_pipe = describe_select(dump, waiter, &arguments);
     else if (call->decoder == DECODE_EPOLL)
-        describe_epoll(scene, waiter, &arguments);
+        describe_epoll(dump, waiter, &arguments);
     // A parent may wait for its children's signal, with a pipe of its own beside it.
-    if (syscall_argument(&waiter->syscall, call->signal_mask) && waiter->polls_only_own_pipes &&
-        wakes_for_children(scene, waiter)) {
-        describe_child(scene, waiter, -1);
-        wait->description = "waiting for a child process, or for a job slot";
-        waiter->doubtful = true;
+    if (syscall_argument(&waiter->syscall, call->signal_mask) && is_own_pipe &&
+        wakes_for_children(dump, waiter)) {
+        describe_child(dump, waiter, -1);
+        wait->words = "waiting for a child process, or for a job slot";
+        waiter->wait->ended_by |= BY_UNNAMED_TASK;
         return;
     }
 
     // With nothing to watch, it is a way to sleep.
-    if (wait->timed && !arguments.length && call->decoder != DECODE_TIMEOUT)
+    if (wait_is_timed(wait) && !arguments.length && call->decoder != DECODE_TIMEOUT)
         wait->class = WAIT_TIME;
-    if (wait->timed && arguments.length)
+    if (wait_is_timed(wait) && arguments.length)
         text_add(&arguments, ", ");
-    if (wait->timed && call->flags & TIMEOUT_IN_MS) {
+    if (wait_is_timed(wait) && call->flags & TIMEOUT_IN_MS) {
         text_add(&arguments, "timeout ");
         text_add_duration(&arguments,
                           (int)syscall_argument(&waiter->syscall, call->timeout) * MILLISECOND);
-    } else if (wait->timed) {
+    } else if (wait_is_timed(wait)) {
         text_add(&arguments, "with a timeout");
     }
-    describe_with(scene, wait, &arguments);
+    wait->detail = arena_strdup(dump->arena, arguments.bytes);
 }
 
-static void describe_sleep(struct scene *scene, struct waiter *waiter)
+static void describe_sleep(struct process_dump *dump, struct waiter *waiter)
 {
     const uint64_t *argument = waiter->syscall.argument;
     unsigned position = waiter->call->timeout;
@@ -90,71 +83,67 @@ static void describe_sleep(struct scene *scene, struct waiter *waiter)
     bool is_absolute = position > 1 && (argument[1] & TIMER_ABSTIME);
     // Any stop overwrites a request that doubles as the place for the time left.
     bool is_overwritten = request == argument[position];
-    size_t size =
-        ends_with(waiter->wait->syscall, "_time64") ? 8 : scene->snapshot->arch->word_size;
+    size_t size = ends_with(waiter->wait->syscall, "_time64") ? 8 : dump->snapshot->arch->word_size;
     uint64_t seconds = 0;
     uint32_t nanoseconds;
     AUTO_TEXT struct text arguments = {0};
-    if (!is_absolute && !is_overwritten && scene_read(scene, request, &seconds, size) &&
-        scene_read(scene, request + size, &nanoseconds, sizeof(nanoseconds)) &&
-        seconds < INT32_MAX && nanoseconds < SECOND)
+    if (!is_absolute && !is_overwritten && dump_read(dump, request, &seconds, size) &&
+        dump_read(dump, request + size, &nanoseconds, sizeof(nanoseconds)) && seconds < INT32_MAX &&
+        nanoseconds < SECOND)
         text_add_duration(&arguments, (int64_t)seconds * SECOND + nanoseconds);
-    wait_set_kind(waiter->wait, WAIT_TIME, "sleep");
-    waiter->wait->timed = true;
-    describe_with(scene, waiter->wait, &arguments);
+    wait_set(waiter->wait, WAIT_TIME, "sleep", WORDS_OF_CALL);
+    waiter->wait->ended_by |= BY_TIMEOUT;
+    waiter->wait->detail = arena_strdup(dump->arena, arguments.bytes);
 }
 
-static void describe_wait4(struct scene *scene, struct waiter *waiter)
+static void describe_wait4(struct process_dump *dump, struct waiter *waiter)
 {
-    describe_child(scene, waiter, (pid_t)waiter->syscall.argument[0]);
+    describe_child(dump, waiter, (pid_t)waiter->syscall.argument[0]);
 }
 
-static void describe_waitid(struct scene *scene, struct waiter *waiter)
+static void describe_waitid(struct process_dump *dump, struct waiter *waiter)
 {
     pid_t id = (pid_t)(waiter->syscall.argument[1] & INT32_MAX);
     switch ((int)waiter->syscall.argument[0]) {
     case P_ALL:
-        describe_child(scene, waiter, -1);
+        describe_child(dump, waiter, -1);
         break;
     case P_PID:
-        describe_child(scene, waiter, id);
+        describe_child(dump, waiter, id);
         break;
     case P_PGID:
-        describe_child(scene, waiter, -id);
+        describe_child(dump, waiter, -id);
         break;
     default:
-        wait_set_kind(waiter->wait, WAIT_TASK, "child");
-        waiter->wait->description = "waiting for a child process";
+        wait_set(waiter->wait, WAIT_TASK, "child", "waiting for a child process");
     }
 }
 
-static void describe_vfork(struct scene *scene, struct waiter *waiter)
+static void describe_vfork(struct process_dump *dump, struct waiter *waiter)
 {
     uint64_t flags =
         same_string(waiter->call->name, "vfork") ? CLONE_VFORK : waiter->syscall.argument[0];
-    if (same_string(waiter->call->name, "clone3") &&
-        !scene_read(scene, flags, &flags, sizeof(flags)))
+    if (same_string(waiter->call->name, "clone3") && !dump_read(dump, flags, &flags, sizeof(flags)))
         return;
     if (!(flags & CLONE_VFORK))
         return;
-    wait_set_kind(waiter->wait, WAIT_TASK, "vfork");
-    waiter->wait->description = "waiting for its vfork child to exec or exit";
-    scene_set_needs(scene, waiter, &(struct need){NEED_VFORK_CHILD, -1}, 1);
+    wait_set(waiter->wait, WAIT_TASK, "vfork", "waiting for its vfork child to exec or exit");
+    waiter_set_needs(dump, waiter, &(struct need){NEED_VFORK_CHILD, -1}, 1);
 }
 
 /* A call with a timeout that an earlier stop interrupted. Its arguments are still in place. */
-static void describe_restarted(struct scene *scene, struct waiter *waiter)
+static void describe_restarted(struct process_dump *dump, struct waiter *waiter)
 {
-    if (lock_call_of(scene, (size_t)waiter->thread) > IN_LIBC && describe_futex(scene, waiter))
+    if (lock_frames_of(dump, (size_t)waiter->thread).call > IN_LIBC && describe_futex(dump, waiter))
         waiter->wait->syscall = "futex";
 }
 
-static void describe_any_futex(struct scene *scene, struct waiter *waiter)
+static void describe_any_futex(struct process_dump *dump, struct waiter *waiter)
 {
-    describe_futex(scene, waiter);
+    describe_futex(dump, waiter);
 }
 
-static void (*const decoders[DECODER_COUNT])(struct scene *, struct waiter *) = {
+static void (*const decoders[DECODER_COUNT])(struct process_dump *, struct waiter *) = {
     [DECODE_FUTEX] = describe_any_futex,
     [DECODE_DESCRIPTOR] = describe_transfer,
     [DECODE_PATH] = describe_path,
@@ -175,14 +164,12 @@ static void (*const decoders[DECODER_COUNT])(struct scene *, struct waiter *) = 
     [DECODE_RESTART] = describe_restarted,
 };
 
-void describe_call(struct scene *scene, struct waiter *waiter)
+void describe_call(struct process_dump *dump, struct waiter *waiter)
 {
-    const char *name = arch_syscall_name(scene->snapshot->arch, waiter->syscall.number);
-    struct wait *wait = waiter->wait = arena_alloc(scene->arena, sizeof(*wait));
-    wait->kind = "syscall";
-    wait->syscall = name ? name : arena_printf(scene->arena, "syscall_%d", waiter->syscall.number);
+    const char *name = arch_syscall_name(dump->snapshot->arch, waiter->syscall.number);
+    struct wait *wait = waiter->wait = arena_alloc(dump->arena, sizeof(*wait));
+    *wait = (struct wait){"syscall", WAIT_EVENT, WORDS_OF_CALL, .ended_by = BY_OUTSIDER};
+    wait->syscall = name ? name : arena_printf(dump->arena, "syscall_%d", waiter->syscall.number);
     if (decoders[waiter->call->decoder])
-        decoders[waiter->call->decoder](scene, waiter);
-    if (!wait->description)
-        wait->description = arena_printf(scene->arena, "in %s", wait->syscall);
+        decoders[waiter->call->decoder](dump, waiter);
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "diagnose/open_file.h"
-#include "diagnose/waits/scene.h"
+#include "diagnose/waits/process_dump.h"
 #include "diagnose/waits/sockets.h"
 
 enum direction { FOR_READING, FOR_WRITING, FOR_NEITHER };
@@ -21,15 +21,17 @@ struct descriptor {
 struct descriptor_kind {
     const char *wait_kind; /* or NULL, if nobody is at another end */
     const char *prefix;    /* of its name, in a description */
-    void (*look_up)(struct scene *scene, const struct open_file *file,
+    void (*look_up)(struct process_dump *dump, const struct open_file *file,
                     struct descriptor *descriptor);
     /* Optional: adds what else is known to a described call on it. */
-    void (*refine)(struct scene *scene, struct waiter *waiter, const struct descriptor *descriptor);
+    void (*refine)(struct process_dump *dump, struct waiter *waiter,
+                   const struct descriptor *descriptor);
     enum need_kind needs[2]; /* by direction, if it has an inode */
 };
 
 /* Never NULL. One that cannot be read has no name, nor has one whose waiter, if there is one, has
  * gone on. */
-const struct descriptor *descriptor_at(struct scene *scene, const struct waiter *waiter, int fd);
+const struct descriptor *descriptor_at(struct process_dump *dump, const struct waiter *waiter,
+                                       int fd);
 /* Accepts NULL. */
 void descriptor_table_free(struct descriptor_table *table);

@@ -29,13 +29,13 @@ static bool need_other_end(struct waiter *waiter, const struct descriptor *descr
         return false;
     *need = (struct need){descriptor->kind->needs[direction], descriptor->fd, descriptor->device,
                           descriptor->inode};
-    waiter->doubtful |=
-        descriptor->open_to_all ||
-        (descriptor->socket && descriptor->socket->in_flight && direction == FOR_READING);
+    wait_may_end(waiter->wait, BY_UNNAMED_TASK,
+                 descriptor->open_to_all || (descriptor->socket && descriptor->socket->in_flight &&
+                                             direction == FOR_READING));
     return true;
 }
 
-void describe_transfer(struct scene *scene, struct waiter *waiter)
+void describe_transfer(struct process_dump *dump, struct waiter *waiter)
 {
     struct wait *wait = waiter->wait;
     uint64_t size = syscall_argument(&waiter->syscall, waiter->call->size);
@@ -43,13 +43,13 @@ void describe_transfer(struct scene *scene, struct waiter *waiter)
                                : waiter->call->flags & CALL_WRITES ? FOR_WRITING
                                                                    : FOR_NEITHER;
     const struct descriptor *descriptor =
-        descriptor_at(scene, waiter, (int)waiter->syscall.argument[0]);
+        descriptor_at(dump, waiter, (int)waiter->syscall.argument[0]);
     wait->object = descriptor->name;
     if (descriptor->kind->wait_kind)
-        wait_set_kind(wait, WAIT_PEER, descriptor->kind->wait_kind);
+        wait_set(wait, WAIT_PEER, descriptor->kind->wait_kind, WORDS_OF_CALL);
     struct need need;
     if (need_other_end(waiter, descriptor, direction, &need))
-        scene_set_needs(scene, waiter, &need, 1);
+        waiter_set_needs(dump, waiter, &need, 1);
 
     AUTO_TEXT struct text arguments = {0};
     add_descriptor(&arguments, descriptor);
@@ -58,41 +58,41 @@ void describe_transfer(struct scene *scene, struct waiter *waiter)
         text_add_count(&arguments, size);
         text_add(&arguments, size == 1 ? " byte" : " bytes");
     }
-    wait->description = arena_printf(scene->arena, "in %s(%s)", wait->syscall, arguments.bytes);
+    wait->detail = arena_strdup(dump->arena, arguments.bytes);
     if (descriptor->kind->refine)
-        descriptor->kind->refine(scene, waiter, descriptor);
+        descriptor->kind->refine(dump, waiter, descriptor);
 }
 
 /* A pipe's two ends have consecutive numbers, unless they have been moved. */
-static bool is_own_pipe(struct scene *scene, const struct descriptor *descriptor)
+static bool is_own_pipe(struct process_dump *dump, const struct descriptor *descriptor)
 {
     return descriptor->open_to_all ||
            (same_string(descriptor->name, "pipe") &&
-            descriptor_at(scene, NULL, descriptor->fd + 1)->inode == descriptor->inode);
+            descriptor_at(dump, NULL, descriptor->fd + 1)->inode == descriptor->inode);
 }
 
-static void describe_polled(struct scene *scene, struct waiter *waiter, const struct pollfd *polled,
-                            size_t count, struct text *arguments)
+static bool describe_polled(struct process_dump *dump, struct waiter *waiter,
+                            const struct pollfd *polled, size_t count, struct text *arguments)
 {
     if (count > MAX_POLLED) {
         text_add_count(arguments, count);
         text_add(arguments, " descriptors: ");
-        describe_many(scene, waiter, polled, count, arguments);
-        return;
+        describe_many(dump, waiter, polled, count, arguments);
+        return false;
     }
     struct wait *wait = waiter->wait;
     struct need needs[2 * MAX_POLLED];
     size_t need_count = 0;
     bool all_known = true;
-    waiter->polls_only_own_pipes = count == 1 && waiter->call->signal_mask &&
-                                   is_own_pipe(scene, descriptor_at(scene, waiter, polled->fd));
+
     for (const struct pollfd *entry = polled; entry < polled + count; entry++) {
-        const struct descriptor *descriptor = descriptor_at(scene, waiter, entry->fd);
+        const struct descriptor *descriptor = descriptor_at(dump, waiter, entry->fd);
         const struct socket_ends *socket = descriptor->socket;
         add_descriptor(arguments, descriptor);
         if (socket && *socket->state)
             text_printf(arguments, " (%s)", socket->state);
-        wait->stalled |= socket && (socket->is_ignored || (count == 1 && socket->is_unanswered));
+        wait_mark(wait, WAIT_STALLED,
+                  socket && (socket->is_ignored || (count == 1 && socket->is_unanswered)));
         wait->relation =
             socket && socket->is_unaccepted && count == 1 ? "not yet accepted by" : NULL;
         all_known &= !!(entry->events & (POLLIN | POLLOUT));
@@ -101,40 +101,42 @@ static void describe_polled(struct scene *scene, struct waiter *waiter, const st
         for (enum direction direction = FOR_READING; direction <= FOR_WRITING; direction++) {
             if (!(entry->events & (direction == FOR_READING ? POLLIN : POLLOUT)))
                 continue;
-            bool is_known = (socket || !wait->timed) &&
+            bool is_known = (socket || !wait_is_timed(wait)) &&
                             need_other_end(waiter, descriptor, direction, &needs[need_count]);
             need_count += is_known;
             all_known &= is_known;
         }
     }
-    wait->has_other_ends = !all_known || wait->timed;
-    if (all_known || wait->stalled)
-        scene_set_needs(scene, waiter, needs, need_count);
+    wait_may_end(wait, BY_OTHER_EVENT, !all_known || wait_is_timed(wait));
+    if (all_known || wait_has(wait, WAIT_STALLED))
+        waiter_set_needs(dump, waiter, needs, need_count);
+    return count == 1 && waiter->call->signal_mask &&
+           is_own_pipe(dump, descriptor_at(dump, waiter, polled->fd));
 }
 
-void describe_poll(struct scene *scene, struct waiter *waiter, struct text *arguments)
+bool describe_poll(struct process_dump *dump, struct waiter *waiter, struct text *arguments)
 {
     size_t count = MIN((uint32_t)waiter->syscall.argument[1], MAX_READ), used = 0;
-    AUTO_FREE struct pollfd *polled = xcalloc(count + 1, sizeof(*polled));
-    if (!scene_read(scene, waiter->syscall.argument[0], polled, count * sizeof(*polled)))
-        return;
+    AUTO_FREE(struct pollfd) polled = xcalloc(count + 1, sizeof(*polled));
+    if (!dump_read(dump, waiter->syscall.argument[0], polled, count * sizeof(*polled)))
+        return false;
     for (size_t i = 0; i < count; i++)
         if (polled[i].fd >= 0)
             polled[used++] = polled[i];
-    describe_polled(scene, waiter, polled, used, arguments);
+    return describe_polled(dump, waiter, polled, used, arguments);
 }
 
-void describe_select(struct scene *scene, struct waiter *waiter, struct text *arguments)
+bool describe_select(struct process_dump *dump, struct waiter *waiter, struct text *arguments)
 {
     static const short events[] = {POLLIN, POLLOUT, POLLPRI};
     uint8_t sets[ARRAY_SIZE(events)][MAX_SELECTED_FD / 8] = {0};
     size_t limit = (uint32_t)waiter->syscall.argument[0];
     if (limit > MAX_SELECTED_FD)
-        return;
+        return false;
     for (size_t i = 0; i < ARRAY_SIZE(events); i++) {
         uint64_t set = waiter->syscall.argument[i + 1];
-        if (set && !scene_read(scene, set, sets[i], (limit + 7) / 8))
-            return;
+        if (set && !dump_read(dump, set, sets[i], (limit + 7) / 8))
+            return false;
     }
     struct pollfd polled[MAX_SELECTED_FD];
     size_t count = 0;
@@ -145,16 +147,17 @@ void describe_select(struct scene *scene, struct waiter *waiter, struct text *ar
         if (entry.events)
             polled[count++] = entry;
     }
-    describe_polled(scene, waiter, polled, count, arguments);
+    return describe_polled(dump, waiter, polled, count, arguments);
 }
 
-static void describe_file_lock(struct scene *scene, struct waiter *waiter, struct file_lock lock)
+static void describe_file_lock(struct process_dump *dump, struct waiter *waiter,
+                               struct file_lock lock)
 {
     static const char *const families[] = {"flock", "POSIX lock", "OFD lock"};
     int fd = (int)waiter->syscall.argument[0];
-    const struct descriptor *file = descriptor_at(scene, waiter, fd);
+    const struct descriptor *file = descriptor_at(dump, waiter, fd);
     AUTO_TEXT struct text text = {0};
-    text_printf(&text, "waiting for %s %s on ", lock.exclusive ? "an exclusive" : "a shared",
+    text_printf(&text, "%s %s on ", lock.exclusive ? "an exclusive" : "a shared",
                 families[lock.family]);
     if (lock.last != INT64_MAX)
         text_printf(&text, "bytes %" PRId64 "-%" PRId64 " of ", lock.first, lock.last);
@@ -162,27 +165,27 @@ static void describe_file_lock(struct scene *scene, struct waiter *waiter, struc
         text_printf(&text, "bytes %" PRId64 " onwards of ", lock.first);
     text_add(&text, file->name ? file->name : "a file");
 
-    wait_set_kind(waiter->wait, WAIT_LOCK, "file_lock");
+    wait_set(waiter->wait, WAIT_LOCK, "file_lock", "waiting for {detail}");
     waiter->wait->object = file->name;
-    waiter->wait->description = arena_strdup(scene->arena, text.bytes);
+    waiter->wait->detail = arena_strdup(dump->arena, text.bytes);
     struct need need = {NEED_FILE_UNLOCK, fd, file->device, file->inode, .lock = lock};
     if (file->device)
-        scene_set_needs(scene, waiter, &need, 1);
+        waiter_set_needs(dump, waiter, &need, 1);
 }
 
-void describe_flock(struct scene *scene, struct waiter *waiter)
+void describe_flock(struct process_dump *dump, struct waiter *waiter)
 {
     int operation = (int)waiter->syscall.argument[1];
     if (operation == LOCK_SH || operation == LOCK_EX)
-        describe_file_lock(scene, waiter,
+        describe_file_lock(dump, waiter,
                            (struct file_lock){LOCK_FLOCK, operation == LOCK_EX, 0, INT64_MAX});
 }
 
-static bool find_origin(struct scene *scene, const struct waiter *waiter, int whence,
+static bool find_origin(struct process_dump *dump, const struct waiter *waiter, int whence,
                         int64_t *origin)
 {
     int fd = (int)waiter->syscall.argument[0];
-    const struct descriptor *file = descriptor_at(scene, waiter, fd);
+    const struct descriptor *file = descriptor_at(dump, waiter, fd);
     *origin = whence == SEEK_END ? (int64_t)file->size : 0;
     if (whence != SEEK_SET && !file->device)
         return false;
@@ -190,27 +193,27 @@ static bool find_origin(struct scene *scene, const struct waiter *waiter, int wh
         return true;
     char path[32], info[64];
     snprintf(path, sizeof(path), "fdinfo/%d", fd);
-    if (file_read_short(scene->target->memory_dir, path, info, sizeof(info)) < 0 ||
+    if (file_read_short(dump->target->memory_dir, path, info, sizeof(info)) < 0 ||
         !starts_with(info, "pos:"))
         return false;
     *origin = strtoll(info + strlen("pos:"), NULL, 10);
     return true;
 }
 
-void describe_fcntl(struct scene *scene, struct waiter *waiter)
+void describe_fcntl(struct process_dump *dump, struct waiter *waiter)
 {
     const uint64_t *argument = waiter->syscall.argument;
     int command = (int)argument[1];
     struct flock request;
     int64_t start, end;
     if ((command != F_SETLKW && command != F_OFD_SETLKW) ||
-        scene->snapshot->arch->word_size != sizeof(off_t) ||
-        !scene_read(scene, argument[2], &request, sizeof(request)) ||
-        !find_origin(scene, waiter, request.l_whence, &start) ||
+        dump->snapshot->arch->word_size != sizeof(off_t) ||
+        !dump_read(dump, argument[2], &request, sizeof(request)) ||
+        !find_origin(dump, waiter, request.l_whence, &start) ||
         __builtin_add_overflow(start, request.l_start, &start) ||
         __builtin_add_overflow(start, request.l_len, &end) || MIN(start, end) < 0)
         return;
-    describe_file_lock(scene, waiter,
+    describe_file_lock(dump, waiter,
                        (struct file_lock){
                            .family = command == F_SETLKW ? LOCK_POSIX : LOCK_OFD,
                            .exclusive = request.l_type == F_WRLCK,

@@ -42,17 +42,17 @@ static int describe_member(struct text *text, const struct descriptor *descripto
                                                                                    : 2;
 }
 
-void describe_many(struct scene *scene, struct waiter *waiter, const struct pollfd *polled,
+void describe_many(struct process_dump *dump, struct waiter *waiter, const struct pollfd *polled,
                    size_t count, struct text *arguments)
 {
     struct intern_table words = {0};
-    AUTO_VECTOR VECTOR(struct member_class) classes = {0};
+    AUTO_VECTOR(struct member_class) classes = {0};
     AUTO_TEXT struct text text = {0};
     struct need needs[MOST_PEERS];
     size_t need_count = 0, shown = 0;
     // The newest descriptors come last, and a stalled request is among those.
     for (size_t i = count - MIN(count, MOST_EXAMINED); i < count; i++) {
-        const struct descriptor *descriptor = descriptor_at(scene, NULL, polled[i].fd);
+        const struct descriptor *descriptor = descriptor_at(dump, NULL, polled[i].fd);
         text_truncate(&text, 0);
         int urgency = describe_member(&text, descriptor);
         size_t number = intern(&words, text.bytes);
@@ -62,7 +62,7 @@ void describe_many(struct scene *scene, struct waiter *waiter, const struct poll
             need_count < MOST_PEERS)
             needs[need_count++] =
                 (struct need){NEED_SOCKET_PEER, descriptor->fd, 0, descriptor->inode};
-        waiter->wait->stalled |= descriptor->socket && descriptor->socket->is_ignored;
+        wait_mark(waiter->wait, WAIT_STALLED, descriptor->socket && descriptor->socket->is_ignored);
     }
     vector_sort(&classes, compare_classes);
     for (size_t i = 0; i < MIN(classes.count, MOST_CLASSES); shown += classes.items[i++].count) {
@@ -74,16 +74,16 @@ void describe_many(struct scene *scene, struct waiter *waiter, const struct poll
     if (shown < count)
         text_printf(arguments, " and %zu more", count - shown);
     intern_table_free(&words);
-    waiter->wait->has_other_ends = true;
+    waiter->wait->ended_by |= BY_OTHER_EVENT;
     waiter->wait->relation = need_count ? "no answer from" : NULL;
-    scene_set_needs(scene, waiter, needs, need_count);
+    waiter_set_needs(dump, waiter, needs, need_count);
 }
 
-static bool read_details(struct scene *scene, int fd, struct text *details)
+static bool read_details(struct process_dump *dump, int fd, struct text *details)
 {
     char path[32];
     snprintf(path, sizeof(path), "fdinfo/%d", fd);
-    return !scene->target->core && file_read(scene->target->memory_dir, path, 4 * MIB, details);
+    return !dump->target->core && file_read(dump->target->memory_dir, path, 4 * MIB, details);
 }
 
 static int compare_fds(const void *left, const void *right)
@@ -91,38 +91,38 @@ static int compare_fds(const void *left, const void *right)
     return ((const struct pollfd *)left)->fd - ((const struct pollfd *)right)->fd;
 }
 
-void describe_epoll(struct scene *scene, struct waiter *waiter, struct text *arguments)
+void describe_epoll(struct process_dump *dump, struct waiter *waiter, struct text *arguments)
 {
     int fd = (int)waiter->syscall.argument[0];
     text_printf(arguments, "fd %d", fd);
-    const struct waiter *twin = hash_map_pointer(&scene->event_sets, (uint64_t)fd);
+    const struct waiter *twin = hash_map_pointer(&dump->event_sets, (uint64_t)fd);
     struct proc_status status;
     AUTO_TEXT struct text details = {0}, summary = {0};
     if (!twin) {
-        if (!proc_read_status(scene->target->task_dir, scene->target->live_tid, &status) ||
-            status.descriptor_slots > MOST_LISTED || !read_details(scene, fd, &details) ||
-            !scene_still_waits(scene, waiter))
+        if (!proc_read_status(dump->target->task_dir, dump->target->live_tid, &status) ||
+            status.descriptor_slots > MOST_LISTED || !read_details(dump, fd, &details) ||
+            !waiter_still_waits(dump, waiter))
             return;
-        AUTO_VECTOR VECTOR(struct pollfd) members = {0};
+        AUTO_VECTOR(struct pollfd) members = {0};
         for (const char *at = details.bytes; (at = strstr(at, "tfd:")); at++)
             vector_push(&members, (struct pollfd){(int)strtol(at + strlen("tfd:"), NULL, 10)});
         vector_sort(&members, compare_fds);
-        struct waiter *first = arena_alloc(scene->arena, sizeof(*first));
-        first->wait = arena_alloc(scene->arena, sizeof(*first->wait));
-        describe_many(scene, first, members.items, members.count, &summary);
-        first->wait->description = arena_strdup(scene->arena, summary.bytes);
-        hash_map_put(&scene->event_sets, (uint64_t)fd, (uintptr_t)(twin = first));
+        struct waiter *first = arena_alloc(dump->arena, sizeof(*first));
+        first->wait = arena_alloc(dump->arena, sizeof(*first->wait));
+        describe_many(dump, first, members.items, members.count, &summary);
+        first->wait->detail = arena_strdup(dump->arena, summary.bytes);
+        hash_map_put(&dump->event_sets, (uint64_t)fd, (uintptr_t)(twin = first));
     }
-    if (twin->wait->description)
-        text_printf(arguments, ": %s", twin->wait->description);
+    if (twin->wait->detail)
+        text_printf(arguments, ": %s", twin->wait->detail);
     waiter->needs = twin->needs;
     waiter->need_count = twin->need_count;
-    waiter->wait->has_other_ends = true;
-    waiter->wait->stalled = twin->wait->stalled;
+    waiter->wait->ended_by |= BY_OTHER_EVENT;
+    waiter->wait->traits |= twin->wait->traits;
     waiter->wait->relation = twin->wait->relation;
 }
 
-void describe_io_uring(struct scene *scene, struct waiter *waiter)
+void describe_io_uring(struct process_dump *dump, struct waiter *waiter)
 {
     static const char *const operations[] = {
         [1] = "readv",   [2] = "writev",   [4] = "read",    [5] = "write",    [6] = "poll",
@@ -132,17 +132,17 @@ void describe_io_uring(struct scene *scene, struct waiter *waiter)
     int fd = (int)waiter->syscall.argument[0];
     AUTO_TEXT struct text details = {0}, text = {0};
     // The kernel lists the requests that wait for a descriptor, but not which one.
-    const char *at = read_details(scene, fd, &details) ? strstr(details.bytes, "PollList:") : NULL;
+    const char *at = read_details(dump, fd, &details) ? strstr(details.bytes, "PollList:") : NULL;
     for (; at && (at = strstr(at, " op=")); at++) {
         unsigned long code = strtoul(at + strlen(" op="), NULL, 10);
         counts[code < ARRAY_SIZE(operations) && operations[code] ? code : 0]++;
     }
-    text_printf(&text, "in %s(fd %d", waiter->wait->syscall, fd);
+    text_printf(&text, "fd %d", fd);
     const char *separator = ": pending ";
     for (size_t i = 0; i < ARRAY_SIZE(counts); i++) {
         if (counts[i])
             text_printf(&text, "%s%zu %s", separator, counts[i], operations[i]);
         separator = counts[i] ? ", " : separator;
     }
-    waiter->wait->description = arena_printf(scene->arena, "%s)", text.bytes);
+    waiter->wait->detail = arena_strdup(dump->arena, text.bytes);
 }

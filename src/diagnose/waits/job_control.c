@@ -19,39 +19,38 @@ static const char *terminal_name(struct arena *arena, dev_t device)
 }
 
 /* The kernel forgets the signal once the parent has asked for it, but the call is still there. */
-static int signal_by_call(struct scene *scene, const char *terminal)
+static int signal_by_call(struct process_dump *dump, const char *terminal)
 {
-    VECTOR_EACH (thread, &scene->snapshot->threads) {
+    VECTOR_EACH (thread, &dump->snapshot->threads) {
         const struct syscall_info *call =
-            syscall_info(scene->snapshot->arch, thread->syscall.number);
-        AUTO_FREE char *link = xasprintf("fd/%d", (int)thread->syscall.argument[0]);
+            syscall_info(dump->snapshot->arch, thread->syscall.number);
+        AUTO_FREE(char) link = xasprintf("fd/%d", (int)thread->syscall.argument[0]);
         char path[32] = "";
         if (call->decoder == DECODE_DESCRIPTOR &&
-            readlinkat(scene->target->memory_dir, link, path, sizeof(path) - 1) > 0 &&
+            readlinkat(dump->target->memory_dir, link, path, sizeof(path) - 1) > 0 &&
             string_in(path, LIST(terminal, "/dev/tty")))
             return call->flags & CALL_READS ? SIGTTIN : SIGTTOU;
     }
     return 0;
 }
 
-void describe_job_control(struct scene *scene)
+void describe_job_control(struct process_dump *dump)
 {
-    struct report_process *process = scene->process;
+    struct report_process *process = dump->process;
     struct proc_stat stat;
     if (!process->threads.count || vector_last(&process->threads)->state != THREAD_STOPPED ||
-        scene->target->core ||
-        !proc_read_stat(scene->target->task_dir, scene->target->live_tid, &stat) ||
-        stat.state != 'T')
+        dump->target->core ||
+        !proc_read_stat(dump->target->task_dir, dump->target->live_tid, &stat) || stat.state != 'T')
         return;
     process->is_stopped = true;
     // The whole process's file has the signal.
     char text[KIB];
-    if (file_read_short(scene->target->proc_dir, "stat", text, sizeof(text)) > 0)
+    if (file_read_short(dump->target->proc_dir, "stat", text, sizeof(text)) > 0)
         proc_parse_stat(text, &stat);
     const char *terminal = stat.terminal && stat.group != stat.foreground_group
-                               ? terminal_name(scene->arena, stat.terminal)
+                               ? terminal_name(dump->arena, stat.terminal)
                                : NULL;
-    int number = stat.exit_code ?: terminal ? signal_by_call(scene, terminal) : 0;
+    int number = stat.exit_code ?: terminal ? signal_by_call(dump, terminal) : 0;
     process->stop_signal = number == SIGTTIN   ? "SIGTTIN"
                            : number == SIGTTOU ? "SIGTTOU"
                            : number == SIGTSTP ? "SIGTSTP"

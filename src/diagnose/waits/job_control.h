@@ -1,7 +1,7 @@
 /* Why a process is stopped. */
 #pragma once
 
-#include "diagnose/waits/scene.h"
+#include "diagnose/waits/process_dump.h"
 
 /* Marks the report's process if it is stopped by job control, with the signal and the terminal. */
-void describe_job_control(struct scene *scene);
+void describe_job_control(struct process_dump *dump);

@@ -11,16 +11,16 @@
 #define TICK (10 * MILLISECOND)
 
 /* The process's CPU time includes that of threads which have ended. */
-static bool has_lost_threads(const struct scene *scene)
+static bool has_lost_threads(const struct process_dump *dump)
 {
     clockid_t clock;
-    if (clock_getcpuclockid(scene->process->pid, &clock) != 0)
+    if (clock_getcpuclockid(dump->process->pid, &clock) != 0)
         return true;
     int64_t unexplained = clock_read(clock);
-    VECTOR_EACH (thread, &scene->snapshot->threads) {
+    VECTOR_EACH (thread, &dump->snapshot->threads) {
         struct thread_counters counters = thread->when_read;
-        if (thread->capture != CAPTURE_IN_PLACE || scene->snapshot->pause.longest_hold)
-            proc_read_counters(scene->target->task_dir, thread->tid, &counters);
+        if (thread->capture != CAPTURE_IN_PLACE || dump->snapshot->pause.longest_hold)
+            proc_read_counters(dump->target->task_dir, thread->tid, &counters);
         // Where the kernel does not count it, there is no telling either way.
         if (!counters.cpu_ns)
             return false;
@@ -29,48 +29,48 @@ static bool has_lost_threads(const struct scene *scene)
     return unexplained > 0;
 }
 
-static const struct activity_facts *activity_of(struct scene *scene)
+static const struct activity_facts *activity_of(struct process_dump *dump)
 {
-    struct activity_facts *facts = &scene->activity;
+    struct activity_facts *facts = &dump->activity;
     if (facts->are_known)
         return facts;
     *facts = (struct activity_facts){.are_known = true, .least_asleep = INT64_MAX};
-    VECTOR_EACH (thread, &scene->snapshot->threads)
+    VECTOR_EACH (thread, &dump->snapshot->threads)
         if (thread->capture != CAPTURE_NO_STACK)
             facts->least_asleep = MIN(facts->least_asleep, thread->has_asleep ? thread->asleep : 0);
-    facts->has_lost_threads = has_lost_threads(scene);
+    facts->has_lost_threads = has_lost_threads(dump);
     return facts;
 }
 
 /* A pipe is no younger than its last use. A socket has no times. */
-static bool is_older_than(const struct scene *scene, int fd, int64_t time)
+static bool is_older_than(const struct process_dump *dump, int fd, int64_t time)
 {
     char link[32];
     struct statx file;
     snprintf(link, sizeof(link), "fd/%d", fd);
-    if (statx(scene->target->memory_dir, link, AT_STATX_DONT_SYNC, STATX_ATIME | STATX_CTIME,
-              &file))
+    if (statx(dump->target->memory_dir, link, AT_STATX_DONT_SYNC, STATX_ATIME | STATX_CTIME, &file))
         return false;
     int64_t made = MIN(file.stx_atime.tv_sec * SECOND + file.stx_atime.tv_nsec,
                        file.stx_ctime.tv_sec * SECOND + file.stx_ctime.tv_nsec);
     return made && made < time;
 }
 
-static bool may_be_replaced(struct scene *scene, const struct waiter *waiter, int fd)
+static bool may_be_replaced(struct process_dump *dump, const struct waiter *waiter, int fd)
 {
-    const struct thread *thread = &scene->snapshot->threads.items[waiter->thread];
-    const struct activity_facts *facts = activity_of(scene);
+    const struct thread *thread = &dump->snapshot->threads.items[waiter->thread];
+    const struct activity_facts *facts = activity_of(dump);
     if (!thread->has_asleep)
-        return scene->snapshot->threads.count > 1 || facts->has_lost_threads;
+        return dump->snapshot->threads.count > 1 || facts->has_lost_threads;
     return facts->least_asleep + TICK < thread->asleep ||
            (facts->has_lost_threads &&
-            !is_older_than(scene, fd, scene->snapshot->time - thread->asleep + TICK));
+            !is_older_than(dump, fd, dump->snapshot->time - thread->asleep + TICK));
 }
 
-void doubt_replaced_descriptors(struct scene *scene, struct waiter *waiter)
+void doubt_replaced_descriptors(struct process_dump *dump, struct waiter *waiter)
 {
-    for (size_t i = 0; i < waiter->need_count && !scene->target->core; i++) {
+    for (size_t i = 0; i < waiter->need_count && !dump->target->core; i++) {
         int fd = waiter->needs[i].fd;
-        waiter->doubtful |= fd >= 0 && fd != NO_OWN_FD && may_be_replaced(scene, waiter, fd);
+        wait_may_end(waiter->wait, BY_UNNAMED_TASK,
+                     fd >= 0 && fd != NO_OWN_FD && may_be_replaced(dump, waiter, fd));
     }
 }

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "diagnose/waits/scene.h"
+#include "diagnose/waits/process_dump.h"
 
 /* Makes the waiter doubtful, unless no other thread can have done so since it fell asleep. */
-void doubt_replaced_descriptors(struct scene *scene, struct waiter *waiter);
+void doubt_replaced_descriptors(struct process_dump *dump, struct waiter *waiter);

@@ -29,45 +29,43 @@ static void query_semaphores(void *argument)
     }
 }
 
-static void name_last_user(struct scene *scene, struct waiter *waiter, pid_t last,
+static void name_last_user(struct process_dump *dump, struct waiter *waiter, pid_t last,
                            const char *relation)
 {
     struct wait *wait = waiter->wait;
     // A process that sleeps on a semaphore of its own is only idle.
-    if (last == scene->process->pid) {
-        wait->description =
-            arena_printf(scene->arena, "%s, %s this process", wait->description, relation);
+    if (last == dump->process->pid) {
+        wait_remark(dump->arena, wait, ", %s this process", relation);
     } else if (last > 0) {
         wait->relation = relation;
-        waiter->doubtful = true;
-        scene_set_needs(scene, waiter, &(struct need){NEED_PROCESS, -1, .id = last}, 1);
+        waiter->wait->ended_by |= BY_UNNAMED_TASK;
+        waiter_set_needs(dump, waiter, &(struct need){NEED_PROCESS, -1, .id = last}, 1);
     }
 }
 
-void describe_semaphores(struct scene *scene, struct waiter *waiter)
+void describe_semaphores(struct process_dump *dump, struct waiter *waiter)
 {
     const uint64_t *argument = waiter->syscall.argument;
     struct wait *wait = waiter->wait;
     struct semaphore_query query = {(int)argument[0], .count = MIN(argument[2], MOST_OPERATIONS)};
-    wait->timed = syscall_is_timed(waiter->call, &waiter->syscall);
+    wait_may_end(wait, BY_TIMEOUT, syscall_is_timed(waiter->call, &waiter->syscall));
     if (!query.count ||
-        !scene_read(scene, argument[1], query.operations, query.count * sizeof(struct sembuf)))
+        !dump_read(dump, argument[1], query.operations, query.count * sizeof(struct sembuf)))
         return;
-    if (!scene->target->core)
-        run_in_namespace(scene->target, "ipc", query_semaphores, &query);
+    if (!dump->target->core)
+        run_in_namespace(dump->target, "ipc", query_semaphores, &query);
     const struct sembuf *operation = query.blocked ? query.blocked : query.operations;
     // Only what is used as a lock is given back when its taker dies.
-    wait_set_kind(wait, operation->sem_flg & SEM_UNDO ? WAIT_LOCK : WAIT_EVENT, "sysv_semaphore");
+    wait_set(wait, operation->sem_flg & SEM_UNDO ? WAIT_LOCK : WAIT_EVENT, "sysv_semaphore",
+             operation->sem_op ? "waiting for System V {object}"
+                               : "waiting for System V {object} to be 0");
     wait->object =
-        arena_printf(scene->arena, "semaphore %u of set %d", operation->sem_num, query.set);
-    wait->description =
-        arena_printf(scene->arena, "waiting for System V %s%s%s", wait->object,
-                     operation->sem_op ? "" : " to be 0", wait->timed ? " with a timeout" : "");
+        arena_printf(dump->arena, "semaphore %u of set %d", operation->sem_num, query.set);
+    wait->remarks = wait_is_timed(wait) ? " with a timeout" : NULL;
     if (!query.blocked)
         return;
-    wait->description =
-        arena_printf(scene->arena, "%s, whose value is %d", wait->description, query.value);
-    name_last_user(scene, waiter, query.last, "last taken by");
+    wait_remark(dump->arena, wait, ", whose value is %d", query.value);
+    name_last_user(dump, waiter, query.last, "last taken by");
 }
 
 struct queue_query {
@@ -82,22 +80,21 @@ static void query_queue(void *argument)
     query->is_known = msgctl(query->id, IPC_STAT, &query->status) == 0;
 }
 
-void describe_message_queue(struct scene *scene, struct waiter *waiter)
+void describe_message_queue(struct process_dump *dump, struct waiter *waiter)
 {
     struct wait *wait = waiter->wait;
     struct queue_query query = {(int)waiter->syscall.argument[0]};
     bool sends = waiter->call->flags & CALL_WRITES;
-    wait_set_kind(wait, WAIT_PEER, "sysv_queue");
-    wait->has_other_ends = true;
-    wait->object = arena_printf(scene->arena, "message queue %d", query.id);
-    wait->description = arena_printf(scene->arena, "waiting to %s System V %s",
-                                     sends ? "send to" : "receive from", wait->object);
-    if (scene->target->core || !run_in_namespace(scene->target, "ipc", query_queue, &query) ||
+    wait_set(wait, WAIT_PEER, "sysv_queue",
+             sends ? "waiting to send to System V {object}"
+                   : "waiting to receive from System V {object}");
+    wait->ended_by |= BY_OTHER_EVENT;
+    wait->object = arena_printf(dump->arena, "message queue %d", query.id);
+    if (dump->target->core || !run_in_namespace(dump->target, "ipc", query_queue, &query) ||
         !query.is_known)
         return;
-    wait->description = arena_printf(
-        scene->arena, "%s, which holds %lu messages in %lu of %lu bytes", wait->description,
-        query.status.msg_qnum, query.status.__msg_cbytes, query.status.msg_qbytes);
-    name_last_user(scene, waiter, sends ? query.status.msg_lrpid : query.status.msg_lspid,
+    wait_remark(dump->arena, wait, ", which holds %lu messages in %lu of %lu bytes",
+                query.status.msg_qnum, query.status.__msg_cbytes, query.status.msg_qbytes);
+    name_last_user(dump, waiter, sends ? query.status.msg_lrpid : query.status.msg_lspid,
                    sends ? "last read by" : "last written by");
 }

@@ -1,7 +1,7 @@
 /* Waits on System V semaphores and message queues. */
 #pragma once
 
-#include "diagnose/waits/scene.h"
+#include "diagnose/waits/process_dump.h"
 
-void describe_semaphores(struct scene *scene, struct waiter *waiter);
-void describe_message_queue(struct scene *scene, struct waiter *waiter);
+void describe_semaphores(struct process_dump *dump, struct waiter *waiter);
+void describe_message_queue(struct process_dump *dump, struct waiter *waiter);

@@ -141,8 +141,9 @@ static const char *read_document(struct scanner *scanner, const char *start)
         add_fault(scanner, start,
                   "the document is too large to parse; dump again with --tid or --match");
     } else if (!value) {
-        AUTO_FREE char *what = xasprintf("the JSON is malformed: %s",
-                                         json_tokener_error_desc(json_tokener_get_error(parser)));
+        AUTO_FREE(char)
+        what = xasprintf("the JSON is malformed: %s",
+                         json_tokener_error_desc(json_tokener_get_error(parser)));
         add_fault(scanner, step + json_tokener_get_parse_end(parser), what);
         end = find_next_start(scanner, start);
     } else if (json_object_is_type(value, json_type_array) && json_object_array_length(value)) {

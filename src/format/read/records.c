@@ -1,5 +1,6 @@
 #include "format/read/records.h"
 
+#include "report/finding_types.h"
 #include "report/intern.h"
 
 /* Far more than a walk yields, and small enough that no sum of them overflows. */
@@ -44,6 +45,8 @@ static void finish_record(const struct node *node, const struct record_type *typ
         ((struct report_frame *)record)->via = VIA_CFI;
     else if (type == &wait_record && wait->class == WAIT_CLASS_UNKNOWN)
         wait->class = wait_class_of_label(wait->kind);
+    else if (type == &finding_record)
+        ((struct finding *)record)->kind = finding_kind_named(((struct finding *)record)->name);
     else if (type == &counters_record)
         ((struct thread_counters *)record)->known =
             field_present(node, "cpu_ns") && field_present(node, "switches");

@@ -199,8 +199,8 @@ static void print_commands(struct printer *printer, const struct entry *entry, s
             print_command(printer, task->process, indent);
     }
     if (commands.strings.count > MAX_COMMANDS) {
-        AUTO_FREE char *line =
-            xasprintf("… and %zu other commands", commands.strings.count - MAX_COMMANDS);
+        AUTO_FREE(char)
+        line = xasprintf("… and %zu other commands", commands.strings.count - MAX_COMMANDS);
         print_line(printer, STYLE_FAINT, line, indent);
     }
     intern_table_free(&commands);
@@ -270,7 +270,7 @@ static void print_task_stack(struct printer *printer, const struct entry_task *t
                     task->thread ? task->thread->args : task->fiber->args, indent);
         return;
     }
-    AUTO_FREE char *line = xasprintf("no stack: %s", why ? why : "the report does not say why");
+    AUTO_FREE(char) line = xasprintf("no stack: %s", why ? why : "the report does not say why");
     print_line(printer, STYLE_PLAIN, line, indent);
 }
 

@@ -1,9 +1,10 @@
 #include "format/text/parts.h"
 
-#include "diagnose/parties.h"
 #include "report/describe.h"
+#include "report/finding_types.h"
 #include "report/frame_roles.h"
 #include "report/short_name.h"
+#include "report/task_view.h"
 
 #define MAX_CYCLE_LINES 16
 #define MAX_WAITER_LINES 4
@@ -12,13 +13,12 @@
 #define INDENT 2
 #define DETAIL_INDENT 6
 
-/* A pile-up or a chain only describes, so it needs no word of doubt. */
 static void print_heading(struct printer *printer, const struct finding *finding)
 {
     AUTO_TEXT struct text heading = {0};
-    if (!finding->certain && !string_in(finding->kind, LIST("pileup", "chain")))
-        text_add(&heading, same_string(finding->kind, "stuck") ? "POSSIBLY " : "POSSIBLE ");
-    for (const char *at = finding->kind ? finding->kind : "finding"; *at; at++)
+    if (!finding->certain && !finding_is(finding, DESCRIBES))
+        text_add(&heading, finding->motion ? "POSSIBLY " : "POSSIBLE ");
+    for (const char *at = finding->name; *at; at++)
         text_add_char(&heading, *at == '_'                 ? ' '
                                 : *at >= 'a' && *at <= 'z' ? *at - 'a' + 'A'
                                                            : *at);
@@ -26,10 +26,10 @@ static void print_heading(struct printer *printer, const struct finding *finding
 }
 
 static void print_frame(struct printer *printer, const char *introduction,
-                        const struct party *party, const struct report_frame *frame)
+                        const struct task_view *view, const struct report_frame *frame)
 {
     AUTO_TEXT struct text text = {0};
-    describe_function(&text, party->process, frame);
+    describe_function(&text, view->process, frame);
     shorten_name(&text, FUNCTION_COLUMNS);
     print_spaces(printer, DETAIL_INDENT);
     print_styled(printer, STYLE_PLAIN, introduction);
@@ -45,34 +45,34 @@ static void print_frame(struct printer *printer, const char *introduction,
 }
 
 /* Where the user's own code is, and what a signal handler has interrupted. */
-static void print_places(struct printer *printer, const struct party *party, bool needs_line)
+static void print_places(struct printer *printer, const struct task_view *view, bool needs_line)
 {
-    if (!party->stack || !party->stack->frames.count)
+    if (!view->stack || !view->stack->frames.count)
         return;
-    const struct report_frame *own = first_own_frame(party->stack, party->stack->frames.items);
-    const struct report_frame *signal = first_signal_frame(party->stack);
+    const struct report_frame *own = first_own_frame(view->stack, view->stack->frames.items);
+    const struct report_frame *signal = first_signal_frame(view->stack);
     if (own && (!signal || own < signal) && (own->file || !needs_line))
-        print_frame(printer, "in ", party, own);
-    const struct report_frame *caller = signal ? first_own_frame(party->stack, signal) : NULL;
+        print_frame(printer, "in ", view, own);
+    const struct report_frame *caller = signal ? first_own_frame(view->stack, signal) : NULL;
     if (!caller)
         return;
     if (own && own < signal - 1 && signal[-1].role == FRAME_OWN)
-        print_frame(printer, "called from the signal handler ", party, signal - 1);
+        print_frame(printer, "called from the signal handler ", view, signal - 1);
     if (caller - 1 != signal)
-        print_frame(printer, "the signal interrupted ", party, caller - 1);
-    print_frame(printer, caller - 1 != signal ? "called from " : "the signal interrupted ", party,
+        print_frame(printer, "the signal interrupted ", view, caller - 1);
+    print_frame(printer, caller - 1 != signal ? "called from " : "the signal interrupted ", view,
                 caller);
 }
 
-static void print_party(struct printer *printer, const struct party *party, bool with_process,
-                        void (*describe)(struct text *, const struct party *), bool needs_line)
+static void print_task(struct printer *printer, const struct task_view *view, bool with_process,
+                       void (*describe)(struct text *, const struct task_view *), bool needs_line)
 {
     AUTO_TEXT struct text line = {0};
-    describe_party(&line, party, with_process);
+    describe_task_name(&line, view, with_process);
     text_add_char(&line, ' ');
-    describe(&line, party);
+    describe(&line, view);
     print_line(printer, STYLE_PLAIN, line.bytes, INDENT);
-    print_places(printer, party, needs_line);
+    print_places(printer, view, needs_line);
 }
 
 /* "3 more tasks <what>: 4245, 4246, fiber 7". */
@@ -96,34 +96,30 @@ static void print_others(struct printer *printer, const struct task_ref *refs, s
 }
 
 /* A mutex that another thread is meant to unlock looks just like one that was locked twice. */
-static bool may_be_semaphore(const struct finding *finding, const struct party *waiter)
+static bool may_be_semaphore(const struct finding *finding, const struct task_view *waiter)
 {
     return !finding->certain && finding->task_count == 1 && waiter->thread && waiter->wait &&
-           waiter->wait->certain && !waiter->wait->timed &&
-           same_string(waiter->wait->kind, "mutex") &&
-           !same_string(finding->kind, "suspended_holder");
+           wait_is_certain(waiter->wait) && !wait_is_timed(waiter->wait) &&
+           same_string(waiter->wait->kind, "mutex") && finding_is(finding, PROVES_HANG);
 }
 
 /* False, with nothing printed, if its summary must do, as when a task has been filtered out. */
 static bool print_explained(struct printer *printer, const struct report *report,
                             const struct finding *finding)
 {
-    if (!string_in(finding->kind,
-                   LIST("deadlock", "abandoned_lock", "suspended_holder", "chain")) ||
-        !finding->task_count)
+    if (!finding_is(finding, LISTS_WAITS) || !finding->task_count)
         return false;
-    bool is_chain = same_string(finding->kind, "chain");
-    bool is_cycle = same_string(finding->kind, "deadlock");
-    bool has_holder = finding_lists_holder(report, finding);
-    size_t waiter_count = finding->task_count - has_holder;
-    size_t shown = MIN(waiter_count, is_cycle || is_chain ? MAX_CYCLE_LINES : MAX_WAITER_LINES);
+    bool is_chain = finding_is(finding, ENDS_IN_CAUSE), is_part = finding_is(finding, IS_SEQUENCE);
+    size_t waiter_count = finding_waiters(report, finding).count;
+    bool has_holder = waiter_count < finding->task_count;
+    size_t shown = MIN(waiter_count, is_part ? MAX_CYCLE_LINES : MAX_WAITER_LINES);
     // A chain's end matters most.
     size_t first = is_chain ? waiter_count - shown : 0;
-    struct party waiters[MAX_CYCLE_LINES], holder;
+    struct task_view waiters[MAX_CYCLE_LINES], holder;
     for (size_t i = 0; i < shown; i++)
-        if (!party_find(report, &finding->tasks[first + i], &waiters[i]))
+        if (!task_view_find(report, &finding->tasks[first + i], &waiters[i]))
             return false;
-    if (has_holder && !party_find(report, &finding->tasks[waiter_count], &holder))
+    if (has_holder && !task_view_find(report, &finding->tasks[waiter_count], &holder))
         return false;
 
     AUTO_TEXT struct text subtitle = {0};
@@ -133,10 +129,10 @@ static bool print_explained(struct printer *printer, const struct report *report
 
     bool with_process = report->processes.count > 1;
     if (has_holder)
-        print_party(printer, &holder, with_process, describe_suspension, false);
+        print_task(printer, &holder, with_process, describe_suspension, false);
     for (size_t i = 0; i < shown; i++)
-        print_party(printer, &waiters[i], with_process, describe_party_wait, is_chain);
-    bool is_part = is_cycle || is_chain;
+        print_task(printer, &waiters[i], with_process, describe_task_wait, is_chain);
+
     print_others(printer, finding->tasks + (is_chain ? 0 : shown), waiter_count - shown,
                  is_part ? "more task is part of it" : "more task waits for the same holder",
                  is_part ? "more tasks are part of it" : "more tasks wait for the same holder");

@@ -135,7 +135,7 @@ static void print_classes(struct printer *printer, const struct process_list *la
 
 void print_merged(struct printer *printer, const struct report *report)
 {
-    AUTO_VECTOR struct process_list latest = {0};
+    AUTO_OWNER(struct process_list, list) latest = {0};
     latest_dumps(report, &latest);
     bool one_process = latest.list.count == 1;
     if (one_process)

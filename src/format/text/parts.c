@@ -50,7 +50,7 @@ static size_t fitting_length(char *string, size_t room)
 void print_wrapped(struct printer *printer, enum style style, const char *string, size_t column,
                    size_t indent)
 {
-    AUTO_FREE char *copy = xstrdup(string ? string : "");
+    AUTO_FREE(char) copy = xstrdup(string ? string : "");
     for (char *line = copy;; column = indent) {
         size_t length = fitting_length(line, TEXT_COLUMNS - MIN(column, TEXT_COLUMNS));
         bool last = !line[length];
@@ -75,7 +75,7 @@ void print_trigger(struct printer *printer, const struct report *report)
 {
     if (!report->trigger || !report->merged)
         return;
-    AUTO_FREE char *line = xasprintf("Trigger: %s", report->trigger);
+    AUTO_FREE(char) line = xasprintf("Trigger: %s", report->trigger);
     print_line(printer, STYLE_PLAIN, line, 0);
 }
 

@@ -117,7 +117,8 @@ void print_uncertainty(struct printer *printer, const struct tally *tally)
     if (!tally->uncertain_fibers)
         return;
     size_t column = print_styled(printer, STYLE_HEADING, "Note: ");
-    AUTO_FREE char *note = xasprintf(
+    AUTO_FREE(char)
+    note = xasprintf(
         "%s may have been abandoned, which memory cannot tell from parked, or have moved while "
         "being read",
         tally->uncertain_fibers < tally->fibers ? "fibers marked uncertain"

@@ -206,7 +206,8 @@ void print_stack(struct printer *printer, const struct report_process *process,
                  const struct report_stack *stack, struct arguments args, size_t indent)
 {
     struct table table = {.printer = printer, .process = process, .indent = indent};
-    AUTO_FREE uint32_t *folded = table.folded =
+    AUTO_FREE(uint32_t)
+    folded = table.folded =
         printer->all_frames ? xcalloc(stack->frames.count + 1, sizeof(*folded)) : fold_runs(stack);
     place_columns(&table, stack);
     const struct report_frame *repeat = NULL;
@@ -232,9 +233,10 @@ void print_stack(struct printer *printer, const struct report_process *process,
     print_left_out(&table, hidden, "dispatch frame of the runtime is hidden",
                    "dispatch frames of the runtime are hidden");
     if (stack->end != END_OUTERMOST) {
-        AUTO_FREE char *note = xasprintf(
-            "The stack %s: %s.", stack->end == END_UNCERTAIN ? "is uncertain" : "ends early",
-            stack_end_reason(stack->end));
+        AUTO_FREE(char)
+        note = xasprintf("The stack %s: %s.",
+                         stack->end == END_UNCERTAIN ? "is uncertain" : "ends early",
+                         stack_end_reason(stack->end));
         print_line(printer, STYLE_ALERT, note, table.function_column);
     }
     text_free(&table.function);

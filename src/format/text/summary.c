@@ -59,8 +59,8 @@ static void print_next_step(struct printer *printer, const struct report *report
     hash_map_free(&reported);
     if (!count || report->has_followed)
         return;
-    AUTO_FREE char *line =
-        xasprintf("To see the processes that it waits for: stackdump -p %s --follow", ids.bytes);
+    AUTO_FREE(char)
+    line = xasprintf("To see the processes that it waits for: stackdump -p %s --follow", ids.bytes);
     print_line(printer, STYLE_PLAIN, line, 0);
     text_add_char(printer->out, '\n');
 }

@@ -27,7 +27,7 @@ static int compare_processes(const void *left_item, const void *right_item)
 
 static void print_each(struct printer *printer, const struct report *report)
 {
-    AUTO_VECTOR struct process_list all = {0};
+    AUTO_OWNER(struct process_list, list) all = {0};
     VECTOR_EACH (process, &report->processes)
         vector_push(&all.list, process);
     print_finding_classes(printer, report, false);

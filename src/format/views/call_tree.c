@@ -42,7 +42,7 @@ static size_t add_call(struct call_tree *tree, struct call_node call)
 static size_t add_remark(struct call_tree *tree, size_t parent, const char *words,
                          const char *reason)
 {
-    AUTO_FREE char *remark = xasprintf("[%s%s%s]", words, reason ? ": " : "", reason ? reason : "");
+    AUTO_FREE(char) remark = xasprintf("[%s%s%s]", words, reason ? ": " : "", reason ? reason : "");
     return add_call(tree, (struct call_node){parent, remark, "", .is_remark = true});
 }
 
@@ -73,7 +73,7 @@ static struct round *find_rounds(const struct report_stack *stack)
 static size_t add_stack(struct call_tree *tree, const struct report_process *process,
                         const struct report_stack *stack)
 {
-    AUTO_FREE struct round *rounds = find_rounds(stack);
+    AUTO_FREE(struct round) rounds = find_rounds(stack);
     AUTO_TEXT struct text name = {0};
     size_t node = 0;
     if (stack->end != END_OUTERMOST || !stack->frames.count)
@@ -105,7 +105,7 @@ static size_t add_stack(struct call_tree *tree, const struct report_process *pro
 
 static void add_process(struct call_tree *tree, const struct report_process *process)
 {
-    AUTO_FREE size_t *leaves = xcalloc(process->stacks.count, sizeof(*leaves));
+    AUTO_FREE(size_t) leaves = xcalloc(process->stacks.count, sizeof(*leaves));
     size_t first = tree->list.tasks.count;
     list_tasks(&tree->list, process);
     for (size_t index = first; index < tree->list.tasks.count; index++) {

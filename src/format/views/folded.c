@@ -63,7 +63,7 @@ static void add_process(struct lines *lines, const struct report_process *proces
 {
     struct task_list list = {0};
     list_tasks(&list, process);
-    AUTO_FREE size_t *counts = xcalloc(process->stacks.count + 1, sizeof(*counts));
+    AUTO_FREE(size_t) counts = xcalloc(process->stacks.count + 1, sizeof(*counts));
     AUTO_TEXT struct text root = {0};
     VECTOR_EACH (task, &list.tasks) {
         if (group) {

@@ -89,7 +89,7 @@ static size_t write_process(struct text *out, const struct report_process *proce
     list_tasks(&list, process);
     struct stack_texts stacks =
         write_stacks(process, &list, write_stack, &(struct writing){filtered});
-    AUTO_VECTOR struct unrolled_stack unrolled = {0};
+    AUTO_OWNER(struct unrolled_stack, frames) unrolled = {0};
     size_t count = list.tasks.count;
     for (size_t index = count; index-- > 0;) {
         const struct listed_task *task = &list.tasks.items[index];

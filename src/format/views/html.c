@@ -73,7 +73,7 @@ static void put_findings(struct page *page, const struct report *report)
     text_add(page->out, "\"findings\":[");
     VECTOR_EACH (class, &classes.list) {
         text_printf(page->out, "[%d,", class->example->certain);
-        put_string(page, class->example->kind, ",");
+        put_string(page, class->example->name, ",");
         put_string(page, class->example->summary, ",");
         put_string(page, class->context, "],");
     }
@@ -98,7 +98,7 @@ static void put_overview(struct page *page)
 
 static void put_causes(struct page *page, const struct report *report)
 {
-    AUTO_FREE bool *is_shown = xcalloc(report->processes.count, sizeof(*is_shown));
+    AUTO_FREE(bool) is_shown = xcalloc(report->processes.count, sizeof(*is_shown));
     VECTOR_EACH (process, &page->shown.list)
         is_shown[*process - report->processes.items] = true;
     text_add(page->out, "\"causes\":[");
@@ -164,7 +164,7 @@ static void put_wait(struct page *page, const struct listed_task *task,
     const struct wait *wait = task->thread ? task->thread->wait : task->fiber->wait;
     if (!wait || !wait->holder_count)
         return;
-    text_printf(page->out, "[%d,", wait->certain);
+    text_printf(page->out, "[%d,", wait_is_certain(wait));
     put_task_key(page, task);
     put_label(page, task, ",");
     put_string(page, wait->description ? wait->description : wait->kind, ",[");

@@ -7,7 +7,7 @@
 
 void list_tasks(struct task_list *list, const struct report_process *process)
 {
-    AUTO_FREE bool *on_thread = xcalloc(process->fibers.count, sizeof(*on_thread));
+    AUTO_FREE(bool) on_thread = xcalloc(process->fibers.count, sizeof(*on_thread));
     VECTOR_EACH (thread, &process->threads) {
         struct listed_task task = {process, thread, .stack = thread->stack};
         if (thread->fiber != NO_FIBER) {
@@ -115,7 +115,7 @@ void unroll_stack(const struct report_stack *stack, size_t limit, struct unrolle
 struct stack_texts write_stacks(const struct report_process *process, const struct task_list *list,
                                 stack_writer *write, void *argument)
 {
-    AUTO_FREE bool *recursive = xcalloc(process->stacks.count, sizeof(*recursive));
+    AUTO_FREE(bool) recursive = xcalloc(process->stacks.count, sizeof(*recursive));
     VECTOR_EACH (stack, &process->stacks)
         VECTOR_EACH (frame, &stack->frames)
             recursive[stack - process->stacks.items] |= frame->repeat_frames > 0;

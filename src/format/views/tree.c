@@ -161,7 +161,7 @@ static void print_members(struct drawing *drawing, const struct member *members,
 static void print_tasks(struct drawing *drawing, const struct call_node *node)
 {
     struct arena arena = {0};
-    AUTO_VECTOR VECTOR(struct member) members = {0};
+    AUTO_VECTOR(struct member) members = {0};
     AUTO_TEXT struct text activity = {0};
     VECTOR_EACH (index, &node->tasks) {
         const struct listed_task *task = &drawing->tree->list.tasks.items[*index];
@@ -216,7 +216,7 @@ static void print_tree(struct drawing *drawing)
 void format_tree(struct text *out, const struct report *report,
                  const struct format_options *options)
 {
-    AUTO_VECTOR struct process_list latest = {0};
+    AUTO_OWNER(struct process_list, list) latest = {0};
     latest_dumps(report, &latest);
     struct call_tree tree = call_tree_build(&latest);
     AUTO_TEXT struct text text = {0};

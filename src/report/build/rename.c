@@ -26,7 +26,8 @@ static struct build *build_of(struct namer *namer, const struct report_module *s
     if (number >= namer->builds.count) {
         /* Names are read the same way on every architecture. */
         struct module *module =
-            module_new(arch_native(), NULL, stored->path ? stored->path : "", 0, namer->search);
+            module_new(arch_native(), NULL, stored->path ? stored->path : "",
+                       (uint64_t[]){hash_string(0, stored->build_id), stored->base}, namer->search);
         module->build_id = xstrdup(stored->build_id);
         module->end = UINT64_MAX;
         vector_push(&namer->builds, (struct build){module});

@@ -23,7 +23,7 @@ static void gather_of_effect(const struct process_list *processes, enum warning_
                              struct warnings *gathered)
 {
     struct intern_table messages = {0};
-    AUTO_VECTOR VECTOR(struct shared_warning) shared = {0};
+    AUTO_VECTOR(struct shared_warning) shared = {0};
     VECTOR_EACH (process, &processes->list) {
         VECTOR_EACH (warning, &(*process)->warnings.list) {
             if (warning->effect != effect)
@@ -73,7 +73,7 @@ void warn_of_earlier_dumps(const struct report *report, const struct process_lis
 
 void gather_warnings(const struct report *report, struct warnings *gathered)
 {
-    AUTO_VECTOR struct process_list latest = {0};
+    AUTO_OWNER(struct process_list, list) latest = {0};
     latest_dumps(report, &latest);
     gather_process_warnings(&latest, gathered);
     warn_of_earlier_dumps(report, &latest, gathered);

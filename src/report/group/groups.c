@@ -103,8 +103,8 @@ static struct likeness thread_likeness(const struct report_process *process,
 
 static void add_tasks(struct grouper *grouper, const struct report_process *process)
 {
-    AUTO_FREE bool *on_thread = xcalloc(process->fibers.count + 1, sizeof(*on_thread));
-    AUTO_FREE bool *has_bound = xcalloc(process->threads.count + 1, sizeof(*has_bound));
+    AUTO_FREE(bool) on_thread = xcalloc(process->fibers.count + 1, sizeof(*on_thread));
+    AUTO_FREE(bool) has_bound = xcalloc(process->threads.count + 1, sizeof(*has_bound));
     struct hash_map by_tid = {0};
     for (size_t i = 0; i < process->threads.count; i++) {
         const struct report_thread *thread = &process->threads.items[i];

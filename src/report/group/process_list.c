@@ -58,7 +58,7 @@ static int compare_ranks(const void *left, const void *right)
 
 bool describe_ranks(struct text *text, const struct process_list *processes)
 {
-    AUTO_VECTOR VECTOR(unsigned) ranks = {0};
+    AUTO_VECTOR(unsigned) ranks = {0};
     VECTOR_EACH (process, &processes->list) {
         if (!(*process)->has_rank)
             return false;

@@ -2,9 +2,9 @@
 #include "report/redact/redact.h"
 
 #include "report/fields.h"
+#include "report/finding_types.h"
 #include "report/intern.h"
 #include "report/redact/public_names.h"
-#include "report/redact/sentences.h"
 #include "runtimes/known_names.h"
 
 static bool is_plain_number(const char *id)
@@ -91,13 +91,27 @@ static bool enter(struct redactor *redactor, const struct record_type *type, voi
     return false;
 }
 
+static void redact_warnings(struct warnings *warnings)
+{
+    static const char *const harmless[] = {"stack_incomplete", "no_registers",  "idle_tasks",
+                                           "more_stuck_tasks", "more_findings", NULL};
+    struct warnings redacted = {0};
+    VECTOR_EACH (warning, &warnings->list) {
+        bool keep = string_in(warning->code, harmless);
+        if (!same_string(warning->code, "redacted"))
+            warnings_add(&redacted, warning->effect, warning->code, "%s%s",
+                         keep ? warning->message : warning->code,
+                         keep ? "" : " (details redacted)");
+    }
+    warnings_free(warnings);
+    *warnings = redacted;
+}
+
 static void rewrite(struct redactor *redactor, const struct record_type *type, void *record)
 {
     struct task *fiber = record;
     if (type == &wait_record)
-        ((struct wait *)record)->description = redacted_description(redactor->arena, record);
-    else if (type == &finding_record)
-        ((struct finding *)record)->summary = redacted_summary(redactor->arena, record);
+        wait_word_plainly(redactor->arena, record);
     else if (type == &fiber_record && fiber->why && !is_public_runtime(fiber->runtime))
         fiber->why = "the reason is redacted";
     else if (type == &process_record)
@@ -148,6 +162,8 @@ void report_redact(struct report *report)
 {
     struct redactor redactor = {.arena = &report->arena};
     redact_record(&redactor, &report_record, report);
+    VECTOR_EACH (finding, &report->findings)
+        summarize_finding(report, finding);
     redact_warnings(&report->warnings);
     warnings_add(&report->warnings, WARNING_NOTE, "redacted",
                  "names such as function1 are placeholders, which hold for this report alone");

@@ -190,7 +190,7 @@ struct error *clr_layout_read(struct memory *memory, uint64_t address, struct la
         descriptor.json_size > MAX_DESCRIPTOR_SIZE)
         return error_new(ERROR_FAILED, "its contract descriptor cannot be read");
 
-    AUTO_FREE char *json = xcalloc(descriptor.json_size + 1, 1);
+    AUTO_FREE(char) json = xcalloc(descriptor.json_size + 1, 1);
     bool readable = memory_read(memory, descriptor.json, json, descriptor.json_size);
     json_object *root = readable ? json_tokener_parse(json) : NULL;
     if (!root)

@@ -5,16 +5,6 @@
 #include "runtimes/dotnet/unwind_info.h"
 #include "runtimes/runtime.h"
 
-struct dotnet {
-    struct code_source source;
-    struct process *process;
-    struct module *runtime;
-    struct unwinder *unwinder;
-    struct layout layout;
-    struct remote clr;
-    struct clr_assemblies assemblies;
-};
-
 static struct clr_code find_code(struct dotnet *dotnet, uint64_t address)
 {
     if (module_set_find(dotnet->process->modules, address))
@@ -94,35 +84,38 @@ static bool name_at(struct code_source *self, uint64_t address, struct code_name
     return name.function;
 }
 
-static void *detect(struct process *process)
+/* A single-file application has the runtime linked in. */
+static bool load(struct binary *binary, struct process *process)
 {
-    /* A single-file application has the runtime linked in. */
-    struct module *runtime = module_set_named(process->modules, "libcoreclr.so")
-                                 ?: module_set_executable(process->modules);
+    struct module *module = binary->module;
+    bool is_library = starts_with(path_basename(module->path), "libcoreclr.so");
     struct symbol_match descriptor;
-    bool is_described =
-        runtime && module_find_export(runtime, "DotNetRuntimeContractDescriptor", &descriptor);
-    if (!is_described && !module_set_named(process->modules, "libcoreclr.so") &&
-        !(runtime && module_find_export(runtime, "DotNetRuntimeInfo", &descriptor)))
-        return NULL;
-    struct layout layout;
+    if (!is_library && !module->is_executable)
+        return false;
+    if (!module_find_export(module, "DotNetRuntimeContractDescriptor", &descriptor))
+        return (is_library || module_find_export(module, "DotNetRuntimeInfo", NULL)) &&
+               binary_refuse(binary, "it is .NET 8 or older");
     AUTO_ERROR struct error *error =
-        is_described ? clr_layout_read(&process->target->memory, descriptor.address, &layout)
-                     : error_new(ERROR_FAILED, "it is .NET 8 or older");
-    if (error) {
+        clr_layout_read(&process->target->memory, descriptor.address, binary->facts);
+    return !error || binary_refuse(binary, "%s", error->message);
+}
+
+static void *detect(struct process *process, const struct binaries *binaries)
+{
+    const struct binary *binary = binaries->list.items;
+    if (*binary->refusal) {
         warnings_add(process->warnings, WARNING_NOTE, "dotnet_unsupported",
                      "this .NET runtime's managed frames can be named only from a perf map, and "
                      "its locks have no holders: %s",
-                     error->message);
+                     binary->refusal);
         return NULL;
     }
     struct dotnet *dotnet = xmalloc(sizeof(*dotnet));
     *dotnet = (struct dotnet){
         .source = {.rule = rule_at, .step = give_up, .name = name_at},
         .process = process,
-        .runtime = runtime,
-        .layout = layout,
-        .clr = {&dotnet->layout, &process->target->memory},
+        .runtime = binary->module,
+        .clr = {binary->facts, &process->target->memory},
     };
     return dotnet;
 }
@@ -132,13 +125,6 @@ static struct code_source *code(void *state, const struct instant *instant)
     struct dotnet *dotnet = state;
     dotnet->unwinder = instant->unwinder;
     return &dotnet->source;
-}
-
-static void walk(void *state, struct task_walk *walk)
-{
-    struct dotnet *dotnet = state;
-    if (layout_has_feature(&dotnet->layout, FEATURE_THREADS))
-        clr_walk_threads(&dotnet->clr, &dotnet->assemblies, walk);
 }
 
 static void destroy(void *state)
@@ -160,9 +146,10 @@ const struct runtime dotnet_runtime = {
                  LIST("libcoreclr.so", "libhostfxr.so", "libhostpolicy.so", "libSystem.*.so"),
              .is_library = is_framework,
              .is_public = is_framework},
+    .load = load,
+    .facts_size = sizeof(struct layout),
     .detect = detect,
-    .walk = walk,
-    .follows_pointers = true,
+    .steps = {&clr_thread_reader, .describe = clr_describe_threads, .follows_pointers = true},
     .has_threads = true,
     .code = code,
     .destroy = destroy,

@@ -77,7 +77,7 @@ bool clr_il_offset(struct memory *memory, uint64_t debug_info, uint32_t native_o
     if (!debug_info || head.has_failed || table.has_failed || step_bits > 32 || il_bits > 32 ||
         size > MAX_TABLE_SIZE || end_of(&table) - table.start + bytes != size)
         return false;
-    AUTO_FREE uint8_t *entries = xmalloc(bytes + 1);
+    AUTO_FREE(uint8_t) entries = xmalloc(bytes + 1);
     if (!memory_read(memory, end_of(&table), entries, bytes))
         return false;
     uint64_t start = 0, found = 0;

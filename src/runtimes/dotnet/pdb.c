@@ -29,7 +29,7 @@ static bool read_embedded(struct memory *memory, const struct pe_image *image, s
         !memory_read(memory, entry.address, head, sizeof(head)) ||
         head[1] > MIN(inflate_limit(entry.size), MAX_PDB_SIZE))
         return false;
-    AUTO_FREE uint8_t *packed = xmalloc(entry.size);
+    AUTO_FREE(uint8_t) packed = xmalloc(entry.size);
     struct span input = {0, entry.size - sizeof(head), packed};
     if (!memory_read(memory, entry.address + sizeof(head), packed, input.size) ||
         !inflate_exactly(COMPRESSION_DEFLATE, input, text_reserve(bytes, head[1]), head[1]))
@@ -49,9 +49,9 @@ static bool read_beside(struct process *process, const struct pe_image *image,
         !memory_read_string(&target->memory, path_address, path, sizeof(path)))
         return false;
     const char *name = path_basename(path), *after_backslash = strrchr(name, '\\');
-    AUTO_FREE char *beside =
-        xasprintf("%.*s%s", (int)(path_basename(mapping->path) - mapping->path), mapping->path,
-                  after_backslash ? after_backslash + 1 : name);
+    AUTO_FREE(char)
+    beside = xasprintf("%.*s%s", (int)(path_basename(mapping->path) - mapping->path), mapping->path,
+                       after_backslash ? after_backslash + 1 : name);
     AUTO_CLOSE int fd = !ends_with(beside, ".pdb") ? -1
                         : target->core             ? file_open_regular(AT_FDCWD, beside)
                                                    : file_open_in_root(target->root_dir, beside);

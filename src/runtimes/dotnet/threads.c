@@ -1,8 +1,8 @@
 #include "runtimes/dotnet/threads.h"
 
 #include "base/text.h"
+#include "remote/settled.h"
 
-#define MAX_THREADS (1 << 20)
 #define MAX_NAME_LENGTH 512
 #define THREAD_HAS_ENDED 0x800
 #define WORD 8
@@ -29,13 +29,14 @@ struct listing {
     const struct remote *live;
     struct clr_assemblies *assemblies;
     struct task_walk *walk;
-    struct remote copy;
     struct hash_map tids; /* by managed ID */
+    uint64_t named;       /* the thread whose name is being read */
+    const char *name;
 };
 
 struct managed_thread {
-    uint64_t address;
-    pid_t tid;
+    struct thread_record record;
+    uint64_t managed_id;
     struct blocking_record blocking; /* its object is 0 if there is none */
     struct monitor monitor;
     uint64_t lock; /* the object */
@@ -47,43 +48,83 @@ static uint64_t global(const struct remote *clr, enum clr_field field)
     return remote_word(clr, remote_constant(clr, field));
 }
 
-/* The newest record of what a thread blocks on is in the first thread-static that follows. */
-static struct managed_thread read_thread(const struct remote *copy, uint64_t address)
+static struct remote copy_of(const struct dotnet *dotnet, struct task_walk *walk)
 {
-    struct managed_thread thread = {address, (pid_t)remote_get(copy, address, THREAD_TID)};
-    uint64_t statics =
-        remote_address(copy, remote_get(copy, address, THREAD_LOCALS), LOCALS_IN_FLIGHT);
-    uint64_t record = statics ? remote_word(copy, statics + WORD) : 0;
-    if (!record || !memory_read(copy->memory, record, &thread.blocking, sizeof(thread.blocking)))
-        return thread;
-    if (thread.blocking.kind == LOCK_ENTER) {
-        thread.lock = remote_word(copy, thread.blocking.object);
-        memory_read(copy->memory, thread.lock, thread.lock_words, sizeof(thread.lock_words));
-    } else if (thread.blocking.kind <= MONITOR_WAIT) {
-        memory_read(copy->memory, thread.blocking.object, &thread.monitor, sizeof(thread.monitor));
-    }
-    return thread;
+    return (struct remote){dotnet->clr.layout, &walk->reader->memory};
 }
+
+static bool list_threads(void *dotnet, struct task_walk *walk, struct thread_keys *keys)
+{
+    struct remote copy = copy_of(dotnet, walk);
+    uint64_t link = layout_has_feature(copy.layout, FEATURE_THREADS)
+                        ? remote_get(&copy, global(&copy, THREAD_STORE), STORE_FIRST_LINK)
+                        : 0;
+    while (link && thread_keys_add(keys, link - remote_constant(&copy, THREAD_LINK)))
+        link = remote_word(&copy, link);
+    return !link;
+}
+
+/* One that has ended stays in the list until it is collected, and its ID is used again. */
+static const struct thread *find_thread(void *dotnet, struct task_walk *walk,
+                                        struct thread_record *record)
+{
+    struct remote copy = copy_of(dotnet, walk);
+    struct thread_ref ref = {(pid_t)remote_get(&copy, record->found.key, THREAD_TID)};
+    return remote_get(&copy, record->found.key, THREAD_STATE) & THREAD_HAS_ENDED
+               ? NULL
+               : walk_thread(walk, &ref);
+}
+
+/* The newest record of what a thread blocks on is in the first thread-static that follows. */
+static void read_thread(void *dotnet, struct task_walk *walk, struct thread_record *record)
+{
+    struct managed_thread *thread = CONTAINER_OF(record, struct managed_thread, record);
+    struct remote copy = copy_of(dotnet, walk);
+    thread->managed_id = remote_get(&copy, record->found.key, THREAD_MANAGED_ID);
+    uint64_t statics = remote_address(&copy, remote_get(&copy, record->found.key, THREAD_LOCALS),
+                                      LOCALS_IN_FLIGHT);
+    uint64_t blocking = statics ? remote_word(&copy, statics + WORD) : 0;
+    if (!blocking ||
+        !memory_read(copy.memory, blocking, &thread->blocking, sizeof(thread->blocking)))
+        return;
+    if (thread->blocking.kind == LOCK_ENTER) {
+        thread->lock = remote_word(&copy, thread->blocking.object);
+        memory_read(copy.memory, thread->lock, thread->lock_words, sizeof(thread->lock_words));
+    } else if (thread->blocking.kind <= MONITOR_WAIT) {
+        memory_read(copy.memory, thread->blocking.object, &thread->monitor,
+                    sizeof(thread->monitor));
+    }
+    record->found.fingerprint = thread->blocking.object;
+    record->found.holders_fingerprint =
+        hash_mix(thread->monitor.owner_tid, hash_mix(thread->lock_words[1], thread->lock_words[2]));
+}
+
+const struct thread_reader clr_thread_reader = {
+    CLR_LABEL, RECORD_IN(struct managed_thread), NULL, list_threads, find_thread, read_thread};
 
 static uint64_t type_of(const struct remote *clr, uint64_t object)
 {
     return object ? remote_word(clr, object) & ~(uint64_t)(WORD - 1) : 0;
 }
 
-static const char *read_name(struct listing *listing, uint64_t thread)
+/* A collection may move the name while it is read. */
+static uint64_t read_name(void *context, size_t item UNUSED)
 {
+    struct listing *listing = context;
+    listing->name = NULL;
     const struct remote *live = listing->live;
-    uint64_t object = remote_word(live, remote_get(live, thread, THREAD_OBJECT));
+    uint64_t object = remote_word(live, remote_get(live, listing->named, THREAD_OBJECT));
     uint32_t offset = clr_field_offset(live, listing->assemblies, type_of(live, object), "_name");
     uint64_t string = offset ? remote_word(live, object + offset) : 0;
     uint16_t units[MAX_NAME_LENGTH];
     size_t length = MIN(remote_get(live, string, STRING_LENGTH), MAX_NAME_LENGTH);
     if (!length || type_of(live, string) != global(live, STRING_TYPE) ||
         !memory_read(live->memory, remote_address(live, string, STRING_TEXT), units, length * 2))
-        return NULL;
+        return reading_of(0);
     AUTO_TEXT struct text text = {0};
     text_add_utf16(&text, units, length);
-    return walk_keep(listing->walk, text.bytes);
+    listing->name = walk_keep(listing->walk, text.bytes);
+    return reading_of(hash_string(1, listing->name));
 }
 
 static void describe_monitor(struct listing *listing, const struct managed_thread *thread,
@@ -99,13 +140,11 @@ static void describe_monitor(struct listing *listing, const struct managed_threa
     const char *type = clr_name_type(live, listing->assemblies,
                                      type_of(live, remote_word(live, entry + WORD)), arena);
     if (thread->blocking.kind == MONITOR_WAIT) {
-        wait_set_kind(wait, WAIT_EVENT, "Monitor.Wait");
+        wait_set(wait, WAIT_EVENT, "Monitor.Wait", "waiting in Monitor.Wait[ on a {object}]");
         wait->object = type;
-        wait->description = arena_printf(arena, "waiting in Monitor.Wait%s%s", type ? " on a " : "",
-                                         type ? type : "");
         return;
     }
-    wait_set_kind(wait, WAIT_LOCK, "monitor");
+    wait_set(wait, WAIT_LOCK, "monitor", NULL);
     wait->address = thread->blocking.object;
     wait->object =
         type ? arena_printf(arena, "%s#%u", type, monitor->sync_index & SYNC_INDEX_MASK) : NULL;
@@ -123,71 +162,40 @@ static void describe_lock(struct listing *listing, const struct managed_thread *
     uint32_t offset = clr_field_offset(listing->live, listing->assemblies, type, "_owningThreadId");
     if (!offset || offset + sizeof(pid_t) > sizeof(thread->lock_words))
         return;
-    wait_set_kind(wait, WAIT_LOCK, "Lock");
+    wait_set(wait, WAIT_LOCK, "Lock", NULL);
     wait->address = thread->lock;
     memcpy(&holder->thread.inner_tid, (const char *)thread->lock_words + offset, sizeof(pid_t));
     // A thread's sleep is better evidence than bytes that a collection may move.
-    if (thread_is_halted(walk_thread(listing->walk, &(struct thread_ref){thread->tid})->state))
+    if (thread_is_halted(thread->record.thread->state))
         wait->evidence = (struct evidence){thread->lock + offset,
                                            (uint32_t)holder->thread.inner_tid, sizeof(pid_t)};
 }
 
 static void add_thread(struct listing *listing, const struct managed_thread *thread)
 {
-    struct found_task found = {
-        .kind = FOUND_THREAD,
-        .task.runtime = CLR_LABEL,
-        .key = thread->address,
-        .thread.inner_tid = thread->tid,
-        .fingerprint = thread->blocking.object,
-        .holders_fingerprint = hash_mix(thread->monitor.owner_tid,
-                                        hash_mix(thread->lock_words[1], thread->lock_words[2])),
-    };
-    struct task_link holder = {0};
-    const struct thread *native = walk_thread(listing->walk, &found.thread);
-    if (listing->walk->pass == PASS_FINAL && native) {
-        bool is_steady = !walk_saw_move(listing->walk, &found);
-        // A collection may move the name while it is read.
-        const char *name = read_name(listing, thread->address);
-        found.task.name = same_string(name, read_name(listing, thread->address)) ? name : NULL;
-        if (is_steady && thread->blocking.object && native->syscall.number != NO_SYSCALL)
-            (thread->lock ? describe_lock : describe_monitor)(listing, thread, &found.wait,
-                                                              &holder);
-        found.wait.certain = true;
-        found.wait.timed = thread->blocking.timeout != INFINITE_TIMEOUT;
-        found.holders = &holder;
-        found.holder_count = holder.thread.inner_tid != 0;
-    }
+    struct found_task found = thread->record.found;
+    struct task_link holder = {.is_read = true};
+    listing->named = found.key;
+    found.task.name = read_settled((struct settling){read_name, listing, 1}) ? listing->name : NULL;
+    if (!thread->record.has_moved && thread->blocking.object &&
+        thread->record.thread->syscall.number != NO_SYSCALL)
+        (thread->lock ? describe_lock : describe_monitor)(listing, thread, &found.wait, &holder);
+    wait_may_end(&found.wait, BY_TIMEOUT, thread->blocking.timeout != INFINITE_TIMEOUT);
+    found.holders = &holder;
+    found.holder_count = holder.thread.inner_tid != 0;
     walk_add(listing->walk, &found);
 }
 
-void clr_walk_threads(const struct remote *live, struct clr_assemblies *assemblies,
-                      struct task_walk *walk)
+void clr_describe_threads(void *state, struct task_walk *walk)
 {
-    struct listing listing = {live, assemblies, walk, {live->layout, &walk->reader->memory}};
-    const struct remote *copy = &listing.copy;
-    AUTO_VECTOR VECTOR(struct managed_thread) threads = {0};
-    struct hash_map seen = {0};
-    AUTO_VECTOR struct thread_keys addresses = walk_thread_keys(walk, CLR_LABEL);
-    VECTOR_EACH (address, &addresses.list)
-        if (walk_is_of_one_thread(walk))
-            vector_push(&threads, read_thread(copy, *address));
-    for (uint64_t link = walk_is_of_one_thread(walk)
-                             ? 0
-                             : remote_get(copy, global(copy, THREAD_STORE), STORE_FIRST_LINK);
-         link && !hash_map_find(&seen, link) && seen.count < MAX_THREADS;
-         link = remote_word(copy, link)) {
-        hash_map_put(&seen, link, 0);
-        uint64_t address = link - remote_constant(copy, THREAD_LINK);
-        // One that has ended stays in the list until it is collected, and its ID is used again.
-        if (remote_get(copy, address, THREAD_STATE) & THREAD_HAS_ENDED)
-            continue;
-        vector_push(&threads, read_thread(copy, address));
-        hash_map_put(&listing.tids, remote_get(copy, address, THREAD_MANAGED_ID),
-                     (uint64_t)vector_last(&threads)->tid);
-    }
-    VECTOR_EACH (thread, &threads)
-        add_thread(&listing, thread);
-    hash_map_free(&seen);
+    struct dotnet *dotnet = state;
+    struct listing listing = {&dotnet->clr, &dotnet->assemblies, walk};
+    size_t count;
+    const struct managed_thread *threads = walk_read_threads(walk, &count, &(bool){0});
+    for (size_t i = 0; i < count; i++)
+        hash_map_put(&listing.tids, threads[i].managed_id,
+                     (uint64_t)threads[i].record.thread->inner_tid);
+    for (size_t i = 0; i < count; i++)
+        add_thread(&listing, &threads[i]);
     hash_map_free(&listing.tids);
 }

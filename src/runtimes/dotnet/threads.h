@@ -2,7 +2,17 @@
 #pragma once
 
 #include "runtimes/dotnet/method_names.h"
+#include "runtimes/runtime.h"
 
-/* One pass of the walk. `live` is the running process, where types and names are read. */
-void clr_walk_threads(const struct remote *live, struct clr_assemblies *assemblies,
-                      struct task_walk *walk);
+/* The runtime's state for one dump. `clr` reads the running process. */
+struct dotnet {
+    struct code_source source;
+    struct process *process;
+    struct module *runtime;
+    struct unwinder *unwinder;
+    struct remote clr;
+    struct clr_assemblies assemblies;
+};
+
+extern const struct thread_reader clr_thread_reader;
+void clr_describe_threads(void *state, struct task_walk *walk);

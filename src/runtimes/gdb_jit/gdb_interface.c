@@ -100,7 +100,7 @@ static uint64_t fingerprint(const uint8_t *image, size_t size)
 
 static uint64_t read_fingerprint(const struct gdb_jit *jit, const struct entry *entry)
 {
-    AUTO_FREE uint8_t *image = jit_object_read(live_memory(jit), entry->image, entry->size);
+    AUTO_FREE(uint8_t) image = jit_object_read(live_memory(jit), entry->image, entry->size);
     return image ? fingerprint(image, entry->size) : 0;
 }
 
@@ -149,7 +149,7 @@ static void index_entries(struct gdb_jit *jit)
     if (!trust_new)
         warn(jit, "jit_code_changed", "code was unloaded or replaced during the dump");
 
-    AUTO_VECTOR struct code_ranges code = {0};
+    AUTO_OWNER(struct code_ranges, list) code = {0};
     VECTOR_EACH (entry, &jit->after.list) {
         if (deadline_passed(jit->objects.process->deadline) || jit->ranges.count > MAX_ENTRIES)
             break;
@@ -162,7 +162,7 @@ static void index_entries(struct gdb_jit *jit)
             vector_push(&jit->ranges,
                         (struct entry_range){range->start, range->end, entry->address});
     }
-    vector_sort(&jit->ranges, compare_leading_u64);
+    vector_sort_by(&jit->ranges, .start);
     uint64_t end = 0;
     VECTOR_EACH (range, &jit->ranges) {
         range->earlier_end = end;
@@ -175,7 +175,7 @@ static uint64_t find_object(struct jit_objects *objects, uint64_t address)
     struct gdb_jit *jit = CONTAINER_OF(objects, struct gdb_jit, objects);
     if (!jit->indexed)
         index_entries(jit);
-    size_t count = vector_upper_bound(&jit->ranges, address);
+    size_t count = vector_upper_bound(&jit->ranges, .start, address);
     const struct entry_range *range = count ? &jit->ranges.items[count - 1] : NULL;
     // Of two objects that claim the same code, one is stale, and nothing says which.
     return range && address < range->end && address >= range->earlier_end ? range->entry : 0;
@@ -219,7 +219,7 @@ static void destroy(void *state)
     free(jit);
 }
 
-static void *detect(struct process *process)
+static void *detect(struct process *process, const struct binaries *binaries UNUSED)
 {
     if (!has_code_outside_modules(process))
         return NULL;

@@ -10,7 +10,7 @@ bool jit_object_ranges(struct memory *memory, uint64_t start, size_t size,
     Elf64_Ehdr header;
     if (!memory_read(memory, start, &header, sizeof(header)) || !jit_header_valid(&header, size))
         return false;
-    AUTO_FREE Elf64_Shdr *sections = xcalloc(header.e_shnum, sizeof(*sections));
+    AUTO_FREE(Elf64_Shdr) sections = xcalloc(header.e_shnum, sizeof(*sections));
     if (!memory_read(memory, start + header.e_shoff, sections, header.e_shnum * sizeof(*sections)))
         return false;
     for (const Elf64_Shdr *section = sections; section < sections + header.e_shnum; section++) {
@@ -47,8 +47,8 @@ static struct module *open_object(struct jit_objects *objects, uint64_t key)
     AUTO_ERROR struct error *error = elf_file_from_image(image, size, objects->origin, &file);
     if (error)
         return NULL;
-    struct module *module =
-        module_new(objects->process->target->arch, file, objects->origin, 0, &nowhere);
+    struct module *module = module_new(objects->process->target->arch, file, objects->origin,
+                                       (uint64_t[]){UINT64_MAX, key}, &nowhere);
     module->end = UINT64_MAX;
     return module;
 }

@@ -149,7 +149,7 @@ bool jit_relocate(uint8_t *image, size_t size)
         return true;
 
     size_t table_size = object.header.e_shnum * sizeof(Elf64_Shdr);
-    AUTO_FREE Elf64_Shdr *sections = xmalloc(table_size);
+    AUTO_FREE(Elf64_Shdr) sections = xmalloc(table_size);
     object.sections = memcpy(sections, image + object.header.e_shoff, table_size);
     settle_addresses(&object);
     if (!for_sections(&object, SHT_SYMTAB, place_symbols) ||

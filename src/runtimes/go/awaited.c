@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "remote/page_cache.h"
+#include "tasks/wait_forms.h"
 
 #define WORD 8
 #define SEMAPHORE_TREES 251
@@ -27,50 +28,44 @@ struct go_frames go_frames_of(const struct go_listing *listing, const struct go_
     return (struct go_frames){0};
 }
 
-/* What the frames say, which equal stacks share. */
-struct reading {
-    enum go_awaited_kind kind;
-    unsigned semaphore_offset; /* in the object */
-    size_t frame;              /* that has the call, perhaps inlined */
+/* A tag is the offset of the semaphore in the object, and then the kind. */
+#define FORM(function, words, kind, offset)                                                        \
+    {                                                                                              \
+        NULL, LIST(function), NULL, WAIT_EVENT, words, .tag = (offset) << 8 | (kind)               \
+    }
+
+static const struct wait_form forms[] = {
+    FORM("runtime.chanrecv", "waiting on {kind} {name}", AWAITS_CHANNEL, 0),
+    FORM("runtime.chansend", "waiting on {kind} {name}", AWAITS_CHANNEL, 0),
+    FORM("internal/poll.runtime_pollWait", NULL, AWAITS_DESCRIPTOR, 0),
+    FORM("sync.(?Cond).Wait", NULL, AWAITS_CONDITION, 0),
+    FORM("sync.(?WaitGroup).Wait", "waiting for sync.WaitGroup {name}", AWAITS_WAIT_GROUP, 8),
+    FORM("sync.(?Mutex).Lock", "waiting for sync.Mutex {name}", AWAITS_MUTEX, 4),
+    FORM("sync.(?RWMutex).Lock", "waiting to write-lock sync.RWMutex {name}", AWAITS_READERS, 8),
+    FORM("sync.(?RWMutex).RLock", "waiting to read-lock sync.RWMutex {name}", AWAITS_WRITER, 12),
+    {0},
 };
 
-static bool read_function(const char *name, struct reading *reading)
-{
-    static const struct {
-        const char *function;
-        struct reading reading;
-    } functions[] = {
-        {"runtime.chanrecv", {AWAITS_CHANNEL}},
-        {"runtime.chansend", {AWAITS_CHANNEL}},
-        {"internal/poll.runtime_pollWait", {AWAITS_DESCRIPTOR}},
-        {"sync.(*Cond).Wait", {AWAITS_CONDITION}},
-        {"sync.(*WaitGroup).Wait", {AWAITS_WAIT_GROUP, 8}},
-        {"sync.(*Mutex).Lock", {AWAITS_MUTEX, 4}},
-        {"sync.(*RWMutex).Lock", {AWAITS_READERS, 8}},
-        {"sync.(*RWMutex).RLock", {AWAITS_WRITER, 12}},
-    };
-    for (size_t i = 0; i < ARRAY_SIZE(functions); i++) {
-        if (same_string(name, functions[i].function)) {
-            *reading = functions[i].reading;
-            return true;
-        }
-    }
-    return false;
-}
+/* What the frames say, which equal stacks share. */
+struct reading {
+    const struct wait_form *form;
+    size_t frame; /* that has the call, perhaps inlined */
+    bool is_read;
+};
 
 static struct reading read_frames(const struct go_code *code, struct go_frames frames)
 {
-    struct reading reading = {0};
+    struct reading reading = {.is_read = true};
     struct arena arena = {0};
     struct code_names names = {&arena};
-    for (size_t i = 0; !reading.kind && i < MIN(frames.count, TELLING_FRAMES); i++) {
+    for (size_t i = 0; !reading.form && i < MIN(frames.count, TELLING_FRAMES); i++) {
         struct go_function function;
         uint64_t address = trace_frame_address(&frames.items[i]);
         names.chain.count = 0;
         if (go_code_function_at(code, address, &function))
             go_names_at(&function, address, &names);
         VECTOR_EACH (name, &names.chain)
-            if (!reading.kind && read_function(name->function, &reading))
+            if (!reading.form && (reading.form = wait_form_find(forms, NULL, name->function)))
                 reading.frame = i;
     }
     vector_free(&names.chain);
@@ -87,7 +82,7 @@ struct semaphores {
 static void read_semaphores(const struct go_layout *layout, const struct remote *live,
                             struct semaphores *semaphores)
 {
-    AUTO_VECTOR VECTOR(uint64_t) pending = {0};
+    AUTO_VECTOR(uint64_t) pending = {0};
     uint64_t table = go_find_semaphores(layout);
     for (uint64_t tree = 0; table && tree < SEMAPHORE_TREES; tree++)
         vector_push(&pending, remote_word(live, table + tree * TREE_SIZE + TREE_ROOT));
@@ -177,27 +172,30 @@ void go_find_awaited(struct go_listing *listing)
     struct remote live = {&listing->layout->fields, &cache.memory};
     struct semaphores semaphores = {0};
     const struct tasks *tasks = listing->walk->tasks;
-    AUTO_FREE struct reading *readings = xcalloc(tasks->stacks.stacks.count + 1, sizeof(*readings));
-    AUTO_FREE bool *is_read = xcalloc(tasks->stacks.stacks.count + 1, sizeof(*is_read));
+    AUTO_FREE(struct reading) readings = xcalloc(tasks->stacks.stacks.count + 1, sizeof(*readings));
+
     VECTOR_EACH (listed, &listing->list) {
         const struct task *fiber = &tasks->fibers.items[listed->fiber];
         if (fiber->state != FIBER_PARKED || fiber->stack == NO_STACK || !fiber->certain)
             continue;
         struct go_frames frames = go_frames_of(listing, listed);
-        if (!is_read[fiber->stack])
+        if (!readings[fiber->stack].is_read)
             readings[fiber->stack] = read_frames(listing->code, frames);
-        is_read[fiber->stack] = true;
+
         struct reading reading = readings[fiber->stack];
-        listed->kind = reading.kind;
+        if (!reading.form)
+            continue;
+        listed->kind = reading.form->tag & UINT8_MAX;
+        listed->words = reading.form->words;
         listed->call_sp = frames.items[reading.frame].sp + frames.shift;
         // With the arguments that it has put into its caller's frame.
         uint64_t end = frames.items[MIN(reading.frame + 1, frames.count - 1)].sp + frames.shift +
                        (uint64_t)2 * WORD;
-        if (reading.semaphore_offset)
-            find_semaphore(listing, &live, &semaphores, reading.semaphore_offset, listed);
-        else if (reading.kind == AWAITS_CHANNEL)
+        if (reading.form->tag >> 8)
+            find_semaphore(listing, &live, &semaphores, reading.form->tag >> 8, listed);
+        else if (listed->kind == AWAITS_CHANNEL)
             listed->object = find_channel(listing, &live, listed, listed->call_sp, end);
-        else if (reading.kind == AWAITS_DESCRIPTOR)
+        else if (listed->kind == AWAITS_DESCRIPTOR)
             listed->object = find_descriptor(listing, &live, listed, listed->call_sp, end);
     }
     forget_those_that_ran(listing, &cache);

@@ -27,6 +27,7 @@ struct go_listed {
     uint8_t turns; /* counts how often it has left a thread */
 
     enum go_awaited_kind kind;
+    const char *words;
     uint64_t object;          /* an address or a descriptor; or 0 if it is not known */
     uint64_t call_sp;         /* of the frame that has asked for a lock */
     struct evidence evidence; /* that nobody has unlocked it */

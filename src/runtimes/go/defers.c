@@ -6,7 +6,6 @@
 #define MAX_OPEN_DEFERS 8
 #define MAX_LISTED_DEFERS 4096
 #define MAX_WRAPPER_SIZE 256
-#define DIRECT_CALL 0xe8
 #define REGISTERS 16
 #define FRAME_SLOTS 16
 #define READER_COUNT_OFFSET 16
@@ -63,56 +62,29 @@ static const struct open_defers *read_open_defers(struct go_defers *defers, uint
     return found.bits < top ? arena_copy(&defers->arena, &found, sizeof(found)) : NULL;
 }
 
-/* The memory operand that a ModRM byte names, where it has a base and a displacement alone. */
-static struct operand memory_operand(const struct operand *registers, const uint8_t *modrm,
-                                     unsigned rex, uint64_t referenced)
+static struct operand place_of(const struct operand *registers, struct move move)
 {
-    unsigned mode = *modrm >> 6, base = *modrm & 7;
-    if (referenced || base == 4)
-        return (struct operand){referenced != 0, referenced};
-    struct operand operand = registers[base | (rex & 1) << 3];
-    int32_t wide;
-    memcpy(&wide, modrm + 1, sizeof(wide));
-    operand.offsets[operand.loads] += mode == 1 ? (int8_t)modrm[1] : mode == 2 ? wide : 0;
+    if (move.base == NO_REGISTER)
+        return (struct operand){move.amount != 0, (uint64_t)move.amount};
+    struct operand operand = registers[move.base];
+    operand.offsets[operand.loads] += move.amount;
     return operand;
 }
 
 /* Follows moves, loads and additions, which is all that the compiler needs to pass a lock. */
-static void emulate(struct operand *registers, const uint8_t *bytes, uint64_t referenced)
+static void emulate(struct operand *registers, const struct arch *arch, struct move move)
 {
-    enum {
-        ADD_TO_RAX = 0x05,
-        WITH_WIDE = 0x81,
-        WITH_BYTE = 0x83,
-        STORE = 0x89,
-        LOAD = 0x8b,
-        LEA = 0x8d
-    };
-    unsigned rex = bytes[0], opcode = bytes[1], modrm = bytes[2];
-    if ((rex & 0xf8) != 0x48)
+    if (move.kind == MOVE_NONE)
         return;
-    struct operand *named = &registers[(modrm >> 3 & 7) | (rex & 4) << 1];
-    struct operand *other =
-        opcode == ADD_TO_RAX ? registers : &registers[(modrm & 7) | (rex & 1) << 3];
-    int32_t wide;
-    memcpy(&wide, bytes + (opcode == ADD_TO_RAX ? 2 : 3), sizeof(wide));
-    bool is_direct = modrm >> 6 == 3;
-    if (opcode == ADD_TO_RAX ||
-        ((opcode == WITH_WIDE || opcode == WITH_BYTE) && modrm >> 3 == 0x18)) {
-        other->offsets[other->loads] += opcode == WITH_BYTE ? (int8_t)wide : wide;
-    } else if ((opcode == STORE || opcode == LOAD) && (modrm & 7) == 4 && modrm >> 6 < 2 &&
-               bytes[3] == 0x24) {
-        // Without optimization, values go by way of the frame.
-        struct operand *slot =
-            &registers[REGISTERS + (modrm >> 6 ? bytes[4] : 0) / WORD % FRAME_SLOTS];
-        *(opcode == STORE ? slot : named) = *(opcode == STORE ? named : slot);
-    } else if (opcode == STORE && is_direct) {
-        *other = *named;
-    } else if (opcode == LOAD || opcode == LEA) {
-        *named = is_direct ? *other : memory_operand(registers, bytes + 2, rex, referenced);
-        bool loads = opcode == LOAD && !is_direct;
-        named->is_known &= named->loads + loads < ARRAY_SIZE(named->offsets);
-        named->loads += named->is_known && loads;
+    // Without optimization, values go by way of the frame.
+    struct operand *reg = &registers[move.reg],
+                   *slot = &registers[REGISTERS + (uint64_t)move.amount / WORD % FRAME_SLOTS];
+    if (move.base == arch->sp && move.kind != MOVE_VALUE) {
+        *(move.kind == MOVE_STORE ? slot : reg) = *(move.kind == MOVE_STORE ? reg : slot);
+    } else if (move.kind != MOVE_STORE) {
+        *reg = place_of(registers, move);
+        reg->is_known &= reg->loads + (move.kind == MOVE_LOAD) < ARRAY_SIZE(reg->offsets);
+        reg->loads += reg->is_known && move.kind == MOVE_LOAD;
     }
 }
 
@@ -125,35 +97,30 @@ static bool is_unlock(const char *name)
 /* The function's first call is the unlock, or else the first atomic addition is, inlined. */
 static const struct wrapper *read_wrapper(struct go_defers *defers, uint64_t entry)
 {
-    enum { RAX = 0, RDX = 2 }; // As instructions number them.
+    enum { FIRST_ARGUMENT = 0, CLOSURE = 1 }; // rax and rdx
     struct go_function function;
-    uint8_t bytes[MAX_WRAPPER_SIZE + 16] = {0};
+    uint8_t bytes[MAX_WRAPPER_SIZE];
     if (!go_code_function_at(defers->code, entry, &function) || function.entry != entry)
         return NULL;
     struct module *module = function.image->module;
     struct span code = {
         entry, module_read(module, entry, bytes, MIN(function.end - entry, MAX_WRAPPER_SIZE)),
         bytes};
-    struct operand registers[REGISTERS + FRAME_SLOTS] = {[RDX] = {true}};
+    struct operand registers[REGISTERS + FRAME_SLOTS] = {[CLOSURE] = {true}};
     struct instruction instruction;
     for (uint64_t at = entry; module->arch->decode(code, at, &instruction);
          at += instruction.length) {
-        const uint8_t *here = bytes + (at - entry);
-        unsigned rex = (here[1] & 0xf0) == 0x40 ? here[1] : 0;
-        bool is_atomic = here[0] == 0xf0 && here[1 + !!rex] == 0x0f && here[2 + !!rex] == 0xc1;
+        bool is_atomic = instruction.move.kind == MOVE_ATOMIC;
         if (instruction.flow != FLOW_CALL && !is_atomic) {
-            emulate(registers, here, instruction.referenced);
+            emulate(registers, module->arch, instruction.move);
             continue;
         }
         struct code_names names = {&defers->arena};
-        int32_t distance;
-        memcpy(&distance, here + 1, sizeof(distance));
-        uint64_t named = here[0] == DIRECT_CALL ? at + instruction.length + (uint64_t)distance : at;
-        struct wrapper wrapper = {
-            is_atomic ? memory_operand(registers, here + 3 + !!rex, rex, instruction.referenced)
-                      : registers[RAX]};
+        uint64_t named = is_atomic ? at : instruction.target;
+        struct wrapper wrapper = {is_atomic ? place_of(registers, instruction.move)
+                                            : registers[FIRST_ARGUMENT]};
         const char *unlock = NULL;
-        if ((is_atomic || named != at) && go_code_function_at(defers->code, named, &function) &&
+        if (go_code_function_at(defers->code, named, &function) &&
             go_names_at(&function, named, &names))
             VECTOR_EACH (name, &names.chain)
                 unlock = is_unlock(name->function) ? name->function : unlock;

@@ -44,32 +44,42 @@ static void warn_not_found(const struct process *process, const struct module *m
                      "the goroutines of %s are not shown: cannot find %s", module->path, what);
 }
 
-static struct go_image checked(struct process *process, struct go_image image)
+struct go_binary {
+    struct go_image image;
+    bool has_inlined_calls;
+};
+
+static bool load(struct binary *binary, struct process *process)
 {
-    if (!go_settle_function_data(&image))
-        warnings_add(
-            process->warnings, WARNING_INCOMPLETE, "go_layout_unknown",
-            "the tables of inlined calls in %s were not found, so their frames are missing",
-            image.module->path);
-    return image;
+    struct go_binary *facts = binary->facts;
+    if (!go_built(binary->module))
+        return false;
+    if (process->target->arch->elf_machine != EM_X86_64)
+        return binary_refuse(binary, "them on any architecture but x86-64");
+    if (!go_image_find(process, binary->module, &facts->image))
+        return binary_refuse(binary, "tables of Go 1.18 or later");
+    facts->has_inlined_calls = go_settle_function_data(&facts->image);
+    return true;
 }
 
-static void *detect(struct process *process)
+static void *detect(struct process *process, const struct binaries *binaries)
 {
     struct go_state *state = xcalloc(1, sizeof(*state));
     go_code_init(&state->code, process);
-    VECTOR_EACH (module, &process->modules->loaded) {
-        struct go_image image;
-        if (!go_built(*module))
+    VECTOR_EACH (binary, &binaries->list) {
+        const struct go_binary *facts = binary->facts;
+        if (binary->module->is_executable)
+            process->listing = MAX(process->listing, LISTS_OWN_TASKS);
+        if (*binary->refusal) {
+            warn_not_found(process, binary->module, binary->refusal);
             continue;
-        if ((*module)->is_executable)
-            process->claim = MAX(process->claim, CLAIM_OWN_TASKS);
-        if (process->target->arch->elf_machine != EM_X86_64)
-            warn_not_found(process, *module, "them on any architecture but x86-64");
-        else if (go_image_find(process, *module, &image))
-            vector_push(&state->code.images, checked(process, image));
-        else
-            warn_not_found(process, *module, "tables of Go 1.18 or later");
+        }
+        if (!facts->has_inlined_calls)
+            warnings_add(
+                process->warnings, WARNING_INCOMPLETE, "go_layout_unknown",
+                "the tables of inlined calls in %s were not found, so their frames are missing",
+                binary->module->path);
+        vector_push(&state->code.images, facts->image);
     }
     if (state->code.images.count)
         return state;
@@ -97,20 +107,46 @@ static size_t prepare(void *argument, struct process *process)
     return size;
 }
 
-static void walk_runtimes(void *argument, struct task_walk *walk)
+static bool list_machines(void *argument, struct task_walk *walk, struct thread_keys *keys)
+{
+    VECTOR_EACH (runtime, &((struct go_state *)argument)->runtimes)
+        go_list_machines(&runtime->layout, &walk->reader->memory, keys);
+    return true;
+}
+
+static const struct go_layout *layout_of(const struct go_state *state,
+                                         const struct thread_record *record)
+{
+    return &state->runtimes.items[go_runtime_in_key(record->found.key)].layout;
+}
+
+static const struct thread *find_thread(void *state, struct task_walk *walk,
+                                        struct thread_record *record)
+{
+    return go_machine_thread(layout_of(state, record), walk, record->found.key);
+}
+
+static void read_machine(void *state, struct task_walk *walk, struct thread_record *record)
+{
+    go_copy_machine(layout_of(state, record), walk->reader, record);
+}
+
+static const struct thread_reader machines = {
+    GO_LABEL, sizeof(struct thread_record), 0, NULL, list_machines, find_thread, read_machine};
+
+static void gather(void *argument, struct task_walk *walk)
+{
+    VECTOR_EACH (runtime, &((struct go_state *)argument)->runtimes)
+        go_copy_goroutines(&runtime->layout, walk);
+}
+
+static void describe(void *argument, struct task_walk *walk)
 {
     struct go_state *state = argument;
     VECTOR_EACH (runtime, &state->runtimes) {
-        if (walk->pass == PASS_STOP)
-            go_copy_machines(&runtime->layout, walk);
-        if (walk->pass == PASS_STOP && walk->scope != COPY_ALL)
-            continue;
-        struct go_readings at_rest = {0};
         if (!runtime->readings.is_done)
-            go_read_at_rest(&runtime->layout, walk->reader, &at_rest);
-        go_walk_goroutines(&runtime->layout, &state->code,
-                           at_rest.is_done ? &at_rest : &runtime->readings, walk);
-        vector_free(&at_rest.list);
+            go_read_at_rest(&runtime->layout, walk->reader, &runtime->readings);
+        go_describe_goroutines(&runtime->layout, &state->code, &runtime->readings, walk);
     }
 }
 
@@ -158,8 +194,8 @@ static bool is_library(const struct frame_names *frame)
         "testing",  "text",    "time",   "unicode",  "unique",    "vendor",   "weak",   NULL};
     if (!frame->function || !string_matches(frame->file, LIST("*.go", "*.s", "<autogenerated>")))
         return false;
-    AUTO_FREE char *package =
-        xasprintf("%.*s", (int)strcspn(frame->function, "./"), frame->function);
+    AUTO_FREE(char)
+    package = xasprintf("%.*s", (int)strcspn(frame->function, "./"), frame->function);
     return string_in(package, packages) || string_matches(frame->file, LIST("*/runtime/*.s"));
 }
 
@@ -169,9 +205,11 @@ const struct runtime go_runtime = {
              .wait_labels = LIST("*"),
              .is_library = is_library,
              .is_public = is_public},
+    .load = load,
+    .facts_size = sizeof(struct go_binary),
     .detect = detect,
     .prepare = prepare,
-    .walk = walk_runtimes,
+    .steps = {&machines, .gather = gather, .describe = describe, .copies_later = true},
     .copy_later = copy_later,
     .spare_signal = SIGURG,
     .code = code,

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "runtimes/go/join.h"
 #include "runtimes/go/waits.h"
+#include "tasks/wait_forms.h"
 
 #include <inttypes.h>
 
@@ -54,22 +55,28 @@ static const char *entry_name(struct listing *listing, uint64_t start_pc)
     return hash_map_pointer(&listing->entries, start_pc);
 }
 
+/* By the runtime's own words, which become the kind. */
+static const struct wait_form reasons[] = {
+    {NULL, LIST("sleep"), .class = WAIT_TIME},
+    {NULL, LIST("sync.*Mutex.*"), .class = WAIT_LOCK},
+    {NULL, LIST("chan send*", "*(nil chan)"), .traits = WAIT_STALLED},
+    {NULL, LIST("IO wait"), .traits = WAIT_IDLE},
+    {NULL, LIST("*")},
+    {0},
+};
+
 static struct wait wait_for_reason(struct listing *listing, uint8_t reason)
 {
     struct wait *wait = &listing->waits[reason];
     if (wait->kind)
         return *wait;
     struct arena *arena = listing->walk->tasks->arena;
-    wait->kind =
+    const char *kind =
         go_wait_reason(listing->layout, &listing->code->process->target->memory, reason, arena)
             ?: "waiting";
-    wait->timed = same_string(wait->kind, "sleep");
-    wait->class = wait->timed                                         ? WAIT_TIME
-                  : string_matches(wait->kind, LIST("sync.*Mutex.*")) ? WAIT_LOCK
-                                                                      : WAIT_EVENT;
-    wait->stalled = starts_with(wait->kind, "chan send") || ends_with(wait->kind, "(nil chan)");
-    wait->is_idle = same_string(wait->kind, "IO wait");
-    wait->description = wait_plain_description(arena, wait);
+    wait_take_form(wait, wait_form_find(reasons, NULL, kind));
+    wait->kind = kind;
+    wait_may_end(wait, BY_TIMEOUT, wait->class == WAIT_TIME);
     return *wait;
 }
 
@@ -132,8 +139,7 @@ static bool add_goroutine(struct listing *listing, const struct go_reading *read
     if (found.is_current || goroutine->locked_machine)
         found.thread.inner_tid = (pid_t)record_get(fields, machine, M_TID);
     const struct thread *thread = walk_thread(listing->walk, &found.thread);
-    if (goroutine->machine)
-        found.copy_from = go_lowest_in_use(goroutine, thread);
+
     found.is_current = found.is_current && was_seen(listing, reading, thread);
     found.stack.bytes = reading->is_unsettled ? (struct span){0} : reading->stack;
     if (reading->is_unsettled || (goroutine->status == GO_RUNNING && !found.is_current)) {
@@ -143,8 +149,7 @@ static bool add_goroutine(struct listing *listing, const struct go_reading *read
     } else if (!found.stack.sp) {
         found.task.why = "the runtime was moving its stack";
     }
-    if (listing->walk->pass != PASS_FINAL)
-        return walk_add(listing->walk, &found);
+
     describe(listing, &found);
     // A callback from C binds the goroutine to its thread.
     if (reading->system_sp && thread)
@@ -202,7 +207,7 @@ static void warn_of_losses(const struct listing *listing, const struct go_readin
         walk_warn_of_loss(walk, "goroutines_unreadable",
                           "%" PRIu64 " of %" PRIu64 " goroutine records were not read",
                           readings->missed, readings->count);
-    if (listing->unsettled && walk->pass == PASS_FINAL) {
+    if (listing->unsettled) {
         warnings_add(walk->warnings, WARNING_INCOMPLETE, "goroutines_moved",
                      "%zu goroutines have no stack, since they were running at each look; dump "
                      "again, or use --stop all",
@@ -211,11 +216,27 @@ static void warn_of_losses(const struct listing *listing, const struct go_readin
     }
 }
 
-void go_walk_goroutines(const struct go_layout *layout, struct go_code *code,
-                        const struct go_readings *readings, struct task_walk *walk)
+void go_copy_goroutines(const struct go_layout *layout, struct task_walk *walk)
+{
+    AUTO_OWNER(struct go_readings, list) readings = {0};
+    go_read_at_rest(layout, walk->reader, &readings);
+    struct goroutine goroutine;
+    VECTOR_EACH (reading, &readings.list) {
+        go_decode(layout, reading->record, &goroutine);
+        struct found_task found = {.stack = goroutine.stack};
+        found.thread.inner_tid = (pid_t)record_get(&layout->fields, reading->machine, M_TID);
+        found.copy_from =
+            goroutine.machine ? go_lowest_in_use(&goroutine, walk_thread(walk, &found.thread)) : 0;
+        if (!walk_add(walk, &found))
+            break;
+    }
+}
+
+void go_describe_goroutines(const struct go_layout *layout, struct go_code *code,
+                            const struct go_readings *readings, struct task_walk *walk)
 {
     struct listing listing = {layout, code, walk, .listed = {layout, code, walk}};
-    if (walk->pass == PASS_FINAL && target_shares_our_clocks(code->process->target))
+    if (target_shares_our_clocks(code->process->target))
         listing.now = clock_now();
     VECTOR_EACH (reading, &readings->list)
         if (go_decode(layout, reading->record, &listing.goroutine) &&

@@ -27,24 +27,15 @@ enum {
     MODULE_WORDS = FIRST_CANDIDATE + GO_DATA_CANDIDATES,
 };
 
-struct section_query {
-    const struct elf_file *file;
-    bool found;
-};
-
-static void find_go_section(void *argument)
-{
-    struct section_query *query = argument;
-    /* A plugin may have only the note. */
-    query->found = elf_file_section(query->file, ".go.buildinfo").size ||
-                   elf_file_section(query->file, ".gopclntab").size ||
-                   elf_file_section(query->file, ".note.go.buildid").size;
-}
-
 bool go_built(struct module *module)
 {
-    struct section_query query = {module->file};
-    return module->file && module_guarded(module, find_go_section, &query) && query.found;
+    const struct elf_file *file = module->file;
+    // A plugin may have only the note.
+    IN_MODULE (module, GUARD_FILE)
+        return file && (elf_file_section(file, ".go.buildinfo").size ||
+                        elf_file_section(file, ".gopclntab").size ||
+                        elf_file_section(file, ".note.go.buildid").size);
+    return false;
 }
 
 bool go_is_plugin(struct module *module)
@@ -90,7 +81,7 @@ static bool search_mapping(const struct process *process, struct module *module,
                            const struct mapping *mapping, struct go_image *image)
 {
     struct memory *live = &process->target->memory;
-    AUTO_FREE uint64_t *words = xcalloc(CHUNK_WORDS + 1, sizeof(*words));
+    AUTO_FREE(uint64_t) words = xcalloc(CHUNK_WORDS + 1, sizeof(*words));
     uint64_t end = MIN(mapping->end, module->end);
     for (uint64_t at = mapping->start; at < end && !deadline_passed(process->deadline);
          at += CHUNK_WORDS * sizeof(*words)) {

@@ -55,7 +55,7 @@ static void add_references(const struct go_image *image, const char *name, struc
     struct go_function function;
     if (!go_function_named(image, name, &function))
         return;
-    AUTO_FREE uint8_t *bytes = xmalloc(LONGEST_FUNCTION);
+    AUTO_FREE(uint8_t) bytes = xmalloc(LONGEST_FUNCTION);
     size_t size = MIN(function.end - function.entry, LONGEST_FUNCTION);
     struct span code = {function.entry, module_read(image->module, function.entry, bytes, size),
                         bytes};
@@ -78,7 +78,7 @@ static bool refers_to(const struct references *references, uint64_t address)
 static bool find_offsets(struct memory *live, const struct go_image *image,
                          struct go_layout *layout)
 {
-    AUTO_VECTOR struct references references = {0};
+    AUTO_OWNER(struct references, addresses) references = {0};
     add_references(image, "runtime.malg", &references);
     VECTOR_EACH (address, &references.addresses)
         if (layout_from_reflection(&layout->fields, fields, ARRAY_SIZE(fields), live, *address))
@@ -95,7 +95,7 @@ bool go_read_list(const struct go_layout *layout, struct memory *memory, struct 
 /* allgadd appends to the list, and so refers to all three of its words. */
 static bool find_list(struct memory *live, const struct go_image *image, struct go_layout *layout)
 {
-    AUTO_VECTOR struct references references = {0};
+    AUTO_OWNER(struct references, addresses) references = {0};
     add_references(image, "runtime.allgadd", &references);
     VECTOR_EACH (address, &references.addresses) {
         struct go_slice list;
@@ -114,7 +114,7 @@ static bool find_list(struct memory *live, const struct go_image *image, struct 
 static bool find_machines(struct memory *live, const struct go_image *image,
                           struct go_layout *layout)
 {
-    AUTO_VECTOR struct references references = {0};
+    AUTO_OWNER(struct references, addresses) references = {0};
     add_references(image, "runtime.mcommoninit", &references);
     struct remote remote = {&layout->fields, live};
     VECTOR_EACH (address, &references.addresses) {
@@ -146,7 +146,7 @@ static bool read_wait_reason(struct memory *live, uint64_t table, uint8_t reason
 
 static uint64_t find_wait_reasons(struct memory *live, const struct go_image *image)
 {
-    AUTO_VECTOR struct references references = {0};
+    AUTO_OWNER(struct references, addresses) references = {0};
     add_references(image, "runtime.goroutineheader", &references);
     for (int attempt = 0; attempt < 2; attempt++) {
         char words[LONGEST_WORD];
@@ -165,7 +165,7 @@ static uint64_t find_wait_reasons(struct memory *live, const struct go_image *im
 uint64_t go_find_semaphores(const struct go_layout *layout)
 {
     const struct go_image *image = layout->image;
-    AUTO_VECTOR struct references acquiring = {0}, releasing = {0};
+    AUTO_OWNER(struct references, addresses) acquiring = {0}, releasing = {0};
     add_references(image, "runtime.semrelease1", &releasing);
     add_references(image, "runtime.semacquire1", &acquiring);
     VECTOR_EACH (address, &releasing.addresses)

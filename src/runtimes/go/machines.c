@@ -2,7 +2,6 @@
 
 #include "remote/batch.h"
 
-#define MOST_MACHINES (1 << 20)
 #define ADDRESS_BITS 56
 
 struct go_machine go_machine_read(const struct go_layout *layout, struct copier *reader,
@@ -26,46 +25,50 @@ struct found_task go_machine_as_found(const struct go_layout *layout, struct go_
     };
 }
 
+unsigned go_runtime_in_key(uint64_t key)
+{
+    return key >> ADDRESS_BITS;
+}
+
 uint64_t go_machine_in_key(const struct go_layout *layout, uint64_t key)
 {
-    return key >> ADDRESS_BITS == layout->earlier_runtimes
+    return go_runtime_in_key(key) == layout->earlier_runtimes
                ? key & ((UINT64_C(1) << ADDRESS_BITS) - 1)
                : 0;
 }
 
-static void copy_machine(const struct go_layout *layout, struct task_walk *walk, uint64_t address)
+void go_list_machines(const struct go_layout *layout, struct memory *memory,
+                      struct thread_keys *keys)
 {
-    struct go_machine machine = go_machine_read(layout, walk->reader, address);
-    struct found_task found = go_machine_as_found(layout, machine);
-    const struct thread *thread = walk_thread(walk, &found.thread);
-    struct goroutine goroutine;
-    if (thread && thread->stands_still && machine.goroutine.size &&
-        go_decode(layout, machine.goroutine, &goroutine)) {
-        found.stack = goroutine.stack;
-        found.copy_from = go_lowest_in_use(&goroutine, thread);
-        if (goroutine.locked_machine)
-            go_system_sp(layout, &walk->reader->memory, machine.record);
-    }
-    walk_add(walk, &found);
+    struct remote remote = {&layout->fields, memory};
+    uint64_t address = layout->all_machines ? remote_word(&remote, layout->all_machines) : 0;
+    while (address && !(address >> ADDRESS_BITS) &&
+           thread_keys_add(keys, address | (uint64_t)layout->earlier_runtimes << ADDRESS_BITS))
+        address = remote_get(&remote, address, M_NEXT);
 }
 
-void go_copy_machines(const struct go_layout *layout, struct task_walk *walk)
+const struct thread *go_machine_thread(const struct go_layout *layout, struct task_walk *walk,
+                                       uint64_t key)
 {
     struct remote remote = {&layout->fields, &walk->reader->memory};
-    AUTO_VECTOR struct thread_keys known = walk_thread_keys(walk, GO_LABEL);
-    VECTOR_EACH (key, &known.list)
-        if (go_machine_in_key(layout, *key))
-            copy_machine(layout, walk, go_machine_in_key(layout, *key));
-    if (walk_is_of_one_thread(walk) || !layout->all_machines)
+    return walk_thread(walk, &(struct thread_ref){(pid_t)remote_get(
+                                 &remote, go_machine_in_key(layout, key), M_TID)});
+}
+
+void go_copy_machine(const struct go_layout *layout, struct copier *reader,
+                     struct thread_record *record)
+{
+    struct go_machine machine =
+        go_machine_read(layout, reader, go_machine_in_key(layout, record->found.key));
+    record->found.fingerprint = go_machine_as_found(layout, machine).fingerprint;
+    struct goroutine goroutine;
+    if (!record->thread->stands_still || !machine.goroutine.size ||
+        !go_decode(layout, machine.goroutine, &goroutine))
         return;
-    struct hash_map seen = {0};
-    for (uint64_t address = remote_word(&remote, layout->all_machines);
-         address && !hash_map_find(&seen, address) && seen.count < MOST_MACHINES;
-         address = remote_get(&remote, address, M_NEXT)) {
-        hash_map_put(&seen, address, 0);
-        copy_machine(layout, walk, address);
-    }
-    hash_map_free(&seen);
+    record->found.stack = goroutine.stack;
+    record->found.copy_from = go_lowest_in_use(&goroutine, record->thread);
+    if (goroutine.locked_machine)
+        go_system_sp(layout, &reader->memory, machine.record);
 }
 
 uint64_t go_system_sp(const struct go_layout *layout, struct memory *memory, struct span machine)

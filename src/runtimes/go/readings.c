@@ -3,17 +3,13 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "remote/batch.h"
+#include "remote/settled.h"
 #include "tasks/thread_marks.h"
 
 #define BATCH 512
 #define MAX_STACK_COPY (64 * MIB)
 /* The scheduler takes a goroutine off its thread after 10 to 20 ms. */
 #define PATIENCE (50 * MILLISECOND)
-#define NAP (200 * MICROSECOND)
-
-struct slots {
-    VECTOR(size_t) list; /* indices of readings */
-};
 
 struct reader {
     const struct go_layout *layout;
@@ -40,7 +36,8 @@ static void read_list(const struct go_layout *layout, struct copier *copier,
     // The last slot is empty while it is being appended.
     for (size_t at = 0; at < items.size; at += sizeof(uint64_t))
         if (record_word(items, at))
-            vector_push(&readings->list, (struct go_reading){{record_word(items, at)}});
+            vector_push(&readings->list,
+                        (struct go_reading){{record_word(items, at)}, .is_unsettled = true});
 }
 
 static void read_records(const struct go_layout *layout, struct copier *copier,
@@ -65,14 +62,6 @@ static void read_records(const struct go_layout *layout, struct copier *copier,
     }
 }
 
-static struct slots all_slots(const struct go_readings *readings)
-{
-    struct slots slots = {0};
-    for (size_t i = 0; i < readings->list.count; i++)
-        vector_push(&slots.list, i);
-    return slots;
-}
-
 static void drop_the_dead(const struct go_layout *layout, struct go_readings *readings)
 {
     size_t kept = 0;
@@ -89,8 +78,10 @@ void go_read_at_rest(const struct go_layout *layout, struct copier *reader,
                      struct go_readings *readings)
 {
     read_list(layout, reader, readings);
-    AUTO_VECTOR struct slots slots = all_slots(readings);
-    read_records(layout, reader, readings->list.items, slots.list.items, slots.list.count);
+    AUTO_VECTOR(size_t) slots = {0};
+    for (size_t i = 0; i < readings->list.count; i++)
+        vector_push(&slots, i);
+    read_records(layout, reader, readings->list.items, slots.items, slots.count);
     drop_the_dead(layout, readings);
 }
 
@@ -171,9 +162,15 @@ static bool check_records(struct reader *reader, const size_t *slots, size_t cou
 }
 
 /* The record, the stack, and the record again. */
-static void read_batch(struct reader *reader, const size_t *slots, size_t count)
+static uint64_t read_batch(void *context, size_t batch)
 {
+    struct reader *reader = context;
     struct go_reading *readings = reader->readings->list.items;
+    size_t slots[BATCH], count = 0;
+    for (size_t slot = batch * BATCH; slot < MIN((batch + 1) * BATCH, reader->readings->list.count);
+         slot++)
+        if (readings[slot].is_unsettled)
+            slots[count++] = slot;
     read_records(reader->layout, reader->copier, readings, slots, count);
     struct address_range ranges[BATCH] = {0};
     struct span stacks[BATCH];
@@ -183,26 +180,10 @@ static void read_batch(struct reader *reader, const size_t *slots, size_t count)
     for (size_t i = 0; i < count; i++)
         readings[slots[i]].stack = stacks[i];
     // A goroutine counts its turns in one byte, so one that is very busy may look the same once.
-    if (check_records(reader, slots, count))
+    bool any_ran = check_records(reader, slots, count);
+    if (any_ran)
         check_records(reader, slots, count);
-}
-
-static void read_until_settled(struct reader *reader)
-{
-    AUTO_VECTOR struct slots left = all_slots(reader->readings);
-    for (int64_t end = NO_DEADLINE, nap = 0;; nap = MIN(nap + NAP / 8, NAP)) {
-        for (size_t done = 0; done < left.list.count; done += BATCH)
-            read_batch(reader, left.list.items + done, MIN(left.list.count - done, BATCH));
-        size_t kept = 0;
-        VECTOR_EACH (slot, &left.list)
-            if (reader->readings->list.items[*slot].is_unsettled)
-                left.list.items[kept++] = *slot;
-        left.list.count = kept;
-        end = MIN(end, clock_now() + PATIENCE);
-        if (!kept || deadline_passed(end) || reader->copier->exhausted)
-            return;
-        clock_sleep(nap);
-    }
+    return any_ran && !reader->copier->exhausted ? READING_TORN : READING_FINAL;
 }
 
 void go_read_running(const struct go_layout *layout, struct copier *copier, struct memory *live,
@@ -219,7 +200,8 @@ void go_read_running(const struct go_layout *layout, struct copier *copier, stru
                 take_from_thread(&reader, &copy.copier, snapshot, thread, &thread->marks[i]);
 
     read_list(layout, copier, readings);
-    read_until_settled(&reader);
+    read_settled((struct settling){read_batch, &reader, howmany(readings->list.count, BATCH),
+                                   .patience = PATIENCE});
     // Those that are left have ended since.
     VECTOR_EACH (reading, &reader.held.list)
         vector_push(&readings->list, *reading);

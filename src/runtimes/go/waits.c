@@ -3,22 +3,16 @@
 #include "remote/page_cache.h"
 #include "runtimes/go/defers.h"
 #include "symbolize/symbolize.h"
+#include "tasks/claims.h"
 
 #include <inttypes.h>
 
-#define MAX_HOLDERS 16
 #define MAX_DATA_SEARCHED (4 * MIB)
 #define MUTEX_LOCKED 1
 #define MUTEX_WOKEN 2
 
-struct claimant {
-    uint64_t lock;
-    const struct go_listed *listed;
-    bool is_shared;
-};
-
 struct claimants {
-    VECTOR(struct claimant) list; /* by lock */
+    struct claims claims; /* a task is the address of its ID */
     struct hash_map plain_stacks;
 };
 
@@ -48,7 +42,7 @@ static void add_claims(struct go_defers *defers, const struct go_listing *listin
     const struct task *fiber = &listing->walk->tasks->fibers.items[listed->fiber];
     if (listed->kind == AWAITS_CONDITION || !fiber->certain)
         return;
-    AUTO_VECTOR struct go_claims claims = {0};
+    AUTO_OWNER(struct go_claims, list) claims = {0};
     struct go_frames frames = go_frames_of(listing, listed);
     // Most stacks are shared by many, and have no defer at all.
     uint64_t stack = (uintptr_t)frames.items;
@@ -64,9 +58,12 @@ static void add_claims(struct go_defers *defers, const struct go_listing *listin
     VECTOR_EACH (claim, &claims.list)
         if (listed->kind < AWAITS_MUTEX || (listed->object && claim->lock != listed->object) ||
             claim->sp > listed->call_sp)
-            vector_push(&claimants->list, (struct claimant){claim->lock, listed, claim->is_shared});
-    if (listed->kind == AWAITS_READERS && listed->object)
-        vector_push(&claimants->list, (struct claimant){listed->object, listed});
+            claim_add(&claimants->claims,
+                      (struct claim){claim->lock, (uintptr_t)fiber->id,
+                                     claim->is_shared ? CLAIM_SHARED : CLAIM_EXCLUSIVE});
+    if (listed->kind == AWAITS_READERS)
+        claim_add(&claimants->claims,
+                  (struct claim){listed->object, (uintptr_t)fiber->id, CLAIM_EXCLUSIVE});
 }
 
 static void find_claimants(const struct go_listing *listing, struct memory *live,
@@ -76,12 +73,12 @@ static void find_claimants(const struct go_listing *listing, struct memory *live
     struct go_defers defers = {listing->code, listing->layout, &both.memory};
     VECTOR_EACH (listed, &listing->list)
         add_claims(&defers, listing, listed, claimants);
-    vector_sort(&claimants->list, compare_leading_u64);
+
     hash_map_free(&claimants->plain_stacks);
     go_defers_free(&defers);
 }
 
-static void set_holders(const struct go_listing *listing, const struct claimants *claimants,
+static void set_holders(const struct go_listing *listing, struct claimants *claimants,
                         const struct go_listed *listed, struct memory *live, struct wait *wait)
 {
     struct tasks *tasks = listing->walk->tasks;
@@ -89,20 +86,15 @@ static void set_holders(const struct go_listing *listing, const struct claimants
     memory_read_u32(live, listed->object, &state);
     if (!(state & MUTEX_LOCKED) || state & MUTEX_WOKEN || !listed->evidence.size)
         return;
-    bool wants_readers = listed->kind == AWAITS_READERS;
-    struct holder holders[MAX_HOLDERS];
-    size_t count = 0, at = vector_upper_bound(&claimants->list, listed->object);
-    for (size_t seen = 0;
-         at-- > 0 && claimants->list.items[at].lock == listed->object && seen++ < MAX_HOLDERS;) {
-        const struct claimant *claimant = &claimants->list.items[at];
-        const char *id = tasks->fibers.items[claimant->listed->fiber].id;
-        if (claimant->is_shared == wants_readers && (!count || holders[count - 1].fiber != id))
-            holders[count++] = (struct holder){.fiber = id};
-    }
-    if (!count || (count > 1 && !wants_readers))
+    uint64_t ids[MAX_CLAIMANTS];
+    struct claim question = {listed->object, 0,
+                             listed->kind == AWAITS_READERS ? CLAIM_SHARED : CLAIM_EXCLUSIVE};
+    wait->holder_count = claims_resolve(&claimants->claims, question, ids);
+    if (!wait->holder_count)
         return;
-    wait->holders = arena_copy(tasks->arena, holders, count * sizeof(*holders));
-    wait->holder_count = count;
+    wait->holders = arena_alloc(tasks->arena, wait->holder_count * sizeof(*wait->holders));
+    for (size_t i = 0; i < wait->holder_count; i++)
+        wait->holders[i].fiber = (const char *)(uintptr_t)ids[i];
     wait->evidence = listed->evidence;
 }
 
@@ -121,7 +113,7 @@ static void name_by_pointers(const struct go_listing *listing, struct memory *li
         if (!mapping->writable || start >= end || end - start > budget)
             continue;
         budget -= end - start;
-        AUTO_FREE uint64_t *words = xmalloc(end - start);
+        AUTO_FREE(uint64_t) words = xmalloc(end - start);
         for (size_t i = live->read(live, start, words, end - start) / sizeof(*words); i-- > 0;) {
             uint64_t *name = words[i] ? hash_map_find(names, words[i]) : NULL;
             const char *global = name && !*name
@@ -132,24 +124,6 @@ static void name_by_pointers(const struct go_listing *listing, struct memory *li
                 *name = (uintptr_t)global;
         }
     }
-}
-
-static void describe(const struct go_listing *listing, const struct go_listed *listed,
-                     const char *name, struct wait *wait)
-{
-    static const char *const words[] = {
-        [AWAITS_WAIT_GROUP] = "waiting for sync.WaitGroup",
-        [AWAITS_MUTEX] = "waiting for sync.Mutex",
-        [AWAITS_READERS] = "waiting to write-lock sync.RWMutex",
-        [AWAITS_WRITER] = "waiting to read-lock sync.RWMutex",
-    };
-    struct arena *arena = listing->walk->tasks->arena;
-    const char *start = listed->kind == AWAITS_CHANNEL ? wait->description : words[listed->kind];
-    wait->object = name;
-    wait->address = listed->object;
-    wait->class = awaits_lock(listed) ? WAIT_LOCK : wait->class;
-    wait->description = name ? arena_printf(arena, "%s %s", start, name)
-                             : arena_printf(arena, "%s 0x%" PRIx64, start, listed->object);
 }
 
 void go_describe_waits(struct go_listing *listing)
@@ -170,20 +144,19 @@ void go_describe_waits(struct go_listing *listing)
     }
     if (names.count)
         name_by_pointers(listing, &cache.memory, &names);
-    AUTO_VECTOR struct claimants claimants = {0};
+    AUTO_OWNER(struct claimants, claims.list) claimants = {0};
     if (any_lock)
         find_claimants(listing, &cache.memory, &claimants);
-    const struct wait *last = NULL;
     VECTOR_EACH (listed, &listing->list) {
         struct wait *wait = listed->object ? tasks->fibers.items[listed->fiber].wait : NULL;
-        if (wait && listed->kind == AWAITS_DESCRIPTOR)
+        if (wait && listed->kind == AWAITS_DESCRIPTOR) {
             wait->descriptor = (int)listed->object;
-        else if (wait && last && listed->kind == AWAITS_CHANNEL &&
-                 last->address == listed->object && last->kind == wait->kind)
-            *wait = *last;
-        else if (wait)
-            describe(listing, listed, hash_map_pointer(&names, listed->object), wait);
-        last = wait ? wait : last;
+        } else if (wait) {
+            wait_set(wait, awaits_lock(listed) ? WAIT_LOCK : wait->class, wait->kind,
+                     listed->words);
+            wait->object = hash_map_pointer(&names, listed->object);
+            wait->address = listed->object;
+        }
         if (wait && awaits_lock(listed))
             set_holders(listing, &claimants, listed, &cache.memory, wait);
     }

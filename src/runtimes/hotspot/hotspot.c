@@ -8,10 +8,13 @@
 #include "runtimes/unlisted/scripts.h"
 
 struct hotspot {
+    struct java_heap heap; /* what the reader of threads is given */
     struct code_source source;
     struct jvm jvm;
     struct java_model model;
 };
+
+_Static_assert(offsetof(struct hotspot, heap) == 0, "the reader of threads is given the state");
 
 static void warn_of_missing_features(struct process *process, const struct layout *layout)
 {
@@ -28,74 +31,62 @@ static void warn_of_missing_features(struct process *process, const struct layou
                          "this JVM lacks a field that is needed, so %s", losses[feature]);
 }
 
-static void *detect(struct process *process)
+static bool load(struct binary *binary, struct process *process)
 {
-    struct module *module = module_set_named(process->modules, "libjvm.so");
-    if (!module)
-        return NULL;
+    if (!starts_with(path_basename(binary->module->path), "libjvm.so"))
+        return false;
+    AUTO_CACHE struct page_cache cache;
+    page_cache_init(&cache, &process->target->memory);
+    return hotspot_layout_read(binary->module, &cache.memory, binary->facts) ||
+           binary_refuse(binary, "the layout of this JVM's code is unknown");
+}
+
+static void *detect(struct process *process, const struct binaries *binaries)
+{
+    const struct binary *binary = binaries->list.items;
     if (process->target->arch->elf_machine != EM_X86_64) {
         warn_of_unread_scripts(process, "Java", " on this architecture");
+        return NULL;
+    }
+    if (*binary->refusal) {
+        if (!deadline_passed(process->deadline))
+            warnings_add(process->warnings, WARNING_NOTE, "jvm_unsupported",
+                         "%s: for true stacks, start it with -XX:+PreserveFramePointer",
+                         binary->refusal);
         return NULL;
     }
     struct hotspot *hotspot = xcalloc(1, sizeof(*hotspot));
     struct jvm *jvm = &hotspot->jvm;
     jvm->process = process;
+    jvm->layout = *(struct layout *)binary->facts;
     page_cache_init(&jvm->cache, &process->target->memory);
     jvm->vm = (struct remote){&jvm->layout, &jvm->cache.memory};
-    if (!hotspot_layout_read(module, jvm->vm.memory, &jvm->layout)) {
-        if (!deadline_passed(process->deadline))
-            warnings_add(process->warnings, WARNING_NOTE, "jvm_unsupported",
-                         "the layout of this JVM's code is unknown: for true stacks, start it with "
-                         "-XX:+PreserveFramePointer");
-        page_cache_free(&jvm->cache);
-        free(hotspot);
-        return NULL;
-    }
+    hotspot->heap.model = &hotspot->model;
     warn_of_missing_features(process, &jvm->layout);
     jvm->major = (unsigned)remote_static(&jvm->vm, MAJOR_VERSION);
     java_model_init(&hotspot->model, jvm);
     return hotspot;
 }
 
-static void list_tasks(struct hotspot *hotspot, struct task_walk *walk, struct java_heap *heap,
-                       struct java_threads *threads)
+static void describe(void *state, struct task_walk *walk)
 {
-    if (threads->is_broken)
-        walk_warn_of_loss(walk, "runtime_unreadable",
-                          "the JVM's list of threads cannot be read whole");
-    java_read_names(&hotspot->model, walk, threads);
-    VECTOR_EACH (thread, &threads->list)
+    struct hotspot *hotspot = state;
+    hotspot->heap = java_heap_of(&hotspot->model, &walk->reader->memory);
+    struct java_threads threads;
+    threads.items = walk_read_threads(walk, &threads.count, &(bool){0});
+    java_read_names(&hotspot->model, walk, &threads);
+    VECTOR_EACH (thread, &threads)
         java_settle_trace(&hotspot->jvm, walk, thread);
-    struct java_owners owners = {&hotspot->model, walk, threads};
-    java_owners_index(&owners, heap);
+    struct java_owners owners = {&hotspot->model, walk, &threads};
+    java_owners_index(&owners, &hotspot->heap);
     struct java_unmounted unmounted = {0};
-    if (walk->wants_fibers)
+    if (walk->wants_fibers && threads.count)
         java_read_unmounted(&owners, &unmounted);
-    VECTOR_EACH (thread, &threads->list)
+    VECTOR_EACH (thread, &threads)
         java_add_thread(&owners, thread);
     java_add_unmounted(&owners, &unmounted);
     java_unmounted_free(&unmounted);
     java_owners_free(&owners);
-}
-
-static void walk(void *state, struct task_walk *walk)
-{
-    struct hotspot *hotspot = state;
-    if (!layout_has_feature(&hotspot->jvm.layout, FEATURE_THREADS))
-        return;
-    struct java_heap heap = java_heap_of(&hotspot->model, &walk->reader->memory);
-    heap.only_copies = walk->pass == PASS_REHEARSAL || walk->pass == PASS_STOP;
-    struct java_threads threads = {0};
-    java_threads_read(&heap, walk, &threads);
-    if (walk->pass == PASS_FINAL) {
-        list_tasks(hotspot, walk, &heap, &threads);
-    } else {
-        VECTOR_EACH (thread, &threads.list) {
-            struct found_task found = java_thread_as_found(thread);
-            walk_add(walk, &found);
-        }
-    }
-    java_threads_free(&threads);
 }
 
 static bool rule_at(struct code_source *self, uint64_t address, bool exact_pc, struct arena *arena,
@@ -179,9 +170,10 @@ const struct runtime hotspot_runtime = {
              .interpreters = LIST("JavaCalls::call_helper*"),
              .is_library = is_library,
              .is_public = is_public},
+    .load = load,
+    .facts_size = sizeof(struct layout),
     .detect = detect,
-    .walk = walk,
-    .follows_pointers = true,
+    .steps = {&java_thread_reader, .describe = describe, .follows_pointers = true},
     .has_threads = true,
     .code = code,
     .frames = name_frames,

@@ -2,24 +2,30 @@
 
 #include "arch/syscalls.h"
 #include "base/text.h"
+#include "remote/settled.h"
 #include "runtimes/hotspot/frames.h"
 #include "runtimes/hotspot/virtual/carriers.h"
 
-#define NAME_READINGS 3
+struct naming {
+    const struct java_model *model;
+    struct arena *arena;
+    struct java_threads *threads;
+};
 
-/* Returns whether no collection came between. */
-static bool read_names_once(const struct java_model *model, struct arena *arena,
-                            struct java_threads *threads)
+/* It counts if no collection comes between. */
+static uint64_t read_names(void *context, size_t item UNUSED)
 {
+    const struct naming *naming = context;
+    struct arena *arena = naming->arena;
     AUTO_CACHE struct page_cache cache;
-    page_cache_init(&cache, &model->jvm->process->target->memory);
-    struct java_heap heap = java_heap_of(model, &cache.memory);
-    VECTOR_EACH (thread, &threads->list) {
+    page_cache_init(&cache, &naming->model->jvm->process->target->memory);
+    struct java_heap heap = java_heap_of(naming->model, &cache.memory);
+    VECTOR_EACH (thread, naming->threads) {
         uint64_t object = java_thread_object(&heap, thread);
         uint64_t mounted = java_mounted_object(&heap, thread);
         bool is_same = java_number(&heap, object, THREAD_NATIVE, WORD) == thread->address &&
                        REMOTE_CHAIN(&heap.memory, thread->address, THREAD_OS, OS_THREAD_ID) ==
-                           (uint64_t)thread->thread->inner_tid;
+                           (uint64_t)thread->record.thread->inner_tid;
         thread->name =
             is_same ? java_string(&heap, java_reference(&heap, object, THREAD_NAME), arena) : NULL;
         thread->mounted_name =
@@ -27,18 +33,18 @@ static bool read_names_once(const struct java_model *model, struct arena *arena,
                 ? java_string(&heap, java_reference(&heap, mounted, THREAD_NAME), arena)
                 : NULL;
     }
-    return java_heap_is_current(&heap);
+    return java_heap_is_current(&heap) ? READING_FINAL : READING_TORN;
 }
 
 void java_read_names(const struct java_model *model, struct task_walk *walk,
                      struct java_threads *threads)
 {
-    for (int reading = 0; reading < NAME_READINGS; reading++)
-        if (read_names_once(model, walk->tasks->arena, threads))
-            return;
+    if (read_settled(
+            (struct settling){read_names, &(struct naming){model, walk->tasks->arena, threads}, 1}))
+        return;
     // The kernel has the start of each name, which shows whether the right string was found.
-    VECTOR_EACH (thread, &threads->list) {
-        if (thread->name && !starts_with(thread->name, thread->thread->name))
+    VECTOR_EACH (thread, threads) {
+        if (thread->name && !starts_with(thread->name, thread->record.thread->name))
             thread->name = NULL;
         thread->mounted_name = NULL;
     }
@@ -59,7 +65,7 @@ static void mend_trace(struct jvm *jvm, struct task_walk *walk, const struct jav
         has_frame |= is_same;
         native += !is_same && frame->sp < java.sp && frame == trace->frames.items + native;
     }
-    if (!java.sp || !native || (is_sure && has_frame) || thread->has_moved)
+    if (!java.sp || !native || (is_sure && has_frame) || thread->record.has_moved)
         return;
     if (!java.pc)
         java.pc = java_frame_slot(&walk->instant->snapshot->bytes.memory, java.sp, -1);
@@ -80,10 +86,9 @@ static void mend_trace(struct jvm *jvm, struct task_walk *walk, const struct jav
 
 void java_settle_trace(struct jvm *jvm, struct task_walk *walk, struct java_thread *thread)
 {
-    const struct thread *native = thread->thread;
+    const struct thread *native = thread->record.thread;
     struct trace *trace = walk_trace(walk, native);
-    struct found_task found = java_thread_as_found(thread);
-    thread->has_moved = walk_saw_move(walk, &found);
+
     mend_trace(jvm, walk, thread, trace);
     java_name_frames(jvm, trace, &walk->instant->snapshot->bytes.memory,
                      native->capture == CAPTURE_IN_PLACE ? NULL : &native->registers,
@@ -109,14 +114,10 @@ static void add_mounted(struct java_owners *owners, const struct java_thread *th
     found->key = thread->mounted_id;
     found->join = is_on_thread;
     if (found->wait.kind) {
-        struct arena *arena = owners->walk->tasks->arena;
-        struct wait *wait = &found->wait;
-        wait->description = arena_printf(arena, "pinned to its carrier, %s",
-                                         wait->description ? wait->description
-                                                           : wait_plain_description(arena, wait));
-        carrier->wait = (struct wait){"carrier", .timed = wait->timed, .polls = wait->polls,
-                                      .stalled = wait->class == WAIT_LOCK,
-                                      .description = "held up by a pinned virtual thread"};
+        found->wait.preface = "pinned to its carrier, ";
+        carrier->wait = (struct wait){"carrier", WAIT_EVENT, "held up by a pinned virtual thread",
+                                      found->wait.traits & WAIT_POLLS, found->wait.ended_by};
+        wait_mark(&carrier->wait, WAIT_STALLED, found->wait.class == WAIT_LOCK);
     }
     walk_add(owners->walk, found);
 }
@@ -124,13 +125,13 @@ static void add_mounted(struct java_owners *owners, const struct java_thread *th
 void java_add_thread(struct java_owners *owners, const struct java_thread *thread)
 {
     struct task_walk *walk = owners->walk;
-    const struct thread *native = thread->thread;
-    struct found_task found = java_thread_as_found(thread);
+    const struct thread *native = thread->record.thread;
+    struct found_task found = thread->record.found;
     found.task.name = thread->name;
 
     const struct trace *trace = walk_trace(walk, native);
     bool is_carrier = thread->is_carrier;
-    AUTO_VECTOR struct java_functions functions = {0};
+    AUTO_OWNER(struct java_functions, list) functions = {0};
     VECTOR_EACH (frame, &trace->frames)
         if (frame->logical)
             vector_push(&functions.list, java_frame_function(&walk->tasks->stacks, frame));
@@ -143,11 +144,12 @@ void java_add_thread(struct java_owners *owners, const struct java_thread *threa
     bool is_still = thread_is_halted(native->state) || native->capture == CAPTURE_SAVED;
     bool is_looking =
         call->decoder != DECODE_FUTEX && is_still && java_is_locked_out(owners, thread);
-    if ((call->decoder == DECODE_FUTEX || is_looking) && !thread->has_moved) {
+    if ((call->decoder == DECODE_FUTEX || is_looking) && !thread->record.has_moved) {
         java_describe_wait(owners, &thread->blocker, &functions, waiter);
         bool is_timed = is_looking || syscall_is_timed(call, &native->syscall);
-        waiter->wait.polls = is_timed && thread->blocker.kind == BLOCKER_MONITOR;
-        waiter->wait.timed = is_timed && !waiter->wait.polls;
+        wait_mark(&waiter->wait, WAIT_POLLS, is_timed && thread->blocker.kind == BLOCKER_MONITOR);
+        wait_may_end(&waiter->wait, BY_TIMEOUT,
+                     is_timed && thread->blocker.kind != BLOCKER_MONITOR);
     }
     if (is_carrier)
         add_mounted(owners, thread, &found, &fiber);

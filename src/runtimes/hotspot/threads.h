@@ -7,8 +7,8 @@
 #define MAX_FAST_LOCKS 8
 
 struct java_thread {
-    uint64_t address;            /* its JavaThread */
-    const struct thread *thread; /* NULL in a rehearsal */
+    struct thread_record record;
+    uint64_t address; /* its JavaThread */
     struct address_range stack;
     struct saved_stack last_java_frame; /* sp is 0 while it runs Java code */
     uint64_t owner_id;
@@ -20,21 +20,19 @@ struct java_thread {
     bool lacks_older_frames;
 
     /* After the release. */
-    bool has_moved; /* all of the above is of another moment than its registers */
+
     const char *name, *mounted_name;
     bool is_carrier; /* its trace is that of the virtual thread, which is listed as on it */
 };
 
 struct java_threads {
-    VECTOR(struct java_thread) list;
-    bool is_broken; /* some may be missing */
+    struct java_thread *items;
+    size_t count;
 };
 
-void java_threads_read(struct java_heap *heap, struct task_walk *walk,
-                       struct java_threads *threads);
-void java_threads_free(struct java_threads *threads);
+/* Its state is a struct java_heap, with the model set. */
+extern const struct thread_reader java_thread_reader;
+
 /* Its java.lang.Thread, and the virtual thread that is mounted on it or 0. */
 uint64_t java_thread_object(struct java_heap *heap, const struct java_thread *thread);
 uint64_t java_mounted_object(struct java_heap *heap, const struct java_thread *thread);
-/* Without its name and wait. */
-struct found_task java_thread_as_found(const struct java_thread *thread);

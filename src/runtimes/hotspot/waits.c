@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "runtimes/hotspot/class_init.h"
+#include "tasks/wait_forms.h"
 
 #include <inttypes.h>
 
@@ -16,28 +17,23 @@ static uint64_t key_of(const struct java_thread *thread)
     return !thread ? 0 : thread->is_carrier ? thread->mounted_id : thread->address;
 }
 
-static void claim(struct java_owners *owners, uint64_t epoch, uint64_t object, uint64_t key)
-{
-    const uint64_t *known = key_map_find(&owners->fast_locks, KEY(epoch, object));
-    if (object)
-        key_map_put(&owners->fast_locks, KEY(epoch, object), known && *known != key ? 0 : key);
-}
-
 /* The reference may be stale or not. The true owner claims it either way, so a lone claim is true.
  */
 void java_owners_add_fast_lock(struct java_owners *owners, struct java_heap *heap, uint64_t object,
                                uint64_t key)
 {
     const struct zgc *zgc = &heap->model->zgc;
-    claim(owners, heap->epoch, zgc->kind == ZGC_SINGLE ? java_decode_wide(heap, object) : object,
-          key);
-    if (object && zgc->kind == ZGC_GENERATIONAL)
-        claim(owners, heap->epoch, zgc_moved_to(zgc, &heap->memory, object), key);
+    struct claim claim = {zgc->kind == ZGC_SINGLE ? java_decode_wide(heap, object) : object, key,
+                          CLAIM_EXCLUSIVE, heap->epoch};
+    claim_add(&owners->fast_locks, claim);
+    claim.lock =
+        object && zgc->kind == ZGC_GENERATIONAL ? zgc_moved_to(zgc, &heap->memory, object) : 0;
+    claim_add(&owners->fast_locks, claim);
 }
 
 void java_owners_index(struct java_owners *owners, struct java_heap *heap)
 {
-    VECTOR_EACH (thread, &owners->threads->list) {
+    VECTOR_EACH (thread, owners->threads) {
         hash_map_put(&owners->by_identity, thread->address, (uintptr_t)thread);
         hash_map_put(&owners->by_identity, thread->owner_id, (uintptr_t)thread);
         for (size_t i = 0; i < MAX_FAST_LOCKS; i++)
@@ -48,38 +44,36 @@ void java_owners_index(struct java_owners *owners, struct java_heap *heap)
 void java_owners_free(struct java_owners *owners)
 {
     hash_map_free(&owners->by_identity);
-    key_map_free(&owners->fast_locks);
+    vector_free(&owners->fast_locks.list);
     hash_map_free(&owners->initializing);
 }
 
 static uint64_t key_by_stack(const struct java_owners *owners, uint64_t address)
 {
-    VECTOR_EACH (thread, &owners->threads->list)
+    VECTOR_EACH (thread, owners->threads)
         if (address >= thread->stack.start && address < thread->stack.end)
             return key_of(thread);
     return 0;
 }
 
 /* Up to 23 the word is a JavaThread, or a lock on its stack. Later it is a Java thread's ID. */
-static uint64_t monitor_owner(const struct java_owners *owners, const struct java_blocker *blocker)
+static uint64_t monitor_owner(struct java_owners *owners, const struct java_blocker *blocker)
 {
     uint64_t word = blocker->owner_word;
     if (!word || word == DEFLATING)
         return 0;
     if (word == ANONYMOUS_OWNER && blocker->stack_locker)
         return key_by_stack(owners, blocker->stack_locker);
-    if (word == ANONYMOUS_OWNER) {
-        const uint64_t *key =
-            key_map_find(&owners->fast_locks, KEY(blocker->epoch, blocker->object));
-        return key ? *key | (blocker->is_sound ? 0 : GUESSED) : 0;
-    }
+    if (word == ANONYMOUS_OWNER)
+        return claims_holder(&owners->fast_locks, blocker->object, blocker->epoch) |
+               (blocker->is_sound ? 0 : GUESSED);
     const struct java_thread *thread = hash_map_pointer(&owners->by_identity, word);
     return thread                                         ? key_of(thread)
            : jvm_has(owners->model->jvm, THREAD_OWNER_ID) ? word
                                                           : key_by_stack(owners, word);
 }
 
-bool java_is_locked_out(const struct java_owners *owners, const struct java_thread *thread)
+bool java_is_locked_out(struct java_owners *owners, const struct java_thread *thread)
 {
     if (thread->blocker.kind != BLOCKER_MONITOR)
         return false;
@@ -95,10 +89,9 @@ static uint64_t key_by_object(const struct java_blocker *blocker)
 
 static void set_holder(struct java_owners *owners, struct found_task *found, uint64_t key)
 {
-    owners->link = (struct task_link){key & ~GUESSED};
+    owners->link = (struct task_link){key & ~GUESSED, .is_read = !(key & GUESSED)};
     found->holders = &owners->link;
     found->holder_count = owners->link.key != 0;
-    found->wait.certain = !(key & GUESSED);
 }
 
 static const char *without_package(const char *name)
@@ -114,7 +107,7 @@ static void describe_monitor(struct java_owners *owners, const struct java_block
 {
     struct arena *arena = owners->walk->tasks->arena;
     struct wait *wait = &found->wait;
-    wait_set_kind(wait, WAIT_LOCK, "monitor");
+    wait_set(wait, WAIT_LOCK, "monitor", NULL);
     wait->address = blocker->monitor;
     wait->evidence = blocker->evidence;
     if (blocker->mirrored)
@@ -132,7 +125,7 @@ static void describe_lock(struct java_owners *owners, const struct java_blocker 
     // ReentrantLock$NonfairSync is the lock's inner part.
     int length = (int)(ends_with(name, "Sync") ? strcspn(name, "$") : strlen(name));
     const char *shown = java_is_library(name) ? without_package(name) : name;
-    wait_set_kind(wait, WAIT_LOCK, "lock");
+    wait_set(wait, WAIT_LOCK, "lock", NULL);
     wait->address = blocker->object;
     wait->object = arena_printf(owners->walk->tasks->arena, "%.*s@%" PRIx64,
                                 length - (int)(shown - name), shown, blocker->object);
@@ -155,10 +148,9 @@ static bool describe_class_init(struct java_owners *owners, const struct java_bl
         return false;
     uint64_t initializer = remote_get(&jvm->vm, class->address, CLASS_INITIALIZER);
     struct wait *wait = &found->wait;
-    wait_set_kind(wait, WAIT_LOCK, "class initialization");
+    wait_set(wait, WAIT_LOCK, "class initialization",
+             "waiting for the initialization of class {object}");
     wait->object = walk_keep(owners->walk, class->name);
-    wait->description = arena_printf(owners->walk->tasks->arena,
-                                     "waiting for the initialization of class %s", class->name);
     wait->relation = "begun by";
     wait->evidence = (struct evidence){remote_address(&jvm->vm, class->address, CLASS_INITIALIZER),
                                        initializer, WORD};
@@ -173,54 +165,49 @@ bool java_is_library(const char *function)
            starts_with(function, "com.sun.");
 }
 
-static bool is_pools_own(const char *function)
-{
-    return ends_with(function, ".ThreadPoolExecutor.getTask") ||
-           ends_with(function, ".ForkJoinPool.awaitWork") ||
-           same_string(function, "java.util.TimerThread.mainLoop");
-}
+/* By any of the stack's functions. */
+static const struct wait_form idle_forms[] = {
+    {NULL,
+     LIST("*.ThreadPoolExecutor.getTask", "*.ForkJoinPool.awaitWork",
+          "java.util.TimerThread.mainLoop"),
+     .words = "waiting for work in a pool", .traits = WAIT_IDLE},
+    {0},
+};
 
 /* The outermost of the library's calls is the one that the program has made. */
 static void describe_call(struct java_owners *owners, const struct java_blocker *blocker,
                           const struct java_functions *functions, struct found_task *found)
 {
     struct wait *wait = &found->wait;
+    const struct wait_form *idle = NULL;
     const char *called = NULL;
-    bool sleeps = false;
+    bool sleeps = false, is_notify = blocker->kind == BLOCKER_NOTIFY;
     VECTOR_EACH (function, &functions->list) {
-        wait->is_idle |= is_pools_own(*function);
+        idle = idle ?: wait_form_find(idle_forms, NULL, *function);
         if (!called && !java_is_library(*function) && function > functions->list.items)
             called = without_package(function[-1]);
         sleeps |= !called && strstr(*function, "Thread.sleep");
     }
-    bool is_notify = blocker->kind == BLOCKER_NOTIFY;
-    bool joins = is_notify && blocker->thread.native && same_string(called, "Thread.join");
-    if (joins)
+    wait->detail = called
+                       ?: sleeps  ? "Thread.sleep"
+                      : is_notify ? "Object.wait"
+                                  : "LockSupport.park";
+    if (is_notify && blocker->thread.native && same_string(called, "Thread.join")) {
+        wait_set(wait, WAIT_TASK, "join", "waiting in {detail}");
         set_holder(owners, found, key_by_object(blocker));
-    wait_set_kind(wait,
-                  joins    ? WAIT_TASK
-                  : sleeps ? WAIT_TIME
-                           : WAIT_EVENT,
-                  joins       ? "join"
-                  : sleeps    ? "sleep"
-                  : is_notify ? "Object.wait"
-                              : "park");
-    struct arena *arena = owners->walk->tasks->arena;
-    if (wait->is_idle) {
-        wait->description = "waiting for work in a pool";
-    } else if (is_notify && !joins && blocker->class && blocker->is_sound &&
-               (!called || same_string(called, "Object.wait"))) {
-        wait->object = arena_strdup(arena, blocker->class->name);
-        wait->description = arena_printf(arena, "waiting in Object.wait on a %s", wait->object);
+    } else if (sleeps) {
+        wait_set(wait, WAIT_TIME, "sleep", "sleeping in {detail}");
+    } else if (is_notify) {
+        wait_set(wait, WAIT_EVENT, "Object.wait", "waiting in {detail}[ on a {object}]");
+        if (!idle && blocker->class && blocker->is_sound &&
+            same_string(wait->detail, "Object.wait"))
+            wait->object = walk_keep(owners->walk, blocker->class->name);
     } else {
-        wait->description = arena_printf(arena, "%s in %s",
-                                         sleeps      ? "sleeping"
-                                         : is_notify ? "waiting"
-                                                     : "parked",
-                                         called      ? called
-                                         : sleeps    ? "Thread.sleep"
-                                         : is_notify ? "Object.wait"
-                                                     : "LockSupport.park");
+        wait_set(wait, WAIT_EVENT, "park", "parked in {detail}");
+    }
+    if (idle) {
+        wait->words = idle->words;
+        wait->traits |= idle->traits;
     }
 }
 

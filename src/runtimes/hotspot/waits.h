@@ -2,6 +2,7 @@
 #pragma once
 
 #include "runtimes/hotspot/threads.h"
+#include "tasks/claims.h"
 
 /* Set the first three, and leave the rest zero. */
 struct java_owners {
@@ -9,7 +10,7 @@ struct java_owners {
     struct task_walk *walk;
     const struct java_threads *threads;
     struct hash_map by_identity;  /* threads, by their addresses and their IDs as owners */
-    struct key_map fast_locks;    /* tasks' keys, by object and epoch */
+    struct claims fast_locks;     /* by the tasks' keys */
     struct hash_map initializing; /* see class_init.h */
     struct task_link link;
 };
@@ -26,7 +27,7 @@ struct java_functions {
 };
 
 /*
- * For a task that sleeps. Sets all of its wait but `timed`, unless that is no wait of Java's. Its
+ * For a task that sleeps. Sets all of its wait but a timeout, unless that is no wait of Java's. Its
  * holder lasts until the next call.
  */
 void java_describe_wait(struct java_owners *owners, const struct java_blocker *blocker,
@@ -34,4 +35,4 @@ void java_describe_wait(struct java_owners *owners, const struct java_blocker *b
 /* Whether a function is of the Java library. */
 bool java_is_library(const char *function);
 /* Whether it is entering a monitor that another task has. */
-bool java_is_locked_out(const struct java_owners *owners, const struct java_thread *thread);
+bool java_is_locked_out(struct java_owners *owners, const struct java_thread *thread);

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "modules/inflate.h"
 #include "remote/dwarf_layout.h"
+#include "remote/settled.h"
 #include "runtimes/julia/build.h"
 
 #include <ctype.h>
@@ -11,7 +12,6 @@
 #define REGISTRY_SYMBOL "_ZL13DebugRegistry"
 #define MAP_ROOT 16
 #define MAX_TREE_DEPTH 64
-#define SEARCH_ATTEMPTS 3
 
 /* The registry starts with a libstdc++ map, in descending order, from code to its object. */
 struct object_node {
@@ -136,20 +136,33 @@ static uint64_t search_tree(struct julia_code *code, uint64_t address)
     return 0;
 }
 
+struct object_reading {
+    struct julia_code *code;
+    uint64_t address, node;
+    uint8_t *image;
+    size_t size;
+};
+
 /* Julia never unloads code, so an entry stays true. An insertion can make one search go astray. */
+static uint64_t read_node(void *context, size_t item UNUSED)
+{
+    struct object_reading *reading = context;
+    reading->node = search_tree(reading->code, reading->address);
+    return reading->node ? READING_FINAL : reading_of(0);
+}
+
 static uint64_t find_object(struct jit_objects *objects, uint64_t address)
 {
-    struct julia_code *code = code_of(&objects->source);
-    uint64_t node = 0;
-    for (int attempt = 0; !node && attempt < SEARCH_ATTEMPTS && find_registry(code); attempt++)
-        node = search_tree(code, address);
-    return node;
+    struct object_reading reading = {code_of(&objects->source), address};
+    if (find_registry(reading.code))
+        read_settled((struct settling){read_node, &reading, 1});
+    return reading.node;
 }
 
 static uint8_t *read_compressed(struct memory *memory, uint64_t start, size_t size,
                                 size_t full_size)
 {
-    AUTO_FREE uint8_t *compressed = jit_object_read(memory, start, size);
+    AUTO_FREE(uint8_t) compressed = jit_object_read(memory, start, size);
     if (!compressed || full_size > MIN(MAX_JIT_OBJECT_SIZE, inflate_limit(size)))
         return NULL;
     uint8_t *image = xmalloc(full_size);
@@ -180,22 +193,30 @@ static uint8_t *read_stored_object(struct memory *memory, const uint64_t words[4
                     : jit_object_read(memory, words[0], *size);
 }
 
-static uint8_t *read_object(struct jit_objects *objects, uint64_t key, size_t *size)
+static uint64_t read_image(void *context, size_t item UNUSED)
 {
-    struct memory *memory = live_memory(code_of(&objects->source));
+    struct object_reading *reading = context;
+    struct memory *memory = live_memory(reading->code);
     struct object_node node;
     uint64_t before[4], after[4];
-    for (int attempt = 0; attempt < SEARCH_ATTEMPTS; attempt++) {
-        if (!memory_read(memory, key, &node, sizeof(node)) ||
-            !memory_read(memory, node.object, before, sizeof(before)))
-            return NULL;
-        uint8_t *image = read_stored_object(memory, before, size);
-        if (image && memory_read(memory, node.object, after, sizeof(after)) &&
-            memcmp(before, after, sizeof(before)) == 0)
-            return image;
-        free(image);
-    }
-    return NULL;
+    if (!memory_read(memory, reading->node, &node, sizeof(node)) ||
+        !memory_read(memory, node.object, before, sizeof(before)))
+        return READING_FINAL;
+    reading->image = read_stored_object(memory, before, &reading->size);
+    if (reading->image && memory_read(memory, node.object, after, sizeof(after)) &&
+        memcmp(before, after, sizeof(before)) == 0)
+        return READING_FINAL;
+    free(reading->image);
+    reading->image = NULL;
+    return READING_TORN;
+}
+
+static uint8_t *read_object(struct jit_objects *objects, uint64_t key, size_t *size)
+{
+    struct object_reading reading = {code_of(&objects->source), .node = key};
+    read_settled((struct settling){read_image, &reading, 1});
+    *size = reading.size;
+    return reading.image;
 }
 
 static bool find_rule(struct code_source *source, uint64_t address, bool exact_pc,

@@ -110,7 +110,7 @@ void julia_copy_saved_stacks(struct julia_inventory *inventory)
 {
     uint64_t guard = read_pointer_guard(inventory);
     AUTO_BATCH struct batch stacks = {0};
-    AUTO_VECTOR VECTOR(struct julia_task *) owners = {0};
+    AUTO_VECTOR(struct julia_task *) owners = {0};
     VECTOR_EACH (task, &inventory->tasks) {
         if (!has_saved_stack(inventory->build, task))
             continue;

@@ -1,9 +1,9 @@
 #include "runtimes/julia/heap.h"
 
 #include "base/clock.h"
+#include "remote/settled.h"
 
 #define MAX_PAGE_RECORD_SIZE 256
-#define SURVEY_ATTEMPTS 3
 /* A collection may never end: that can be the hang. */
 #define PATIENCE_WITH_COLLECTOR (250 * MILLISECOND)
 #define STEPS_PER_CLOCK_READ 256
@@ -105,28 +105,37 @@ static bool walk_lists(const struct julia_inventory *inventory, size_t cell_size
     return whole;
 }
 
+struct surveying {
+    struct julia_heap_survey *survey;
+    const struct julia_inventory *inventory;
+    int64_t patience;
+};
+
+static uint64_t read_survey(void *context, size_t item UNUSED)
+{
+    const struct surveying *surveying = context;
+    const struct julia_inventory *inventory = surveying->inventory;
+    struct julia_heap_survey *survey = surveying->survey;
+    struct collector before = read_collector(inventory);
+    if (before.running && !deadline_passed(surveying->patience))
+        return READING_TORN;
+    julia_heap_survey_free(survey);
+    bool whole = walk_lists(inventory, find_pool(inventory).cell_size, NULL, survey);
+    struct collector after = read_collector(inventory);
+    bool is_same = before.collections == after.collections && before.running == after.running;
+    survey->collections = after.collections;
+    survey->settled = whole && before.known && !before.running && is_same;
+    return is_same ? READING_FINAL : READING_TORN;
+}
+
 void julia_heap_survey(struct julia_heap_survey *survey, const struct julia_inventory *inventory,
                        bool is_live)
 {
-    struct pool pool = find_pool(inventory);
-    int64_t patience = MIN(clock_now() + PATIENCE_WITH_COLLECTOR, inventory->copier->deadline);
-    for (int attempt = 0;
-         pool.cell_size && (attempt < SURVEY_ATTEMPTS || !deadline_passed(patience)); attempt++) {
-        julia_heap_survey_free(survey);
-        struct collector before = read_collector(inventory);
-        while (before.running && is_live && !deadline_passed(patience)) {
-            clock_sleep(MILLISECOND);
-            before = read_collector(inventory);
-        }
-        bool whole = walk_lists(inventory, pool.cell_size, NULL, survey);
-        struct collector after = read_collector(inventory);
-        survey->collections = after.collections;
-        survey->settled = whole && before.known && !before.running && !after.running &&
-                          before.collections == after.collections;
-        if (survey->settled ||
-            (before.collections == after.collections && before.running == after.running))
-            return;
-    }
+    int64_t patience =
+        is_live ? MIN(PATIENCE_WITH_COLLECTOR, inventory->copier->deadline - clock_now()) : 0;
+    struct surveying surveying = {survey, inventory, clock_now() + patience};
+    if (find_pool(inventory).cell_size)
+        read_settled((struct settling){read_survey, &surveying, 1, .patience = MAX(patience, 0)});
 }
 
 void julia_heap_survey_free(struct julia_heap_survey *survey)
@@ -170,7 +179,7 @@ static void scan_pages(struct julia_inventory *inventory, struct pool pool,
 }
 
 void julia_heap_add_tasks(struct julia_inventory *inventory, struct julia_heap_survey *survey,
-                          enum walk_pass pass)
+                          enum julia_reading reading)
 {
     struct pool pool = find_pool(inventory);
     if (!pool.cell_size) {
@@ -184,10 +193,10 @@ void julia_heap_add_tasks(struct julia_inventory *inventory, struct julia_heap_s
     struct julia_heap_survey found = {0};
     inventory->heap_cut |=
         !walk_lists(inventory, pool.cell_size, only_grown ? &survey->heads : NULL, &found);
-    survey->overtaken |= pass == PASS_RECHECK && collector.known && !only_grown;
+    survey->overtaken |= reading == JULIA_NOTE_COLLECTIONS && collector.known && !only_grown;
     inventory->gc_in_progress = collector.running || survey->overtaken;
     // A sweep takes the pages off their lists for a while, and then only the survey has them.
-    if (surveyed || inventory->gc_in_progress || pass == PASS_STOP)
+    if (surveyed || inventory->gc_in_progress || reading == JULIA_ALL_PAGES)
         VECTOR_EACH (page, &survey->pages)
             vector_push(&found.pages, *page);
     scan_pages(inventory, pool, &found);

@@ -25,6 +25,12 @@ void julia_heap_survey(struct julia_heap_survey *survey, const struct julia_inve
                        bool is_live);
 void julia_heap_survey_free(struct julia_heap_survey *survey);
 
+enum julia_reading {
+    JULIA_PLAIN,
+    JULIA_ALL_PAGES,        /* the survey's too, even if it seems out of date */
+    JULIA_NOTE_COLLECTIONS, /* one since the survey may have torn what was copied before */
+};
+
 /* Adds the tasks in those pages, dead ones too. */
 void julia_heap_add_tasks(struct julia_inventory *inventory, struct julia_heap_survey *survey,
-                          enum walk_pass pass);
+                          enum julia_reading reading);

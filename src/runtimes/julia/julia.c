@@ -18,13 +18,13 @@ struct julia {
     struct julia_waits waits;
 };
 
-static void *detect(struct process *process)
+static void *detect(struct process *process, const struct binaries *binaries UNUSED)
 {
     struct module *internal = module_set_named(process->modules, "libjulia-internal");
     if (!internal)
         return NULL;
     struct julia *julia = xcalloc(1, sizeof(*julia));
-    process->claim = MAX(process->claim, CLAIM_OWN_TASKS);
+    process->listing = MAX(process->listing, LISTS_OWN_TASKS);
     julia->process = process;
     julia->build.internal = internal;
     julia_code_init(&julia->code, internal, process);
@@ -59,7 +59,7 @@ static size_t prepare(void *state, struct process *process)
     reader.copier.maps = process->maps;
     julia_inventory_start(&inventory, &julia->build, &reader.copier);
     julia_heap_survey(&julia->heap, &inventory, !process->target->core);
-    julia_heap_add_tasks(&inventory, &julia->heap, PASS_REHEARSAL);
+    julia_heap_add_tasks(&inventory, &julia->heap, JULIA_PLAIN);
     julia_inventory_add_listed(&inventory);
     julia_waits_find(&julia->waits, &inventory, &values);
     size_t size = estimate_size(julia, &inventory);
@@ -69,11 +69,11 @@ static size_t prepare(void *state, struct process *process)
     return size;
 }
 
-static void take_inventory(struct julia *julia, const struct task_walk *walk,
+static void take_inventory(struct julia *julia, struct copier *reader, enum julia_reading reading,
                            struct julia_inventory *inventory)
 {
-    julia_inventory_start(inventory, &julia->build, walk->reader);
-    julia_heap_add_tasks(inventory, &julia->heap, walk->pass);
+    julia_inventory_start(inventory, &julia->build, reader);
+    julia_heap_add_tasks(inventory, &julia->heap, reading);
     julia_inventory_add_listed(inventory);
     if (inventory->implausible)
         return;
@@ -83,19 +83,29 @@ static void take_inventory(struct julia *julia, const struct task_walk *walk,
     julia_inventory_add_code_types(inventory);
 }
 
-static void walk_tasks(void *state, struct task_walk *walk)
+static void gather(void *state, struct task_walk *walk)
+{
+    struct julia *julia = state;
+    struct julia_inventory inventory = {0};
+    if (julia->layout_known)
+        take_inventory(julia, walk->reader, JULIA_ALL_PAGES, &inventory);
+    julia_inventory_free(&inventory);
+}
+
+static void copy(void *state, struct task_walk *walk)
 {
     struct julia *julia = state;
     if (!julia->layout_known)
         return;
     struct julia_inventory inventory;
     struct julia_values values;
-    take_inventory(julia, walk, &inventory);
+    take_inventory(julia, walk->reader,
+                   walk->reader->may_change ? JULIA_NOTE_COLLECTIONS : JULIA_PLAIN, &inventory);
     julia_values_init(&values, &julia->build, &julia->process->target->memory);
     if (inventory.implausible)
         julia_warn_unknown_layout(&julia->build, walk->warnings,
                                   "its threads' records make no sense as they were read");
-    else if (walk->pass != PASS_STOP)
+    else
         julia_add_tasks(&inventory, &julia->scheduler, &values, walk);
     julia_values_free(&values);
     julia_inventory_free(&inventory);
@@ -131,7 +141,7 @@ const struct runtime julia_runtime = {
              .is_library = is_library},
     .detect = detect,
     .prepare = prepare,
-    .walk = walk_tasks,
+    .steps = {.copy = copy, .gather = gather},
     .code = code,
     .destroy = destroy,
 };

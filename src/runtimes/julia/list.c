@@ -103,8 +103,9 @@ static void describe_new_task(struct lister *lister, struct task *fiber)
 }
 
 /* All that a task has unless a thread turns out to be on its stack. */
-static void describe_off_thread(struct lister *lister, struct found_task *found)
+static void describe_off_thread(struct found_task *found)
 {
+    struct lister *lister = found->detail;
     const struct julia_task *task = lister->task;
     struct task *fiber = &found->task;
     if (task->state == JULIA_STATE_UNKNOWN) {
@@ -150,8 +151,9 @@ static bool add_task(struct lister *lister, const struct julia_task *task)
         .id_style = ID_ADDRESS,
         .thread = thread_of(inventory, task->thread),
         .join = join,
+        .describe = describe_off_thread,
         .detail = lister,
-        .holders = &(struct task_link){task->holder},
+        .holders = &(struct task_link){task->holder, .is_read = true},
         .holder_count = task->holder != 0,
         .fingerprint = julia_get(inventory->build, TASK_QUEUE, task->record) + task->was_resumed,
     };
@@ -160,8 +162,7 @@ static bool add_task(struct lister *lister, const struct julia_task *task)
     if (task->saved_stack.size && !task->is_current)
         found.stack = saved_stack_of(task);
     lister->task = task;
-    if (lister->walk->pass == PASS_FINAL)
-        describe_off_thread(lister, &found);
+
     return walk_add(lister->walk, &found);
 }
 

@@ -3,7 +3,6 @@
 
 #include "runtimes/julia/scheduler.h"
 
-/* `values` is needed only in the final pass. */
 void julia_add_tasks(const struct julia_inventory *inventory,
                      const struct julia_scheduler *scheduler, struct julia_values *values,
                      struct task_walk *walk);

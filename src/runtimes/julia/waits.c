@@ -10,47 +10,39 @@
 #define SEARCHED_BELOW 256
 #define SEARCHED_ABOVE 1536
 
-struct julia_waitable_kind {
-    const char *type;
-    const char *condition; /* the field that has the list of waiters */
-    const char *kind;
-    enum wait_class class;
-};
-
-static const struct julia_waitable_kind kinds[] = {
-    {"ReentrantLock", "cond_wait", "lock", WAIT_LOCK},
-    {"Task", "donenotify", "task", WAIT_TASK},
-    {"Channel", "cond_take", "channel take"},
-    {"Channel", "cond_put", "channel put"},
-    {"Channel", "cond_wait", "channel wait"},
-    {"Timer", "cond", "timer", WAIT_TIME},
-    {"Event", "notify", "event"},
-    {"Semaphore", "cond_wait", "semaphore"},
-    {"Process", "exitnotify", "process"},
-    {"PipeEndpoint", "cond", "stream"},
-    {"TTY", "cond", "stream"},
-    {"TCPSocket", "cond", "stream"},
-    {"TCPServer", "cond", "stream"},
+/* A type, and its field that has the list of waiters. */
+static const struct wait_form forms[] = {
+    {"ReentrantLock", LIST("cond_wait"), "lock", WAIT_LOCK},
+    {"Task", LIST("donenotify"), "task", WAIT_TASK},
+    {"Channel", LIST("cond_take"), "channel take"},
+    {"Channel", LIST("cond_put"), "channel put"},
+    {"Channel", LIST("cond_wait"), "channel wait"},
+    {"Timer", LIST("cond"), "timer", WAIT_TIME},
+    {"Event", LIST("notify"), "event"},
+    {"Semaphore", LIST("cond_wait"), "semaphore"},
+    {"Process", LIST("exitnotify"), "process"},
+    {"PipeEndpoint", LIST("cond"), "stream"},
+    {"TTY", LIST("cond"), "stream"},
+    {"TCPS*", LIST("cond"), "stream"},
+    {0},
 };
 
 static bool add_if_owner(struct julia_waits *waits, struct julia_values *values, uint64_t value,
                          uint64_t queue)
 {
     const char *type = julia_type_name(values, value);
-    for (size_t i = 0; type && i < ARRAY_SIZE(kinds); i++) {
-        if (strcmp(type, kinds[i].type) != 0)
-            continue;
+    for (const struct wait_form *form = forms; (form = wait_form_in(form, type)); form++) {
         // A condition starts with its list, and is stored inline or behind a reference.
-        uint64_t link = julia_field(values, value, kinds[i].condition);
+        uint64_t link = julia_field(values, value, *form->names);
         if (link != queue && julia_field(values, link, "waitq") != queue)
             continue;
         hash_map_put(&waits->by_queue, queue, waits->list.count);
         vector_push(&waits->list,
                     (struct julia_waitable){
-                        .kind = &kinds[i],
+                        .kind = form,
                         .address = value,
                         .tag = julia_word(values, value - JULIA_HEADER_SIZE) & JULIA_TAG_MASK,
-                        .link = julia_field_place(values, value, kinds[i].condition),
+                        .link = julia_field_place(values, value, *form->names),
                         .link_value = link,
                         .holder = julia_field_place(values, value, "locked_by"),
                     });
@@ -110,12 +102,9 @@ static void mark_waiter(struct julia_inventory *inventory, struct julia_task *ta
                          cell.bytes + JULIA_HEADER_SIZE};
     if (place_value(waitable->link, value) != waitable->link_value)
         return;
-    const struct julia_waitable_kind *kind = waitable->kind;
-    task->wait = (struct wait){.class = kind->class,
-                               .kind = kind->kind,
-                               .address = waitable->address,
-                               .timed = kind->class == WAIT_TIME,
-                               .certain = true};
+    const struct wait_form *kind = waitable->kind;
+    task->wait = (struct wait){kind->kind, kind->class, .address = waitable->address};
+    wait_may_end(&task->wait, BY_TIMEOUT, kind->class == WAIT_TIME);
     struct julia_task *holder = julia_inventory_find(
         inventory, kind->class == WAIT_TASK   ? value.start
                    : kind->class == WAIT_LOCK ? place_value(waitable->holder, value)

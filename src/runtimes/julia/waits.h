@@ -6,9 +6,10 @@
 
 #include "runtimes/julia/inventory.h"
 #include "runtimes/julia/values.h"
+#include "tasks/wait_forms.h"
 
 struct julia_waitable {
-    const struct julia_waitable_kind *kind;
+    const struct wait_form *kind;
     uint64_t address;
     /* These must be the same in the stop, or the value has been collected since. */
     uint64_t tag;

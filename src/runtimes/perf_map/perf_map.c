@@ -84,7 +84,7 @@ static void refine(struct code_source *self, uint64_t address, struct code_names
         suggest_remedy(map, map->runtime);
 }
 
-static void *detect(struct process *process)
+static void *detect(struct process *process, const struct binaries *binaries UNUSED)
 {
     struct perf_map *map = xmalloc(sizeof(*map));
     *map = (struct perf_map){.source = {.rule = rule_at, .name = name_at, .refine = refine},

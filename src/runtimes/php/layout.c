@@ -4,6 +4,7 @@
 #include "modules/elf_file.h"
 
 #define NEWEST_MINOR 5
+#define VERSION_SIZE sizeof("8.10")
 #define VERSION_PREFIX "X-Powered-By: PHP/"
 
 /* The columns are 8.0 to 8.5. */
@@ -33,43 +34,32 @@ static const struct field fields[PHP_FIELD_COUNT] = {
     [FIBER_BOTTOM] = AT(NOWHERE, 272, 288, 296, 296, 296),
 };
 
-struct version {
-    struct module *module;
-    char text[sizeof("8.10")];
-};
-
-static void read_version(void *argument)
+/* As in "8.2.". */
+static void read_version(const struct elf_file *file, char text[VERSION_SIZE])
 {
-    struct version *version = argument;
-    const struct elf_file *file = version->module->file;
     struct span data = elf_file_section(file, ".rodata");
     data = data.size ? data : (struct span){.bytes = file->bytes, .size = file->size};
     const uint8_t *found = memmem(data.bytes, data.size, VERSION_PREFIX, strlen(VERSION_PREFIX));
     size_t at = found ? (size_t)(found - data.bytes) + strlen(VERSION_PREFIX) : data.size;
-    memcpy(version->text, data.bytes + at, MIN(data.size - at, sizeof(version->text) - 1));
+    memcpy(text, data.bytes + at, MIN(data.size - at, VERSION_SIZE - 1));
 }
 
-bool php_build_find(struct php_build *build, const struct module_set *modules,
-                    struct warnings *warnings)
+bool php_load(struct binary *binary, struct process *process UNUSED)
 {
-    struct symbol_match match;
-    struct module *module = module_set_find_export(modules, "zend_get_executed_lineno", &match);
-    if (!module)
+    struct module *module = binary->module;
+    if (!module_find_export(module, "zend_get_executed_lineno", NULL))
         return false;
-    struct version version = {module};
-    module_guarded(module, read_version, &version);
-    unsigned minor = (unsigned)version.text[2] - '0';
-    const char *why = NULL;
-    if (!starts_with(version.text, "8.") || minor > NEWEST_MINOR || version.text[3] != '.')
-        why = "it is not a release from 8.0 to 8.5";
-    else if (!module_find_export(module, "executor_globals", &match))
-        why = "it is a thread-safe (ZTS) build";
-    if (why) {
-        warnings_add(warnings, WARNING_INCOMPLETE, "runtime_unsupported",
-                     "the PHP in %s shows only native frames: %s", module->path, why);
-        return false;
-    }
-    *build = (struct php_build){{module}, match.address};
+    char version[VERSION_SIZE] = "";
+    IN_MODULE (module, GUARD_FILE)
+        read_version(module->file, version);
+    unsigned minor = (unsigned)version[2] - '0';
+    if (!starts_with(version, "8.") || minor > NEWEST_MINOR || version[3] != '.')
+        return binary_refuse(binary, "it is not a release from 8.0 to 8.5");
+    struct symbol_match globals;
+    if (!module_find_export(module, "executor_globals", &globals))
+        return binary_refuse(binary, "it is a thread-safe (ZTS) build");
+    struct php_build *build = binary->facts;
+    *build = (struct php_build){{module}, globals.address};
     module_find_export(module, "execute_ex", &build->loop.symbol);
     layout_from_table(&build->layout, fields, PHP_FIELD_COUNT, minor);
     return true;

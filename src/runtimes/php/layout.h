@@ -3,6 +3,7 @@
 
 #include "modules/module_set.h"
 #include "remote/layout.h"
+#include "runtimes/runtime.h"
 #include "tasks/interpreter_runs.h"
 
 enum php_field {
@@ -38,6 +39,5 @@ struct php_build {
     struct layout layout;
 };
 
-/* False if there is no PHP, or with a warning if it cannot be read. */
-bool php_build_find(struct php_build *build, const struct module_set *modules,
-                    struct warnings *warnings);
+/* Its facts are a struct php_build. */
+bool php_load(struct binary *binary, struct process *process);

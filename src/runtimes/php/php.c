@@ -15,29 +15,22 @@ struct resumer {
 struct php {
     struct php_build build;
     struct process *process;
-    struct php_reader stopped; /* the final pass's */
+    struct php_reader stopped; /* of what the stop has copied */
     struct php_reader live;
     struct page_cache cache;
     VECTOR(struct resumer) resumers;
 };
 
-static void *detect(struct process *process)
+static void *detect(struct process *process, const struct binaries *binaries)
 {
-    struct php_build build;
-    if (!php_build_find(&build, process->modules, process->warnings))
+    if (!binary_is_readable(binaries->list.items, process, "PHP"))
         return NULL;
     struct php *php = xcalloc(1, sizeof(*php));
-    php->build = build;
+    php->build = *(struct php_build *)binaries->list.items->facts;
     php->process = process;
     page_cache_init(&php->cache, &process->target->memory);
     php->live.remote = (struct remote){&php->build.layout, &php->cache.memory};
     return php;
-}
-
-static uint64_t read_current(struct php *php, struct php_reader *reader, struct script_stack *stack)
-{
-    return php_read_calls(
-        reader, remote_get(&reader->remote, php->build.globals, GLOBALS_CURRENT_FRAME), stack);
 }
 
 static void forget_resumers(struct php *php)
@@ -67,21 +60,35 @@ static const struct thread *script_thread(const struct php *php, struct task_wal
     return walk->reader->thread_count ? walk->reader->threads : NULL;
 }
 
-static void walk(void *state, struct task_walk *walk)
+static struct found_task read_script(struct php *php, struct task_walk *walk,
+                                     struct script_stack *stack)
 {
-    struct php *php = state;
     php_reader_free(&php->stopped);
     php->stopped = (struct php_reader){{&php->build.layout, &walk->reader->memory}};
-    AUTO_FREE struct script_stack stack = {0};
-    read_resumers(php, read_current(php, &php->stopped, &stack));
-    struct found_task found = {FOUND_THREAD, .task.runtime = PHP_LABEL,
-                               .fingerprint = script_stack_fingerprint(&stack)};
-    for (size_t i = 0; walk->pass == PASS_STOP && i < walk->reader->thread_count; i++) {
+    uint64_t current = remote_get(&php->stopped.remote, php->build.globals, GLOBALS_CURRENT_FRAME);
+    read_resumers(php, php_read_calls(&php->stopped, current, stack));
+    return (struct found_task){FOUND_THREAD, .task.runtime = PHP_LABEL,
+                               .fingerprint = script_stack_fingerprint(stack)};
+}
+
+static void gather(void *state, struct task_walk *walk)
+{
+    struct php *php = state;
+    AUTO_OWNER(struct script_stack, calls) stack = {0};
+    struct found_task found = read_script(php, walk, &stack);
+    for (size_t i = 0; i < walk->reader->thread_count; i++) {
         found.thread.inner_tid = walk->reader->threads[i].inner_tid;
         walk_add(walk, &found);
         php_place_running_call(&php->stopped, &php->build, &walk->reader->threads[i], &stack);
     }
-    const struct thread *thread = walk->pass == PASS_FINAL ? script_thread(php, walk) : NULL;
+}
+
+static void describe(void *state, struct task_walk *walk)
+{
+    struct php *php = state;
+    AUTO_OWNER(struct script_stack, calls) stack = {0};
+    struct found_task found = read_script(php, walk, &stack);
+    const struct thread *thread = script_thread(php, walk);
     if (!thread)
         return;
     found.thread.inner_tid = thread->inner_tid;
@@ -124,7 +131,7 @@ static void add_fiber_frames(void *state, const struct stack_in_progress *parked
             script_stack_splice(&resumer->stack, &php->build.loop, parked, parked->bytes);
             return;
         }
-    AUTO_FREE struct script_stack stack = {0};
+    AUTO_OWNER(struct script_stack, calls) stack = {0};
     stack.is_broken |=
         php_read_calls(&php->live, remote_get(remote, fiber, FIBER_FRAME), &stack) != bottom;
     script_stack_splice(&stack, &php->build.loop, parked, direct);
@@ -156,9 +163,10 @@ const struct runtime php_runtime = {
              .interpreters = LIST("execute_ex"),
              .is_library = is_library,
              .is_package = is_package},
+    .load = php_load,
+    .facts_size = sizeof(struct php_build),
     .detect = detect,
-    .walk = walk,
-    .follows_pointers = true,
+    .steps = {.gather = gather, .describe = describe, .follows_pointers = true},
     .has_threads = true,
     .has_own_frames = true,
     .frames = add_fiber_frames,

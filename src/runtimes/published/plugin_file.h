@@ -2,11 +2,12 @@
 #pragma once
 
 #include "base/error.h"
+#include "base/guard.h"
 
 struct stackdump_plugin;
 
-/*
- * Loads it for the rest of the run, so that a second call finds the same code even if the file has
- * changed. plugin may be NULL: call it that way to refuse a bad file before a process is stopped.
- */
+/* Refuses a bad file before a process is stopped. A good one stays loaded, even if it changes. */
+MUST_CHECK struct error *plugin_file_check(const char *path);
 MUST_CHECK struct error *plugin_file_load(const char *path, const struct stackdump_plugin **plugin);
+/* What is to blame while its code runs. */
+struct guard_subject plugin_file_subject(const char *path);

@@ -1,8 +1,7 @@
 #include "runtimes/published/plugin_host.h"
 
 #include "base/clock.h"
-
-#include <sys/mman.h>
+#include "runtimes/published/plugin_file.h"
 
 #define MAX_FRAMES 1000000
 
@@ -15,10 +14,6 @@ struct host {
     VECTOR(struct stackdump_frame) frames;
     struct hash_map ids;
     bool ended;
-
-    /* In the last run, for after the call: see keep_task. */
-    VECTOR(struct published_task) kept;
-    struct arena arena;
 };
 
 static struct host *host_of(struct stackdump_host *public)
@@ -90,27 +85,6 @@ static void host_warn(struct stackdump_host *public, const char *message)
                      host->session->plugin->name, message);
 }
 
-/*
- * The last run's tasks are visited only once the plug-in has returned. Were they visited inside the
- * guard, a wild string or the deadline would abandon the report's own tables half-way.
- */
-static bool keep_task(struct host *host, struct published_task published)
-{
-    struct stackdump_task *task = &published.task;
-    struct arena *arena = &host->arena;
-    task->name = arena_strdup(arena, task->name);
-    task->wait_kind = arena_strdup(arena, task->wait_kind);
-    task->wait_name = arena_strdup(arena, task->wait_name);
-    VECTOR_EACH (frame, &host->frames) {
-        frame->function = arena_strdup(arena, frame->function);
-        frame->file = arena_strdup(arena, frame->file);
-    }
-    if (task->frame_count)
-        task->frames = arena_copy(arena, task->frames, task->frame_count * sizeof(*task->frames));
-    vector_push(&host->kept, published);
-    return host->kept.count <= MAX_TASKS;
-}
-
 static int host_add_task(struct stackdump_host *public, const struct stackdump_task *task)
 {
     struct host *host = host_of(public);
@@ -127,8 +101,7 @@ static int host_add_task(struct stackdump_host *public, const struct stackdump_t
     }
     hash_map_put(&host->ids, published.task.id, 0);
     copy_frames(host, &published.task);
-    host->ended = !(host->walk->pass == PASS_FINAL ? keep_task(host, published)
-                                                   : add_published_task(host->walk, &published));
+    host->ended = !add_published_task(host->walk, &published);
     return !host->ended;
 }
 
@@ -147,83 +120,52 @@ static struct host new_host(struct plugin_session *session, struct memory *memor
     return (struct host){public, session, memory, warnings};
 }
 
-static void call_detect(void *argument)
-{
-    struct host *host = argument;
-    host->session->state = host->session->plugin->detect(&host->public);
-}
-
-static void call_list(void *argument)
-{
-    struct host *host = argument;
-    host->session->plugin->list(host->session->state, &host->public);
-}
-
-static void call_destroy(void *argument)
-{
-    struct plugin_session *session = argument;
-    session->plugin->destroy(session->state);
-}
-
-/* Half of the time that is left, so that the rest of the report is still made. */
-static void call_guarded(struct plugin_session *session, void (*call)(void *), void *argument)
+/* It gets half of the time that is left, so that the rest of the report is still made. */
+static bool enter_plugin(const struct plugin_session *session)
 {
     int64_t now = clock_now();
     int64_t deadline = now + MAX((session->process->deadline - now) / 2, 100 * MILLISECOND);
-    *session->outcome = guard_run(deadline, call, argument);
-}
-
-bool plugin_session_check(const struct plugin_session *session)
-{
-    enum guard_result outcome = *session->outcome;
-    if (outcome != GUARD_DONE)
+    enum guard_result result = guard_enter(plugin_file_subject(session->path), deadline);
+    if (result != GUARD_OPEN)
         warnings_add(session->process->warnings, WARNING_INCOMPLETE, "plugin_failed",
                      "the plug-in %s %s, so its tasks are missing", session->plugin->name,
-                     outcome == GUARD_TOO_SLOW  ? "did not return in time"
-                     : outcome == GUARD_TOO_BIG ? "took too much memory"
-                                                : "crashed");
-    return outcome == GUARD_DONE;
+                     result == GUARD_TOO_SLOW  ? "did not return in time"
+                     : result == GUARD_TOO_BIG ? "took too much memory"
+                                               : "crashed");
+    return result == GUARD_OPEN;
+}
+
+bool plugin_session_start(struct plugin_session *session)
+{
+    struct process *process = session->process;
+    struct host host = new_host(session, &process->target->memory, process->warnings);
+    if (!enter_plugin(session))
+        return false;
+    session->state = session->plugin->detect(&host.public);
+    guard_leave();
+    if (!session->state)
+        warnings_add(process->warnings, WARNING_NOTE, "plugin_unused",
+                     "the plug-in %s did not find its runtime in this process",
+                     session->plugin->name);
+    return session->state;
 }
 
 void plugin_session_walk(struct plugin_session *session, struct task_walk *walk)
 {
-    if (*session->outcome != GUARD_DONE)
-        return;
     struct host host = new_host(session, &walk->reader->memory, walk->warnings);
     host.walk = walk;
-    /* A tracer that is a thread cannot be guarded. The rehearsal has passed, at least. */
-    if (gettid() == getpid())
-        call_guarded(session, call_list, &host);
-    else
-        call_list(&host);
-    for (size_t i = 0; *session->outcome == GUARD_DONE && i < host.kept.count; i++)
-        if (!add_published_task(walk, &host.kept.items[i]))
-            break;
-    vector_free(&host.kept);
-    arena_free(&host.arena);
+    if (!enter_plugin(session))
+        return;
+    session->plugin->list(session->state, &host.public);
+    guard_leave();
     vector_free(&host.frames);
     hash_map_free(&host.ids);
 }
 
-struct plugin_session *plugin_session_start(const struct stackdump_plugin *plugin,
-                                            struct process *process)
+void plugin_session_end(struct plugin_session *session)
 {
-    struct plugin_session *session = xmalloc(sizeof(*session));
-    *session = (struct plugin_session){.plugin = plugin, .process = process};
-    void *shared = mmap(NULL, sizeof(*session->outcome), PROT_READ | PROT_WRITE,
-                        MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-    if (shared == MAP_FAILED)
-        abort(); /* as xmalloc does */
-    session->outcome = shared;
-    struct host host = new_host(session, &process->target->memory, process->warnings);
-    call_guarded(session, call_detect, &host);
-    return session;
-}
-
-void plugin_session_free(struct plugin_session *session)
-{
-    if (session->state && *session->outcome == GUARD_DONE && session->plugin->destroy)
-        guard_run(clock_now() + SECOND, call_destroy, session);
-    munmap(session->outcome, sizeof(*session->outcome));
-    free(session);
+    if (!session->plugin->destroy || !enter_plugin(session))
+        return;
+    session->plugin->destroy(session->state);
+    guard_leave();
 }

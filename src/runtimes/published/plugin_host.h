@@ -4,18 +4,15 @@
 #include "base/guard.h"
 #include "runtimes/published/published_task.h"
 
+/* Set the first three. */
 struct plugin_session {
+    const char *path;
     const struct stackdump_plugin *plugin;
-    void *state;                /* the plug-in's own; NULL if it did not find its runtime */
-    enum guard_result *outcome; /* of the last call; shared with the tracer's process */
     struct process *process;
+    void *state; /* the plug-in's own */
 };
 
-/* Calls the plug-in's `detect`. */
-struct plugin_session *plugin_session_start(const struct stackdump_plugin *plugin,
-                                            struct process *process);
-/* Calls its `list`, unless it has failed. */
+/* Calls the plug-in's `detect`. False, with a warning, if there is nothing more to call. */
+bool plugin_session_start(struct plugin_session *session);
 void plugin_session_walk(struct plugin_session *session, struct task_walk *walk);
-/* False, with a warning, if the plug-in has failed. */
-bool plugin_session_check(const struct plugin_session *session);
-void plugin_session_free(struct plugin_session *session);
+void plugin_session_end(struct plugin_session *session);

@@ -18,14 +18,13 @@ static void set_wait(struct task_walk *walk, const struct stackdump_task *task,
                      struct found_task *found, struct task_link *holder)
 {
     found->wait = (struct wait){
-        .class = walk->pass == PASS_FINAL ? wait_class_of_label(task->wait_kind) : WAIT_EVENT,
         .kind = walk_keep(walk, task->wait_kind),
+        .ended_by = task->flags & STACKDUMP_TASK_WAIT_TIMED ? BY_TIMEOUT : 0,
         .object = walk_keep(walk, task->wait_name),
         .address = task->wait_address,
-        .timed = task->flags & STACKDUMP_TASK_WAIT_TIMED,
-        .certain = true,
     };
-    *holder = (struct task_link){task->wait_holder};
+    found->wait.class = wait_class_of_label(found->wait.kind);
+    *holder = (struct task_link){task->wait_holder, .is_read = true};
     if (!holder->key && task->wait_holder_thread > 0 && task->wait_holder_thread <= INT32_MAX)
         holder->thread.inner_tid = (pid_t)task->wait_holder_thread;
     found->holders = holder;
@@ -55,13 +54,12 @@ bool add_published_task(struct task_walk *walk, const struct published_task *pub
     if (task->state == STACKDUMP_TASK_PARKED && task->wait_kind)
         set_wait(walk, task, &found, &holder);
 
-    AUTO_VECTOR VECTOR(struct script_frame) frames = {0};
+    AUTO_VECTOR(struct script_frame) frames = {0};
     for (size_t i = 0; i < task->frame_count; i++) {
         const struct stackdump_frame *frame = &task->frames[i];
         struct code_name name = {frame->function, frame->file, frame->line};
         found.fingerprint = hash_mix(found.fingerprint, frame->line);
-        if (walk->pass == PASS_FINAL)
-            vector_push(&frames, (struct script_frame){{name, found.task.runtime}});
+        vector_push(&frames, (struct script_frame){{name, found.task.runtime}});
     }
     found.frames = frames.items;
     found.frame_count = frames.count;

@@ -169,7 +169,7 @@ static void walk_registries(void *state, struct task_walk *walk)
     hash_map_free(&reader.seen);
 }
 
-static void *detect(struct process *process)
+static void *detect(struct process *process, const struct binaries *binaries UNUSED)
 {
     struct registry_roots roots = {0};
     if (process->options->fibers != FIBERS_NONE)
@@ -177,7 +177,7 @@ static void *detect(struct process *process)
     VECTOR_EACH (root, &roots.addresses) {
         uint64_t first;
         if (memory_read_u64(&process->target->memory, *root, &first) && first)
-            process->claim = CLAIM_ALL_TASKS;
+            process->listing = LISTS_ALL_TASKS;
     }
     return roots.addresses.count ? memcpy(xmalloc(sizeof(roots)), &roots, sizeof(roots)) : NULL;
 }
@@ -191,7 +191,6 @@ static void destroy(void *state)
 
 const struct runtime registry_runtime = {
     .detect = detect,
-    .walk = walk_registries,
-    .follows_pointers = true,
+    .steps = {.copy = walk_registries, .follows_pointers = true},
     .destroy = destroy,
 };

@@ -3,11 +3,6 @@
 #define STACKDUMP_REGISTRY_LAYOUT_ONLY
 #include <stackdump/registry.h>
 
-struct note_search {
-    struct module *module;
-    uint64_t root; /* a virtual address of the file, or 0 */
-};
-
 /* Every source file that includes the header adds a note, and all lead to the same root. */
 static uint64_t root_in_notes(struct span notes, uint64_t alignment)
 {
@@ -19,26 +14,29 @@ static uint64_t root_in_notes(struct span notes, uint64_t alignment)
     return 0;
 }
 
-static void search_module(void *argument)
+/* A virtual address of the file, or 0. */
+static uint64_t root_in_file(const struct elf_file *file)
 {
-    struct note_search *search = argument;
-    const struct elf_file *file = search->module->file;
     struct span image = {0, file->size, file->bytes};
     GElf_Phdr segment;
-    for (int i = 0; !search->root && gelf_getphdr(file->elf, i, &segment); i++) {
+    uint64_t root = 0;
+    for (int i = 0; !root && gelf_getphdr(file->elf, i, &segment); i++) {
         if (segment.p_type != PT_NOTE)
             continue;
         struct span notes = span_slice(image, segment.p_offset, segment.p_filesz);
         notes.start = segment.p_vaddr;
-        search->root = root_in_notes(notes, segment.p_align);
+        root = root_in_notes(notes, segment.p_align);
     }
+    return root;
 }
 
 void registry_roots_find(const struct module_set *modules, struct registry_roots *roots)
 {
     VECTOR_EACH (module, &modules->loaded) {
-        struct note_search search = {.module = *module};
-        if ((*module)->file && module_guarded(*module, search_module, &search) && search.root)
-            vector_push(&roots->addresses, search.root + (*module)->bias);
+        uint64_t root = 0;
+        IN_MODULE (*module, GUARD_FILE)
+            root = (*module)->file ? root_in_file((*module)->file) : 0;
+        if (root)
+            vector_push(&roots->addresses, root + (*module)->bias);
     }
 }

@@ -28,7 +28,7 @@ static uint64_t bytecode_of(struct py_heap *heap, uint64_t call, uint64_t code)
                 : remote_address(&heap->remote, code, CODE_BYTECODE);
 }
 
-bool py_call_read(struct py_heap *heap, uint64_t address, struct py_call *call)
+bool py_call_read(struct py_heap *heap, uint64_t address, struct script_call *call)
 {
     unsigned minor = heap->build->minor;
     struct py_code *code = py_code_at(heap, untagged(py_get(heap, address, CALL_CODE)));
@@ -40,46 +40,53 @@ bool py_call_read(struct py_heap *heap, uint64_t address, struct py_call *call)
     int64_t offset = minor == 9    ? (int32_t)position
                      : minor == 10 ? (int64_t)(int32_t)position * UNIT
                                    : (int64_t)(position - bytecode);
-    *call = (struct py_call){address, code, offset < 0 ? 0 : (uint64_t)offset,
-                             bytecode + (uint64_t)offset,
-                             .has_started = offset >= (int64_t)code->first_traceable};
+    // Up to 3.10 nothing links the two kinds of frame, but each call has a native loop of its own.
+    *call = (struct script_call){address,
+                                 code->address,
+                                 bytecode + (uint64_t)offset,
+                                 .stamp = code->identity,
+                                 .opens_run = minor <= 10,
+                                 .is_new = offset < (int64_t)code->first_traceable,
+                                 .offset = (uint32_t)MAX(offset, 0),
+                                 .parsed = code};
     return offset >= -UNIT && offset < (int64_t)code->size;
 }
 
-uint64_t py_call_slot(struct py_heap *heap, const struct py_call *call, size_t slot)
+uint64_t py_call_slot(struct py_heap *heap, const struct script_call *call, size_t slot)
 {
-    return slot < call->code->slot_count
-               ? untagged(py_get(heap, call->address + slot * sizeof(uint64_t), CALL_SLOTS))
+    return slot < py_code_of(call)->slot_count
+               ? untagged(py_get(heap, call->record + slot * sizeof(uint64_t), CALL_SLOTS))
                : 0;
 }
 
-uint64_t py_call_variable(struct py_heap *heap, const struct py_call *call, size_t slot)
+uint64_t py_call_variable(struct py_heap *heap, const struct script_call *call, size_t slot)
 {
-    uint64_t value = slot < call->code->variable_count ? py_call_slot(heap, call, slot) : 0;
+    uint64_t value = slot < py_code_of(call)->variable_count ? py_call_slot(heap, call, slot) : 0;
     return py_is(heap, value, "cell") ? py_get(heap, value, OBJECT_FIRST) : value;
 }
 
-uint64_t py_call_named(struct py_heap *heap, const struct py_call *call, const char *variable)
+uint64_t py_call_named(struct py_heap *heap, const struct script_call *call, const char *variable)
 {
     // Up to 3.10 an argument that moves to a cell leaves an empty slot of the same name.
     uint64_t value = 0;
-    for (size_t slot = 0; !value && slot < call->code->variable_count; slot++)
-        if (same_string(py_code_variable(heap, call->code, slot), variable))
+    for (size_t slot = 0; !value && slot < py_code_of(call)->variable_count; slot++)
+        if (same_string(py_code_variable(heap, py_code_of(call), slot), variable))
             value = py_call_variable(heap, call, slot);
     return value;
 }
 
-bool py_call_is(const struct py_call *call, const char *library_file, const char *function)
+bool py_call_is(const struct script_call *call, const char *library_file, const char *function)
 {
-    return call->code->library_file && !fnmatch(function, call->code->name, 0) &&
-           !fnmatch(library_file, call->code->library_file, 0);
+    return py_code_of(call)->library_file && !fnmatch(function, py_code_of(call)->name, 0) &&
+           !fnmatch(library_file, py_code_of(call)->library_file, 0);
 }
 
 /*
  * One native call of the interpreter runs several Python calls. In 3.11 it has a `c_frame` and the
  * oldest of them is flagged. Later they end in a dummy call, which lies on the native stack.
  */
-static void read_chain(struct py_heap *heap, uint64_t at, uint64_t c_frame, struct py_stack *stack)
+static void read_chain(struct py_heap *heap, uint64_t at, uint64_t c_frame,
+                       struct script_stack *stack)
 {
     stack->calls.count = 0;
     stack->is_broken = true;
@@ -87,7 +94,7 @@ static void read_chain(struct py_heap *heap, uint64_t at, uint64_t c_frame, stru
     uint64_t landmark = 0; // Brent's way to find a loop.
     for (size_t steps = 1; at; steps++) {
         uint64_t owner = py_get(heap, at, CALL_OWNER), previous;
-        struct py_call call;
+        struct script_call call;
         if (at == landmark || steps > MAX_CALLS ||
             !remote_read(&heap->remote, at, CALL_PREVIOUS, &previous))
             return;
@@ -95,12 +102,13 @@ static void read_chain(struct py_heap *heap, uint64_t at, uint64_t c_frame, stru
         if (owner < OWNED_BY_C_STACK) {
             if (!py_call_read(heap, at, &call))
                 return;
-            if (call.has_started || owner == OWNED_BY_GENERATOR || !py_has(heap, CALL_OWNER))
+            if (!call.is_new || owner == OWNED_BY_GENERATOR || !py_has(heap, CALL_OWNER))
                 vector_push(&stack->calls, call);
         }
         if (owner >= OWNED_BY_C_STACK || py_get(heap, at, CALL_IS_ENTRY)) {
             for (; anchored < stack->calls.count; anchored++)
-                stack->calls.items[anchored].anchor = owner >= OWNED_BY_C_STACK ? at : c_frame;
+                stack->calls.items[anchored].shown.anchor =
+                    owner >= OWNED_BY_C_STACK ? at : c_frame;
             c_frame = py_get(heap, c_frame, C_FRAME_PREVIOUS);
             if (c_frame && py_get(heap, c_frame, C_FRAME_CURRENT) != previous)
                 return;
@@ -110,13 +118,13 @@ static void read_chain(struct py_heap *heap, uint64_t at, uint64_t c_frame, stru
     stack->is_broken = false;
 }
 
-void py_stack_from_call(struct py_heap *heap, uint64_t innermost, struct py_stack *stack)
+void py_stack_from_call(struct py_heap *heap, uint64_t innermost, struct script_stack *stack)
 {
     read_chain(heap, innermost, 0, stack);
 }
 
 void py_stack_of_thread(struct py_heap *heap, uint64_t state, bool was_running,
-                        struct py_stack *stack)
+                        struct script_stack *stack)
 {
     if (!py_has(heap, STATE_C_FRAME)) {
         read_chain(heap, py_get(heap, state, STATE_FRAME), 0, stack);
@@ -128,32 +136,4 @@ void py_stack_of_thread(struct py_heap *heap, uint64_t state, bool was_running,
     uint64_t outer = py_get(heap, c_frame, C_FRAME_PREVIOUS);
     if (was_running && outer && (stack->is_broken || !stack->calls.count))
         read_chain(heap, py_get(heap, outer, C_FRAME_CURRENT), outer, stack);
-}
-
-uint64_t py_call_fingerprint(const struct py_call *call)
-{
-    return hash_mix(hash_mix(call->code->identity, call->address), call->offset);
-}
-
-uint64_t py_stack_fingerprint(const struct py_stack *stack)
-{
-    uint64_t hash = stack->is_broken;
-    VECTOR_EACH (call, &stack->calls)
-        hash = hash_mix(hash, py_call_fingerprint(call));
-    return hash;
-}
-
-struct script_frame *py_stack_frames(const struct py_stack *stack, unsigned minor)
-{
-    struct script_frame *frames = xcalloc(stack->calls.count + 1, sizeof(*frames)), *next = frames;
-    VECTOR_EACH (call, &stack->calls) {
-        const struct py_code *code = call->code;
-        unsigned line =
-            call->has_started ? py_code_line(code, minor, call->offset) : code->first_line;
-        *next++ = (struct script_frame){
-            {.name = {.function = code->name, .file = code->file, .line = line},
-             .origin = PY_LABEL},
-            call->anchor};
-    }
-    return frames;
 }

@@ -16,6 +16,8 @@ struct py_code {
     size_t slot_count;
     struct span lines, handlers;
     bool was_qualified;
+    const struct wait_form *form; /* the wait that it is, as last worked out for form_name */
+    const char *form_name;
 };
 
 /* NULL if it is no sound code object. */

@@ -42,7 +42,8 @@ static bool read_table(struct py_heap *heap, uint64_t keys, uint64_t values, str
     if (!remote_read(&heap->remote, keys, KEYS_COUNT, &count))
         return false;
     size_t words = py_get(heap, keys, KEYS_KIND) ? 2 : 3; // Strings have their hashes in them.
-    AUTO_FREE uint64_t *entries = read_entries(
+    AUTO_FREE(uint64_t)
+    entries = read_entries(
         heap, remote_address(&heap->remote, keys, KEYS_INDEX) + index_bytes(heap, keys), count,
         words);
     for (size_t i = 0; entries && i < count; i++) {
@@ -70,7 +71,8 @@ bool py_members(struct py_heap *heap, uint64_t container, struct py_items *items
     size_t words = is_list ? 1 : 2;
     uint64_t count =
         is_list ? py_get(heap, container, OBJECT_SIZE) : py_get(heap, container, SET_MASK) + 1;
-    AUTO_FREE uint64_t *entries =
+    AUTO_FREE(uint64_t)
+    entries =
         read_entries(heap, py_get(heap, container, is_list ? LIST_ITEMS : SET_TABLE), count, words);
     for (const uint64_t *entry = entries; entry && entry < entries + count * words; entry += words)
         if (entry[0] && (is_list || entry[1] != DELETED_HASH))
@@ -109,17 +111,6 @@ void py_attributes(struct py_heap *heap, uint64_t object, struct py_items *items
         py_dict_items(heap, remote_word(&heap->remote, object + (uint64_t)offset), items);
 }
 
-static int compare_values(const void *left, const void *right)
-{
-    return compare_u64(((const struct py_item *)left)->value,
-                       ((const struct py_item *)right)->value);
-}
-
-void py_items_sort(struct py_items *items)
-{
-    vector_sort(&items->list, compare_values);
-}
-
 uint64_t py_find(struct py_heap *heap, const struct py_items *items, const char *key)
 {
     VECTOR_EACH (item, &items->list)
@@ -130,14 +121,14 @@ uint64_t py_find(struct py_heap *heap, const struct py_items *items, const char 
 
 uint64_t py_lookup(struct py_heap *heap, uint64_t dict, const char *key)
 {
-    AUTO_ITEMS struct py_items items = {0};
+    AUTO_OWNER(struct py_items, list) items = {0};
     py_dict_items(heap, dict, &items);
     return py_find(heap, &items, key);
 }
 
 uint64_t py_attribute(struct py_heap *heap, uint64_t object, const char *name)
 {
-    AUTO_ITEMS struct py_items items = {0};
+    AUTO_OWNER(struct py_items, list) items = {0};
     py_attributes(heap, object, &items);
     return py_find(heap, &items, name);
 }

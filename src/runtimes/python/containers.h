@@ -10,8 +10,6 @@ bool py_members(struct py_heap *heap, uint64_t container, struct py_items *items
 /* An instance's or a module's own, without those of its class or in __slots__. */
 void py_attributes(struct py_heap *heap, uint64_t object, struct py_items *items);
 
-void py_items_sort(struct py_items *items); /* by value */
-
 /* The value under a string, or 0. */
 uint64_t py_find(struct py_heap *heap, const struct py_items *items, const char *key);
 uint64_t py_lookup(struct py_heap *heap, uint64_t dict, const char *key);

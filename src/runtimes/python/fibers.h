@@ -1,18 +1,13 @@
-/*
- * Reads tasks or greenlets while the process runs. A reading counts when the next one repeats it,
- * and so all that are unchanged in the second round were as shown at one moment.
- */
+/* Reads tasks or greenlets while the process runs. */
 #pragma once
 
 #include "runtimes/python/world.h"
-
-#define PY_FIBER_ROUNDS 5
 
 struct py_fiber {
     uint64_t address;
     enum fiber_state state; /* FIBER_DONE also for what is no fiber */
     const char *name;
-    struct py_stack stack;
+    struct script_stack stack;
     struct py_items managers;
     uint64_t awaited;   /* a task's future */
     bool awaits_task;   /* a task that is listed at that address may have ended since */
@@ -26,7 +21,7 @@ typedef void py_fiber_reader(void *argument, struct py_heap *heap, struct py_fib
 
 struct py_fibers {
     VECTOR(struct py_fiber) list; /* by address */
-    struct py_heap heaps[PY_FIBER_ROUNDS];
+    struct py_heap heap;
 };
 
 /* `addresses` may have repeats, and gets sorted. */

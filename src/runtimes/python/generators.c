@@ -7,7 +7,7 @@
 #define YIELD_FROM 72 /* the opcode, up to 3.10 */
 
 enum py_generator_state py_generator_call(struct py_heap *heap, uint64_t generator,
-                                          struct py_call *call)
+                                          struct script_call *call)
 {
     if (!string_in(py_type_of(heap, generator)->name,
                    LIST("coroutine", "generator", "async_generator")))
@@ -25,26 +25,26 @@ enum py_generator_state py_generator_call(struct py_heap *heap, uint64_t generat
     }
     if (!py_call_read(heap, address, call))
         return GENERATOR_IS_NONE;
-    call->has_started &= !is_new;
-    return is_running          ? GENERATOR_IS_RUNNING
-           : call->has_started ? GENERATOR_IS_SUSPENDED
-                               : GENERATOR_IS_NEW;
+    call->is_new |= is_new;
+    return is_running     ? GENERATOR_IS_RUNNING
+           : call->is_new ? GENERATOR_IS_NEW
+                          : GENERATOR_IS_SUSPENDED;
 }
 
-static uint64_t top_value(struct py_heap *heap, const struct py_call *call)
+static uint64_t top_value(struct py_heap *heap, const struct script_call *call)
 {
-    uint64_t count = py_get(heap, call->address, CALL_TOP_INDEX);
+    uint64_t count = py_get(heap, call->record, CALL_TOP_INDEX);
     if (py_has(heap, CALL_TOP))
-        count = (py_get(heap, call->address, CALL_TOP) -
-                 remote_address(&heap->remote, call->address, CALL_SLOTS)) /
+        count = (py_get(heap, call->record, CALL_TOP) -
+                 remote_address(&heap->remote, call->record, CALL_SLOTS)) /
                 sizeof(uint64_t);
     else if (heap->build->minor == 10)
-        count += call->code->variable_count;
-    return count > call->code->variable_count ? py_call_slot(heap, call, count - 1) : 0;
+        count += py_code_of(call)->variable_count;
+    return count > py_code_of(call)->variable_count ? py_call_slot(heap, call, count - 1) : 0;
 }
 
 /* At a plain yield, a generator on top of the stack is only one that a `for` loop goes through. */
-static bool delegates(struct py_heap *heap, uint64_t generator, const struct py_call *call)
+static bool delegates(struct py_heap *heap, uint64_t generator, const struct script_call *call)
 {
     unsigned minor = heap->build->minor;
     if (py_is(heap, generator, "coroutine"))
@@ -70,10 +70,10 @@ static uint64_t unwrapped(struct py_heap *heap, uint64_t awaited)
 }
 
 enum py_generator_state py_await_chain(struct py_heap *heap, uint64_t coroutine,
-                                       struct py_stack *stack)
+                                       struct script_stack *stack)
 {
     stack->calls.count = 0;
-    struct py_call call;
+    struct script_call call;
     enum py_generator_state first = py_generator_call(heap, coroutine, &call), state = first;
     while (state != GENERATOR_IS_NONE && stack->calls.count < MAX_CHAIN) {
         vector_push(&stack->calls, call);

@@ -12,10 +12,10 @@ enum py_generator_state {
 
 /* Fills `call` unless there is none. */
 enum py_generator_state py_generator_call(struct py_heap *heap, uint64_t generator,
-                                          struct py_call *call);
+                                          struct script_call *call);
 /*
  * Replaces the stack with the calls of a coroutine and of all that it awaits, and gives its state.
  * Of a running one it gives only its own call.
  */
 enum py_generator_state py_await_chain(struct py_heap *heap, uint64_t coroutine,
-                                       struct py_stack *stack);
+                                       struct script_stack *stack);

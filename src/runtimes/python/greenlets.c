@@ -121,10 +121,10 @@ static void read_greenlet(void *argument, struct py_heap *heap, struct py_fiber 
 /* Each greenlet has a root call of its own, which tells whether the thread has switched since. */
 static bool is_in_same_greenlet(struct py_world *world, const struct py_thread *thread)
 {
-    AUTO_STACK struct py_stack now = {0};
+    AUTO_OWNER(struct script_stack, calls) now = {0};
     py_stack_of_thread(&world->direct, thread->state, true, &now);
     return !now.is_broken && now.calls.count && thread->stack.calls.count &&
-           vector_last(&now.calls)->address == vector_last(&thread->stack.calls)->address;
+           vector_last(&now.calls)->record == vector_last(&thread->stack.calls)->record;
 }
 
 static const struct py_thread *thread_running(struct py_world *world, const struct py_fiber *fiber)
@@ -132,16 +132,17 @@ static const struct py_thread *thread_running(struct py_world *world, const stru
     const struct copier *reader = world->walk->reader;
     const struct py_thread *nearest = NULL;
     uint64_t least = UINT64_MAX;
-    for (size_t i = 0; fiber->state == FIBER_RUNNING && i < world->threads.list.count; i++) {
-        const struct py_thread *thread = &world->threads.list.items[i];
-        uint64_t sp = thread->thread->registers.value[reader->arch->sp];
+    for (size_t i = 0; fiber->state == FIBER_RUNNING && i < world->threads->count; i++) {
+        const struct py_thread *thread = &world->threads->items[i];
+        uint64_t sp = thread->record.thread->registers.value[reader->arch->sp];
         if (fiber->stack_top - sp < least &&
             maps_find(reader->maps, sp) == maps_find(reader->maps, fiber->stack_top)) {
             least = fiber->stack_top - sp;
             nearest = thread;
         }
     }
-    return nearest && !nearest->has_moved && is_in_same_greenlet(world, nearest) ? nearest : NULL;
+    return nearest && !nearest->record.has_moved && is_in_same_greenlet(world, nearest) ? nearest
+                                                                                        : NULL;
 }
 
 struct types {
@@ -172,7 +173,7 @@ void py_add_greenlets(struct py_world *world)
 {
     struct types types = {&world->live};
     py_each_module(world, "greenlet", note_type, &types);
-    AUTO_ITEMS struct py_items objects = {0};
+    AUTO_OWNER(struct py_items, list) objects = {0};
     py_find_instances(world, &types.list, "greenlets", &objects);
     vector_free(&types.list.list);
     // Without a greenlet that is parked, none has ever been left.

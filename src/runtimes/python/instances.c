@@ -7,7 +7,7 @@
 
 static void gather_types(struct py_heap *live, const struct py_items *roots, struct hash_map *types)
 {
-    AUTO_ITEMS struct py_items pending = {0}, subclasses = {0};
+    AUTO_OWNER(struct py_items, list) pending = {0}, subclasses = {0};
     VECTOR_EACH (root, &roots->list)
         vector_push(&pending.list, *root);
     while (pending.list.count && types->count < MAX_TYPES) {
@@ -27,7 +27,7 @@ void py_find_instances(struct py_world *world, const struct py_items *types, con
 {
     struct hash_map wanted = {0};
     gather_types(&world->live, types, &wanted);
-    AUTO_VECTOR struct found_words found = {0};
+    AUTO_OWNER(struct found_words, addresses) found = {0};
     heap_search(world->process, world->walk->warnings, &wanted, what, &found);
     VECTOR_EACH (address, &found.addresses)
         vector_push(&instances->list,

@@ -177,18 +177,14 @@ static const char *choose_layout(struct py_build *build, const struct remote *re
     return NULL;
 }
 
-bool py_build_find(struct py_build *build, const struct module_set *modules, struct memory *memory,
-                   struct warnings *warnings)
+bool py_load(struct binary *binary, struct process *process)
 {
-    struct symbol_match match;
-    *build = (struct py_build){.module = module_set_find_export(modules, "PyCode_Type", &match)};
-    if (!build->module)
+    struct py_build *build = binary->facts;
+    if (!module_find_export(binary->module, "PyCode_Type", NULL))
         return false;
+    build->module = binary->module;
     module_find_export(build->module, "_PyEval_EvalFrameDefault", &build->eval);
-    struct remote remote = {&build->layout, memory};
+    struct remote remote = {&build->layout, &process->target->memory};
     const char *why = choose_layout(build, &remote, version_of(build->module, &remote));
-    if (why)
-        warnings_add(warnings, WARNING_INCOMPLETE, "runtime_unsupported",
-                     "the Python in %s shows only native frames: %s", build->module->path, why);
-    return !why;
+    return !why || binary_refuse(binary, "%s", why);
 }

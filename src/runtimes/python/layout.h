@@ -3,6 +3,7 @@
 
 #include "modules/module_set.h"
 #include "remote/record.h"
+#include "runtimes/runtime.h"
 
 enum py_field {
     RUNTIME_INTERPRETERS,
@@ -112,6 +113,5 @@ struct py_build {
     struct symbol_match eval; /* the interpreter's loop */
 };
 
-/* False if there is no CPython, or with a warning if there is one that cannot be read. */
-bool py_build_find(struct py_build *build, const struct module_set *modules, struct memory *memory,
-                   struct warnings *warnings);
+/* Its facts are a struct py_build. */
+bool py_load(struct binary *binary, struct process *process);

@@ -59,7 +59,7 @@ static bool is_standard_module(const char *name)
         " textwrap threading timeit tkinter tokenize tomllib trace traceback tracemalloc types"
         " typing unittest urllib uuid warnings weakref webbrowser wsgiref xml xmlrpc zipfile"
         " zipimport zoneinfo ";
-    AUTO_FREE char *word = xasprintf(" %.*s ", (int)strcspn(name, "./> "), name);
+    AUTO_FREE(char) word = xasprintf(" %.*s ", (int)strcspn(name, "./> "), name);
     return strstr(modules, word);
 }
 

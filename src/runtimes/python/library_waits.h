@@ -2,24 +2,18 @@
 #pragma once
 
 #include "runtimes/python/world.h"
+#include "tasks/wait_forms.h"
 
-struct py_wait_form {
-    const char *file;
-    const char *function;
-    const char *kind; /* NULL for a helper of another */
-    enum wait_class class;
-    const char *words;            /* or NULL: "waiting in FUNCTION", and "on NAME" for a method */
-    const char *holder_attribute; /* of self: the pthread_t of whom it waits for */
-    bool is_idle;
-};
+/* A form's tag says which attribute of self has the pthread_t of whom it waits for. */
+enum { PY_BY_IDENT = 1, PY_BY_OWNER };
 
 struct py_library_wait {
-    const struct py_wait_form *form; /* NULL if the stack is in none */
-    const struct py_call *call;
+    const struct wait_form *form; /* NULL if the stack is in none */
+    const struct script_call *call;
     uint64_t self; /* or 0 */
 };
 
-struct py_library_wait py_library_wait_of(struct py_heap *live, const struct py_stack *stack);
-/* Sets all but the holders and `timed`. */
-void py_word_library_wait(struct py_world *world, const struct py_stack *stack,
+struct py_library_wait py_library_wait_of(struct py_heap *live, const struct script_stack *stack);
+/* Sets all but the holders and a timeout. */
+void py_word_library_wait(struct py_world *world, const struct script_stack *stack,
                           const struct py_library_wait *found, struct wait *wait);

@@ -1,5 +1,4 @@
 sources += files(
-  'anchors.c',
   'asyncio/awaits.c',
   'asyncio/task_lists.c',
   'asyncio/tasks.c',

@@ -17,11 +17,16 @@ struct py_heap py_heap_of(const struct py_build *build, struct memory *memory)
     return (struct py_heap){.remote = {&build->layout, memory}, .build = build};
 }
 
-void py_heap_free(struct py_heap *heap)
+void py_heap_forget(struct py_heap *heap)
 {
     hash_map_free(&heap->types);
     hash_map_free(&heap->strings);
     hash_map_free(&heap->codes);
+}
+
+void py_heap_free(struct py_heap *heap)
+{
+    py_heap_forget(heap);
     arena_free(&heap->arena);
 }
 

@@ -34,9 +34,9 @@ struct py_items {
     VECTOR(struct py_item) list;
 };
 
-#define AUTO_ITEMS AUTO_FREE
-
 struct py_heap py_heap_of(const struct py_build *build, struct memory *memory);
+/* Later reads are fresh, and what it has given stays valid. */
+void py_heap_forget(struct py_heap *heap);
 void py_heap_free(struct py_heap *heap);
 
 static inline uint64_t py_get(const struct py_heap *heap, uint64_t base, enum py_field field)

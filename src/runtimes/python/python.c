@@ -9,86 +9,84 @@
 #include "runtimes/python/thread_tasks.h"
 
 struct python {
-    struct py_build build;
+    struct py_threads threads;
     struct process *process;
 };
 
-static void *detect(struct process *process)
+_Static_assert(offsetof(struct python, threads) == 0, "the reader of threads is given the state");
+
+static void *detect(struct process *process, const struct binaries *binaries)
 {
-    struct python python = {.process = process};
-    if (!py_build_find(&python.build, process->modules, &process->target->memory,
-                       process->warnings))
+    if (!binary_is_readable(binaries->list.items, process, "Python"))
         return NULL;
-    struct python *kept = xmalloc(sizeof(*kept));
-    *kept = python;
-    return kept;
+    struct python *python = xmalloc(sizeof(*python));
+    *python = (struct python){{.heap.build = binaries->list.items->facts}, process};
+    return python;
 }
 
 static void read_modules(struct py_world *world)
 {
-    AUTO_ITEMS struct py_items own = {0};
-    VECTOR_EACH (interpreter, &world->threads.interpreters) {
+    AUTO_OWNER(struct py_items, list) own = {0};
+    VECTOR_EACH (interpreter, &world->threads->interpreters) {
         py_dict_items(&world->live, py_get(&world->live, *interpreter, INTERPRETER_MODULES), &own);
         VECTOR_EACH (item, &own.list)
             vector_push(&world->modules.list, *item);
     }
 }
 
-static void list_tasks(struct python *python, struct py_world *world)
+static void name_threads(struct py_world *world)
 {
-    if (world->threads.is_broken)
-        py_warn_damage(world, "list of threads");
-    VECTOR_EACH (thread, &world->threads.list) {
-        struct found_task found = py_thread_as_found(thread);
-        thread->has_moved = walk_saw_move(world->walk, &found);
-        if (thread->stack.is_broken && !thread->has_moved)
+    VECTOR_EACH (thread, world->threads) {
+        if (thread->stack.is_broken && !thread->record.has_moved)
             py_warn_damage(world, "frames");
         // Calls that lead to rubbish may be rubbish themselves.
-        if (thread->stack.is_broken || thread->has_moved)
+        if (thread->stack.is_broken || thread->record.has_moved)
             thread->stack.calls.count = thread->managers.list.count = thread->lock = 0;
-        py_qualify_names(&world->live, &thread->stack);
+        thread->stack.is_broken = false;
+        py_name_calls(&world->live, &thread->stack);
         if (thread->stack.calls.count)
-            process_note_script(python->process, python->build.module);
+            process_note_script(world->process, world->loop.module);
     }
-    read_modules(world);
-    if (world->walk->wants_fibers) {
-        py_add_greenlets(world);
-        py_add_asyncio_tasks(world);
-    }
-    py_add_threads(world);
-    walk_check_scripts(world->walk,
-                       &(struct interpreter_loop){python->build.module, python->build.eval},
-                       "Python");
 }
 
-static void walk(void *state, struct task_walk *walk)
+static void describe(void *state, struct task_walk *walk)
 {
     struct python *python = state;
+    struct py_threads *threads = &python->threads;
+    const struct py_build *build = threads->heap.build;
     struct memory *memory = &python->process->target->memory;
     AUTO_CACHE struct page_cache cache;
     page_cache_init(&cache, memory);
-    struct py_heap heap = py_heap_of(&python->build, &walk->reader->memory);
     struct py_world world = {python->process,
                              walk,
-                             .cache = &cache,
-                             .live = py_heap_of(&python->build, &cache.memory),
-                             .direct = py_heap_of(&python->build, memory),
+                             {build->module, build->eval},
+                             threads,
+                             &cache,
+                             py_heap_of(build, &cache.memory),
+                             py_heap_of(build, memory),
                              .variables.live = &world.live};
-    py_threads_read(&heap, walk, &world.threads);
-    if (walk->pass == PASS_FINAL) {
-        list_tasks(python, &world);
-    } else {
-        VECTOR_EACH (thread, &world.threads.list) {
-            struct found_task found = py_thread_as_found(thread);
-            walk_add(walk, &found);
-        }
+    py_thread_reader.begin(threads, &walk->reader->memory);
+    threads->items = walk_read_threads(walk, &threads->count, &threads->is_broken);
+    name_threads(&world);
+    read_modules(&world);
+    if (walk->wants_fibers) {
+        py_add_greenlets(&world);
+        py_add_asyncio_tasks(&world);
     }
-    py_threads_free(&world.threads);
+    py_add_threads(&world);
+    walk_check_scripts(walk, &world.loop, "Python");
     py_variables_free(&world.variables);
     vector_free(&world.modules.list);
     py_heap_free(&world.direct);
     py_heap_free(&world.live);
-    py_heap_free(&heap);
+}
+
+static void destroy(void *state)
+{
+    struct python *python = state;
+    py_heap_free(&python->threads.heap);
+    vector_free(&python->threads.interpreters);
+    free(python);
 }
 
 const struct runtime python_runtime = {
@@ -101,10 +99,11 @@ const struct runtime python_runtime = {
              .is_library = py_frame_is_library,
              .is_package = py_frame_is_package,
              .is_public = py_frame_is_public},
+    .load = py_load,
+    .facts_size = sizeof(struct py_build),
     .detect = detect,
-    .walk = walk,
-    .follows_pointers = true,
+    .steps = {&py_thread_reader, .describe = describe, .follows_pointers = true},
     .has_threads = true,
     .has_own_frames = true,
-    .destroy = free,
+    .destroy = destroy,
 };

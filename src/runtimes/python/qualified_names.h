@@ -3,5 +3,5 @@
 
 #include "runtimes/python/calls.h"
 
-/* Lengthens the names of the stack's codes, where `live` still shows whose code they are. */
-void py_qualify_names(struct py_heap *live, const struct py_stack *stack);
+/* Sets the calls' frames. A name is made whole where `live` still shows whose code it is. */
+void py_name_calls(struct py_heap *live, struct script_stack *stack);

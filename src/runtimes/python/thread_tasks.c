@@ -1,6 +1,5 @@
 #include "runtimes/python/thread_tasks.h"
 
-#include "runtimes/python/anchors.h"
 #include "runtimes/python/containers.h"
 #include "runtimes/python/thread_waits.h"
 
@@ -13,7 +12,7 @@ static void index_thread_objects(void *argument, uint64_t threading)
 {
     struct listing *listing = argument;
     struct py_heap *live = &listing->world->live;
-    AUTO_ITEMS struct py_items active = {0};
+    AUTO_OWNER(struct py_items, list) active = {0};
     py_dict_items(live, py_attribute(live, threading, "_active"), &active);
     uint64_t pthread;
     VECTOR_EACH (item, &active.list)
@@ -26,12 +25,12 @@ static void identify(struct listing *listing, struct py_thread *thread)
 {
     struct py_world *world = listing->world;
     const uint64_t *object = hash_map_find(&listing->objects, thread->pthread);
-    AUTO_ITEMS struct py_items attributes = {0};
+    AUTO_OWNER(struct py_items, list) attributes = {0};
     py_attributes(&world->live, object ? *object : 0, &attributes);
     uint64_t tid = 0, is_daemon = 1;
     py_integer(&world->live, py_find(&world->live, &attributes, "_native_id"), &tid);
-    if (tid != (uint64_t)thread->thread->inner_tid &&
-        thread->thread != world->walk->reader->threads)
+    if (tid != (uint64_t)thread->record.thread->inner_tid &&
+        thread->record.thread != world->walk->reader->threads)
         return;
     py_integer(&world->live, py_find(&world->live, &attributes, "_daemonic"), &is_daemon);
     thread->name = py_string(&world->live, py_find(&world->live, &attributes, "_name"));
@@ -40,19 +39,14 @@ static void identify(struct listing *listing, struct py_thread *thread)
 
 static void add_thread(struct py_world *world, struct py_holders *holders, struct py_thread *thread)
 {
-    const struct py_build *build = world->live.build;
-    py_anchor_calls(build, walk_trace(world->walk, thread->thread), &thread->stack);
-    AUTO_FREE struct script_frame *frames = py_stack_frames(&thread->stack, build->minor);
-    struct found_task found = py_thread_as_found(thread);
-    found.frames = frames;
-    found.frame_count = thread->stack.calls.count;
+    struct found_task found = thread->record.found;
     found.task.name = walk_keep(world->walk, thread->name);
     bool has_gil = thread->gil.is_locked && thread->gil.last_holder == thread->state;
-    found.global_lock =
-        has_gil && !thread->has_moved &&
-                (thread->thread->consistent || thread->thread->state == THREAD_RUNNING)
-            ? "GIL"
-            : NULL;
+    found.global_lock = has_gil && !thread->record.has_moved &&
+                                (thread->record.thread->consistent ||
+                                 thread->record.thread->state == THREAD_RUNNING)
+                            ? "GIL"
+                            : NULL;
     VECTOR_EACH (call, &thread->stack.calls) {
         // Above the callback, another loop may run.
         if (py_call_is(call, "asyncio/base_events.py", "*_run_once"))
@@ -60,14 +54,14 @@ static void add_thread(struct py_world *world, struct py_holders *holders, struc
         found.holds_up_loop |= py_call_is(call, "asyncio/events.py", "*_run");
     }
     py_describe_thread_wait(holders, thread, &found);
-    walk_add(world->walk, &found);
+    script_stack_add(&thread->stack, &world->loop, world->walk, &found);
 }
 
 void py_add_threads(struct py_world *world)
 {
     struct listing listing = {world};
     py_each_module(world, "threading", index_thread_objects, &listing);
-    VECTOR_EACH (thread, &world->threads.list)
+    VECTOR_EACH (thread, world->threads)
         identify(&listing, thread);
     hash_map_free(&listing.objects);
 
@@ -75,7 +69,7 @@ void py_add_threads(struct py_world *world)
     py_holders_index(&holders);
     // A state without calls may be a new thread's, which has its parent's ID until it starts.
     for (int with_calls = 1; with_calls >= 0; with_calls--)
-        VECTOR_EACH (thread, &world->threads.list)
+        VECTOR_EACH (thread, world->threads)
             if ((thread->stack.calls.count != 0) == with_calls)
                 add_thread(world, &holders, thread);
     py_holders_free(&holders);

@@ -2,12 +2,13 @@
 #pragma once
 
 #include "runtimes/python/world.h"
+#include "tasks/claims.h"
 
 /* Set `world`, and leave the rest zero. */
 struct py_holders {
     struct py_world *world;
     struct hash_map by_identity; /* threads by their pthread_t, and by their state */
-    struct hash_map by_object; /* who is in its `with` block or works on it; NULL if several are */
+    struct claims claims;        /* of those who are in an object's `with` block, or work on it */
     VECTOR(struct task_link) links;
 };
 

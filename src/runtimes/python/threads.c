@@ -17,8 +17,12 @@ static struct py_gil read_gil(struct py_heap *heap, uint64_t interpreter)
 }
 
 /* The recorded ID is the parent's after a fork in some releases, and absent before 3.11. */
-static const struct thread *find_thread(struct task_walk *walk, pid_t tid, uint64_t pthread)
+static const struct thread *find_thread(void *threads, struct task_walk *walk,
+                                        struct thread_record *record)
 {
+    const struct py_heap *heap = &((struct py_threads *)threads)->heap;
+    pid_t tid = (pid_t)py_get(heap, record->found.key, STATE_TID);
+    uint64_t pthread = py_get(heap, record->found.key, STATE_PTHREAD);
     const struct thread *thread = walk_thread(walk, &(struct thread_ref){.inner_tid = tid});
     thread = thread ? thread : walk_thread(walk, &(struct thread_ref){.pointer = pthread});
     const struct copier *reader = walk->reader;
@@ -34,10 +38,11 @@ static const struct thread *find_thread(struct task_walk *walk, pid_t tid, uint6
  */
 static void find_lock(struct py_heap *heap, struct py_thread *thread)
 {
-    const struct py_call *call = thread->stack.calls.items;
+    const struct script_call *call = thread->stack.calls.items;
     uint64_t parked_on =
         thread->futex ? remote_word(&heap->remote, thread->futex - sizeof(uint64_t)) : 0;
-    for (size_t slot = call->code->variable_count; slot < call->code->slot_count; slot++) {
+    for (size_t slot = py_code_of(call)->variable_count; slot < py_code_of(call)->slot_count;
+         slot++) {
         uint64_t value = py_call_slot(heap, call, slot), self = py_method_self(heap, value);
         uint64_t object = self ? self : value;
         bool is_recursive = py_base_named(heap, object, "_thread.RLock");
@@ -56,99 +61,63 @@ static void find_lock(struct py_heap *heap, struct py_thread *thread)
     }
 }
 
-static void read_thread(struct py_heap *heap, struct task_walk *walk, struct py_thread *thread)
+static void read_thread(void *threads, struct task_walk *walk, struct thread_record *record)
 {
-    const struct thread *native = thread->thread;
+    struct py_heap *heap = &((struct py_threads *)threads)->heap;
+    struct py_thread *thread = CONTAINER_OF(record, struct py_thread, record);
+    const struct thread *native = record->thread;
+    thread->state = record->found.key;
+    thread->interpreter = py_get(heap, thread->state, STATE_INTERPRETER);
+    thread->pthread = py_get(heap, thread->state, STATE_PTHREAD);
+    if (!record->is_late)
+        thread->gil = read_gil(heap, thread->interpreter);
     py_stack_of_thread(heap, thread->state, native && native->state == THREAD_RUNNING,
                        &thread->stack);
     if (native && syscall_info(walk->reader->arch, native->syscall.number)->decoder == DECODE_FUTEX)
         thread->futex = native->syscall.argument[0];
-    thread->fingerprint = py_stack_fingerprint(&thread->stack);
+    record->found.fingerprint = script_stack_fingerprint(&thread->stack);
     if (!thread->stack.calls.count)
         return;
     py_list_managers(heap, &thread->stack, &thread->managers);
     find_lock(heap, thread);
+    record->found.holders_fingerprint = thread->owner;
 }
 
-static void add_thread(struct py_heap *heap, struct task_walk *walk, struct py_thread thread,
-                       struct py_threads *threads)
+static bool list_threads(void *state, struct task_walk *walk UNUSED, struct thread_keys *keys)
 {
-    thread.pthread = py_get(heap, thread.state, STATE_PTHREAD);
-    thread.thread = find_thread(walk, (pid_t)py_get(heap, thread.state, STATE_TID), thread.pthread);
-    if (!thread.thread && walk->pass != PASS_REHEARSAL)
-        return;
-    if (walk->scope != COPY_INDEX)
-        read_thread(heap, walk, &thread);
-    vector_push(&threads->list, thread);
-}
-
-static void read_interpreter(struct py_heap *heap, struct task_walk *walk, uint64_t interpreter,
-                             struct hash_map *seen, struct py_threads *threads)
-{
-    struct py_gil gil = read_gil(heap, interpreter);
-    uint64_t state = 0;
-    threads->is_broken |= !remote_read(&heap->remote, interpreter, INTERPRETER_THREADS, &state);
-    for (; state; state = py_get(heap, state, STATE_NEXT)) {
-        if (hash_map_find(seen, state) || py_get(heap, state, STATE_INTERPRETER) != interpreter) {
-            threads->is_broken = true;
-            break;
-        }
-        hash_map_put(seen, state, 0);
-        add_thread(heap, walk, (struct py_thread){state, interpreter, .gil = gil}, threads);
-    }
-}
-
-static void read_lists(struct py_heap *heap, struct task_walk *walk, struct hash_map *seen,
-                       struct py_threads *threads)
-{
+    struct py_threads *threads = state;
+    struct py_heap *heap = &threads->heap;
+    threads->interpreters.count = 0;
     for (uint64_t interpreter = py_get(heap, heap->build->runtime, RUNTIME_INTERPRETERS);
-         interpreter && !threads->is_broken;
-         interpreter = py_get(heap, interpreter, INTERPRETER_NEXT)) {
+         interpreter; interpreter = py_get(heap, interpreter, INTERPRETER_NEXT)) {
         vector_push(&threads->interpreters, interpreter);
-        threads->is_broken = threads->interpreters.count > MAX_INTERPRETERS;
-        read_interpreter(heap, walk, interpreter, seen, threads);
+        uint64_t at;
+        if (threads->interpreters.count > MAX_INTERPRETERS ||
+            !remote_read(&heap->remote, interpreter, INTERPRETER_THREADS, &at))
+            return false;
+        for (; at; at = py_get(heap, at, STATE_NEXT))
+            if (py_get(heap, at, STATE_INTERPRETER) != interpreter || !thread_keys_add(keys, at))
+                return false;
     }
+    return true;
 }
 
-void py_threads_read(struct py_heap *heap, struct task_walk *walk, struct py_threads *threads)
+static void begin(void *threads, struct memory *memory)
 {
-    struct hash_map seen = {0};
-    if (!walk_is_of_one_thread(walk))
-        read_lists(heap, walk, &seen, threads);
-    AUTO_VECTOR struct thread_keys states = walk_thread_keys(walk, PY_LABEL);
-    VECTOR_EACH (state, &states.list) {
-        if (hash_map_find(&seen, *state))
-            continue;
-        struct py_thread thread = {*state, py_get(heap, *state, STATE_INTERPRETER)};
-        // Who holds the GIL is told as of the instant, which a later copy must not overwrite.
-        if (!walk_is_of_one_thread(walk) || walk->reader->threads->consistent)
-            thread.gil = read_gil(heap, thread.interpreter);
-        add_thread(heap, walk, thread, threads);
-    }
-    hash_map_free(&seen);
+    struct py_heap *heap = &((struct py_threads *)threads)->heap;
+    py_heap_free(heap);
+    *heap = py_heap_of(heap->build, memory);
 }
 
-void py_threads_free(struct py_threads *threads)
+static void release(struct thread_record *record)
 {
-    VECTOR_EACH (thread, &threads->list) {
-        vector_free(&thread->stack.calls);
-        vector_free(&thread->managers.list);
-    }
-    vector_free(&threads->list);
-    vector_free(&threads->interpreters);
+    struct py_thread *thread = CONTAINER_OF(record, struct py_thread, record);
+    vector_free(&thread->stack.calls);
+    vector_free(&thread->managers.list);
 }
 
-struct found_task py_thread_as_found(const struct py_thread *thread)
-{
-    return (struct found_task){
-        .kind = FOUND_THREAD,
-        .task.runtime = PY_LABEL,
-        .key = thread->state,
-        .thread.inner_tid = thread->thread ? thread->thread->inner_tid : 0,
-        .fingerprint = thread->fingerprint,
-        .holders_fingerprint = thread->owner,
-    };
-}
+const struct thread_reader py_thread_reader = {
+    PY_LABEL, RECORD_IN(struct py_thread), begin, list_threads, find_thread, read_thread, release};
 
 bool py_thread_lives(struct py_heap *direct, const struct py_thread *thread)
 {

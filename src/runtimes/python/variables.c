@@ -42,7 +42,7 @@ static void offer_attributes(struct py_variables *variables, uint64_t object, en
     struct py_heap *live = variables->live;
     if (!owner || !is_first_visit(variables, object, rank))
         return;
-    AUTO_ITEMS struct py_items attributes = {0};
+    AUTO_OWNER(struct py_items, list) attributes = {0};
     py_attributes(live, object, &attributes);
     VECTOR_EACH (item, &attributes.list)
         if (can_be_waited_for(py_type_of(live, item->value)))
@@ -54,7 +54,7 @@ static void offer_globals(struct py_variables *variables, uint64_t globals, bool
     struct py_heap *live = variables->live;
     if (!is_first_visit(variables, globals, with_modules ? RANK_OF_GLOBAL : RANK_GLOBAL))
         return;
-    AUTO_ITEMS struct py_items items = {0};
+    AUTO_OWNER(struct py_items, list) items = {0};
     py_dict_items(live, globals, &items);
     VECTOR_EACH (item, &items.list) {
         const struct py_type *type = py_type_of(live, item->value);
@@ -68,37 +68,36 @@ static void offer_globals(struct py_variables *variables, uint64_t globals, bool
     }
 }
 
-static void offer_locals(struct py_variables *variables, const struct py_call *call)
+static void offer_locals(struct py_variables *variables, const struct script_call *call)
 {
     struct py_heap *live = variables->live;
-    for (size_t slot = 0; slot < call->code->variable_count; slot++) {
+    for (size_t slot = 0; slot < py_code_of(call)->variable_count; slot++) {
         uint64_t value = py_call_variable(live, call, slot);
         const struct py_type *type = py_type_of(live, value);
         if (!can_be_waited_for(type))
             continue;
-        const char *name = py_code_variable(live, call->code, slot);
+        const char *name = py_code_variable(live, py_code_of(call), slot);
         if (!same_string(name, "self"))
             offer(variables, value, (struct name){RANK_LOCAL, NULL, name});
         offer_attributes(variables, value, RANK_OF_CLASS, type->name);
     }
 }
 
-static struct name *search(struct py_variables *variables, const struct py_stack *stack,
+static struct name *search(struct py_variables *variables, const struct script_stack *stack,
                            uint64_t object, bool in_library, bool with_modules)
 {
     size_t searched = 0;
     VECTOR_EACH (call, &stack->calls) {
-        if (!call->code->library_file == in_library || ++searched > MAX_CALLS_SEARCHED)
+        if (!py_code_of(call)->library_file == in_library || ++searched > MAX_CALLS_SEARCHED)
             continue;
-        offer_globals(variables, py_get(variables->live, call->address, CALL_GLOBALS),
-                      with_modules);
+        offer_globals(variables, py_get(variables->live, call->record, CALL_GLOBALS), with_modules);
         if (!with_modules)
             offer_locals(variables, call);
     }
     return hash_map_pointer(&variables->names, object);
 }
 
-const char *py_variable_name(struct py_variables *variables, const struct py_stack *stack,
+const char *py_variable_name(struct py_variables *variables, const struct script_stack *stack,
                              uint64_t object)
 {
     struct py_heap *live = variables->live;

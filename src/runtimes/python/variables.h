@@ -14,6 +14,6 @@ struct py_variables {
  * "ledger", "bank.lock" or "Account.lock", by what the stack's calls can see; or NULL. An object
  * keeps its first name, so that all its waiters call it the same. The string is the heap's.
  */
-const char *py_variable_name(struct py_variables *variables, const struct py_stack *stack,
+const char *py_variable_name(struct py_variables *variables, const struct script_stack *stack,
                              uint64_t object);
 void py_variables_free(struct py_variables *variables);

@@ -8,15 +8,15 @@
 #define MAX_MANAGERS 4096
 
 /* The values below this depth are live, whereas a running call's true depth is in a register. */
-static size_t protected_depth(struct py_heap *heap, const struct py_call *call)
+static size_t protected_depth(struct py_heap *heap, const struct script_call *call)
 {
     if (py_has(heap, CODE_HANDLERS))
-        return py_code_protected_depth(call->code, call->offset);
+        return py_code_protected_depth(py_code_of(call), call->offset);
     struct {
         uint32_t type, handler, depth;
     } block = {0};
-    uint64_t count = py_get(heap, call->address, CALL_BLOCK_COUNT);
-    uint64_t blocks = remote_address(&heap->remote, call->address, CALL_BLOCKS);
+    uint64_t count = py_get(heap, call->record, CALL_BLOCK_COUNT);
+    uint64_t blocks = remote_address(&heap->remote, call->record, CALL_BLOCKS);
     bool is_read = count && count <= MAX_BLOCKS &&
                    memory_read(heap->remote.memory, blocks + (count - 1) * sizeof(block), &block,
                                sizeof(block));
@@ -30,11 +30,11 @@ static bool is_method(const char *name, const char *method)
 }
 
 /* A block keeps its manager's __exit__ on the stack: bound, or from 3.14 on beside its self. */
-static void list_in_call(struct py_heap *heap, const struct py_call *call,
-                         const struct py_call *callee, struct py_items *managers)
+static void list_in_call(struct py_heap *heap, const struct script_call *call,
+                         const struct script_call *callee, struct py_items *managers)
 {
-    size_t first = call->code->variable_count, before = managers->list.count;
-    size_t end = MIN(first + protected_depth(heap, call), call->code->slot_count);
+    size_t first = py_code_of(call)->variable_count, before = managers->list.count;
+    size_t end = MIN(first + protected_depth(heap, call), py_code_of(call)->slot_count);
     for (size_t slot = first; slot < end; slot++) {
         uint64_t value = py_call_slot(heap, call, slot), self = py_method_self(heap, value);
         const char *name = py_callable_name(heap, value);
@@ -47,23 +47,24 @@ static void list_in_call(struct py_heap *heap, const struct py_call *call,
     }
     // From 3.12 on every await has a handler, even that for entering the block.
     if (heap->build->minor >= 12 && managers->list.count > before && callee &&
-        is_method(callee->code->name, "__aenter__") &&
+        is_method(py_code_of(callee)->name, "__aenter__") &&
         py_call_variable(heap, callee, 0) == vector_last(&managers->list)->value)
         managers->list.count--;
 }
 
-void py_list_managers(struct py_heap *heap, const struct py_stack *stack, struct py_items *managers)
+void py_list_managers(struct py_heap *heap, const struct script_stack *stack,
+                      struct py_items *managers)
 {
     VECTOR_EACH (call, &stack->calls)
         list_in_call(heap, call, call == stack->calls.items ? NULL : call - 1, managers);
 }
 
-void py_resolve_managers(struct py_heap *live, const struct py_stack *stack,
+void py_resolve_managers(struct py_heap *live, const struct script_stack *stack,
                          struct py_items *managers)
 {
     for (size_t i = 0; i < MIN(managers->list.count, MAX_MANAGERS); i++) {
         uint64_t manager = managers->list.items[i].value;
-        struct py_call call;
+        struct script_call call;
         if (py_base_named(live, manager, "Condition"))
             vector_push(&managers->list,
                         (struct py_item){.value = py_attribute(live, manager, "_lock")});

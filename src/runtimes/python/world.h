@@ -12,7 +12,8 @@
 struct py_world {
     struct process *process;
     struct task_walk *walk;
-    struct py_threads threads;
+    struct interpreter_loop loop;
+    struct py_threads *threads;
     struct page_cache *cache;
     struct py_heap live;   /* through the cache, so each page is as it was when first read */
     struct py_heap direct; /* as it is now */

@@ -1,6 +1,7 @@
 #include "runtimes/ruby/calls.h"
 
 #include "base/text.h"
+#include "remote/settled.h"
 #include "runtimes/ruby/lines.h"
 
 /* In the first word of a frame's environment. */
@@ -13,7 +14,6 @@
 #define LARGEST_FRAME 64
 #define LARGEST_BODY 128
 #define FREED UINT32_MAX
-#define READINGS 3
 
 /* Code that takes the place of other code is most unlikely to have all its parts there too. */
 static uint64_t stamp_of(const struct remote *remote, uint64_t body)
@@ -83,23 +83,33 @@ void ruby_namer_init(struct ruby_namer *namer, const struct ruby_build *build, s
     namer->symbols = ruby_find_symbols(&namer->cached, build->loop.module);
 }
 
-static struct code_name read_names(struct ruby_namer *namer, const struct script_call *call)
+struct naming {
+    struct ruby_namer *namer;
+    const struct script_call *call;
+    struct code_name name;
+};
+
+/* Compaction moves strings, and their slots are used again. */
+static uint64_t read_names(void *context, size_t item UNUSED)
 {
+    struct naming *naming = context;
+    struct ruby_namer *namer = naming->namer;
+    const struct script_call *call = naming->call;
     const struct remote *remote = &namer->cached;
-    if (!call->instruction)
-        return (struct code_name){ruby_string(
-            remote, ruby_name_of_id(remote, namer->symbols, call->code), &namer->arena)};
+    uint64_t label = call->instruction ? remote_get(remote, call->code, BODY_LABEL)
+                                       : ruby_name_of_id(remote, namer->symbols, call->code);
     // It is the path as given, or that and the real one.
-    uint64_t path = remote_get(remote, call->code, BODY_PATH);
+    uint64_t path = call->instruction ? remote_get(remote, call->code, BODY_PATH) : 0;
     path = ruby_type_of(remote, ruby_follow(remote, path)) == RUBY_STRING
                ? path
                : ruby_item(remote, path, 0);
-    return (struct code_name){
-        ruby_string(remote, remote_get(remote, call->code, BODY_LABEL), &namer->arena),
-        ruby_string(remote, path, &namer->arena)};
+    struct code_name name = naming->name = (struct code_name){
+        ruby_string(remote, label, &namer->arena), ruby_string(remote, path, &namer->arena)};
+    return name.function && (name.file || !call->instruction)
+               ? reading_of(hash_string(hash_string(0, name.function), name.file))
+               : READING_TORN;
 }
 
-/* Compaction moves strings, and their slots are used again. So names must be read alike twice. */
 static const struct code_name *names_of(struct ruby_namer *namer, const struct script_call *call)
 {
     struct code_name *name = key_map_pointer(&namer->bodies, KEY(call->code, call->stamp));
@@ -107,18 +117,9 @@ static const struct code_name *names_of(struct ruby_namer *namer, const struct s
         return name;
     name = arena_alloc(&namer->arena, sizeof(*name));
     key_map_put(&namer->bodies, KEY(call->code, call->stamp), (uintptr_t)name);
-    for (int round = 0; round < READINGS; round++) {
-        struct code_name first = read_names(namer, call);
-        namer->cached.memory = namer->direct.memory;
-        struct code_name second = read_names(namer, call);
-        namer->cached.memory = &namer->cache.memory;
-        if (first.function && (first.file || !call->instruction) &&
-            same_string(first.function, second.function) && same_string(first.file, second.file)) {
-            *name = first;
-            break;
-        }
-        page_cache_forget(&namer->cache);
-    }
+    struct naming naming = {namer, call};
+    if (read_settled((struct settling){read_names, &naming, 1, &namer->cache}))
+        *name = naming.name;
     return name;
 }
 

@@ -12,8 +12,8 @@ struct waiter {
 
 void ruby_fibers_note_thread(struct ruby_fibers *fibers, const struct ruby_thread *thread)
 {
-    if (thread->native && thread->fiber)
-        hash_map_put(&fibers->tids, thread->fiber, (uint64_t)thread->native->tid);
+    if (thread->record.thread && thread->fiber)
+        hash_map_put(&fibers->tids, thread->fiber, (uint64_t)thread->record.thread->tid);
 }
 
 /* A fiber has its execution context in it, and that points back to it. */
@@ -50,7 +50,7 @@ static void add_wait(struct ruby_fibers *fibers, const struct stack_in_progress 
 {
     struct wait found = ruby_lock_wait(lock);
     struct wait *wait = parked->task->wait = arena_copy(parked->arena, &found, sizeof(found));
-    wait->description = wait_plain_description(parked->arena, wait);
+    wait->ended_by = BY_OUTSIDER;
     const char *id = hash_map_pointer(&fibers->ids, lock->fiber);
     const uint64_t *tid = hash_map_find(&fibers->tids, lock->fiber);
     struct waiter waiter = {wait, hash_map_pointer(&fibers->waiters, lock->fiber)};
@@ -68,7 +68,7 @@ void ruby_fibers_visit(struct ruby_fibers *fibers, struct ruby_namer *namer,
     uint64_t fiber = fiber_of(live, parked);
     if (!fiber)
         return;
-    AUTO_FREE struct script_stack stack = {0};
+    AUTO_OWNER(struct script_stack, calls) stack = {0};
     ruby_read_calls(live, remote_address(live, fiber, FIBER_CONTEXT), &stack);
     ruby_name_calls(namer, &stack, false);
     struct ruby_awaited lock = ruby_lock_of_parked(live, &stack, fiber);

@@ -65,21 +65,18 @@ static const struct field fields[RUBY_FIELD_COUNT] = {
 /* It is hidden from 3.3 on, but ruby_vm_at_exit starts by loading it, or its address. */
 static uint64_t vm_pointer(struct module *module)
 {
-    enum { OPERAND = 3, LENGTH = 7, WIDE = 0x48, LOAD = 0x8b, ADDRESS_OF = 0x8d, FROM_PC = 5 };
-    struct symbol_match match;
+    struct symbol_match match = {0};
     if (module_find_export(module, "ruby_current_vm_ptr", &match))
         return match.address;
-    uint8_t code[64];
-    size_t size = module_find_export(module, "ruby_vm_at_exit", &match)
-                      ? module_read(module, match.address, code, sizeof(code))
-                      : 0;
-    for (size_t at = 0; at + LENGTH <= size; at++) {
-        int32_t distance;
-        memcpy(&distance, code + at + OPERAND, sizeof(distance));
-        if ((code[at] & ~4) == WIDE && (code[at + 1] == LOAD || code[at + 1] == ADDRESS_OF) &&
-            (code[at + 2] & 0xc7) == FROM_PC)
-            return match.address + at + LENGTH + (uint64_t)(int64_t)distance;
-    }
+    uint8_t bytes[64];
+    module_find_export(module, "ruby_vm_at_exit", &match);
+    struct span code = {match.address, module_read(module, match.address, bytes, sizeof(bytes)),
+                        bytes};
+    struct instruction instruction;
+    for (uint64_t at = code.start; module->arch->decode(code, at, &instruction);
+         at += instruction.length)
+        if (instruction.referenced)
+            return instruction.referenced;
     return 0;
 }
 
@@ -94,33 +91,29 @@ static bool main_ractor_fits(const struct remote *remote, uint64_t vm)
            REMOTE_CHAIN(remote, thread, THREAD_CONTEXT, CONTEXT_THREAD) == thread;
 }
 
-bool ruby_build_find(struct ruby_build *build, const struct module_set *modules,
-                     struct memory *memory, struct warnings *warnings)
+bool ruby_load(struct binary *binary, struct process *process)
 {
+    struct module *module = binary->module;
     struct symbol_match match;
-    struct module *module = module_set_find_export(modules, "ruby_version", &match);
-    if (!module)
+    if (!module_find_export(module, "ruby_version", &match))
         return false;
     char version[sizeof("3.10.")] = "";
     module_read(module, match.address, version, sizeof(version) - 1);
     size_t column = 0;
     while (column < ARRAY_SIZE(versions) && !starts_with(version, versions[column]))
         column++;
-    *build = (struct ruby_build){{module}};
-    struct remote remote = {&build->layout, memory};
-    const char *why = "it is not a release of 3.1 or 3.4 for x86-64";
-    if (column < ARRAY_SIZE(versions) && module->arch->elf_machine == EM_X86_64) {
-        layout_from_table(&build->layout, fields, RUBY_FIELD_COUNT, column);
-        uint64_t pointer = vm_pointer(module);
-        build->vm = remote_word(&remote, pointer);
-        if (pointer && !remote_get(&remote, build->vm, VM_MAIN_RACTOR))
-            return false;
-        why = main_ractor_fits(&remote, build->vm) ? NULL : "its structs are not as expected";
-    }
-    if (why)
-        warnings_add(warnings, WARNING_INCOMPLETE, "runtime_unsupported",
-                     "the Ruby in %s shows only native frames: %s", module->path, why);
-    else if (!module_find_export(module, "rb_vm_exec", &build->loop.symbol))
+    if (column == ARRAY_SIZE(versions) || module->arch->elf_machine != EM_X86_64)
+        return binary_refuse(binary, "it is not a release of 3.1 or 3.4 for x86-64");
+    struct ruby_build *build = binary->facts;
+    *build = (struct ruby_build){{module}, vm_pointer(module)};
+    layout_from_table(&build->layout, fields, RUBY_FIELD_COUNT, column);
+    if (!module_find_export(module, "rb_vm_exec", &build->loop.symbol))
         module_find_symbol(module, "rb_vm_exec", &build->loop.symbol);
-    return !why;
+    if (!build->vm_pointer)
+        return binary_refuse(binary, decoder_failure() ? "it needs the Capstone library"
+                                                       : "its VM was not found");
+    struct remote remote = {&build->layout, &process->target->memory};
+    uint64_t vm = remote_word(&remote, build->vm_pointer);
+    return !remote_get(&remote, vm, VM_MAIN_RACTOR) || main_ractor_fits(&remote, vm) ||
+           binary_refuse(binary, "its structs are not as expected");
 }

@@ -3,6 +3,7 @@
 
 #include "modules/module_set.h"
 #include "remote/layout.h"
+#include "runtimes/runtime.h"
 #include "snapshot/memory.h"
 #include "tasks/interpreter_runs.h"
 
@@ -63,10 +64,9 @@ enum ruby_field {
 
 struct ruby_build {
     struct interpreter_loop loop;
-    uint64_t vm;
+    uint64_t vm_pointer;
     struct layout layout;
 };
 
-/* False if there is no Ruby that has started, or with a warning if it cannot be read. */
-bool ruby_build_find(struct ruby_build *build, const struct module_set *modules,
-                     struct memory *memory, struct warnings *warnings);
+/* Its facts are a struct ruby_build. */
+bool ruby_load(struct binary *binary, struct process *process);

@@ -12,6 +12,8 @@
 #define IDS_IN_A_CHUNK 512
 #define LARGEST_DATA_SECTION MIB
 
+enum { TYPED = 1, TYPED_AND_EMBEDDED = 3 };
+
 unsigned ruby_type_of(const struct remote *remote, uint64_t value)
 {
     return value >= SMALLEST_OBJECT && value % sizeof(value) == 0
@@ -53,21 +55,26 @@ uint64_t ruby_item(const struct remote *remote, uint64_t array, uint64_t index)
     return remote_word(remote, items + index * sizeof(items));
 }
 
+const char *ruby_wrapped_type(const struct remote *remote, uint64_t value,
+                              char name[RUBY_TYPE_NAME_SIZE])
+{
+    uint64_t flag =
+        ruby_type_of(remote, value) == RUBY_DATA ? remote_get(remote, value, DATA_TYPED_FLAG) : 0;
+    return (flag == TYPED || flag == TYPED_AND_EMBEDDED) &&
+                   memory_read_string(remote->memory,
+                                      remote_word(remote, remote_get(remote, value, DATA_TYPE)),
+                                      name, RUBY_TYPE_NAME_SIZE)
+               ? name
+               : NULL;
+}
+
 uint64_t ruby_wrapped(const struct remote *remote, uint64_t value, const char *type)
 {
-    enum { TYPED = 1, TYPED_AND_EMBEDDED = 3 };
-    char name[sizeof("VM/thread") + 1];
-    if (ruby_type_of(remote, value) != RUBY_DATA)
+    if (!same_string(ruby_wrapped_type(remote, value, (char[RUBY_TYPE_NAME_SIZE]){0}), type))
         return 0;
-    uint64_t flag = remote_get(remote, value, DATA_TYPED_FLAG);
-    if ((flag != TYPED && flag != TYPED_AND_EMBEDDED) ||
-        !memory_read_string(remote->memory,
-                            remote_word(remote, remote_get(remote, value, DATA_TYPE)), name,
-                            sizeof(name)) ||
-        strcmp(name, type) != 0)
-        return 0;
-    return flag == TYPED ? remote_get(remote, value, DATA_POINTER)
-                         : remote_address(remote, value, DATA_POINTER);
+    return remote_get(remote, value, DATA_TYPED_FLAG) == TYPED
+               ? remote_get(remote, value, DATA_POINTER)
+               : remote_address(remote, value, DATA_POINTER);
 }
 
 uint64_t ruby_name_of_id(const struct remote *remote, uint64_t symbols, uint64_t id)
@@ -77,34 +84,29 @@ uint64_t ruby_name_of_id(const struct remote *remote, uint64_t symbols, uint64_t
     return ruby_item(remote, chunk, serial % IDS_IN_A_CHUNK * 2);
 }
 
-struct data_section {
-    struct module *module;
-    struct address_range range;
-};
-
-static void find_data(void *argument)
+static struct address_range data_of(const struct module *module)
 {
-    struct data_section *data = argument;
-    const struct elf_file *file = data->module->file;
-    for (size_t i = 0; i < file->segment_count; i++) {
-        const Elf64_Phdr *segment = &file->segments[i];
-        uint64_t end = data->module->bias + segment->p_vaddr + segment->p_filesz;
+    struct address_range data = {0};
+    for (size_t i = 0; i < module->file->segment_count; i++) {
+        const Elf64_Phdr *segment = &module->file->segments[i];
+        uint64_t end = module->bias + segment->p_vaddr + segment->p_filesz;
         if (segment->p_type == PT_LOAD && segment->p_flags & PF_W)
-            data->range =
-                (struct address_range){end - MIN(segment->p_filesz, LARGEST_DATA_SECTION), end};
+            data = (struct address_range){end - MIN(segment->p_filesz, LARGEST_DATA_SECTION), end};
     }
+    return data;
 }
 
 /* No build exports it. It is {last ID, hash table, array}, among the last of the initialised data.
  */
 uint64_t ruby_find_symbols(const struct remote *remote, struct module *module)
 {
-    struct data_section data = {module};
-    module_guarded(module, find_data, &data);
+    struct address_range data = {0};
+    IN_MODULE (module, GUARD_FILE)
+        data = data_of(module);
     struct arena arena = {0};
     uint64_t found = 0, word = sizeof(found);
-    for (uint64_t at = (data.range.end & -word) - word;
-         !found && at - data.range.start < data.range.end - data.range.start; at -= word) {
+    for (uint64_t at = (data.end & -word) - word; !found && at - data.start < data.end - data.start;
+         at -= word) {
         uint64_t last_id = remote_word(remote, at - 2 * word);
         if (last_id > FIRST_FLAGGED_ID && last_id <= UINT32_MAX &&
             !module_holds(module, remote_word(remote, at)) &&

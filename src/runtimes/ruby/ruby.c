@@ -6,61 +6,51 @@
 #include "runtimes/ruby/waits.h"
 
 struct ruby {
-    struct ruby_build build;
+    struct ruby_vm vm;
     struct process *process;
-    struct ruby_namer namer; /* from the final pass on */
+    struct ruby_namer namer; /* from `describe` on */
     struct ruby_fibers fibers;
     struct ruby_jit jit;
 };
 
-static void *detect(struct process *process)
-{
-    struct ruby ruby = {.process = process};
-    if (!ruby_build_find(&ruby.build, process->modules, &process->target->memory,
-                         process->warnings))
-        return NULL;
-    struct ruby *kept = xmalloc(sizeof(*kept));
-    *kept = ruby;
-    return kept;
-}
+_Static_assert(offsetof(struct ruby, vm) == 0, "the reader of threads is given the state");
 
-/* A thread of the M:N scheduler has no native thread while it waits, and so is a fiber to us. */
-static struct found_task as_found(const struct ruby_thread *thread)
+static void *detect(struct process *process, const struct binaries *binaries)
 {
-    return (struct found_task){
-        thread->native ? FOUND_THREAD : FOUND_FIBER,
-        {.runtime = RUBY_LABEL,
-         .state = thread->wants_gvl ? FIBER_RUNNABLE : FIBER_PARKED,
-         .certain = true},
-        thread->address,
-        .id_style = ID_ADDRESS,
-        .thread.inner_tid = thread->native ? thread->native->inner_tid : 0,
-        .fingerprint = hash_mix(script_stack_fingerprint(&thread->stack), thread->awaited.object),
-        .holders_fingerprint = thread->awaited.fiber,
-    };
+    const struct ruby_build *build = binaries->list.items->facts;
+    struct remote live = {&build->layout, &process->target->memory};
+    uint64_t vm = binary_is_readable(binaries->list.items, process, "Ruby")
+                      ? remote_word(&live, build->vm_pointer)
+                      : 0;
+    if (!remote_get(&live, vm, VM_MAIN_RACTOR))
+        return NULL;
+    struct ruby *ruby = xmalloc(sizeof(*ruby));
+    *ruby = (struct ruby){{*build, vm}, process};
+    return ruby;
 }
 
 static void add_thread(struct ruby *ruby, struct task_walk *walk, struct ruby_thread *thread)
 {
     struct ruby_namer *namer = &ruby->namer;
-    struct found_task found = as_found(thread);
-    bool has_stayed = !walk_saw_move(walk, &found);
+    const struct thread *native = thread->record.thread;
+    struct found_task found = thread->record.found;
+    found.id_style = ID_ADDRESS;
+    found.task.certain = true;
+    bool has_stayed = !thread->record.has_moved;
     if (!has_stayed) {
         thread->stack.calls.count = 0;
         thread->stack.is_broken = false;
         found.task.why = "it ran while its frames were read";
-        walk->moved += !thread->native;
+        walk->moved += !native;
     }
-    found.is_checked = !thread->native;
-    bool is_late = thread->native && !thread->native->consistent;
-    bool has_gvl = thread->gvl_owner == thread->address &&
-                   (!is_late || thread->native->state == THREAD_RUNNING);
+    found.is_checked = !native;
+    bool is_late = native && !native->consistent;
+    bool has_gvl = thread->gvl_owner == found.key && (!is_late || native->state == THREAD_RUNNING);
     bool may_run = has_gvl || is_late;
     ruby_name_calls(namer, &thread->stack, may_run);
     // Compiled code stores its place only for a call.
-    if (thread->stack.calls.count && thread->stack.calls.items->instruction && may_run &&
-        thread->native) {
-        const struct trace *trace = walk_trace(walk, thread->native);
+    if (thread->stack.calls.count && thread->stack.calls.items->instruction && may_run && native) {
+        const struct trace *trace = walk_trace(walk, native);
         thread->stack.calls.items->shown.is_inferred |=
             !trace->frames.count ||
             !module_set_find(ruby->process->modules, trace->frames.items->pc);
@@ -72,51 +62,33 @@ static void add_thread(struct ruby *ruby, struct task_walk *walk, struct ruby_th
         ruby_describe_wait(thread, &namer->cached, &found, &holder);
         ruby_fibers_note_thread(&ruby->fibers, thread);
     }
-    script_stack_add(&thread->stack, &ruby->build.loop, walk, &found);
+    script_stack_add(&thread->stack, &ruby->vm.build.loop, walk, &found);
 }
 
-static void add_threads(struct ruby *ruby, struct task_walk *walk, struct ruby_threads *threads)
-{
-    ruby_namer_init(&ruby->namer, &ruby->build, &ruby->process->target->memory);
-    process_note_script(ruby->process, ruby->build.loop.module);
-    if (threads->is_broken)
-        walk_warn_of_loss(walk, "runtime_unreadable",
-                          "Ruby's list of threads was changing or is damaged, so some threads may "
-                          "show only native frames");
-    VECTOR_EACH (thread, &threads->list)
-        if (thread->native || (!thread->has_native && thread->stack.calls.count))
-            add_thread(ruby, walk, thread);
-    walk_check_scripts(walk, &ruby->build.loop, "Ruby");
-}
-
-static void walk(void *state, struct task_walk *walk)
+static void describe(void *state, struct task_walk *walk)
 {
     struct ruby *ruby = state;
-    struct ruby_threads threads = {0};
-    ruby_threads_read(&(struct remote){&ruby->build.layout, &walk->reader->memory}, ruby->build.vm,
-                      walk, &threads);
-    if (walk->pass == PASS_FINAL)
-        add_threads(ruby, walk, &threads);
-    for (size_t i = 0; walk->pass != PASS_FINAL && i < threads.list.count; i++) {
-        struct found_task found = as_found(&threads.list.items[i]);
-        // A rehearsal knows no native threads.
-        found.kind = threads.list.items[i].has_native ? FOUND_THREAD : FOUND_FIBER;
-        walk_add(walk, &found);
-    }
-    ruby_threads_free(&threads);
+    ruby_namer_init(&ruby->namer, &ruby->vm.build, &ruby->process->target->memory);
+    process_note_script(ruby->process, ruby->vm.build.loop.module);
+    size_t count;
+    struct ruby_thread *threads = walk_read_threads(walk, &count, &(bool){0});
+    for (size_t i = 0; i < count; i++)
+        if (threads[i].record.thread || threads[i].stack.calls.count)
+            add_thread(ruby, walk, &threads[i]);
+    walk_check_scripts(walk, &ruby->vm.build.loop, "Ruby");
 }
 
 static struct code_source *code(void *state, const struct instant *instant)
 {
     struct ruby *ruby = state;
-    return ruby_jit_init(&ruby->jit, ruby->process, ruby->build.loop.module, instant->unwinder);
+    return ruby_jit_init(&ruby->jit, ruby->process, ruby->vm.build.loop.module, instant->unwinder);
 }
 
 static void add_fiber_frames(void *state, const struct stack_in_progress *parked)
 {
     struct ruby *ruby = state;
     if (parked->handle_count && same_string(parked->task->runtime, RUBY_LABEL))
-        ruby_fibers_visit(&ruby->fibers, &ruby->namer, &ruby->build.loop, parked);
+        ruby_fibers_visit(&ruby->fibers, &ruby->namer, &ruby->vm.build.loop, parked);
 }
 
 static void destroy(void *state)
@@ -125,6 +97,7 @@ static void destroy(void *state)
     ruby_namer_free(&ruby->namer);
     ruby_fibers_free(&ruby->fibers);
     ruby_jit_free(&ruby->jit);
+    hash_map_free(&ruby->vm.queued);
     free(ruby);
 }
 
@@ -150,9 +123,10 @@ const struct runtime ruby_runtime = {
              .interpreters = LIST("rb_vm_exec"),
              .is_library = is_library,
              .is_package = is_package},
+    .load = ruby_load,
+    .facts_size = sizeof(struct ruby_build),
     .detect = detect,
-    .walk = walk,
-    .follows_pointers = true,
+    .steps = {&ruby_thread_reader, .describe = describe, .follows_pointers = true},
     .has_threads = true,
     .has_own_frames = true,
     .code = code,

@@ -37,100 +37,90 @@ struct ruby_awaited ruby_awaited_by(const struct remote *remote, const struct sc
         fiber, remote_get(remote, remote_address(remote, fiber, FIBER_CONTEXT), CONTEXT_THREAD)};
 }
 
-/* The recorded ID is the parent's after a fork. */
-static const struct thread *find_native(const struct remote *remote, struct task_walk *walk,
-                                        uint64_t native, uint64_t context)
+static struct remote remote_of(const struct ruby_vm *vm, struct task_walk *walk)
 {
-    const struct thread *thread = walk_thread(
-        walk, &(struct thread_ref){.inner_tid = (pid_t)remote_get(remote, native, NATIVE_TID)});
-    uint64_t top = remote_get(remote, context, CONTEXT_MACHINE_TOP);
-    struct thread_ref by_memory = {
-        .pointer = remote_get(remote, native, NATIVE_PTHREAD),
-        .stack = {top - remote_get(remote, context, CONTEXT_MACHINE_SIZE), top}};
-    return thread ? thread : walk_thread(walk, &by_memory);
+    return (struct remote){&vm->build.layout, &walk->reader->memory};
 }
 
-static void read_thread(const struct remote *remote, struct task_walk *walk,
-                        struct ruby_thread *thread)
+static bool list_ractor(struct ruby_vm *vm, const struct remote *remote, uint64_t ractor,
+                        struct thread_keys *keys)
 {
-    uint64_t address = thread->address, context = remote_get(remote, address, THREAD_CONTEXT);
-    uint64_t native = layout_has(remote->layout, THREAD_NATIVE)
-                          ? remote_get(remote, address, THREAD_NATIVE)
-                          : address;
-    thread->has_native = native;
-    thread->native = native ? find_native(remote, walk, native, context) : NULL;
-    if (walk->scope == COPY_INDEX)
-        return;
-    thread->fiber = remote_get(remote, context, CONTEXT_FIBER);
-    thread->name = remote_get(remote, address, THREAD_NAME);
-    thread->is_locking = remote_get(remote, address, THREAD_LOCKING);
-    thread->sleeps_for_ever = remote_get(remote, address, THREAD_STATUS) == STATUS_STOPPED_FOR_EVER;
-    ruby_read_calls(remote, context, &thread->stack);
-    if (thread->stack.calls.count && !thread->stack.calls.items->instruction)
-        thread->awaited = ruby_awaited_by(remote, thread->stack.calls.items);
-}
-
-static void read_ractor(const struct remote *remote, uint64_t ractor, struct task_walk *walk,
-                        struct ruby_threads *threads)
-{
-    AUTO_FREE struct members all = {0}, queued = {0};
-    threads->is_broken |=
-        !read_list(remote, remote_address(remote, ractor, RACTOR_THREADS), 0, &all);
+    AUTO_OWNER(struct members, list) all = {0}, queued = {0};
+    bool is_whole = read_list(remote, remote_address(remote, ractor, RACTOR_THREADS), 0, &all);
     read_list(remote, remote_address(remote, ractor, RACTOR_GVL_QUEUE),
               remote_constant(remote, THREAD_GVL_NODE), &queued);
-    vector_sort(&queued.list, compare_leading_u64);
-    VECTOR_EACH (address, &all.list) {
-        if (remote_get(remote, *address, THREAD_RACTOR) != ractor) {
-            threads->is_broken = true;
-            break;
-        }
-        size_t after = vector_upper_bound(&queued.list, *address);
-        struct ruby_thread thread = {
-            *address, .gvl_word = remote_address(remote, ractor, RACTOR_GVL_OWNER),
-            .gvl_owner = remote_get(remote, ractor, RACTOR_GVL_OWNER),
-            .wants_gvl = after && queued.list.items[after - 1] == *address};
-        read_thread(remote, walk, &thread);
-        vector_push(&threads->list, thread);
+    VECTOR_EACH (address, &queued.list)
+        hash_map_put(&vm->queued, *address, 0);
+    VECTOR_EACH (address, &all.list)
+        if (remote_get(remote, *address, THREAD_RACTOR) != ractor ||
+            !thread_keys_add(keys, *address))
+            return false;
+    return is_whole;
+}
+
+static bool list_threads(void *state, struct task_walk *walk, struct thread_keys *keys)
+{
+    struct ruby_vm *vm = state;
+    struct remote remote = remote_of(vm, walk);
+    AUTO_OWNER(struct members, list) ractors = {0};
+    hash_map_free(&vm->queued);
+    bool is_whole = read_list(&remote, remote_address(&remote, vm->address, VM_RACTORS),
+                              remote_constant(&remote, RACTOR_NODE), &ractors);
+    for (size_t i = 0; i < ractors.list.count && (!i || is_whole); i++)
+        is_whole &= list_ractor(vm, &remote, ractors.list.items[i], keys);
+    return is_whole;
+}
+
+/* The recorded ID is the parent's after a fork. */
+static const struct thread *find_thread(void *vm, struct task_walk *walk,
+                                        struct thread_record *record)
+{
+    struct remote remote = remote_of(vm, walk);
+    uint64_t address = record->found.key, context = remote_get(&remote, address, THREAD_CONTEXT);
+    uint64_t native = layout_has(remote.layout, THREAD_NATIVE)
+                          ? remote_get(&remote, address, THREAD_NATIVE)
+                          : address;
+    if (!native) {
+        record->found.kind = FOUND_FIBER;
+        return NULL;
     }
+    uint64_t top = remote_get(&remote, context, CONTEXT_MACHINE_TOP);
+    struct thread_ref by_id = {(pid_t)remote_get(&remote, native, NATIVE_TID)};
+    struct thread_ref by_memory = {
+        .pointer = remote_get(&remote, native, NATIVE_PTHREAD),
+        .stack = {top - remote_get(&remote, context, CONTEXT_MACHINE_SIZE), top}};
+    return walk_thread(walk, &by_id) ?: walk_thread(walk, &by_memory);
 }
 
-static void read_lists(const struct remote *remote, uint64_t vm, struct task_walk *walk,
-                       struct ruby_threads *threads)
+static void read_thread(void *state, struct task_walk *walk, struct thread_record *record)
 {
-    AUTO_FREE struct members ractors = {0};
-    threads->is_broken = !read_list(remote, remote_address(remote, vm, VM_RACTORS),
-                                    remote_constant(remote, RACTOR_NODE), &ractors);
-    for (size_t i = 0; i < ractors.list.count && !(i && threads->is_broken); i++)
-        read_ractor(remote, ractors.list.items[i], walk, threads);
+    struct ruby_vm *vm = state;
+    struct ruby_thread *thread = CONTAINER_OF(record, struct ruby_thread, record);
+    struct remote remote = remote_of(vm, walk);
+    uint64_t address = record->found.key, context = remote_get(&remote, address, THREAD_CONTEXT);
+    thread->gvl_word =
+        remote_address(&remote, remote_get(&remote, address, THREAD_RACTOR), RACTOR_GVL_OWNER);
+    thread->gvl_owner = record->is_late ? 0 : remote_word(&remote, thread->gvl_word);
+    thread->wants_gvl = hash_map_find(&vm->queued, address);
+    thread->fiber = remote_get(&remote, context, CONTEXT_FIBER);
+    thread->name = remote_get(&remote, address, THREAD_NAME);
+    thread->is_locking = remote_get(&remote, address, THREAD_LOCKING);
+    thread->sleeps_for_ever =
+        remote_get(&remote, address, THREAD_STATUS) == STATUS_STOPPED_FOR_EVER;
+    ruby_read_calls(&remote, context, &thread->stack);
+    if (thread->stack.calls.count && !thread->stack.calls.items->instruction)
+        thread->awaited = ruby_awaited_by(&remote, thread->stack.calls.items);
+    record->found.task.state = thread->wants_gvl ? FIBER_RUNNABLE : FIBER_PARKED;
+    record->found.fingerprint =
+        hash_mix(script_stack_fingerprint(&thread->stack), thread->awaited.object);
+    record->found.holders_fingerprint = thread->awaited.fiber;
 }
 
-void ruby_threads_read(const struct remote *remote, uint64_t vm, struct task_walk *walk,
-                       struct ruby_threads *threads)
+static void release(struct thread_record *record)
 {
-    if (!walk_is_of_one_thread(walk))
-        read_lists(remote, vm, walk, threads);
-    struct hash_map listed = {0};
-    VECTOR_EACH (thread, &threads->list)
-        hash_map_put(&listed, thread->address, 0);
-    AUTO_VECTOR struct thread_keys addresses = walk_thread_keys(walk, RUBY_LABEL);
-    VECTOR_EACH (address, &addresses.list) {
-        if (hash_map_find(&listed, *address))
-            continue;
-        uint64_t ractor = remote_get(remote, *address, THREAD_RACTOR);
-        struct ruby_thread thread = {*address,
-                                     .gvl_word = remote_address(remote, ractor, RACTOR_GVL_OWNER)};
-        // Who holds the GVL is told as of the instant, which a later copy must not overwrite.
-        if (!walk_is_of_one_thread(walk) || walk->reader->threads->consistent)
-            thread.gvl_owner = remote_get(remote, ractor, RACTOR_GVL_OWNER);
-        read_thread(remote, walk, &thread);
-        vector_push(&threads->list, thread);
-    }
-    hash_map_free(&listed);
+    vector_free(&CONTAINER_OF(record, struct ruby_thread, record)->stack.calls);
 }
 
-void ruby_threads_free(struct ruby_threads *threads)
-{
-    VECTOR_EACH (thread, &threads->list)
-        vector_free(&thread->stack.calls);
-    vector_free(&threads->list);
-}
+const struct thread_reader ruby_thread_reader = {
+    RUBY_LABEL, RECORD_IN(struct ruby_thread), NULL, list_threads, find_thread, read_thread,
+    release};

@@ -13,11 +13,10 @@ struct ruby_awaited {
 };
 
 struct ruby_thread {
-    uint64_t address;
-    uint64_t fiber; /* the current one */
+    struct thread_record record; /* a thread of the M:N scheduler that waits is a fiber to us */
+    uint64_t fiber;              /* the current one */
     uint64_t name;
-    const struct thread *native; /* NULL for an M:N thread that is not running */
-    bool has_native;
+
     uint64_t gvl_word; /* its address */
     uint64_t gvl_owner;
     bool wants_gvl;
@@ -27,13 +26,13 @@ struct ruby_thread {
     struct script_stack stack;
 };
 
-struct ruby_threads {
-    VECTOR(struct ruby_thread) list;
-    bool is_broken;
+/* The start of the runtime's state. */
+struct ruby_vm {
+    struct ruby_build build;
+    uint64_t address;
+    struct hash_map queued; /* the threads that wanted the GVL, as last listed */
 };
 
 /* For a call of a method that is written in C. */
 struct ruby_awaited ruby_awaited_by(const struct remote *remote, const struct script_call *call);
-void ruby_threads_read(const struct remote *remote, uint64_t vm, struct task_walk *walk,
-                       struct ruby_threads *threads);
-void ruby_threads_free(struct ruby_threads *threads);
+extern const struct thread_reader ruby_thread_reader;

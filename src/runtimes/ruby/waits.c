@@ -1,6 +1,7 @@
 #include "runtimes/ruby/waits.h"
 
 #include "base/text.h"
+#include "tasks/wait_forms.h"
 
 static const char *function_of(const struct script_call *call)
 {
@@ -10,8 +11,8 @@ static const char *function_of(const struct script_call *call)
 struct wait ruby_lock_wait(const struct ruby_awaited *lock)
 {
     // One of the waiters wakes ten times a second, to look for a deadlock of all threads.
-    return (struct wait){lock->kind == AWAITS_MONITOR ? "Monitor" : "Mutex",
-                         .address = lock->object, .class = WAIT_LOCK, .polls = true,
+    return (struct wait){lock->kind == AWAITS_MONITOR ? "Monitor" : "Mutex", WAIT_LOCK,
+                         .traits = WAIT_POLLS, .address = lock->object,
                          .evidence = {lock->owner_word, lock->fiber, sizeof(lock->fiber)}};
 }
 
@@ -42,26 +43,28 @@ static bool is_under_timeout(const struct script_stack *stack)
     return false;
 }
 
+/* By the C type of the object, and the method. */
+static const struct wait_form forms[] = {
+    {"queue", LIST("*"), "queue", WAIT_EVENT, "waiting in Queue#pop"},
+    {"sized_queue", LIST("*"), "queue", WAIT_EVENT, "waiting in a SizedQueue"},
+    {"mutex", LIST("sleep"), "condition", WAIT_EVENT, "waiting on a ConditionVariable"},
+    {NULL, LIST("sleep"), "sleep", WAIT_TIME, "in sleep"},
+    {0},
+};
+
 static void describe_by_method(const struct ruby_thread *thread, const struct remote *live,
                                struct wait *wait)
 {
-    static const struct {
-        const char *type, *method, *kind, *description;
-    } forms[] = {
-        {"queue", "*", "queue", "waiting in Queue#pop"},
-        {"sized_queue", "*", "queue", "waiting in a SizedQueue"},
-        {"mutex", "sleep", "condition", "waiting on a ConditionVariable"},
-    };
     const struct script_call *call = thread->stack.calls.items;
     uint64_t self = remote_get(live, call->record, FRAME_SELF);
-    if (same_string(function_of(call), "sleep"))
-        *wait = (struct wait){"sleep", .description = "in sleep", .class = WAIT_TIME};
-    for (size_t i = 0; i < ARRAY_SIZE(forms); i++)
-        if (string_matches(function_of(call), LIST(forms[i].method)) &&
-            ruby_wrapped(live, self, forms[i].type))
-            *wait = (struct wait){forms[i].kind, .address = self,
-                                  .description = forms[i].description, .class = WAIT_EVENT};
-    wait->timed = !thread->sleeps_for_ever;
+    char type[RUBY_TYPE_NAME_SIZE];
+    const struct wait_form *form =
+        wait_form_find(forms, ruby_wrapped_type(live, self, type), function_of(call));
+    if (!form)
+        return;
+    wait_take_form(wait, form);
+    wait->address = form->place ? self : 0;
+    wait_may_end(wait, BY_TIMEOUT, !thread->sleeps_for_ever);
 }
 
 void ruby_describe_wait(const struct ruby_thread *thread, const struct remote *live,
@@ -70,31 +73,27 @@ void ruby_describe_wait(const struct ruby_thread *thread, const struct remote *l
     const struct ruby_awaited *awaited = &thread->awaited;
     const struct script_call *call = thread->stack.calls.items;
     struct wait *wait = &found->wait;
-    bool is_awake = thread->gvl_owner == thread->address;
+    bool is_awake = thread->gvl_owner == found->key;
     if (thread->is_locking && awaited->fiber && awaited->fiber != thread->fiber) {
         *wait = ruby_lock_wait(awaited);
-        wait->timed = is_under_timeout(&thread->stack);
+        wait_may_end(wait, BY_TIMEOUT, is_under_timeout(&thread->stack));
         link->key = awaited->thread;
     } else if (thread->wants_gvl && !is_awake) {
-        *wait = (struct wait){"GVL",
-                              .description = "waiting for the GVL",
-                              .class = WAIT_LOCK,
-                              .polls = true,
-                              .is_global = true,
+        *wait = (struct wait){"GVL", WAIT_LOCK, "waiting for the GVL", WAIT_POLLS | WAIT_GLOBAL,
                               .evidence = {thread->gvl_word, thread->gvl_owner, sizeof(uint64_t)}};
         link->key = thread->gvl_owner;
     } else if (is_awake || !thread->stack.calls.count) {
         return;
     } else if (awaited->kind == AWAITS_THREAD &&
                string_in(function_of(call), LIST("join", "value"))) {
-        *wait =
-            (struct wait){"join", .description = "waiting in Thread#join", .class = WAIT_TASK,
-                          .timed = !thread->sleeps_for_ever || is_under_timeout(&thread->stack)};
+        wait_set(wait, WAIT_TASK, "join", "waiting in Thread#join");
+        wait_may_end(wait, BY_TIMEOUT,
+                     !thread->sleeps_for_ever || is_under_timeout(&thread->stack));
         link->key = awaited->thread;
     } else {
         describe_by_method(thread, live, wait);
     }
-    wait->certain = link->key;
+    link->is_read = true;
     found->holders = link;
     found->holder_count = link->key != 0;
 }

@@ -122,7 +122,7 @@ static void plan_choice(struct future_reader *reader, Dwarf_Die *type, Dwarf_Die
         plan->tag_size = MIN(type_size(&tag_type), sizeof(uint64_t));
     }
     const char *function = is_state_machine(die_name(type)) ? path_of(reader, *type, true) : NULL;
-    AUTO_VECTOR VECTOR(struct part) parts = {0};
+    AUTO_VECTOR(struct part) parts = {0};
     EACH_CHILD (variant, variants)
         if (dwarf_tag(&variant) == DW_TAG_variant)
             vector_push(&parts, variant_part(reader, &variant, function, depth));
@@ -132,7 +132,7 @@ static void plan_choice(struct future_reader *reader, Dwarf_Die *type, Dwarf_Die
 static void plan_parts(struct future_reader *reader, Dwarf_Die *type, struct plan *plan,
                        unsigned depth)
 {
-    AUTO_VECTOR VECTOR(struct part) parts = {0};
+    AUTO_VECTOR(struct part) parts = {0};
     EACH_CHILD (member, type) {
         Dwarf_Die inner;
         // In a Timeout the future comes first, and the timer is not what it waits for.

@@ -12,58 +12,41 @@ struct rust {
     VECTOR(struct module *) with_tokio;
 };
 
-struct search {
-    struct module *module;
-    bool is_rust, has_tokio;
-};
-
 static bool section_has(const struct module *module, const char *section, const char *text)
 {
     struct span span = elf_file_section(module->file, section);
     return span.size && memmem(span.bytes, MIN(span.size, MAX_SEARCHED), text, strlen(text));
 }
 
-/* Source paths are kept for panics, even in a stripped program. */
-static void search_module(void *argument)
+/* Source paths are kept for panics, even in a stripped program. Its facts are whether it has tokio.
+ */
+static bool load(struct binary *binary, struct process *process UNUSED)
 {
-    struct search *search = argument;
-    const struct module *module = search->module;
+    struct module *module = binary->module;
     GElf_Shdr header;
-    // Older compilers leave no comment, but all that unwinds has this table.
-    search->is_rust = section_has(module, ".comment", "rustc") ||
-                      (module->is_executable &&
-                       elf_file_find_section(module->file, ".gcc_except_table", &header) &&
-                       section_has(module, ".rodata", "library/std/src/"));
-    search->has_tokio = search->is_rust && section_has(module, ".rodata", "/src/runtime/task/") &&
-                        section_has(module, ".rodata", "tokio");
-}
-
-static struct search search_once(struct module *module)
-{
-    static const char key;
-    struct search search = {module};
-    if (!module_recall(module, &key, &search, sizeof(search)) && module->file &&
-        module_guarded(module, search_module, &search))
-        module_remember(module, &key, &search, sizeof(search));
-    return search;
-}
-
-static void *detect(struct process *process)
-{
-    struct rust rust = {process};
-    bool is_present = false;
-    VECTOR_EACH (module, &process->modules->loaded) {
-        struct search search = search_once(*module);
-        if (search.has_tokio)
-            vector_push(&rust.with_tokio, *module);
-        is_present |= search.is_rust;
+    IN_MODULE (module, GUARD_FILE) {
+        // Older compilers leave no comment, but all that unwinds has this table.
+        bool is_rust =
+            module->file && (section_has(module, ".comment", "rustc") ||
+                             (module->is_executable &&
+                              elf_file_find_section(module->file, ".gcc_except_table", &header) &&
+                              section_has(module, ".rodata", "library/std/src/")));
+        *(bool *)binary->facts = is_rust && section_has(module, ".rodata", "/src/runtime/task/") &&
+                                 section_has(module, ".rodata", "tokio");
+        return is_rust;
     }
-    if (!is_present)
-        return NULL;
+    return false;
+}
+
+static void *detect(struct process *process, const struct binaries *binaries)
+{
+    struct rust *rust = xcalloc(1, sizeof(*rust));
+    rust->process = process;
+    VECTOR_EACH (binary, &binaries->list)
+        if (*(bool *)binary->facts)
+            vector_push(&rust->with_tokio, binary->module);
     dwarf_image_want_locations();
-    struct rust *kept = xmalloc(sizeof(*kept));
-    *kept = rust;
-    return kept;
+    return rust;
 }
 
 static struct code_source *keep_registers(void *state, const struct instant *instant)
@@ -73,7 +56,7 @@ static struct code_source *keep_registers(void *state, const struct instant *ins
     return NULL;
 }
 
-static void list(void *state, struct task_walk *walk)
+static void describe(void *state, struct task_walk *walk)
 {
     struct rust *rust = state;
     rust_add_thread_waits(rust->process, walk);
@@ -105,11 +88,14 @@ const struct runtime rust_runtime = {
     .info = {.labels = LIST(RUST_LABEL, TOKIO_LABEL),
              .wait_labels = LIST("Mutex", "RwLock", "Condvar", "barrier", "channel send", "scope",
                                  "idle", "block_on", "task", "future"),
+             .system_files = LIST("/rustc/*"),
+             .system_functions = LIST("core::*"),
              .is_library = is_library,
              .is_package = is_package},
+    .load = load,
+    .facts_size = sizeof(bool),
     .detect = detect,
-    .walk = list,
-    .reads_afterwards = true,
+    .steps.describe = describe,
     .has_threads = true,
     .code = keep_registers,
     .destroy = destroy,

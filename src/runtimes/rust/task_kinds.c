@@ -56,7 +56,7 @@ static bool read_kind(struct module *module, struct cell_types *cells, uint64_t 
     if (!index || !dwarf_index_find(index, poll - module->bias, &place) || !place.has_function ||
         !starts_with(die_name(&place.function), "poll<"))
         return false;
-    AUTO_FREE char *name = xasprintf("Cell%s", strchr(die_name(&place.function), '<'));
+    AUTO_FREE(char) name = xasprintf("Cell%s", strchr(die_name(&place.function), '<'));
     const Dwarf_Die *cell = find_cell(cells, module_dwarf(module), &place.function, name);
     if (!cell)
         return false;
@@ -92,7 +92,7 @@ void tokio_find_task_kinds(struct module *module, struct memory *live, struct ta
         !elf_file_find_section(module->file, ".data.rel.ro", &data) || data.sh_size > MAX_DATA)
         return;
     uint64_t start = align_up(data.sh_addr + module->bias, sizeof(uint64_t));
-    AUTO_FREE uint64_t *words = xmalloc(data.sh_size + 1);
+    AUTO_FREE(uint64_t) words = xmalloc(data.sh_size + 1);
     size_t count = live->read(live, start, words, data.sh_size) / sizeof(*words);
     struct cell_types cells = {0};
     for (size_t i = 0; i < count; i++) {

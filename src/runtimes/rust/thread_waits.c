@@ -4,38 +4,40 @@
 #include "base/text.h"
 #include "runtimes/rust/guards.h"
 #include "symbolize/symbolize.h"
+#include "tasks/claims.h"
+#include "tasks/wait_forms.h"
 
 #define TELLING_FRAMES 32
-#define MAX_HOLDERS 16
 
-enum access { NO_LOCK, EXCLUSIVE, SHARED };
+/* A lock's tag has the claims that keep its waiter out. */
+enum { ANY_CLAIM = CLAIM_EXCLUSIVE | CLAIM_SHARED, IS_PARKED = 4 /* on a futex of its own */ };
 
-struct form {
-    const char *function;
-    const char *kind;
-    const char *words; /* NULL for a lock, and for a wait that another form further out explains */
-    enum access access;
-    bool is_parked; /* its futex is the thread's own, and not in the lock */
-};
+#define LOCK(function, kind, claims)                                                               \
+    {                                                                                              \
+        NULL, LIST(function), kind, WAIT_LOCK, .tag = (claims)                                     \
+    }
 
-static const struct form forms[] = {
-    {"std::sys::*::Mutex*::lock_contended", "Mutex", NULL, EXCLUSIVE},
-    {"std::sys::*::RwLock*::read_contended", "RwLock", NULL, SHARED},
-    {"std::sys::*::RwLock*::write_contended", "RwLock", NULL, EXCLUSIVE},
-    {"parking_lot::*::RawMutex*::lock_slow", "Mutex", NULL, EXCLUSIVE, true},
-    {"parking_lot::*::RawRwLock*::lock_shared_slow", "RwLock", NULL, SHARED, true},
-    {"parking_lot::*::RawRwLock*::lock_exclusive_slow", "RwLock", NULL, EXCLUSIVE, true},
-    {"std::sy*::Condvar*::wait*", "Condvar", "waiting on a Condvar"},
-    {"parking_lot::*::Condvar*::wait*", "Condvar", "waiting on a Condvar"},
-    {"std::sync::*::Barrier*::wait", "barrier", "waiting at a Barrier"},
-    {"std::sync::mp?c::*::recv*", "channel", "waiting to receive from a channel"},
-    {"std::sync::mp?c::*::send*", "channel send", "waiting to send to a channel"},
-    {"crossbeam_channel::*::recv*", "channel", "waiting to receive from a channel"},
-    {"crossbeam_channel::*::send*", "channel send", "waiting to send to a channel"},
-    {"std::thread::scoped::scope*", "scope", "waiting for the threads of a scope"},
-    {"tokio::runtime::*::Context*::park*", "idle", "waiting for tasks"},
-    {"tokio::runtime::blocking::pool::Inner*::run", "idle", "waiting for tasks"},
-    {"tokio::*::block_on*", "block_on", "waiting in block_on"},
+static const struct wait_form forms[] = {
+    LOCK("std::sys::*::Mutex*::lock_contended", "Mutex", ANY_CLAIM),
+    LOCK("std::sys::*::RwLock*::read_contended", "RwLock", CLAIM_EXCLUSIVE),
+    LOCK("std::sys::*::RwLock*::write_contended", "RwLock", ANY_CLAIM),
+    LOCK("parking_lot::*::RawMutex*::lock_slow", "Mutex", ANY_CLAIM | IS_PARKED),
+    LOCK("parking_lot::*::RawRwLock*::lock_shared_slow", "RwLock", CLAIM_EXCLUSIVE | IS_PARKED),
+    LOCK("parking_lot::*::RawRwLock*::lock_exclusive_slow", "RwLock", ANY_CLAIM | IS_PARKED),
+    {NULL, LIST("std::sy*::Condvar*::wait*", "parking_lot::*::Condvar*::wait*"), "Condvar",
+     WAIT_EVENT, "waiting on a Condvar"},
+    {NULL, LIST("std::sync::*::Barrier*::wait"), "barrier", WAIT_EVENT, "waiting at a Barrier"},
+    {NULL, LIST("std::sync::mp?c::*::recv*", "crossbeam_channel::*::recv*"), "channel", WAIT_EVENT,
+     "waiting to receive from a channel"},
+    {NULL, LIST("std::sync::mp?c::*::send*", "crossbeam_channel::*::send*"), "channel send",
+     WAIT_EVENT, "waiting to send to a channel", WAIT_STALLED},
+    {NULL, LIST("std::thread::scoped::scope*"), "scope", WAIT_EVENT,
+     "waiting for the threads of a scope"},
+    {NULL,
+     LIST("tokio::runtime::*::Context*::park*", "tokio::runtime::blocking::pool::Inner*::run"),
+     "idle", WAIT_EVENT, "waiting for tasks", WAIT_IDLE},
+    {NULL, LIST("tokio::*::block_on*"), "block_on", WAIT_EVENT, "waiting in block_on"},
+    {0},
 };
 
 /* The newer kind of symbol puts a method's type in angle brackets. */
@@ -50,55 +52,53 @@ static bool is_library(const char *function)
                                                   "lock_api::*", "tokio::*", "crossbeam_*"));
 }
 
-struct sight {
-    const struct form
+struct frame_facts {
+    const struct wait_form
         *form; /* the outermost that this frame has before any of the program's code */
     bool has_own_code;
 };
 
-static struct sight look_at(struct module *module, uint64_t address)
+static struct frame_facts look_at(struct module *module, uint64_t address)
 {
     struct arena arena = {0};
     struct code_names names = {&arena};
-    struct sight sight = {0};
+    struct frame_facts facts = {0};
     symbolize_in_module(module, address, &names);
     VECTOR_EACH (name, &names.chain) {
-        sight.has_own_code |=
+        facts.has_own_code |=
             name->function && strstr(name->function, "::") && !is_library(name->function);
-        for (size_t i = 0; !sight.has_own_code && i < ARRAY_SIZE(forms); i++)
-            if (string_matches(path_of(name->function), LIST(forms[i].function)) &&
-                (!sight.form || same_string(sight.form->kind, "Condvar")))
-                sight.form = &forms[i];
+        if (!facts.has_own_code && (!facts.form || same_string(facts.form->kind, "Condvar")))
+            facts.form = wait_form_find(forms, NULL, path_of(name->function)) ?: facts.form;
     }
     vector_free(&names.chain);
     arena_free(&arena);
-    return sight;
+    return facts;
 }
 
 struct listing {
     struct process *process;
     struct task_walk *walk;
-    struct hash_map sights;
+    struct hash_map by_address;
     struct value_reader values;
     bool has_guards;
     struct rust_guards guards;
 };
 
 /* A Condvar is what many other waits are made of. */
-static const struct form *form_of(struct listing *listing, const struct trace *trace)
+static const struct wait_form *form_of(struct listing *listing, const struct trace *trace)
 {
-    const struct form *form = NULL;
+    const struct wait_form *form = NULL;
     for (size_t i = 0; i < MIN(trace->frames.count, TELLING_FRAMES); i++) {
         uint64_t address = trace_frame_address(&trace->frames.items[i]);
         struct module *module = module_set_find(listing->process->modules, address);
-        if (module && !hash_map_find(&listing->sights, address)) {
-            struct sight seen = look_at(module, address);
-            hash_map_put(&listing->sights, address,
+        if (module && !hash_map_find(&listing->by_address, address)) {
+            struct frame_facts seen = look_at(module, address);
+            hash_map_put(&listing->by_address, address,
                          (uintptr_t)arena_copy(&listing->values.arena, &seen, sizeof(seen)));
         }
-        const struct sight *sight = hash_map_pointer(&listing->sights, address);
-        form = sight && sight->form ? sight->form : form;
-        if (!sight || sight->has_own_code || (form && !same_string(form->kind, "Condvar")))
+        const struct frame_facts *facts = hash_map_pointer(&listing->by_address, address);
+        form = facts && facts->form ? facts->form : form;
+        if (!facts || facts->has_own_code || (form && !same_string(form->kind, "Condvar")))
             break;
     }
     return form;
@@ -112,56 +112,51 @@ static struct frame_view view_of(struct listing *listing, const struct thread *t
 
 /* A guard of the waiter's own counts only if nobody else has one, since it may have been dropped.
  */
-static size_t find_holders(struct listing *listing, size_t waiter, enum access access,
-                           struct wait *wait, struct task_link links[MAX_HOLDERS])
+static size_t find_holders(struct listing *listing, struct claim question,
+                           struct task_link links[MAX_CLAIMANTS])
 {
     const struct copier *reader = listing->walk->reader;
     for (size_t i = 0; !listing->has_guards && i < reader->thread_count; i++)
         if (reader->threads[i].consistent)
             rust_find_guards(view_of(listing, &reader->threads[i]), i, &listing->guards);
     listing->has_guards = true;
-    size_t count = 0, writers = 0;
-    bool has_own = false;
-    VECTOR_EACH (guard, &listing->guards.list) {
-        if (wait->address < guard->lock.start || wait->address >= guard->lock.end)
-            continue;
-        pid_t tid = reader->threads[guard->thread].inner_tid;
-        has_own |= guard->thread == waiter && !(guard->is_shared && access == SHARED);
-        if (guard->thread == waiter || (guard->is_shared && access == SHARED) ||
-            count == MAX_HOLDERS || (count && links[count - 1].thread.inner_tid == tid))
-            continue;
-        writers += !guard->is_shared;
-        links[count++] = (struct task_link){.thread.inner_tid = tid};
-    }
-    if (!count && has_own)
-        links[count++] = (struct task_link){.thread.inner_tid = reader->threads[waiter].inner_tid};
-    return writers && count > 1 ? 0 : count;
+    AUTO_OWNER(struct claims, list) claims = {0};
+    VECTOR_EACH (guard, &listing->guards.list)
+        if (question.lock >= guard->lock.start && question.lock < guard->lock.end)
+            claim_add(&claims, (struct claim){question.lock,
+                                              (uint64_t)reader->threads[guard->thread].inner_tid,
+                                              guard->is_shared ? CLAIM_SHARED : CLAIM_EXCLUSIVE});
+    uint64_t tids[MAX_CLAIMANTS];
+    size_t count =
+        claims_resolve(&claims, question, tids)
+            ?: claims_resolve(&claims, (struct claim){question.lock, 0, question.mode}, tids);
+    for (size_t i = 0; i < count; i++)
+        links[i] = (struct task_link){.thread.inner_tid = (pid_t)tids[i]};
+    return count;
 }
 
-static void add_wait(struct listing *listing, size_t index, const struct form *form)
+static void add_wait(struct listing *listing, size_t index, const struct wait_form *form)
 {
     struct task_walk *walk = listing->walk;
     const struct thread *thread = &walk->reader->threads[index];
-    struct task_link links[MAX_HOLDERS];
+    struct task_link links[MAX_CLAIMANTS];
     struct found_task found = {
         .kind = FOUND_THREAD,
         .task.runtime = RUST_LABEL,
         .key = index + 1,
         .thread.inner_tid = thread->inner_tid,
-        .wait = {form->kind, .description = form->words,
-                 .class = form->access ? WAIT_LOCK : WAIT_EVENT,
-                 .timed = syscall_is_timed(syscall_info(walk->reader->arch, thread->syscall.number),
-                                           &thread->syscall),
-                 .stalled = same_string(form->kind, "channel send"),
-                 .is_idle = same_string(form->kind, "idle")},
         .holders = links,
         .is_checked = true,
     };
     struct wait *wait = &found.wait;
-    if (form->access)
-        wait->address = form->is_parked ? rust_find_self(view_of(listing, thread),
-                                                         LIST("RawMutex", "RawRwLock"))
-                                        : thread->syscall.argument[0];
+    wait_take_form(wait, form);
+    wait_may_end(wait, BY_TIMEOUT,
+                 syscall_is_timed(syscall_info(walk->reader->arch, thread->syscall.number),
+                                  &thread->syscall));
+    if (form->tag)
+        wait->address = form->tag & IS_PARKED ? rust_find_self(view_of(listing, thread),
+                                                               LIST("RawMutex", "RawRwLock"))
+                                              : thread->syscall.argument[0];
     if (wait->address) {
         char *name =
             (char *)name_of_data(listing->process->modules, wait->address, walk->tasks->arena);
@@ -169,8 +164,8 @@ static void add_wait(struct listing *listing, size_t index, const struct form *f
         if (name && string_matches(name, LIST("*+0x?")))
             *strrchr(name, '+') = '\0';
         wait->object = name;
-        found.holder_count =
-            thread->consistent ? find_holders(listing, index, form->access, wait, links) : 0;
+        struct claim question = {wait->address, (uint64_t)thread->inner_tid, form->tag & ANY_CLAIM};
+        found.holder_count = thread->consistent ? find_holders(listing, question, links) : 0;
     }
     walk_add(walk, &found);
 }
@@ -182,14 +177,14 @@ void rust_add_thread_waits(struct process *process, struct task_walk *walk)
         .values = {process->modules, walk->instant->unwinder, &process->target->memory, true}};
     for (size_t i = 0; i < walk->reader->thread_count; i++) {
         const struct thread *thread = &walk->reader->threads[i];
-        const struct form *form =
+        const struct wait_form *form =
             syscall_info(walk->reader->arch, thread->syscall.number)->decoder == DECODE_FUTEX
                 ? form_of(&listing, walk_trace(walk, thread))
                 : NULL;
         if (form)
             add_wait(&listing, i, form);
     }
-    hash_map_free(&listing.sights);
+    hash_map_free(&listing.by_address);
     vector_free(&listing.guards.list);
     value_reader_free(&listing.values);
 }

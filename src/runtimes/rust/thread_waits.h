@@ -5,5 +5,4 @@
 
 #define RUST_LABEL "rust"
 
-/* In the final pass. */
 void rust_add_thread_waits(struct process *process, struct task_walk *walk);

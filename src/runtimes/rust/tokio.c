@@ -3,12 +3,12 @@
 #include "base/clock.h"
 #include "remote/page_cache.h"
 #include "remote/record.h"
+#include "remote/settled.h"
 #include "runtimes/heap_search.h"
 #include "runtimes/rust/futures.h"
 #include "runtimes/rust/task_kinds.h"
+#include "tasks/claims.h"
 
-#define BATCH 512
-#define ROUNDS 4
 #define REFERENCE_SHIFT 6
 #define MAX_REFERENCES (1 << 24)
 
@@ -21,7 +21,7 @@ struct listing {
     struct future_reader futures;
     struct task_kinds kinds;
     struct found_words found;
-    struct hash_map threads; /* by the tasks that they may be polling; NULL where several may */
+    struct claims threads; /* on the tasks that they may be polling */
     bool knows_threads;
     struct await_chain chain;
     uint64_t state;
@@ -30,25 +30,26 @@ struct listing {
 static const struct task_kind *kind_at(struct listing *listing, uint64_t slot)
 {
     uint64_t vtable = remote_word(&(struct remote){.memory = &listing->cache.memory}, slot);
-    size_t after = vector_upper_bound(&listing->kinds.list, vtable);
-    return after && listing->kinds.list.items[after - 1].vtable == vtable
-               ? &listing->kinds.list.items[after - 1]
-               : NULL;
+    return vector_find(&listing->kinds.list, .vtable, vtable);
 }
 
 /*
- * Gives a hash of the task, or 0 if there is none. A freed one is complete, or has a pointer for
+ * READING_FINAL if there is no task. A freed one is complete, or has a pointer for
  * its state. One that has no owner is a copy on a stack, or a job for the blocking pool.
  */
-static uint64_t read_task(struct listing *listing, uint64_t slot)
+static uint64_t read_task(void *context, size_t item)
 {
+    struct listing *listing = context;
+    uint64_t slot = listing->found.addresses.items[item];
     struct remote memory = {.memory = &listing->cache.memory};
     const struct task_kind *kind = kind_at(listing, slot);
     uint64_t task = kind ? slot - kind->vtable_offset : 0;
-    uint64_t state = listing->state = remote_word(&memory, task);
+    uint64_t state = remote_word(&memory, task);
+    listing->state = IS_COMPLETE;
     if (!kind || state & IS_COMPLETE || (state >> REFERENCE_SHIFT) - 1 > MAX_REFERENCES ||
         remote_word(&memory, task + kind->owner.offset) - 1 > UINT32_MAX)
-        return 0;
+        return READING_FINAL;
+    listing->state = state;
     uint64_t hash =
         hash_mix(remote_word(&memory, task + kind->id.offset), state & (IS_RUNNING | IS_NOTIFIED));
     listing->chain = (struct await_chain){.frames = listing->chain.frames};
@@ -61,7 +62,7 @@ static uint64_t read_task(struct listing *listing, uint64_t slot)
     VECTOR_EACH (frame, &listing->chain.frames)
         hash =
             hash_mix(hash_mix(hash, (uintptr_t)frame->frame.name.function), frame->frame.name.line);
-    return hash_mix(hash, listing->chain.joined) | 1;
+    return reading_of(hash_mix(hash, listing->chain.joined));
 }
 
 /* The frames from a worker's call of the harness inwards have the task's address. */
@@ -85,11 +86,8 @@ static void index_thread(struct listing *listing, const struct thread *thread)
     arena_free(&arena);
     uint64_t word, at = high ? align_up(trace->frames.items->sp, sizeof(at)) : 0;
     for (; at < high && memory_read_u64(&listing->walk->reader->memory, at, &word);
-         at += sizeof(at)) {
-        const uint64_t *known = hash_map_find(&listing->threads, word);
-        hash_map_put(&listing->threads, word,
-                     known && *known != (uintptr_t)thread ? 0 : (uintptr_t)thread);
-    }
+         at += sizeof(at))
+        claim_add(&listing->threads, (struct claim){word, (uintptr_t)thread, CLAIM_EXCLUSIVE});
 }
 
 static const struct thread *thread_polling(struct listing *listing, uint64_t task)
@@ -99,7 +97,7 @@ static const struct thread *thread_polling(struct listing *listing, uint64_t tas
         if (reader->threads[i].consistent)
             index_thread(listing, &reader->threads[i]);
     listing->knows_threads = true;
-    return hash_map_pointer(&listing->threads, task);
+    return (const struct thread *)(uintptr_t)claims_holder(&listing->threads, task, 0);
 }
 
 static uint64_t key_of(struct listing *listing, const struct task_kind *kind, uint64_t task)
@@ -117,23 +115,27 @@ static void describe_wait(struct listing *listing, const struct task_kind *kind,
         chain->joined ? kind_at(listing, chain->joined + kind->vtable_offset) : NULL;
     struct wait *wait = &found->wait;
     bool sleeps = ends_with(chain->leaf, "::Sleep");
-    wait_set_kind(wait,
-                  sleeps          ? WAIT_TIME
-                  : chain->joined ? WAIT_TASK
-                                  : WAIT_EVENT,
-                  sleeps          ? "sleep"
-                  : chain->joined ? "task"
-                                  : "future");
-    wait->timed = sleeps || chain->is_timed;
+    wait_set(wait,
+             sleeps          ? WAIT_TIME
+             : chain->joined ? WAIT_TASK
+                             : WAIT_EVENT,
+             sleeps          ? "sleep"
+             : chain->joined ? "task"
+                             : "future",
+             "awaiting {object}");
+    wait_may_end(wait, BY_TIMEOUT, sleeps || chain->is_timed);
     wait->object = walk_keep(listing->walk, chain->leaf);
-    wait->description = arena_printf(listing->walk->tasks->arena, "awaiting %s", chain->leaf);
     *link = (struct task_link){joined ? key_of(listing, joined, chain->joined) : 0};
     found->holders = link;
     found->holder_count = joined != NULL;
 }
 
-static bool add_task(struct listing *listing, uint64_t slot, bool is_settled)
+static bool add_task(void *context, size_t item, bool is_settled)
 {
+    struct listing *listing = context;
+    if (listing->state & IS_COMPLETE)
+        return true;
+    uint64_t slot = listing->found.addresses.items[item];
     const struct task_kind *kind = kind_at(listing, slot);
     struct await_chain *chain = &listing->chain;
     uint64_t task = slot - kind->vtable_offset;
@@ -171,53 +173,12 @@ static bool add_task(struct listing *listing, uint64_t slot, bool is_settled)
     return walk_add(listing->walk, &found);
 }
 
-static bool add_batch(struct listing *listing, const uint64_t *slots, size_t count)
-{
-    uint64_t hashes[BATCH];
-    bool is_left = true;
-    for (size_t i = 0; i < count; i++)
-        hashes[i] = read_task(listing, slots[i]);
-    for (int round = 1; is_left && round <= ROUNDS; round++) {
-        page_cache_forget(&listing->cache);
-        is_left = false;
-        for (size_t i = 0; i < count; i++) {
-            uint64_t hash = hashes[i] ? read_task(listing, slots[i]) : 0;
-            bool is_done = hash && (hash == hashes[i] || round == ROUNDS);
-            if (is_done && !add_task(listing, slots[i], hash == hashes[i]))
-                return false;
-            hashes[i] = is_done ? 0 : hash;
-            is_left |= hashes[i];
-        }
-    }
-    return true;
-}
-
-static void find_kinds(void *argument)
-{
-    struct listing *listing = argument;
-    tokio_find_task_kinds(listing->futures.module, &listing->process->target->memory,
-                          &listing->kinds);
-}
-
-struct batch {
-    struct listing *listing;
-    size_t first;
-    bool goes_on;
-};
-
-static void add_guarded(void *argument)
-{
-    struct batch *batch = argument;
-    const struct found_words *found = &batch->listing->found;
-    batch->goes_on = add_batch(batch->listing, found->addresses.items + batch->first,
-                               MIN(BATCH, found->addresses.count - batch->first));
-}
-
 void tokio_add_tasks(struct process *process, struct task_walk *walk, struct module *module)
 {
     struct listing listing = {process, walk, .futures = {module, &listing.cache.memory}};
     page_cache_init(&listing.cache, &process->target->memory);
-    module_guarded_dwarf(module, find_kinds, &listing);
+    IN_MODULE (module, GUARD_DEBUG_INFO)
+        tokio_find_task_kinds(module, &process->target->memory, &listing.kinds);
     if (!listing.kinds.list.count || listing.kinds.lacks_types)
         warnings_add(
             walk->warnings, WARNING_NOTE, "runtime_unsupported",
@@ -227,13 +188,13 @@ void tokio_add_tasks(struct process *process, struct task_walk *walk, struct mod
     struct hash_map vtables = {0};
     VECTOR_EACH (kind, &listing.kinds.list)
         hash_map_put(&vtables, kind->vtable, 0);
-    vector_sort(&listing.kinds.list, compare_leading_u64);
+    vector_sort_by(&listing.kinds.list, .vtable);
     heap_search(process, walk->warnings, &vtables, "tokio's tasks", &listing.found);
-    for (struct batch batch = {&listing, 0, true};
-         batch.goes_on && batch.first < listing.found.addresses.count; batch.first += BATCH)
-        batch.goes_on &= module_guarded_dwarf(module, add_guarded, &batch);
+    IN_MODULE (module, GUARD_DEBUG_INFO)
+        read_settled((struct settling){read_task, &listing, listing.found.addresses.count,
+                                       &listing.cache, add_task});
     hash_map_free(&vtables);
-    hash_map_free(&listing.threads);
+    vector_free(&listing.threads.list);
     vector_free(&listing.chain.frames);
     vector_free(&listing.found.addresses);
     vector_free(&listing.kinds.list);

@@ -1,10 +1,10 @@
 /*
  * tokio's tasks, as fibers. Nothing leads to them that a release does not change, so they are found
- * by their tables of functions, after the release. A reading counts when the next one repeats it.
+ * by their tables of functions, after the release.
  */
 #pragma once
 
 #include "runtimes/runtime.h"
 
-/* In the final pass, for a module that has tokio in it. */
+/* For a module that has tokio in it. */
 void tokio_add_tasks(struct process *process, struct task_walk *walk, struct module *module);

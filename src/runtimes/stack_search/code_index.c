@@ -180,10 +180,10 @@ static const struct exits *exits_at(struct code_index *index, uint64_t address)
     const struct exits *known = hash_map_pointer(&index->exits_at, address);
     if (known)
         return known;
-    AUTO_FREE struct exits *exits = xcalloc(1, sizeof(*exits) + MAX_EXITS * sizeof(uint64_t));
+    AUTO_FREE(struct exits) exits = xcalloc(1, sizeof(*exits) + MAX_EXITS * sizeof(uint64_t));
     struct symbol_match function;
     if (bounds_at(index, address, &function) && function.size <= LONGEST_FUNCTION) {
-        AUTO_FREE uint8_t *buffer = xmalloc(function.size + 1);
+        AUTO_FREE(uint8_t) buffer = xmalloc(function.size + 1);
         find_exits(index, read_code(index, function.address, buffer, function.size), exits);
     }
     known = arena_copy(&index->arena, exits, sizeof(*exits) + exits->count * sizeof(uint64_t));

@@ -26,7 +26,6 @@ struct inspection {
     const struct switch_machine *machine;
     struct module *module;
     size_t budget;
-    bool found;
 };
 
 static bool spend(struct inspection *inspection, size_t bytes)
@@ -165,15 +164,12 @@ static bool has_switch(struct inspection *inspection)
            has_switch_without_rules(inspection, text);
 }
 
-static void inspect(void *argument)
+static bool can_switch(struct inspection *inspection)
 {
-    struct inspection *inspection = argument;
     // OpenSSL imports makecontext for engines that almost nobody has, and is linked into much.
-    struct symbol_match match;
-    inspection->found = imports_makecontext(inspection->module->file) &&
-                        !module_find_export(inspection->module, "ASYNC_start_job", &match);
-    inspection->found =
-        inspection->found || (spend(inspection, 64 * KIB) && has_switch(inspection));
+    return (imports_makecontext(inspection->module->file) &&
+            !module_find_export(inspection->module, "ASYNC_start_job", NULL)) ||
+           (spend(inspection, 64 * KIB) && has_switch(inspection));
 }
 
 static bool is_plain(struct module *module)
@@ -209,8 +205,9 @@ bool modules_can_switch_stacks(const struct switch_machine *machine,
             if (rank(*module) != turn || !(*module)->file || is_plain(*module))
                 continue;
             inspection.module = *module;
-            if (module_guarded(*module, inspect, &inspection) && inspection.found)
-                return true;
+            IN_MODULE (*module, GUARD_FILE)
+                if (can_switch(&inspection))
+                    return true;
         }
     }
     return false;

@@ -17,13 +17,13 @@ struct stack_search {
     struct copy_plan plan;
 };
 
-static void *detect(struct process *process)
+static void *detect(struct process *process, const struct binaries *binaries UNUSED)
 {
     enum fiber_mode mode = process->options->fibers;
     if (mode == FIBERS_NONE)
         return NULL;
     const struct switch_machine *machine = switch_machine_for(process->target->arch);
-    if (!machine || (mode == FIBERS_AUTO && process->claim != CLAIM_NONE))
+    if (!machine || (mode == FIBERS_AUTO && process->listing != LISTS_NO_TASKS))
         return NULL;
 
     struct loaded_libraries libraries = {0};
@@ -126,8 +126,11 @@ static void selection_free(struct selection *selection)
     hash_map_free(&selection->thread_roots);
 }
 
-static void list(struct stack_search *state, struct task_walk *walk)
+static void describe(void *argument, struct task_walk *walk)
 {
+    struct stack_search *state = argument;
+    if (!state->searched)
+        return;
     const struct instant *instant = walk->instant;
     struct tasks *tasks = walk->tasks;
     struct process *process = state->index.process;
@@ -157,14 +160,10 @@ static void list(struct stack_search *state, struct task_walk *walk)
     selection_free(&selection);
 }
 
-/* The stacks are found in the copy, so the passes have nothing in common. */
-static void walk_stacks(void *argument, struct task_walk *walk)
+static void gather(void *argument, struct task_walk *walk)
 {
     struct stack_search *state = argument;
-    if (walk->pass == PASS_STOP)
-        copy_plan_run(&state->plan, &state->search, &state->index, walk->reader);
-    else if (walk->pass == PASS_FINAL && state->searched)
-        list(state, walk);
+    copy_plan_run(&state->plan, &state->search, &state->index, walk->reader);
 }
 
 static void destroy(void *argument)
@@ -182,7 +181,7 @@ const struct runtime stack_search_runtime = {
         LIST("boost", "ucontext", "php", "ruby", "qemu", "tarantool", "state_threads", "native"),
     .detect = detect,
     .prepare = prepare,
-    .walk = walk_stacks,
+    .steps = {.gather = gather, .describe = describe},
     .code = code,
     .destroy = destroy,
 };

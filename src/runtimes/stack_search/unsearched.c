@@ -9,7 +9,7 @@ struct unsearched {
     struct switch_source source;
 };
 
-static void *detect(struct process *process)
+static void *detect(struct process *process, const struct binaries *binaries UNUSED)
 {
     const struct switch_machine *machine = switch_machine_for(process->target->arch);
     if (!machine)
@@ -32,7 +32,7 @@ static void look_at_stack(void *state, const struct stack_in_progress *stack)
     struct unsearched *unsearched = state;
     struct process *process = unsearched->index.process;
     if (stack->thread && !stack->fiber && stack->trace->entry_of == &unsearched->source.source &&
-        process->claim != CLAIM_ALL_TASKS && process->options->fibers != FIBERS_NONE)
+        process->listing != LISTS_ALL_TASKS && process->options->fibers != FIBERS_NONE)
         warnings_add(process->warnings, WARNING_INCOMPLETE, "fibers_not_searched",
                      "a thread is running a fiber, but the process was not searched for others; "
                      "use --fibers all");

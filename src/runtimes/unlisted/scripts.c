@@ -51,7 +51,7 @@ void warn_of_unread_scripts(struct process *process, const char *language, const
                  language, where);
 }
 
-static void *detect(struct process *process)
+static void *detect(struct process *process, const struct binaries *binaries UNUSED)
 {
     struct watch watch = {process};
     bool is_32_bit = process->target->arch->word_size != sizeof(uint64_t);

@@ -10,7 +10,7 @@ static const struct {
     {"Haskell threads", "hs_init_ghc"},
 };
 
-static void *detect(struct process *process)
+static void *detect(struct process *process, const struct binaries *binaries UNUSED)
 {
     for (size_t i = 0; process->options->fibers != FIBERS_NONE && i < ARRAY_SIZE(by_export); i++) {
         struct symbol_match match;

@@ -97,17 +97,12 @@ static bool find_type(void *module, const char *type, const char *name, struct f
     return place->offset;
 }
 
-bool v8_build_find(struct v8_build *build, const struct module_set *modules,
-                   struct warnings *warnings)
+bool v8_load(struct binary *binary, struct process *process UNUSED)
 {
-    struct symbol_match match;
-    struct module *module = module_set_find_export(modules, "v8dbg_HeapObjectTag", &match);
-    if (!module)
+    struct module *module = binary->module;
+    struct v8_build *build = binary->facts;
+    if (!module_find_export(module, "v8dbg_HeapObjectTag", NULL))
         return false;
-    VECTOR_EACH (other, &modules->loaded)
-        if (v8_is_copy(module, *other) &&
-            (*other)->end - (*other)->start > module->end - module->start)
-            module = *other;
     int32_t major = exported_number(module, "_ZN2v88internal7Version6major_E");
     int32_t minor = exported_number(module, "_ZN2v88internal7Version6minor_E");
     size_t column = 0;
@@ -123,12 +118,8 @@ bool v8_build_find(struct v8_build *build, const struct module_set *modules,
         why = "it is built with compressed pointers";
     else if (!layout_resolve(&build->types, types, V8_TYPE_COUNT, find_type, module))
         why = "it does not export its types";
-    if (why) {
-        warnings_add(warnings, WARNING_INCOMPLETE, "runtime_unsupported",
-                     "the V8 %d.%d in %s shows only native frames: %s", major, minor, module->path,
-                     why);
-        return false;
-    }
+    if (why)
+        return binary_refuse(binary, "%s (it is V8 %d.%d)", why, major, minor);
     build->module = module;
     build->operand_counts = versions[column].operand_counts;
     layout_from_table(&build->layout, fields, V8_FIELD_COUNT, column);

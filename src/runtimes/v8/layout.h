@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "modules/module_set.h"
 #include "remote/layout.h"
+#include "runtimes/runtime.h"
 
 enum v8_field {
     OBJECT_MAP,
@@ -81,6 +82,5 @@ static inline bool v8_is_copy(const struct module *module, const struct module *
            same_string(other->path, module->path);
 }
 
-/* False if there is no V8, or with a warning if it cannot be read. */
-bool v8_build_find(struct v8_build *build, const struct module_set *modules,
-                   struct warnings *warnings);
+/* Its facts are a struct v8_build. */
+bool v8_load(struct binary *binary, struct process *process);

@@ -1,11 +1,11 @@
 #include "runtimes/v8/strings.h"
 
 #include "base/text.h"
+#include "remote/settled.h"
 
 #define LONGEST_TEXT 4096
 #define MOST_STRING_PARTS 256
 #define FIRST_OTHER_TYPE 128
-#define ATTEMPTS 3
 
 /* The bits of a string's type. */
 enum { SEQUENTIAL, JOINED, EXTERNAL, SLICED, THIN = 5, FORM_MASK = 7, ONE_BYTE = 8, UNCACHED = 16 };
@@ -83,23 +83,38 @@ static bool still_holds(struct v8_heap *heap, struct v8_slot slot, uint64_t word
                remote_get(&heap->remote, slot.holder, OBJECT_MAP);
 }
 
+struct string_reading {
+    struct v8_heap *heap;
+    struct v8_slot slot;
+    struct string_part part;
+    size_t length;
+};
+
+static uint64_t read_string(void *context, size_t item UNUSED)
+{
+    struct string_reading *reading = context;
+    struct v8_heap *heap = reading->heap,
+                   now = {{heap->remote.layout, &heap->fresh.memory}, heap->build};
+    uint64_t word = remote_word(&now.remote, reading->slot.address), string = v8_object(word);
+    size_t start = reading->part.start, length = reading->length = length_of(&now, string);
+    bool is_fit =
+        !string || v8_type_of(&now, string) < FIRST_OTHER_TYPE || v8_as(&now, string, TYPE_ODDBALL);
+    return is_fit && start <= length &&
+                   read_parts(&now, string, start, MIN(reading->part.count, length - start),
+                              reading->part.units) &&
+                   still_holds(heap, reading->slot, word)
+               ? READING_FINAL
+               : READING_TORN;
+}
+
 bool v8_string_read(struct v8_heap *heap, struct v8_slot slot, size_t start, size_t count,
                     uint16_t *units, size_t *length)
 {
-    struct v8_heap now = {{heap->remote.layout, &heap->fresh.memory}, heap->build};
-    for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
-        page_cache_forget(&heap->fresh);
-        uint64_t word = remote_word(&now.remote, slot.address), string = v8_object(word);
-        *length = length_of(&now, string);
-        bool is_fit = !string || v8_type_of(&now, string) < FIRST_OTHER_TYPE ||
-                      v8_as(&now, string, TYPE_ODDBALL);
-        if (is_fit && start <= *length &&
-            read_parts(&now, string, start, MIN(count, *length - start), units) &&
-            still_holds(heap, slot, word))
-            return true;
-    }
-    *length = 0;
-    return false;
+    struct string_reading reading = {heap, slot, {0, start, count, units}};
+    page_cache_forget(&heap->fresh);
+    bool is_read = read_settled((struct settling){read_string, &reading, 1, &heap->fresh});
+    *length = is_read ? reading.length : 0;
+    return is_read;
 }
 
 const char *v8_text(struct v8_heap *heap, struct v8_slot slot)

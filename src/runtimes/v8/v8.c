@@ -15,13 +15,17 @@ struct v8 {
     struct v8_heap heap;
 };
 
-static void *detect(struct process *process)
+static void *detect(struct process *process, const struct binaries *binaries)
 {
-    struct v8_build build;
-    if (!v8_build_find(&build, process->modules, process->warnings))
+    const struct binary *whole = binaries->list.items;
+    VECTOR_EACH (copy, &binaries->list)
+        if (v8_is_copy(whole->module, copy->module) &&
+            copy->module->end - copy->module->start > whole->module->end - whole->module->start)
+            whole = copy;
+    if (!binary_is_readable(whole, process, "JavaScript"))
         return NULL;
     struct v8 *v8 = xcalloc(1, sizeof(*v8));
-    v8->build = build;
+    v8->build = *(struct v8_build *)whole->facts;
     v8->process = process;
     page_cache_init(&v8->cache, &process->target->memory);
     v8->heap = (struct v8_heap){{&v8->build.layout, &v8->cache.memory}, &v8->build};
@@ -36,12 +40,15 @@ static bool holds_up_loop(const struct target *target, const struct thread *thre
            syscall_info(target->arch, thread->syscall.number)->decoder != DECODE_FUTEX;
 }
 
-static void walk(void *state, struct task_walk *walk)
+static void gather(void *state, struct task_walk *walk)
+{
+    js_copy_functions(&((struct v8 *)state)->build, walk->reader);
+}
+
+static void describe(void *state, struct task_walk *walk)
 {
     struct v8 *v8 = state;
-    if (walk->pass == PASS_STOP && walk->scope != COPY_INDEX)
-        js_copy_functions(&v8->build, walk->reader);
-    for (size_t i = 0; walk->pass == PASS_FINAL && i < walk->reader->thread_count; i++) {
+    for (size_t i = 0; i < walk->reader->thread_count; i++) {
         const struct thread *thread = &walk->reader->threads[i];
         if (!js_name_frames(&v8->heap, v8->process->modules, walk, thread))
             continue;
@@ -149,8 +156,10 @@ const struct runtime v8_runtime = {
              .is_library = is_library,
              .is_package = is_package,
              .is_public = is_public},
+    .load = v8_load,
+    .facts_size = sizeof(struct v8_build),
     .detect = detect,
-    .walk = walk,
+    .steps = {.gather = gather, .describe = describe},
     .has_threads = true,
     .code = code,
     .destroy = destroy,

@@ -8,7 +8,7 @@ import sys
 from contextlib import contextmanager, suppress
 
 import pytest
-from support.capture_targets import ask, harm_to, open_tracer, tracer_of
+from support.capture_targets import ask, harm_to, open_tracer, tracer_of, worker_of
 from support.paths import ROOT, STACKDUMP
 from support.processes import (
     assert_unharmed,
@@ -96,7 +96,7 @@ def catch_in_the_stop(start, target):
                     signal.pidfd_send_signal(tracer, 0)
                     if not tracer_of(tool.pid):
                         break
-                os.kill(tool.pid, signal.SIGSTOP)
+                os.killpg(tool.pid, signal.SIGSTOP)
                 signal.pidfd_send_signal(tracer, signal.SIGSTOP)
                 if "t" in thread_states(target.pid).values():
                     return tool, tracer
@@ -114,12 +114,12 @@ def test_the_target_runs_again_whatever_becomes_of_a_suspended_tracer(start, the
         with suppress(ProcessLookupError):
             signal.pidfd_send_signal(tracer, signal.SIGKILL)
     if then == "continue stackdump":
-        os.kill(tool.pid, signal.SIGCONT)
+        os.killpg(tool.pid, signal.SIGCONT)
     os.close(tracer)
     wait_until(lambda: is_free(target.pid), "the target is free")
     assert ask(target)
     if then != "kill stackdump":
-        os.kill(tool.pid, signal.SIGCONT)
+        os.killpg(tool.pid, signal.SIGCONT)
         process = parse_report(tool.process.stdout.read())["processes"][0]
         assert len(process["threads"]) == 1002
         assert process["pause"]["longest_hold_us"] <= 1e6
@@ -128,9 +128,8 @@ def test_the_target_runs_again_whatever_becomes_of_a_suspended_tracer(start, the
 def test_output_that_nobody_reads_holds_no_thread(start):
     target = start(build("capture/parked.c"), 300)
     tool = start(STACKDUMP, "-p", target.pid, "--no-group", ready=None)
-    wait_until(
-        lambda: thread_files(tool.pid, "syscall")[tool.pid].startswith("1 0x1 "), "it blocks"
-    )
+    worker = worker_of(tool.pid)
+    wait_until(lambda: thread_files(worker, "syscall")[worker].startswith("1 0x1 "), "it blocks")
     assert_unharmed(target.pid)
     assert ask(target)
 

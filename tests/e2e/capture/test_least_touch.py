@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 from support.callers import KINDS, Caller
-from support.capture_targets import arm_fatal_wakeups, harm_to, install_setuid
+from support.capture_targets import arm_fatal_wakeups, harm_to, install_setuid, worker_of
 from support.cgroups import new_group
 from support.commands import assert_refused, start_stackdump, wait_at_rest
 from support.paths import STACKDUMP
@@ -206,7 +206,7 @@ def test_stackdump_is_the_first_to_be_killed_for_memory(start):
     target = start(build("capture/parked.c"), 300)
     tool = start_stackdump(start, "-p", target.pid, "--no-group")
     tool.read_line()
-    assert Path(f"/proc/{tool.pid}/oom_score_adj").read_text() == "1000\n"
+    assert Path(f"/proc/{worker_of(tool.pid)}/oom_score_adj").read_text() == "1000\n"
 
 
 @pytest.mark.parametrize("version", ["freezer", None], ids=["v1", "v2"])

@@ -9,6 +9,7 @@ import subprocess
 import time
 
 import pytest
+from support.capture_targets import worker_of
 from support.commands import assert_refused, in_own_mounts, start_scenes, tid_named
 from support.hangs import name_of
 from support.paths import ROOT, STACKDUMP
@@ -240,17 +241,19 @@ def test_backstop_does_not_count_a_suspension(start, on_dead_mount):
     pid = start(stripped_target()).pid
     process = start_there(pid, "--timeout", "2s", "-f", "json")
 
+    worker = worker_of(process.pid)
+
     def on_the_mount():
-        with open(f"/proc/{process.pid}/wchan") as wchan:
-            return "fuse" in wchan.read() and len(thread_states(process.pid)) > 1
+        with open(f"/proc/{worker}/wchan") as wchan:
+            return "fuse" in wchan.read() and len(thread_states(worker)) > 1
 
     wait_until(on_the_mount, "the dump is blocked")
     # A thread that is blocked so takes no signal, and the stop must begin with the other.
-    backstop = max(set(thread_states(process.pid)) - {process.pid})
-    assert ctypes.CDLL(None).tgkill(process.pid, backstop, signal.SIGSTOP) == 0
+    backstop = max(set(thread_states(worker)) - {worker})
+    assert ctypes.CDLL(None).tgkill(worker, backstop, signal.SIGSTOP) == 0
     time.sleep(4.5)
     server.close()
-    process.send_signal(signal.SIGCONT)
+    os.kill(worker, signal.SIGCONT)
     output, errors = process.communicate(timeout=PATIENCE)
     assert process.returncode in (0, 1), errors
     assert parse_report(output)["processes"][0]["pid"] == pid

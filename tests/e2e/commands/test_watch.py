@@ -11,6 +11,7 @@ from datetime import datetime
 from pathlib import Path
 
 import pytest
+from support.capture_targets import worker_of
 from support.commands import (
     assert_refused,
     in_own_mounts,
@@ -104,7 +105,7 @@ def test_schedule_does_not_drift_or_catch_up(start, tmp_path):
         return [time_of(report) % interval for report in reports(tmp_path)]
 
     def is_asleep():
-        return "poll" in Path(f"/proc/{watching.pid}/wchan").read_text()
+        return "poll" in Path(f"/proc/{worker_of(watching.pid)}/wchan").read_text()
 
     # Load makes a dump late, never early, so the best of several shows the schedule.
     wait_until(lambda: len(files(tmp_path)) >= 5 and is_asleep(), "five dumps are made")

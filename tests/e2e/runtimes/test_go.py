@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import pytest
 from support.processes import Target, wait_until
 from support.programs import build
-from support.reports import dump_process, frames, functions, in_order, stack_of, warning_codes
+from support.reports import dump_process, frames, functions, in_order, stack_of
 from support.runtimes.golang import build_go
 
 STRIPPED_PIE = ("-buildmode=pie", "-ldflags=-s -w")

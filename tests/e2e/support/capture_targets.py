@@ -21,11 +21,21 @@ def ask(target):
     return target.read_line().split()
 
 
-def tracer_of(pid):
-    """The ID of the tracer process of the stackdump with this ID, while there is one."""
+def _child_of(pid):
     with suppress(FileNotFoundError, ProcessLookupError):
         children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
         return int(children[0]) if children else None
+
+
+def worker_of(pid):
+    """The ID of the process that does the work of the stackdump with this ID."""
+    return wait_until(lambda: _child_of(pid), "stackdump has its worker")
+
+
+def tracer_of(pid):
+    """The ID of the tracer process of the stackdump with this ID, while there is one."""
+    worker = _child_of(pid)
+    return worker and _child_of(worker)
 
 
 def open_tracer(pid):

@@ -1,7 +1,5 @@
 #include "fuzz.h"
 
-#include "base/guard.h"
-
 #include <signal.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -65,14 +63,4 @@ const char *fuzz_file(const uint8_t *data, size_t size)
     }
     REQUIRE(pwrite(fd, data, size, 0) == (ssize_t)size && ftruncate(fd, (off_t)size) == 0);
     return path;
-}
-
-/* A guard would hide the crashes and hangs that are sought. */
-REPLACE(guard_run, run_unguarded);
-
-enum guard_result run_unguarded(int64_t deadline, void (*work)(void *), void *argument)
-{
-    (void)deadline;
-    work(argument);
-    return GUARD_DONE;
 }

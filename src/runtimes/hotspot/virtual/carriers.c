@@ -64,12 +64,12 @@ bool java_split_carrier(struct jvm *jvm, struct task_walk *walk, const struct ja
         count++;
     if (count == trace->frames.count)
         return thread->mounted_id && walk->wants_fibers && trace->end != END_OUTERMOST &&
-               !thread->has_moved;
+               !thread->record.has_moved;
     struct trace_frame edge = trace->frames.items[count];
     bool has_older = !edge.logical;
-    bool is_known =
-        thread->mounted_id && (!has_older || (!thread->has_moved && !thread->lacks_older_frames &&
-                                              thread->older_frames.list.count));
+    bool is_known = thread->mounted_id &&
+                    (!has_older || (!thread->record.has_moved && !thread->lacks_older_frames &&
+                                    thread->older_frames.list.count));
     if (!has_older && (!is_known || !walk->wants_fibers || !count))
         return false;
     trace->frames.count = count;
@@ -80,7 +80,7 @@ bool java_split_carrier(struct jvm *jvm, struct task_walk *walk, const struct ja
         for (size_t j = 0; j < place->count; j++)
             vector_push(&trace->frames, stack_table_logical_frame(table, place->frames[j]));
     }
-    struct found_task own = {FOUND_OWN_STACK, .thread.inner_tid = thread->thread->inner_tid};
+    struct found_task own = {FOUND_OWN_STACK, .thread.inner_tid = thread->record.thread->inner_tid};
     if (find_own_frames(jvm, &walk->instant->snapshot->bytes.memory, thread, edge.sp, &own.stack))
         walk_add(walk, &own);
     return thread->mounted_id && walk->wants_fibers;

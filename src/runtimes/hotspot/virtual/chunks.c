@@ -58,7 +58,7 @@ static bool read_chunk(struct java_heap *heap, uint64_t chunk, struct java_place
     if (sp >= bottom || sp < LINK_WORDS)
         return sp >= bottom;
     uint64_t start = stack_of(heap, chunk), first = sp - LINK_WORDS;
-    AUTO_FREE uint8_t *bytes = xmalloc((size - first) * WORD);
+    AUTO_FREE(uint8_t) bytes = xmalloc((size - first) * WORD);
     struct saved_stack saved = {.bytes = {start + first * WORD, (size - first) * WORD, bytes}};
     struct stack_view view = saved_stack_view(&saved, NULL);
     return memory_read(heap->memory.memory, saved.bytes.start, bytes, saved.bytes.size) &&

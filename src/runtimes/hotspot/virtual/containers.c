@@ -49,9 +49,9 @@ static void list_set(struct listing *listing, uint64_t set, struct java_objects 
     uint64_t table = java_reference(heap, java_reference(heap, set, SET_MAP), MAP_TABLE);
     size_t length = java_array_length(heap, table);
     listing->is_whole &= length <= MOST_BINS;
-    AUTO_VECTOR struct java_objects heads = {0};
+    AUTO_OWNER(struct java_objects, list) heads = {0};
     // Nodes lie all over the heap. In order of address, each page is read once.
-    AUTO_VECTOR struct java_objects bins = {0};
+    AUTO_OWNER(struct java_objects, list) bins = {0};
     for (size_t bin = 0; bin < length && listing->is_whole; bin++) {
         uint64_t node = java_array_element(heap, table, bin);
         if (node)
@@ -59,7 +59,7 @@ static void list_set(struct listing *listing, uint64_t set, struct java_objects 
         if (bin % BINS_BETWEEN_CLOCK_READS == 0)
             listing->is_whole &= !deadline_passed(heap->model->jvm->process->deadline);
     }
-    vector_sort(&bins.list, compare_leading_u64);
+    vector_sort_by(&bins.list, ITSELF);
     bool is_growing = false;
     VECTOR_EACH (node, &bins.list)
         is_growing |= java_has(heap, *node, NODE_NEXT_TABLE);
@@ -86,7 +86,7 @@ bool java_list_virtual_threads(struct java_heap *heap, struct java_objects *thre
 {
     struct listing listing = {heap,
                               java_has(heap, java_static_reference(heap, CONTAINERS), SET_MAP)};
-    AUTO_VECTOR struct java_objects containers = {0};
+    AUTO_OWNER(struct java_objects, list) containers = {0};
     list_set(&listing, java_static_reference(heap, ROOT_THREADS), threads);
     list_set(&listing, java_static_reference(heap, CONTAINERS), &containers);
     VECTOR_EACH (weak, &containers.list) {
@@ -94,7 +94,7 @@ bool java_list_virtual_threads(struct java_heap *heap, struct java_objects *thre
         list_set(&listing, java_reference(heap, container, EXECUTOR_THREADS), threads);
         list_set(&listing, java_reference(heap, container, SHARED_THREADS), threads);
     }
-    vector_sort(&threads->list, compare_leading_u64);
+    vector_sort_by(&threads->list, ITSELF);
     for (size_t i = 0;
          heap->model->library.at[SCOPE_FLOCK].offset && listing.is_whole && i < threads->list.count;
          i++)

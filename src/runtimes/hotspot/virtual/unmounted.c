@@ -2,10 +2,10 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "remote/settled.h"
 #include "runtimes/hotspot/virtual/containers.h"
 
 #define BATCH 512
-#define ATTEMPTS_FOR_THE_RESTLESS 4
 #define PATIENCE_WITH_COLLECTOR (2 * SECOND)
 #define WAITER_MONITOR_WORD 4 /* in an ObjectWaiter, which is not published */
 
@@ -13,6 +13,8 @@ struct java_stack {
     const struct script_frame *frames;
     size_t count;
     bool is_whole;
+    const void *places; /* that it was made of */
+    size_t places_size;
 };
 
 struct reading {
@@ -22,7 +24,10 @@ struct reading {
     struct java_heap heap;
     uint64_t states[JAVA_FIELD_COUNT];
     struct java_places places;
-    uint64_t key; /* of the thread whose locks are being listed */
+    const uint64_t *objects; /* of the batch at hand */
+    struct java_virtual_thread batch[BATCH];
+    uint64_t key;     /* of the thread whose locks are being listed */
+    const char *loss; /* why some are missing, or NULL */
 };
 
 static const struct java_stack *intern_stack(struct reading *reading, bool is_whole)
@@ -35,10 +40,14 @@ static const struct java_stack *intern_stack(struct reading *reading, bool is_wh
         count += (*place)->count;
     }
     const struct java_stack *known = hash_map_pointer(&unmounted->stacks, hash);
-    if (known)
+    size_t size = reading->places.list.count * sizeof(void *);
+    if (known && known->is_whole == is_whole && known->places_size == size &&
+        (!size || !memcmp(known->places, reading->places.list.items, size)))
         return known;
     struct script_frame *frames = arena_alloc(&unmounted->arena, (count + 1) * sizeof(*frames));
-    struct java_stack stack = {frames, count, is_whole};
+    struct java_stack stack = {frames, count, is_whole,
+                               arena_copy(&unmounted->arena, reading->places.list.items, size),
+                               size};
     VECTOR_EACH (place, &reading->places.list)
         for (size_t i = 0; i < (*place)->count; i++)
             *frames++ = (struct script_frame){(*place)->frames[i]};
@@ -76,13 +85,20 @@ static struct java_virtual_thread read_one(struct reading *reading, uint64_t obj
     return thread;
 }
 
-static bool agree(const struct java_virtual_thread *one, const struct java_virtual_thread *other)
+static uint64_t read_in_batch(void *context, size_t item)
 {
-    return one->state != FIBER_STATE_UNKNOWN && one->id == other->id &&
-           one->state == other->state && one->stack == other->stack &&
-           one->blocker.object == other->blocker.object &&
-           one->blocker.owner_word == other->blocker.owner_word &&
-           one->blocker.thread.id == other->blocker.thread.id;
+    struct reading *reading = context;
+    struct java_virtual_thread *thread = &reading->batch[item];
+    uint64_t object = reading->objects[item];
+    *thread = (struct java_virtual_thread){0};
+    if (!hash_map_find(&reading->done, java_number(&reading->heap, object, THREAD_ID, WORD)))
+        *thread = read_one(reading, object);
+    if (!thread->id || thread->state == FIBER_STATE_UNKNOWN)
+        return thread->id ? READING_TORN : READING_FINAL;
+    const struct java_blocker *blocker = &thread->blocker;
+    uint64_t hash = hash_mix(hash_mix(thread->id, thread->state), (uintptr_t)thread->stack);
+    return reading_of(hash_mix(hash_mix(hash_mix(hash, blocker->object), blocker->owner_word),
+                               blocker->thread.id));
 }
 
 static void note_lock(void *argument, uint64_t object)
@@ -91,77 +107,60 @@ static void note_lock(void *argument, uint64_t object)
     java_owners_add_fast_lock(reading->owners, &reading->heap, object, reading->key);
 }
 
-/* False if a collection spoilt it. Counts those that did not rest, unless it is their last chance.
- */
-static bool read_batch(struct reading *reading, struct page_cache *cache, const uint64_t *objects,
-                       size_t count, bool is_last_chance, size_t *restless)
+static bool take_in_batch(void *context, size_t item, bool is_settled)
 {
-    struct java_unmounted *unmounted = reading->unmounted;
+    struct reading *reading = context;
     struct java_heap *heap = &reading->heap;
-    AUTO_FREE struct java_virtual_thread *first = xcalloc(count, sizeof(*first));
-    for (size_t i = 0; i < count; i++)
-        if (!hash_map_find(&reading->done, java_number(heap, objects[i], THREAD_ID, WORD)))
-            first[i] = read_one(reading, objects[i]);
-    page_cache_forget(cache);
-    for (size_t i = 0; i < count; i++) {
-        if (!first[i].id)
-            continue;
-        struct java_virtual_thread second = read_one(reading, objects[i]);
-        if (!agree(&first[i], &second))
-            first[i] = (struct java_virtual_thread){first[i].id, .state = FIBER_STATE_UNKNOWN};
-        first[i].name = java_string(heap, java_reference(heap, objects[i], THREAD_NAME),
-                                    reading->owners->walk->tasks->arena);
-        reading->key = first[i].id;
-        if (first[i].stack)
-            java_each_chunk_lock(heap, objects[i], note_lock, reading);
-    }
-    if (!java_heap_is_current(heap))
-        return false;
-    for (const struct java_virtual_thread *thread = first; thread < first + count; thread++) {
-        if (!thread->id || hash_map_find(&reading->done, thread->id))
-            continue;
-        if (thread->state == FIBER_STATE_UNKNOWN && !is_last_chance) {
-            ++*restless;
-            continue;
-        }
-        hash_map_put(&reading->done, thread->id, 0);
-        if (thread->state != FIBER_DONE)
-            vector_push(&unmounted->list, *thread);
-    }
+    struct java_virtual_thread *thread = &reading->batch[item];
+    if (!is_settled)
+        *thread = (struct java_virtual_thread){thread->id, .state = FIBER_STATE_UNKNOWN};
+    if ((reading->key = thread->id))
+        thread->name = java_string(heap, java_reference(heap, reading->objects[item], THREAD_NAME),
+                                   reading->owners->walk->tasks->arena);
+    if (thread->stack)
+        java_each_chunk_lock(heap, reading->objects[item], note_lock, reading);
     return true;
 }
 
-enum outcome { READ_ALL, SOME_RESTLESS, COLLECTED, GAVE_UP };
-
-static enum outcome attempt(struct reading *reading, bool is_last_chance)
+/* A collection spoils only the batch at hand, but moves all that are still to be read. */
+static uint64_t read_all(void *context, size_t item UNUSED)
 {
-    const struct java_model *model = reading->owners->model;
-    struct process *process = model->jvm->process;
+    struct reading *reading = context;
+    struct process *process = reading->owners->model->jvm->process;
     AUTO_CACHE struct page_cache cache;
     page_cache_init(&cache, &process->target->memory);
     struct java_heap *heap = &reading->heap;
-    *heap = java_heap_of(model, &cache.memory);
+    *heap = java_heap_of(reading->owners->model, &cache.memory);
+    reading->loss = "the collector was moving them";
     if (heap->is_collecting)
-        return COLLECTED;
+        return READING_TORN;
     for (enum java_field state = VIRTUAL_NEW; state <= VIRTUAL_TERMINATED; state++)
         reading->states[state] = java_static_int(heap, state);
-    AUTO_VECTOR struct java_objects threads = {0};
-    VECTOR_EACH (thread, &reading->owners->threads->list)
+    AUTO_OWNER(struct java_objects, list) threads = {0};
+    VECTOR_EACH (thread, reading->owners->threads)
         vector_push(&threads.list, java_thread_object(heap, thread));
     bool is_torn, is_whole = java_list_virtual_threads(heap, &threads, &is_torn);
-    is_whole &= !is_torn || !is_last_chance;
-    size_t restless = is_torn;
     for (size_t at = 0; at < threads.list.count; at += BATCH) {
-        if (deadline_passed(process->deadline))
-            return GAVE_UP;
-        if (!read_batch(reading, &cache, threads.list.items + at,
-                        MIN(BATCH, threads.list.count - at), is_last_chance, &restless))
-            return COLLECTED;
+        if (deadline_passed(process->deadline)) {
+            is_whole = false;
+            break;
+        }
+        size_t count = MIN(BATCH, threads.list.count - at);
+        reading->objects = threads.list.items + at;
+        read_settled((struct settling){read_in_batch, reading, count, &cache, take_in_batch});
+        if (!java_heap_is_current(heap))
+            return READING_TORN;
+        for (const struct java_virtual_thread *thread = reading->batch; count--; thread++) {
+            if (thread->id && thread->state != FIBER_DONE &&
+                !hash_map_find(&reading->done, thread->id))
+                vector_push(&reading->unmounted->list, *thread);
+            hash_map_put(&reading->done, thread->id, 0);
+        }
     }
-    return !java_heap_is_current(heap) ? COLLECTED
-           : !is_whole                 ? GAVE_UP
-           : restless                  ? SOME_RESTLESS
-                                       : READ_ALL;
+    if (!java_heap_is_current(heap))
+        return READING_TORN;
+    reading->loss = is_whole && !is_torn ? NULL : "time ran out, or their tables are damaged";
+    return is_whole && is_torn ? READING_TORN : READING_FINAL;
 }
 
 void java_read_unmounted(struct java_owners *owners, struct java_unmounted *unmounted)
@@ -174,36 +173,27 @@ void java_read_unmounted(struct java_owners *owners, struct java_unmounted *unmo
                       remote_constant(&model->jvm->vm, CLASS_BEING_INITIALIZED))
         return;
     struct reading reading = {owners, unmounted};
-    VECTOR_EACH (thread, &owners->threads->list)
+    VECTOR_EACH (thread, owners->threads)
         if (thread->is_carrier)
             hash_map_put(&reading.done, thread->mounted_id, 0);
-    int64_t patience = MIN(clock_now() + PATIENCE_WITH_COLLECTOR, process->deadline);
-    enum outcome outcome = COLLECTED;
-    for (int rounds = 0; outcome == COLLECTED || outcome == SOME_RESTLESS;) {
-        outcome = attempt(&reading, rounds + 1 >= ATTEMPTS_FOR_THE_RESTLESS);
-        rounds += outcome == SOME_RESTLESS;
-        if (outcome == COLLECTED && (process->target->core || deadline_passed(patience)))
-            break;
-        if (outcome == COLLECTED)
-            clock_sleep(MILLISECOND);
-    }
-    if (outcome != READ_ALL)
+    read_settled(
+        (struct settling){read_all, &reading, 1, .deadline = process->deadline,
+                          .patience = process->target->core ? 0 : PATIENCE_WITH_COLLECTOR});
+    if (reading.loss)
         warnings_add(owners->walk->warnings, WARNING_INCOMPLETE, "fibers_incomplete",
-                     "some virtual threads are missing: %s",
-                     outcome == COLLECTED ? "the collector was moving them"
-                                          : "time ran out, or their tables are damaged");
+                     "some virtual threads are missing: %s", reading.loss);
     if (!model->library.at[ROOT_THREADS].offset)
         warnings_add(
             owners->walk->warnings, WARNING_INCOMPLETE, "fibers_incomplete",
             "with jdk.trackAllThreads=false, only the virtual threads of executors are listed");
-    vector_sort(&unmounted->list, compare_leading_u64);
+    vector_sort_by(&unmounted->list, .id);
     hash_map_free(&reading.done);
     vector_free(&reading.places.list);
 }
 
 void java_add_unmounted(struct java_owners *owners, const struct java_unmounted *unmounted)
 {
-    AUTO_VECTOR struct java_functions functions = {0};
+    AUTO_OWNER(struct java_functions, list) functions = {0};
     VECTOR_EACH (thread, &unmounted->list) {
         const struct java_stack *stack = thread->stack;
         struct found_task found = {
@@ -224,7 +214,7 @@ void java_add_unmounted(struct java_owners *owners, const struct java_unmounted 
             vector_push(&functions.list, stack->frames[i].frame.name.function);
         if (thread->blocker.kind)
             java_describe_wait(owners, &thread->blocker, &functions, &found);
-        found.wait.timed = thread->is_timed;
+        wait_may_end(&found.wait, BY_TIMEOUT, thread->is_timed);
         if (!walk_add(owners->walk, &found))
             return;
     }

@@ -1,7 +1,4 @@
-/*
- * The virtual threads that are on no thread. They are read while the process runs, in batches. A
- * reading counts if a second one repeats it and no collection came between.
- */
+/* The virtual threads that are on no thread. They are read while the process runs, in batches. */
 #pragma once
 
 #include "runtimes/hotspot/waits.h"

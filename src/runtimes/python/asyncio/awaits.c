@@ -34,7 +34,7 @@ static void note_timeouts(struct py_awaits *awaits, const struct py_fiber *task)
 
 void py_awaits_index(struct py_awaits *awaits)
 {
-    AUTO_ITEMS struct py_items managers = {0};
+    AUTO_OWNER(struct py_items, list) managers = {0};
     VECTOR_EACH (task, &awaits->tasks->list) {
         note_timeouts(awaits, task);
         managers.list.count = 0;
@@ -42,17 +42,15 @@ void py_awaits_index(struct py_awaits *awaits)
             vector_push(&managers.list, *manager);
         if (managers.list.count)
             py_resolve_managers(&awaits->world->live, &task->stack, &managers);
-        VECTOR_EACH (manager, &managers.list) {
-            const uint64_t *known = hash_map_find(&awaits->holders, manager->value);
-            hash_map_put(&awaits->holders, manager->value,
-                         known && *known != task->address ? 0 : task->address);
-        }
+        VECTOR_EACH (manager, &managers.list)
+            claim_add(&awaits->claims,
+                      (struct claim){manager->value, task->address, CLAIM_EXCLUSIVE});
     }
 }
 
 void py_awaits_free(struct py_awaits *awaits)
 {
-    hash_map_free(&awaits->holders);
+    vector_free(&awaits->claims.list);
     hash_map_free(&awaits->timed);
     vector_free(&awaits->links);
 }
@@ -65,12 +63,12 @@ static void link_to(struct py_awaits *awaits, uint64_t task)
 
 static void link_to_members(struct py_awaits *awaits, uint64_t container, struct wait *wait)
 {
-    AUTO_ITEMS struct py_items members = {0};
+    AUTO_OWNER(struct py_items, list) members = {0};
     py_members(&awaits->world->live, container, &members);
-    py_items_sort(&members);
+    vector_sort_by(&members.list, .value);
     VECTOR_EACH (member, &members.list)
         link_to(awaits, member->value);
-    wait->has_other_ends = awaits->links.count > MAX_HOLDERS;
+    wait_may_end(wait, BY_OTHER_EVENT, awaits->links.count > MAX_HOLDERS);
     awaits->links.count = MIN(awaits->links.count, MAX_HOLDERS);
 }
 
@@ -79,17 +77,17 @@ static void describe_library_wait(struct py_awaits *awaits, const struct py_fibe
 {
     struct py_heap *live = &awaits->world->live;
     py_word_library_wait(awaits->world, &task->stack, found, wait);
-    const uint64_t *holder = hash_map_find(&awaits->holders, found->self);
-    if (wait->class == WAIT_LOCK && holder && found->self)
-        link_to(awaits, *holder);
+    if (wait->class == WAIT_LOCK)
+        link_to(awaits, claims_holder(&awaits->claims, found->self, 0));
     else if (py_call_is(found->call, "*", "wait_for"))
         link_to(awaits, py_call_named(live, found->call, "fut"));
     else if (py_call_is(found->call, "*", "TaskGroup.*"))
         link_to_members(awaits, py_attribute(live, found->self, "_tasks"), wait);
     else if (py_call_is(found->call, "*", "_wait")) {
         link_to_members(awaits, py_call_named(live, found->call, "fs"), wait);
-        wait->has_other_ends |= !same_string(
-            py_string(live, py_call_named(live, found->call, "return_when")), "ALL_COMPLETED");
+        wait_may_end(wait, BY_OTHER_EVENT,
+                     !same_string(py_string(live, py_call_named(live, found->call, "return_when")),
+                                  "ALL_COMPLETED"));
     }
 }
 
@@ -102,27 +100,25 @@ void py_describe_await(struct py_awaits *awaits, const struct py_fiber *task,
     if (!task->awaited)
         return;
     awaits->links.count = 0;
-    wait->timed = hash_map_find(&awaits->timed, task->address);
+    wait_may_end(wait, BY_TIMEOUT, hash_map_find(&awaits->timed, task->address));
     struct py_library_wait library = py_library_wait_of(live, &task->stack);
     const struct py_fiber *other =
         task->awaits_task ? py_fibers_find(awaits->tasks, task->awaited) : NULL;
     if (other) {
-        wait_set_kind(wait, WAIT_TASK, "task");
+        wait_set(wait, WAIT_TASK, "task", NULL);
         wait->object = walk_keep(world->walk, other->name);
         link_to(awaits, task->awaited);
     } else if (py_is(live, task->awaited, "_GatheringFuture")) {
-        wait_set_kind(wait, WAIT_TASK, "gather");
-        wait->description = "waiting in asyncio.gather";
+        wait_set(wait, WAIT_TASK, "gather", "waiting in asyncio.gather");
         link_to_members(awaits, py_attribute(live, task->awaited, "_children"), wait);
     } else if (library.form) {
         describe_library_wait(awaits, task, &library, wait);
     } else {
-        wait_set_kind(wait, WAIT_EVENT, "future");
+
         wait->object = walk_keep(world->walk,
                                  py_variable_name(&world->variables, &task->stack, task->awaited));
-        wait->description = wait->object ? arena_printf(world->walk->tasks->arena,
-                                                        "awaiting the future %s", wait->object)
-                                         : "awaiting a future";
+        wait_set(wait, WAIT_EVENT, "future",
+                 wait->object ? "awaiting the future {object}" : "awaiting a future");
     }
     found->holders = awaits->links.items;
     found->holder_count = awaits->links.count;

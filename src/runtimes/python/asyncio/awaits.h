@@ -2,13 +2,14 @@
 #pragma once
 
 #include "runtimes/python/fibers.h"
+#include "tasks/claims.h"
 
 /* Set the first two, and leave the rest zero. */
 struct py_awaits {
     struct py_world *world;
     const struct py_fibers *tasks;
-    struct hash_map holders; /* by object: the task in its `async with` block; 0 if several are */
-    struct hash_map timed;   /* the tasks that a timeout will cancel */
+    struct claims claims;  /* of the tasks that are in an object's `async with` block */
+    struct hash_map timed; /* the tasks that a timeout will cancel */
     VECTOR(struct task_link) links;
 };
 

@@ -1,9 +1,9 @@
 #include "runtimes/python/asyncio/task_lists.h"
 
 #include "base/clock.h"
+#include "remote/settled.h"
 #include "runtimes/python/containers.h"
 
-#define SET_READINGS 8
 #define MAX_STEPS_BACK 100000
 
 /* The words of the section .AsyncioDebug. */
@@ -12,18 +12,21 @@ enum { PUBLISHED_NODE = 6, PUBLISHED_INTERPRETER_HEAD = 8, PUBLISHED_THREAD_HEAD
 struct listing {
     struct py_world *world;
     struct py_items *tasks;
+    uint64_t set; /* at hand */
+    struct py_items members;
 };
 
 /* A set that grows or shrinks moves its members to a new table. */
-static bool read_set(struct py_heap *direct, uint64_t set, struct py_items *members)
+static uint64_t read_set(void *context, size_t item UNUSED)
 {
-    for (int reading = 0; reading < SET_READINGS; reading++) {
-        uint64_t table = py_get(direct, set, SET_TABLE), mask = py_get(direct, set, SET_MASK);
-        if (py_members(direct, set, members) && table == py_get(direct, set, SET_TABLE) &&
-            mask == py_get(direct, set, SET_MASK))
-            return true;
-    }
-    return false;
+    struct listing *listing = context;
+    struct py_heap *direct = &listing->world->direct;
+    uint64_t set = listing->set, table = py_get(direct, set, SET_TABLE),
+             mask = py_get(direct, set, SET_MASK);
+    return py_members(direct, set, &listing->members) && table == py_get(direct, set, SET_TABLE) &&
+                   mask == py_get(direct, set, SET_MASK)
+               ? READING_FINAL
+               : READING_TORN;
 }
 
 static void list_sets(void *argument, uint64_t module)
@@ -34,12 +37,13 @@ static void list_sets(void *argument, uint64_t module)
          name++) {
         uint64_t set = py_attribute(&world->live, module, *name);
         bool is_weak = py_is(&world->live, set, "WeakSet");
-        AUTO_ITEMS struct py_items members = {0};
-        if (set && !read_set(&world->direct,
-                             is_weak ? py_attribute(&world->live, set, "data") : set, &members))
+        if (!set)
+            continue;
+        listing->set = is_weak ? py_attribute(&world->live, set, "data") : set;
+        if (!read_settled((struct settling){read_set, listing, 1, .patience = MILLISECOND}))
             py_warn_damage(world, "set of asyncio tasks");
-        py_items_sort(&members);
-        VECTOR_EACH (member, &members.list)
+        vector_sort_by(&listing->members.list, .value);
+        VECTOR_EACH (member, &listing->members.list)
             vector_push(&listing->tasks->list,
                         (struct py_item){
                             .value = is_weak ? py_get(&world->live, member->value, OBJECT_FIRST)
@@ -51,7 +55,7 @@ static void list_sets(void *argument, uint64_t module)
 static void list_ring(struct listing *listing, uint64_t head, uint64_t node_offset)
 {
     struct py_world *world = listing->world;
-    AUTO_VECTOR VECTOR(uint64_t) path = {0};
+    AUTO_VECTOR(uint64_t) path = {0};
     vector_push(&path, head);
     uint64_t next = remote_word(&world->direct.remote, head);
     for (size_t steps_back = 0; next != head && (next || path.count > 1);) {
@@ -76,37 +80,24 @@ static void list_ring(struct listing *listing, uint64_t head, uint64_t node_offs
     }
 }
 
-struct published {
-    struct module *module;
-    uint64_t words[PUBLISHED];
-};
-
-static void read_published(void *argument)
-{
-    struct published *published = argument;
-    span_copy(elf_file_section(published->module->file, ".AsyncioDebug"), 0, published->words,
-              sizeof(published->words));
-}
-
 /* From 3.14 on each thread has a ring of tasks, and leaves them to the interpreter when it ends. */
 static void list_rings(struct listing *listing)
 {
     struct py_world *world = listing->world;
-    struct symbol_match match;
-    struct published published = {
-        module_set_find_export(world->process->modules, "PyInit__asyncio", &match)};
-    published.module = published.module ? published.module : world->live.build->module;
-    if (published.module->file)
-        module_guarded(published.module, read_published, &published);
-    const uint64_t *words = published.words;
+    struct module *module = module_set_find_export(world->process->modules, "PyInit__asyncio", NULL)
+                                ?: world->live.build->module;
+    uint64_t words[PUBLISHED] = {0};
+    if (module->file)
+        IN_MODULE (module, GUARD_FILE)
+            span_copy(elf_file_section(module->file, ".AsyncioDebug"), 0, words, sizeof(words));
     if (!words[PUBLISHED_NODE]) {
         py_warn_damage(world, "list of asyncio tasks");
         return;
     }
-    VECTOR_EACH (thread, &world->threads.list)
+    VECTOR_EACH (thread, world->threads)
         if (py_thread_lives(&world->direct, thread))
             list_ring(listing, thread->state + words[PUBLISHED_THREAD_HEAD], words[PUBLISHED_NODE]);
-    VECTOR_EACH (interpreter, &world->threads.interpreters)
+    VECTOR_EACH (interpreter, &world->threads->interpreters)
         list_ring(listing, *interpreter + words[PUBLISHED_INTERPRETER_HEAD], words[PUBLISHED_NODE]);
 }
 
@@ -119,6 +110,7 @@ void py_list_tasks(struct py_world *world, struct py_items *tasks)
 {
     struct listing listing = {world, tasks};
     py_each_module(world, "asyncio.tasks", list_sets, &listing);
+    vector_free(&listing.members.list);
     bool has_native_tasks = false;
     py_each_module(world, "_asyncio", note_import, &has_native_tasks);
     if (has_native_tasks && world->live.build->minor >= 14)

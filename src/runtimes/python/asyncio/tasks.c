@@ -62,12 +62,13 @@ static void read_task(void *argument, struct py_heap *heap, struct py_fiber *tas
 
 static struct py_thread *thread_running(struct py_world *world, const struct py_fiber *task)
 {
-    const struct py_call *own = task->stack.calls.items;
+    const struct script_call *own = task->stack.calls.items;
     if (task->state != FIBER_RUNNING || !task->stack.calls.count)
         return NULL;
-    VECTOR_EACH (thread, &world->threads.list)
+    VECTOR_EACH (thread, world->threads)
         VECTOR_EACH (call, &thread->stack.calls)
-            if (call->address == own->address && call->code->identity == own->code->identity)
+            if (call->record == own->record &&
+                py_code_of(call)->identity == py_code_of(own)->identity)
                 return thread;
     return NULL;
 }
@@ -107,8 +108,8 @@ static void look_again(struct py_awaits *awaits, const struct py_fiber *task,
 static void add_tasks(struct py_world *world, struct py_awaits *awaits,
                       const struct py_fibers *tasks)
 {
-    AUTO_FREE struct first_look *looks = xcalloc(tasks->list.count + 1, sizeof(*looks));
-    AUTO_ITEMS struct py_items with_holders = {0};
+    AUTO_FREE(struct first_look) looks = xcalloc(tasks->list.count + 1, sizeof(*looks));
+    AUTO_OWNER(struct py_items, list) with_holders = {0};
     for (size_t i = 0; i < tasks->list.count; i++) {
         struct found_task found = {0};
         py_describe_await(awaits, &tasks->list.items[i], &found);
@@ -137,7 +138,7 @@ static void add_tasks(struct py_world *world, struct py_awaits *awaits,
 
 void py_add_asyncio_tasks(struct py_world *world)
 {
-    AUTO_ITEMS struct py_items addresses = {0};
+    AUTO_OWNER(struct py_items, list) addresses = {0};
     py_list_tasks(world, &addresses);
     struct py_fibers tasks = {0};
     py_fibers_read(world, &addresses, read_task, NULL, &tasks);

@@ -99,7 +99,7 @@ static void start_from(struct chase *chase, struct span span)
 
 static void copy_next(struct chase *chase, struct copier *copier)
 {
-    AUTO_VECTOR struct copied_spans copied = {0};
+    AUTO_OWNER(struct copied_spans, list) copied = {0};
     copy_and_keep(copier, &chase->next, &copied);
     chase->next.list.count = 0;
     VECTOR_EACH (span, &copied.list) {

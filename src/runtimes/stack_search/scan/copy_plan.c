@@ -23,7 +23,7 @@ static void plan_around(struct ranges *wanted, const struct search *search, uint
 /* A thread's own small heap may hold the only records of some fibers, and little points to it. */
 static void add_small_mappings(struct copy_plan *plan, const struct maps *maps)
 {
-    AUTO_RANGES struct ranges small = {0};
+    AUTO_OWNER(struct ranges, list) small = {0};
     const struct address_range *range = plan->rest.list.items;
     const struct address_range *end = range ? range + plan->rest.list.count : NULL;
     uint64_t total = 0;
@@ -78,7 +78,7 @@ static bool is_blank(const uint8_t *bytes, size_t size)
  */
 static bool copy_still_target(const struct copy_plan *plan, struct copier *copier)
 {
-    AUTO_VECTOR struct copied_spans copied = {0};
+    AUTO_OWNER(struct copied_spans, list) copied = {0};
     copy_and_keep(copier, &plan->if_still, &copied);
     size_t at = 0;
     VECTOR_EACH (margin, &plan->blank_margins.list) {
@@ -110,11 +110,11 @@ static void copy_moved_target(const struct copy_plan *plan, const struct search 
                               struct copier *copier)
 {
     uint64_t planned = ranges_size(&plan->if_moved);
-    AUTO_VECTOR struct copied_spans copied = {0};
+    AUTO_OWNER(struct copied_spans, list) copied = {0};
     copy_and_keep(copier, &plan->if_moved, &copied);
     if (now.cpu < 0 || now.faults != search->before.faults) {
-        AUTO_RANGES struct ranges fresh =
-            search_new_pages(search, index->process, copier->deadline);
+        AUTO_OWNER(struct ranges, list)
+        fresh = search_new_pages(search, index->process, copier->deadline);
         trim(&fresh, planned + MOST_FRESH);
         copy_and_keep(copier, &fresh, &copied);
     }

@@ -67,7 +67,8 @@ static void walk_heap(struct free_chunks *chunks, struct reader *reader, uint64_
     const struct ranges *walk_to = reader->walk->walk_to;
     if (at >= end || !ranges_overlap(walk_to, at, end))
         return;
-    uint64_t last = walk_to->list.items[vector_upper_bound(&walk_to->list, end - 1) - 1].end;
+    uint64_t last =
+        walk_to->list.items[vector_upper_bound(&walk_to->list, .start, end - 1) - 1].end;
     struct chunk_header header, next;
     if (!read_resident(reader, at, &header, sizeof(header)))
         return;
@@ -138,7 +139,7 @@ static bool may_be_main_heap(const struct heap_walk *walk, const struct mapping 
 void free_chunks_find(struct free_chunks *chunks, const struct heap_walk *walk)
 {
     struct reader reader = {.walk = walk};
-    AUTO_RANGES struct ranges main_heap = {0};
+    AUTO_OWNER(struct ranges, list) main_heap = {0};
     VECTOR_EACH (mapping, &walk->maps->list) {
         if (may_be_main_heap(walk, mapping)) {
             ranges_add(&main_heap, mapping->start, mapping->end);
@@ -154,7 +155,7 @@ void free_chunks_find(struct free_chunks *chunks, const struct heap_walk *walk)
 
 void free_chunks_add_marks(const struct free_chunks *chunks, struct ranges *wanted)
 {
-    AUTO_RANGES struct ranges marks = {0};
+    AUTO_OWNER(struct ranges, list) marks = {0};
     VECTOR_EACH (chunk, &chunks->list) {
         uint64_t end = chunk->start + chunk->size;
         ranges_add(&marks, chunk->start, chunk->start + sizeof(struct chunk_header));

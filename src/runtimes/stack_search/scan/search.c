@@ -102,7 +102,7 @@ static bool may_be_handle(struct finds *finds, uint64_t pointer)
     size_t bit = bloom_bit(pointer);
     if (!(finds->stack_bloom[bit / 64] >> bit % 64 & 1))
         return false;
-    size_t above = vector_upper_bound(&finds->handle_values, pointer);
+    size_t above = vector_upper_bound(&finds->handle_values, ITSELF, pointer);
     if (above && finds->handle_values.items[above - 1] == pointer)
         return true;
     if (finds->near_pages_left == 0 || !ranges_contain(&finds->stacks, pointer))
@@ -150,16 +150,16 @@ static int64_t deadline_for(const struct search *search, const struct process *p
 /* A second reading, of only the pages that had pointers and are not to be copied anyway. */
 static bool sweep_for_handles(const struct search *search, struct finds *finds, struct sweep *sweep)
 {
-    AUTO_RANGES struct ranges around = ranges_copy(&finds->stacks);
+    AUTO_OWNER(struct ranges, list) around = ranges_copy(&finds->stacks);
     ranges_widen(&around, SMALL_PAGE);
     finds->into_stacks = word_filter_covering(&around);
-    AUTO_FREE uint64_t *bloom = finds->stack_bloom = xcalloc(BLOOM_BITS / 64, sizeof(uint64_t));
+    AUTO_FREE(uint64_t) bloom = finds->stack_bloom = xcalloc(BLOOM_BITS / 64, sizeof(uint64_t));
     VECTOR_EACH (range, &around.list)
         for (uint64_t page = range->start; page < range->end; page += SMALL_PAGE)
             bloom[bloom_bit(page) / 64] |= UINT64_C(1) << bloom_bit(page) % 64;
     finds->near_pages_left = 2 * ranges_size(&finds->slots) / SMALL_PAGE + SPARE_NEAR_PAGES;
 
-    vector_sort(&finds->handle_values, compare_leading_u64);
+    vector_sort_by(&finds->handle_values, ITSELF);
     ranges_tidy(&finds->pointers);
     ranges_subtract(&finds->pointers, &finds->stacks);
     sweep->deadline = deadline_for(search, finds->index->process, HANDLES_BUDGET);

@@ -38,7 +38,7 @@ static struct stack *first_stack_above(const struct selection *selection, uint64
 {
     if (!selection->stacks.items)
         return NULL;
-    size_t index = vector_upper_bound(&selection->stacks, address);
+    size_t index = vector_upper_bound(&selection->stacks, .base, address);
     return index < selection->stacks.count ? &selection->stacks.items[index] : NULL;
 }
 
@@ -48,7 +48,7 @@ static bool is_in_trail(const struct selection *selection, const struct stack *s
 {
     const uint64_t *calls = selection->return_addresses.items;
     uint64_t floor = stack > selection->stacks.items ? stack[-1].base : 0;
-    size_t at = vector_upper_bound(&selection->return_addresses, address + BELOW_LAST_CALL);
+    size_t at = vector_upper_bound(&selection->return_addresses, ITSELF, address + BELOW_LAST_CALL);
     if (at == 0 || calls[at - 1] < floor || calls[at - 1] + WIDEST_FRAME < address)
         return false;
     size_t end = MIN(selection->return_addresses.count, at + MOST_DEAD_FRAMES);
@@ -165,7 +165,7 @@ static struct stack *stack_under(const struct selection *selection, size_t threa
 
 static void place_threads(struct selection *selection)
 {
-    AUTO_VECTOR VECTOR(struct stack) more = {0};
+    AUTO_VECTOR(struct stack) more = {0};
     for (size_t i = 0; i < selection->threads.count; i++) {
         const struct shape *shape = &selection->threads.items[i];
         if (shape->length == 0)
@@ -180,7 +180,7 @@ static void place_threads(struct selection *selection)
     }
     VECTOR_EACH (stack, &more)
         vector_push(&selection->stacks, *stack);
-    vector_sort(&selection->stacks, compare_leading_u64);
+    vector_sort_by(&selection->stacks, .base);
 }
 
 /*

@@ -131,7 +131,7 @@ static const struct slot *slot_at(const struct gathering *gathering, uint64_t ad
         slots = gathering->slots.items;
         count = gathering->slots.count;
     }
-    size_t above = sorted_upper_bound(slots, count, sizeof(*slots), address);
+    size_t above = array_upper_bound(slots, count, .address, address);
     return above && slots[above - 1].address == address ? &slots[above - 1] : NULL;
 }
 

@@ -112,7 +112,7 @@ static const struct stack *left_behind(const struct selection *selection, size_t
 {
     struct address_range own = selection_own_stack(selection, thread);
     // Fibers' stacks may lie in its frames, but nothing lies between its base and its top.
-    size_t above = vector_upper_bound(&selection->stacks, own.end);
+    size_t above = vector_upper_bound(&selection->stacks, .base, own.end);
     const struct stack *stack = above ? &selection->stacks.items[above - 1] : NULL;
     bool is_it = stack && stack->base > own.start && stack->is_thread && stack->thread == NO_THREAD;
     return is_it && stack->current ? stack : NULL;

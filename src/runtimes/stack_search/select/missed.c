@@ -27,7 +27,7 @@ static bool has_other_calls(struct comparison *comparison, uint64_t slot)
 {
     const struct selection *selection = comparison->selection;
     const uint64_t *calls = selection->return_addresses.items;
-    size_t at = vector_upper_bound(&selection->return_addresses, slot - 1);
+    size_t at = vector_upper_bound(&selection->return_addresses, ITSELF, slot - 1);
     size_t end = MIN(selection->return_addresses.count, at + COMPARED_CALLS);
     for (uint64_t now; at < end && calls[at] - slot <= COMPARED_SIZE; at++)
         if (has_changed(comparison, calls[at], &now))
@@ -37,7 +37,7 @@ static bool has_other_calls(struct comparison *comparison, uint64_t slot)
 
 static bool is_sp_on_unlisted_stack(const struct selection *selection, uint64_t sp)
 {
-    size_t at = vector_upper_bound(&selection->return_addresses, sp - 1);
+    size_t at = vector_upper_bound(&selection->return_addresses, ITSELF, sp - 1);
     return at < selection->return_addresses.count &&
            selection->return_addresses.items[at] - sp <= FARTHEST_SLOT &&
            !selection_has_in_use(selection, selection->return_addresses.items[at]);

@@ -4,10 +4,11 @@
 #include "diagnose/waiter.h"
 #include "modules/module_set.h"
 
+#define WORDS_OF_CALL "in {call}[({detail})]"
+
 /* What has been learnt about the C library's locks. */
 struct lock_cache {
-    struct hash_map calls;    /* stack index -> enum lock_call */
-    struct hash_map users;    /* stack -> struct futex_user, or 0 */
+    struct hash_map frames;   /* stack -> struct lock_frames */
     struct hash_map suspects; /* futex address -> who may hold it */
     struct hash_map reused;   /* lock address -> whether its owner's ID has been given again */
     struct hash_map arenas;   /* futex address -> struct malloc_arena, or 0 */
@@ -19,9 +20,8 @@ struct lock_cache {
 
 struct signal_facts {
     bool are_known;
-    bool any_caught; /* apart from faults */
+    enum signal_reach reach;
     bool catches_children;
-    bool bring_work; /* a handler may do more than end the program or reap, or there is a timer */
 };
 
 struct activity_facts {
@@ -30,7 +30,7 @@ struct activity_facts {
     int64_t least_asleep; /* of any thread */
 };
 
-struct scene {
+struct process_dump {
     struct arena *arena; /* the report's */
     struct report_process *process;
     struct target *target;
@@ -52,23 +52,24 @@ struct scene {
 };
 
 /* The thread that the process itself knows by this ID, or NULL. */
-const struct thread *scene_thread(struct scene *scene, pid_t inner_tid);
+const struct thread *dump_thread(struct process_dump *dump, pid_t inner_tid);
 /* The stack of the thread with this index, or NULL. */
-const struct report_stack *scene_stack(const struct scene *scene, size_t thread);
+const struct report_stack *dump_stack(const struct process_dump *dump, size_t thread);
 /* Reads from the snapshot if it has the bytes, and otherwise from the live process. */
-bool scene_read(struct scene *scene, uint64_t address, void *buffer, size_t size);
+bool dump_read(struct process_dump *dump, uint64_t address, void *buffer, size_t size);
 /*
  * What is read from the live process belongs to a wait only if the wait outlasts the reading: a
  * thread that has gone on may have closed its descriptor, and the number names another file.
  */
-bool scene_still_waits(struct scene *scene, const struct waiter *waiter);
+bool waiter_still_waits(struct process_dump *dump, const struct waiter *waiter);
 /* "name" or "name+0x28" if a symbol covers the address, or else NULL. */
-const char *scene_name_at(struct scene *scene, uint64_t address);
-void scene_free(struct scene *scene);
+const char *dump_name_at(struct process_dump *dump, uint64_t address);
+void process_dump_free(struct process_dump *dump);
 
 /* Makes `thread` the wait's one holder. */
-void scene_set_holder(struct scene *scene, struct waiter *waiter, const struct thread *thread);
+void waiter_set_holder(struct process_dump *dump, struct waiter *waiter,
+                       const struct thread *thread);
 /* Makes a thread that no longer exists the holder. inner_tid may be 0. */
-void scene_set_exited_holder(struct scene *scene, struct waiter *waiter, pid_t inner_tid);
-void scene_set_needs(struct scene *scene, struct waiter *waiter, const struct need *needs,
-                     size_t count);
+void waiter_set_exited_holder(struct process_dump *dump, struct waiter *waiter, pid_t inner_tid);
+void waiter_set_needs(struct process_dump *dump, struct waiter *waiter, const struct need *needs,
+                      size_t count);

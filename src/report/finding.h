@@ -1,5 +1,4 @@
-/* The part of a report that says why: findings, and holders in words. All arrays are in the
- * report's arena. */
+/* A conclusion at the top of a report. Its arrays are in the report's arena. */
 #pragma once
 
 #include "base/text.h"
@@ -14,8 +13,20 @@ struct task_ref {
     const char *fiber; /* its id, or NULL */
 };
 
+/* Each has a row in finding_types.c. */
+enum finding_kind {
+    FINDING_DEADLOCK,
+    FINDING_ABANDONED_LOCK,
+    FINDING_SUSPENDED_HOLDER,
+    FINDING_PILEUP,
+    FINDING_CHAIN,
+    FINDING_STUCK,
+    FINDING_UNKNOWN, /* in a report that a later release has stored */
+};
+
 struct finding {
-    const char *kind; /* "deadlock", "pileup"…: see the schema */
+    enum finding_kind kind;
+    const char *name; /* of its kind, as the JSON has it */
     bool certain;
     const char *summary;
     struct task_ref *tasks; /* the cause */
@@ -26,8 +37,3 @@ struct finding {
     const char *motion;       /* for "stuck": "still", "spinning" or "retrying". Else NULL. */
     bool rests_on_standstill; /* not stored: no thread of its process can go on */
 };
-
-/* "4244", "fiber 7" or "process 4250 (cat)", as a task of the process `pid` would put it. */
-void holder_describe(struct text *text, const struct holder *holder, pid_t pid);
-/* Adds what follows the description, such as ", held by 4244"; or nothing. Not escaped. */
-void wait_describe_holders(struct text *text, const struct wait *wait, pid_t pid);

@@ -239,7 +239,7 @@ int64_t guard_begin(int64_t timeout)
 
 void guard_end(void)
 {
-    board->work_deadline = 0;
+    board->work_deadline = board->depth = 0;
     board->suspect = (struct guard_subject){0};
 }
 

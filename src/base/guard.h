@@ -47,10 +47,10 @@ void *guard_lasting_memory(size_t size) __attribute__((returns_nonnull));
  * first worker's if this one does the work again. Waits while the supervisor is suspended.
  */
 int64_t guard_begin(int64_t timeout);
+/* Any thread may call it. If the worker then exits, the open guards are not to blame. */
 void guard_end(void);
 
-/* Unless the subject is banned, opens a guard that guard_leave closes. They nest. No system call.
- */
+/* Unless the subject is banned, opens a guard until guard_leave. They nest. No system call. */
 MUST_CHECK enum guard_result guard_enter(struct guard_subject subject, int64_t deadline);
 void guard_leave(void);
 /* Takes the signals of faults out of a mask. A blocked one kills, and leaves a core file. */

@@ -54,6 +54,7 @@ static void give_up(bool blocked)
                 : "stackdump: gave up, since the dump was still running a minute after --timeout; "
                   "try again with --fibers none\n";
     file_write_all(STDERR_FILENO, message, strlen(message));
+    guard_end();
     _exit(backstop.last_act ? backstop.last_act() : EXIT_NO_REPORT);
 }
 

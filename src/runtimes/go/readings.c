@@ -166,7 +166,7 @@ static uint64_t read_batch(void *context, size_t batch)
 {
     struct reader *reader = context;
     struct go_reading *readings = reader->readings->list.items;
-    size_t slots[BATCH], count = 0;
+    size_t slots[BATCH] = {0}, count = 0;
     for (size_t slot = batch * BATCH; slot < MIN((batch + 1) * BATCH, reader->readings->list.count);
          slot++)
         if (readings[slot].is_unsettled)

@@ -53,7 +53,7 @@ bool php_load(struct binary *binary, struct process *process UNUSED)
     IN_MODULE (module, GUARD_FILE)
         read_version(module->file, version);
     unsigned minor = (unsigned)version[2] - '0';
-    if (!starts_with(version, "8.") || minor > NEWEST_MINOR || version[3] != '.')
+    if (!string_matches(version, LIST("8.?.")) || minor > NEWEST_MINOR)
         return binary_refuse(binary, "it is not a release from 8.0 to 8.5");
     struct symbol_match globals;
     if (!module_find_export(module, "executor_globals", &globals))

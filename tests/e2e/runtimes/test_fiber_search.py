@@ -8,10 +8,9 @@ from pathlib import Path
 
 import pytest
 from support.callers import refusing
-from support.headers import build_with_headers
-from support.paths import STACKDUMP
-from support.processes import Target, assert_unharmed, thread_states, wait_asleep, wait_until
+from support.processes import assert_unharmed, wait_asleep, wait_until
 from support.programs import build, need
+from support.races import dump_racing
 from support.reports import (
     dump_process,
     frames,
@@ -130,22 +129,21 @@ def test_fibers_that_a_running_thread_hides_make_the_report_incomplete(start, sw
 
 def test_a_copy_that_was_torn_is_taken_again(start):
     pid = start(scheduler("on_stack"), 1000, 1, "switch").pid
-    plugin = build_with_headers("fibers/suspend.c", "-DBEFORE_RETAKE", "-shared", "-fPIC")
     refused = refusing("ptrace", "perf_event_open")
-    command = [refused["program"], "-p", pid, "-f", "json", "--plugin", plugin, *PATIENTLY]
 
     def second_capture():
-        with Target(*command, env=refused["env"]) as run:
-            wait_until(
-                lambda: thread_states(run.pid)[run.pid] == "T" or run.has_output(),
-                "it begins again or reports",
-            )
-            if run.has_output():
-                return None
-            os.kill(pid, signal.SIGSTOP)
-            wait_stopped(pid)
-            os.kill(run.pid, signal.SIGCONT)
-            return parse_report(run.read_line())["processes"][0]
+        captures = []
+
+        def stop_before_the_second(capture):
+            captures.append(capture)
+            if capture == 2:
+                os.kill(pid, signal.SIGSTOP)
+                wait_stopped(pid)
+
+        report = dump_racing(
+            pid, "prepared", stop_before_the_second, *PATIENTLY, status=(0, 1), **refused
+        )
+        return len(captures) > 1 and report["processes"][0]
 
     process = wait_until(second_capture, "the thread runs during the first copy")
     assert sum(fiber["state"] == "parked" for fiber in process["fibers"]) >= 1000 - 1
@@ -153,17 +151,15 @@ def test_a_copy_that_was_torn_is_taken_again(start):
 
 
 def dump_with_a_change_after_the_search(target, settle):
-    plugin = build_with_headers("fibers/suspend.c", "-shared", "-fPIC")
-    with Target(STACKDUMP, "-p", target.pid, "-f", "json", "--plugin", plugin, *PATIENTLY) as run:
-        wait_stopped(run.pid)
-        target.send()
-        target.read_until()
-        settle()
-        os.kill(run.pid, signal.SIGCONT)
-        report = run.read_line()
-        assert run.process.wait() == 0
+    def change(capture):
+        if capture == 1:
+            target.send()
+            target.read_until()
+            settle()
+
+    process = dump_racing(target.pid, "prepared", change, *PATIENTLY)["processes"][0]
     assert_unharmed(target.pid)
-    return parse_report(report)["processes"][0]
+    return process
 
 
 def test_a_fiber_that_starts_after_the_search_is_reached_through_the_heap(start):

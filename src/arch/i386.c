@@ -84,31 +84,24 @@ static struct call_site call_before(struct span code)
 }
 
 /* libc and the linker give CFI to all that the next four would find by its bytes. */
-static struct call_site stub_jump(struct span code)
+static struct call_site stub_jump(UNUSED struct span code)
 {
-    (void)code;
     return (struct call_site){CALL_NONE};
 }
 
-static unsigned stub_depth(struct span code, uint64_t pc)
+static unsigned stub_depth(UNUSED struct span code, UNUSED uint64_t pc)
 {
-    (void)code;
-    (void)pc;
     return 0;
 }
 
-static enum clone_position clone_position(struct span code, uint64_t pc)
+static enum clone_position clone_position(UNUSED struct span code, UNUSED uint64_t pc)
 {
-    (void)code;
-    (void)pc;
     return CLONE_ELSEWHERE;
 }
 
-static bool decode(struct span code, uint64_t address, struct instruction *instruction)
+static bool decode(UNUSED struct span code, UNUSED uint64_t address,
+                   UNUSED struct instruction *instruction)
 {
-    (void)code;
-    (void)address;
-    (void)instruction;
     return false;
 }
 

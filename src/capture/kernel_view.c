@@ -5,7 +5,6 @@
 #include "target/proc.h"
 #include "target/proc_root.h"
 
-#include <errno.h>
 #include <linux/bpf.h>
 
 #define TASK_INTERRUPTIBLE 1

@@ -32,11 +32,10 @@ static _Thread_local timer_t tick_timer;
  * A tick ends a blocking wait for a thread that does not stop. It also breaks a deadlock: an exec
  * waits for its dead siblings, which only we can reap, and holds a lock that PTRACE_SEIZE needs.
  */
-static void on_tick(int signal_number)
+static void on_tick(UNUSED int signal_number)
 {
     static _Thread_local unsigned seizes_at_last_tick;
     static _Thread_local int64_t next_sweep;
-    (void)signal_number;
     struct tracer *tracer = ticking_tracer;
     if (!tracer)
         return;

@@ -3,7 +3,6 @@
 #include "target/elf_image.h"
 #include "target/proc.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <sys/ioctl.h>
 #include <sys/sysmacros.h>

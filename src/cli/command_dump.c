@@ -31,15 +31,10 @@ static struct error *apply_core(void *settings, const char *value)
     return NULL;
 }
 
-static struct error *apply_executable(void *settings, const char *value)
-{
-    ((struct core_settings *)settings)->executable = value;
-    return NULL;
-}
-
 static const struct option_spec core_option_specs[] = {
     {"core", 0, "FILE", "a core file from the kernel or from gcore", apply_core},
-    {"executable", 'e', "EXE", "its program, if that is not where the core says", apply_executable},
+    {"executable", 'e', "EXE", "its program, if that is not where the core says",
+     SETS(struct core_settings, executable)},
     {0},
 };
 

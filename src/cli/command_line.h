@@ -4,13 +4,17 @@
 #include "base/error.h"
 #include "base/text.h"
 
+/* The error says what is wrong with the value; the parser adds which option it was. */
+typedef struct error *option_setter(void *place, const char *value);
+
 struct option_spec {
     const char *name;     /* without the dashes */
     char letter;          /* or 0 */
     const char *argument; /* its name in the help; NULL for a flag */
     const char *help;
-    /* `settings` is the group's. The error says what is wrong; the parser adds which option. */
-    struct error *(*apply)(void *settings, const char *value);
+    option_setter *set;
+    size_t offset;              /* of the place, in the group's settings */
+    const char *const *choices; /* in place of `set`: the names of an enum's values */
 };
 
 struct option_group {

@@ -1,7 +1,6 @@
 #include "cli/dump_settings.h"
 
 #include "base/clock.h"
-#include "base/text.h"
 #include "cli/backstop.h"
 #include "cli/footprint.h"
 #include "cli/messages.h"
@@ -12,30 +11,6 @@
 #define DEFAULT_TIMEOUT (30 * SECOND)
 #define DEFAULT_MAX_PAUSE SECOND
 #define DEFAULT_MAX_PAUSE_FOR_ALL_FIBERS (10 * SECOND)
-
-static struct dump_options *options_of(void *settings)
-{
-    return &((struct dump_settings *)settings)->options;
-}
-
-static struct error *apply_pid(void *settings, const char *value)
-{
-    return parse_ids(value, &((struct dump_settings *)settings)->pids);
-}
-
-static struct error *apply_children(void *settings, const char *value)
-{
-    (void)value;
-    options_of(settings)->children = true;
-    return NULL;
-}
-
-static struct error *apply_follow(void *settings, const char *value)
-{
-    (void)value;
-    options_of(settings)->follow = true;
-    return NULL;
-}
 
 static struct error *add_selector(struct dump_settings *settings, enum selector_kind kind,
                                   const char *value)
@@ -62,44 +37,16 @@ static struct error *apply_unit(void *settings, const char *value)
 }
 
 const struct option_spec process_option_specs[] = {
-    {"pid", 'p', "PID", "a process, or one of its threads; repeat it, or write 1,2,3", apply_pid},
+    {"pid", 'p', "PID", "a process, or one of its threads; repeat it, or write 1,2,3",
+     SETS(struct dump_settings, pids)},
     {"name", 0, "NAME", "every process with this name, or whose program has it", apply_name},
     {"cgroup", 0, "PATH", "every process in this cgroup and below", apply_cgroup},
     {"unit", 0, "NAME", "every process of this systemd unit", apply_unit},
-    {"children", 0, NULL, "all descendants too", apply_children},
-    {"follow", 0, NULL, "also the processes that they wait for, up to 32", apply_follow},
+    {"children", 0, NULL, "all descendants too", SETS(struct dump_settings, options.children)},
+    {"follow", 0, NULL, "also the processes that they wait for, up to 32",
+     SETS(struct dump_settings, options.follow)},
     {0},
 };
-
-static struct error *apply_stop(void *settings, const char *value)
-{
-    static const char *const names[] = {
-        [STOP_SAFE] = "safe", [STOP_ALL] = "all", [STOP_NONE] = "none", NULL};
-    int index = 0;
-    struct error *error = parse_choice(value, names, &index);
-    options_of(settings)->capture.stop = index;
-    return error;
-}
-
-static struct error *apply_max_pause(void *settings, const char *value)
-{
-    return parse_duration(value, &options_of(settings)->capture.max_pause);
-}
-
-static struct error *apply_timeout(void *settings, const char *value)
-{
-    return parse_duration(value, &options_of(settings)->timeout);
-}
-
-static struct error *apply_fibers(void *settings, const char *value)
-{
-    static const char *const names[] = {
-        [FIBERS_AUTO] = "auto", [FIBERS_ALL] = "all", [FIBERS_NONE] = "none", NULL};
-    int index = 0;
-    struct error *error = parse_choice(value, names, &index);
-    options_of(settings)->runtimes.fibers = index;
-    return error;
-}
 
 static struct error *apply_plugin(void *settings, const char *value)
 {
@@ -107,55 +54,40 @@ static struct error *apply_plugin(void *settings, const char *value)
     return NULL;
 }
 
-static struct error *apply_unwinder(void *settings, const char *value)
-{
-    static const char *const names[] = {
-        [UNWINDER_LIBDW] = "libdw", [UNWINDER_LIBUNWIND] = "libunwind", NULL};
-    int index = 0;
-    struct error *error = parse_choice(value, names, &index);
-    options_of(settings)->unwinder = index;
-    return error;
-}
-
-static struct error *apply_args(void *settings, const char *value)
-{
-    (void)value;
-    options_of(settings)->args = true;
-    return NULL;
-}
-
 const struct option_spec capture_option_specs[] = {
     {"stop", 0, "MODE",
      "which threads to stop: safe (default; only those that run their own code), all or none",
-     apply_stop},
+     CHOOSES(struct dump_settings,
+             options.capture.stop, [STOP_SAFE] = "safe", [STOP_ALL] = "all", [STOP_NONE] = "none")},
     {"max-pause", 0, "D", "hold no thread for longer (default 1s; 10s with --fibers all)",
-     apply_max_pause},
-    {"timeout", 0, "D", "report what was got by then (default 30s)", apply_timeout},
-    {"fibers", 0, "MODE", "auto (default), all (search without a budget) or none", apply_fibers},
-    {"args", 0, NULL, "show the arguments of frames, and the secrets in command lines", apply_args},
+     SETS(struct dump_settings, options.capture.max_pause)},
+    {"timeout", 0, "D", "report what was got by then (default 30s)",
+     SETS(struct dump_settings, options.timeout)},
+    {"fibers", 0, "MODE", "auto (default), all (search without a budget) or none",
+     CHOOSES(struct dump_settings, options.runtimes.fibers, [FIBERS_AUTO] = "auto",
+             [FIBERS_ALL] = "all", [FIBERS_NONE] = "none")},
+    {"args", 0, NULL, "show the arguments of frames, and the secrets in command lines",
+     SETS(struct dump_settings, options.args)},
     {"plugin", 0, "FILE", "load a fiber provider", apply_plugin},
-    {"unwinder", 0, "NAME", "libdw (default) or libunwind", apply_unwinder},
+    {"unwinder", 0, "NAME", "libdw (default) or libunwind",
+     CHOOSES(struct dump_settings,
+             options.unwinder, [UNWINDER_LIBDW] = "libdw", [UNWINDER_LIBUNWIND] = "libunwind")},
     {0},
 };
 
 static struct error *apply_debuginfo_path(void *settings, const char *value)
 {
-    if (options_of(settings)->debuginfo_path)
+    struct dump_options *options = &((struct dump_settings *)settings)->options;
+    if (options->debuginfo_path)
         return error_new(ERROR_USAGE, "it is given twice; join the directories with a colon");
-    options_of(settings)->debuginfo_path = value;
-    return NULL;
-}
-
-static struct error *apply_debuginfod(void *settings, const char *value)
-{
-    (void)value;
-    options_of(settings)->debuginfod = true;
+    options->debuginfo_path = value;
     return NULL;
 }
 
 const struct option_spec debuginfo_option_specs[] = {
     {"debuginfo-path", 0, "DIRS", "search these first, separated by colons", apply_debuginfo_path},
-    {"debuginfod", 0, NULL, "fetch from the servers in DEBUGINFOD_URLS", apply_debuginfod},
+    {"debuginfod", 0, NULL, "fetch from the servers in DEBUGINFOD_URLS",
+     SETS(struct dump_settings, options.debuginfod)},
     {0},
 };
 
@@ -167,7 +99,7 @@ struct error *dump_settings_add_operands(struct dump_settings *settings, char **
                              "\"%s\" is neither a command nor a process ID; see stackdump --help, "
                              "or use --name",
                              *operand);
-        struct error *error = parse_ids(*operand, &settings->pids);
+        struct error *error = add_ids(&settings->pids, *operand);
         if (error)
             return error;
     }

@@ -1,4 +1,4 @@
-/* The parse_* functions of options.h. */
+/* The values of options, as options.h declares them. */
 #include "base/clock.h"
 #include "base/text.h"
 #include "cli/options.h"
@@ -25,7 +25,13 @@ static int64_t unit_named(const char *name)
     return 0;
 }
 
-struct error *parse_duration(const char *value, int64_t *nanoseconds)
+struct error *set_flag(void *flag, UNUSED const char *value)
+{
+    *(bool *)flag = true;
+    return NULL;
+}
+
+struct error *set_duration(void *nanoseconds, const char *value)
 {
     char *end;
     double number = strtod(value, &end);
@@ -39,7 +45,7 @@ struct error *parse_duration(const char *value, int64_t *nanoseconds)
         return error_new(ERROR_USAGE, "\"%s\" is too short; it must be more than 0", value);
     if (exact > (double)LONGEST_DURATION)
         return error_new(ERROR_USAGE, "\"%s\" is too long; the limit is ten years", value);
-    *nanoseconds = (int64_t)(exact + 0.5);
+    *(int64_t *)nanoseconds = (int64_t)(exact + 0.5);
     return NULL;
 }
 
@@ -63,9 +69,14 @@ struct error *parse_count(const char *value, size_t minimum, size_t *count)
     return NULL;
 }
 
-struct error *parse_path(const char *value, const char **path)
+struct error *set_count(void *count, const char *value)
 {
-    *path = value;
+    return parse_count(value, 1, count);
+}
+
+struct error *set_path(void *path, const char *value)
+{
+    *(const char **)path = value;
     return *value ? NULL : error_new(ERROR_USAGE, "the name is empty; give a path");
 }
 
@@ -77,7 +88,7 @@ static void add_id(struct id_list *list, pid_t id)
     vector_push(&list->ids, id);
 }
 
-struct error *parse_ids(const char *value, struct id_list *list)
+struct error *add_ids(void *list, const char *value)
 {
     const char *at = value + strspn(value, ID_SEPARATORS);
     if (!*at)
@@ -94,10 +105,10 @@ struct error *parse_ids(const char *value, struct id_list *list)
     return NULL;
 }
 
-struct error *parse_choice(const char *value, const char *const *choices, int *index)
+struct error *parse_choice(const char *value, const char *const *choices, unsigned *index)
 {
     AUTO_TEXT struct text listed = {0};
-    for (int i = 0; choices[i]; i++) {
+    for (unsigned i = 0; choices[i]; i++) {
         if (same_string(value, choices[i])) {
             *index = i;
             return NULL;

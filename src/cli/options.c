@@ -23,17 +23,15 @@ static struct error *answer(struct command_line *line, const struct text *text)
     return output_to_fd(STDOUT_FILENO, text);
 }
 
-static struct error *apply_help(void *line, const char *value)
+static struct error *apply_help(void *line, UNUSED const char *value)
 {
-    (void)value;
     AUTO_TEXT struct text help = {0};
     help_write(&help, line);
     return answer(line, &help);
 }
 
-static struct error *apply_version(void *line, const char *value)
+static struct error *apply_version(void *line, UNUSED const char *value)
 {
-    (void)value;
     AUTO_TEXT struct text version = {0};
     text_add(&version, "stackdump " STACKDUMP_VERSION "\n");
     return answer(line, &version);
@@ -74,7 +72,9 @@ static struct error *apply_option(struct parser *parser, struct found_option opt
         value = *parser->next++;
     }
 
-    struct error *error = option.spec->apply(option.settings, value);
+    void *place = (char *)option.settings + option.spec->offset;
+    struct error *error = option.spec->choices ? parse_choice(value, option.spec->choices, place)
+                                               : option.spec->set(place, value);
     if (!error || parser->line->finished)
         return error;
     AUTO_ERROR struct error *cause = error;

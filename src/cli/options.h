@@ -15,11 +15,18 @@ struct id_list {
 
 #define DURATION_HELP "A duration D is a number with ms, s, m or h; a bare number is seconds.\n"
 
-/* A positive number with ms, s, m or h; seconds if it is bare. */
-MUST_CHECK struct error *parse_duration(const char *value, int64_t *nanoseconds);
+/* Ends a row whose value goes straight into a member of the settings, by that member's type. */
+#define SETS(type, member)                                                                         \
+    _Generic(((type *)0)->member, bool: set_flag, int64_t: set_duration, size_t: set_count, const char *: set_path, struct id_list: add_ids), offsetof(type, member)
+/* The same for an enum, given the name of each value. */
+#define CHOOSES(type, member, ...)                                                                 \
+    _Generic(((type *)0)->member, unsigned : NULL), offsetof(type, member), LIST(__VA_ARGS__)
+
+/* A count is at least 1. IDs are separated by commas or spaces, and appended. */
+option_setter set_flag, set_duration, set_count, set_path, add_ids;
+
 MUST_CHECK struct error *parse_count(const char *value, size_t minimum, size_t *count);
-MUST_CHECK struct error *parse_path(const char *value, const char **path);
-/* Appends process or thread IDs separated by commas or spaces. */
-MUST_CHECK struct error *parse_ids(const char *value, struct id_list *list);
+
 /* The index of value in a list that ends with NULL. */
-MUST_CHECK struct error *parse_choice(const char *value, const char *const *choices, int *index);
+MUST_CHECK struct error *parse_choice(const char *value, const char *const *choices,
+                                      unsigned *index);

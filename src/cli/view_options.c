@@ -10,36 +10,23 @@ static struct error *apply_format(void *settings, const char *value)
     for (const struct format *format = formats; format->name; format++)
         vector_push(&names, format->name);
     vector_push(&names, NULL);
-    int index = 0;
+    unsigned index = 0;
     struct error *error = parse_choice(value, names.items, &index);
     view->format = &formats[index];
     view->has_format = true;
     return error;
 }
 
-static struct error *apply_json(void *settings, const char *value)
+static struct error *apply_json(void *settings, UNUSED const char *value)
 {
-    (void)value;
     return apply_format(settings, "json");
-}
-
-static struct error *apply_all_frames(void *settings, const char *value)
-{
-    (void)value;
-    ((struct view *)settings)->all_frames = true;
-    return NULL;
-}
-
-static struct error *apply_stuck_for(void *settings, const char *value)
-{
-    return parse_duration(value, &((struct view *)settings)->stuck_for);
 }
 
 static struct error *apply_output(void *settings, const char *value)
 {
     struct view *view = settings;
     if (!same_string(value, "-"))
-        return parse_path(value, &view->output);
+        return set_path(&view->output, value);
     view->output = NULL;
     view->default_fd = STDOUT_FILENO;
     return NULL;
@@ -51,18 +38,11 @@ static struct error *apply_max_frames(void *settings, const char *value)
     return parse_count(value, 0, &view->filter.max_frames);
 }
 
-static struct error *apply_no_group(void *settings, const char *value)
-{
-    (void)value;
-    ((struct view *)settings)->no_group = true;
-    return NULL;
-}
-
 static struct error *apply_tid(void *settings, const char *value)
 {
     struct view *view = settings;
     struct id_list list = {0};
-    struct error *error = parse_ids(value, &list);
+    struct error *error = add_ids(&list, value);
     VECTOR_EACH (tid, &list.ids)
         vector_push(&view->filter.tids, *tid);
     vector_free(&list.ids);
@@ -89,30 +69,6 @@ static struct error *apply_match(void *settings, const char *value)
     return NULL;
 }
 
-static struct error *apply_color(void *settings, const char *value)
-{
-    static const char *const names[] = {
-        [COLOR_AUTO] = "auto", [COLOR_ALWAYS] = "always", [COLOR_NEVER] = "never", NULL};
-    int index = 0;
-    struct error *error = parse_choice(value, names, &index);
-    ((struct view *)settings)->color = index;
-    return error;
-}
-
-static struct error *apply_check(void *settings, const char *value)
-{
-    (void)value;
-    ((struct view *)settings)->check = true;
-    return NULL;
-}
-
-static struct error *apply_redact(void *settings, const char *value)
-{
-    (void)value;
-    ((struct view *)settings)->redact = true;
-    return NULL;
-}
-
 const struct option_spec view_option_specs[] = {
     {"format", 'f', "FORMAT", "text (default), json, tree, folded, html, eu-stack or gdb",
      apply_format},
@@ -120,16 +76,21 @@ const struct option_spec view_option_specs[] = {
     {"output", 'o', "FILE", "write to FILE, whole or not at all", apply_output},
     {"max-frames", 'n', "N", "frames shown of each stack, from both ends (default 1024; 0: all)",
      apply_max_frames},
-    {"all-frames", 0, NULL, "do not fold the frames of libc and of runtimes", apply_all_frames},
-    {"no-group", 0, NULL, "one entry for each task, even where stacks are equal", apply_no_group},
+    {"all-frames", 0, NULL, "do not fold the frames of libc and of runtimes",
+     SETS(struct view, all_frames)},
+    {"no-group", 0, NULL, "one entry for each task, even where stacks are equal",
+     SETS(struct view, no_group)},
     {"tid", 0, "LIST", "only these threads", apply_tid},
     {"match", 0, "REGEX", "only tasks with a matching name or frame", apply_match},
-    {"color", 0, "WHEN", "auto (default), always or never", apply_color},
-    {"redact", 0, NULL, "replace hosts, paths and your own names with placeholders", apply_redact},
-    {"check", 0, NULL, "exit 3 on a certain deadlock or abandoned lock", apply_check},
+    {"color", 0, "WHEN", "auto (default), always or never",
+     CHOOSES(struct view,
+             color, [COLOR_AUTO] = "auto", [COLOR_ALWAYS] = "always", [COLOR_NEVER] = "never")},
+    {"redact", 0, NULL, "replace hosts, paths and your own names with placeholders",
+     SETS(struct view, redact)},
+    {"check", 0, NULL, "exit 3 on a certain deadlock or abandoned lock", SETS(struct view, check)},
     {"stuck-for", 0, "D",
      "with --check: also exit 3 on a possible hang, a pile-up or a stuck task that has lasted D",
-     apply_stuck_for},
+     SETS(struct view, stuck_for)},
     {0},
 };
 

@@ -13,7 +13,6 @@
 #include "diagnose/waits/replaced.h"
 #include "diagnose/waits/signals.h"
 #include "report/finding_types.h"
-#include "report/task_view.h"
 
 /* Each costs a search through its process's tasks. */
 #define MAX_FINDINGS ((size_t)1000)

@@ -50,9 +50,8 @@ struct pipeline {
     struct pause earlier_pauses;
 };
 
-static void ignore_progress(const char *line)
+static void ignore_progress(UNUSED const char *line)
 {
-    (void)line;
 }
 
 static void pipeline_init(struct pipeline *pipeline, const struct process_job *job)

@@ -139,9 +139,8 @@ static void add_record(struct writer *writer, const struct record_type *type, co
 }
 
 void format_json(struct text *out, const struct report *report,
-                 const struct format_options *options)
+                 UNUSED const struct format_options *options)
 {
-    (void)options;
     struct report named = *report;
     named.tool = report_tool(report);
     text_printf(out, "{\"schema\":%d", REPORT_SCHEMA);

@@ -4,7 +4,6 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "base/escape.h"
-#include "base/file.h"
 #include "base/guard.h"
 #include "base/shared_library.h"
 

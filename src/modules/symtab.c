@@ -1,7 +1,6 @@
 #include "modules/symtab.h"
 
 #include "base/guard.h"
-#include "base/text.h"
 #include "modules/dynamic.h"
 
 #define ALWAYS_AFFORDABLE (384 * KIB)

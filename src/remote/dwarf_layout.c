@@ -1,7 +1,6 @@
 #include "remote/dwarf_layout.h"
 
 #include "base/key_map.h"
-#include "base/text.h"
 
 #include <dwarf.h>
 

@@ -29,15 +29,13 @@ struct field {
     uint64_t tabled[MAX_TABLED_VERSIONS]; /* for layout_from_table */
 };
 
+/* A .def file has a row FIELD(NAME, ...) for each field. The enum and the table are made of it. */
+#define FIELD_NAME(name, ...) name,
+#define FIELD_ROW(name, ...) [name] = {__VA_ARGS__},
+
 /* Rows of a table whose versions may each lack the field. */
-#define AT(...)                                                                                    \
-    {                                                                                              \
-        .feature = FEATURE_NONE, .tabled = { __VA_ARGS__ }                                         \
-    }
-#define SMALL(bytes, ...)                                                                          \
-    {                                                                                              \
-        .feature = FEATURE_NONE, .size = (bytes), .tabled = { __VA_ARGS__ }                        \
-    }
+#define AT(...) .feature = FEATURE_NONE, .tabled = {__VA_ARGS__}
+#define SMALL(bytes, ...) .size = (bytes), AT(__VA_ARGS__)
 #define EVERYWHERE(at) at, at, at, at, at, at, at, at
 #define SAME(at) AT(EVERYWHERE(at))
 

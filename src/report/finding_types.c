@@ -1,6 +1,5 @@
 #include "report/finding_types.h"
 
-#include "base/clock.h"
 #include "report/describe.h"
 #include "report/frame_roles.h"
 #include "report/task_view.h"

@@ -1,9 +1,6 @@
 #include "report/task_view.h"
 
 #include "report/describe.h"
-#include "report/frame_roles.h"
-
-#include <inttypes.h>
 
 bool task_view_find(const struct report *report, const struct task_ref *ref, struct task_view *view)
 {

@@ -1,7 +1,6 @@
 #include "runtimes/heap_search.h"
 
 #include "base/clock.h"
-#include "remote/record.h"
 #include "remote/resident.h"
 #include "remote/sweep.h"
 

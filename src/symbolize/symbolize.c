@@ -1,6 +1,5 @@
 #include "symbolize/symbolize.h"
 
-#include "base/text.h"
 #include "symbolize/demangle.h"
 #include "symbolize/qualified_name.h"
 #include "symbolize/scopes.h"

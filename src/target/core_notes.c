@@ -1,7 +1,6 @@
 #include "target/core_notes.h"
 
 #include "base/key_map.h"
-#include "base/text.h"
 
 #include <signal.h>
 

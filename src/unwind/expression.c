@@ -238,10 +238,9 @@ static bool read_rule_register(struct expression_host *host, unsigned number, ui
     return walk_register(rule->walk, rule->registers, number, value);
 }
 
-static bool read_rule_memory(struct expression_host *host, uint64_t address, size_t size,
+static bool read_rule_memory(struct expression_host *host, uint64_t address, UNUSED size_t size,
                              uint64_t *value)
 {
-    (void)size;
     return walk_read_word(CONTAINER_OF(host, struct rule_host, host)->walk, address, value);
 }
 

@@ -4,7 +4,6 @@
  */
 #include "unwind/libunwind.h"
 
-#include "base/clock.h"
 #include "base/guard.h"
 #include "base/shared_library.h"
 #include "unwind/sites.h"

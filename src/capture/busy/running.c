@@ -6,7 +6,6 @@
 #include "capture/busy/ticks.h"
 #include "capture/in_place.h"
 #include "capture/launch.h"
-#include "capture/roster.h"
 #include "capture/stray_signals.h"
 #include "target/kernel_bugs.h"
 
@@ -116,9 +115,8 @@ static bool may_stop_when_preempted(const struct pass *pass, const struct tracee
            find_shields(pass->tracer, tracee, &shields);
 }
 
-static void learn_ticks(struct tracer *tracer, void *unused)
+static void learn_ticks(struct tracer *tracer, UNUSED void *unused)
 {
-    (void)unused;
     tracer->tick_period = tick_period() ?: -1;
 }
 

@@ -66,7 +66,7 @@ struct request {
     const char *answer; /* to --help or --version */
 };
 
-static bool set_flag(struct request *request, int letter)
+static bool set_flags_of(struct request *request, int letter)
 {
     struct eu_stack_options *format = &request->format;
     const struct {
@@ -111,7 +111,7 @@ static struct error *apply(struct request *request, int option, const char *word
             request->answer = help;
         else if (option == '?' && optopt > ' ' && optopt <= '~' && !starts_with(word, "--"))
             return error_new(ERROR_USAGE, "unknown option -%c; --help lists the options", optopt);
-        else if (!set_flag(request, option))
+        else if (!set_flags_of(request, option))
             return error_new(ERROR_USAGE, "unknown option %s; --help lists the options", word);
         return NULL;
     }

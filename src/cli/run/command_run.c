@@ -34,34 +34,14 @@ static const char epilogue[] = DURATION_HELP
     "Exit status: the command's own; 124 if it hung, 125 if stackdump failed, 126 if\n"
     "it cannot be run, 127 if it is not found. See also stackdump-run(1).\n";
 
-static struct error *apply_hang_after(void *run, const char *value)
-{
-    return parse_duration(value, &((struct run *)run)->supervisor.hang_after);
-}
-
-static struct error *apply_silent_for(void *run, const char *value)
-{
-    return parse_duration(value, &((struct run *)run)->supervisor.silent_for);
-}
-
-static struct error *apply_repeat(void *run, const char *value)
-{
-    return parse_count(value, 1, &((struct run *)run)->repeat);
-}
-
-static struct error *apply_no_kill(void *run, const char *value)
-{
-    (void)value;
-    ((struct run *)run)->no_kill = true;
-    return NULL;
-}
-
 static const struct option_spec run_option_specs[] = {
-    {"hang-after", 0, "D", "it has hung once it has run for D", apply_hang_after},
-    {"silent-for", 0, "D", "it has hung once it has printed nothing for D", apply_silent_for},
-    {"repeat", 0, "N", "run it up to N times, until it hangs", apply_repeat},
+    {"hang-after", 0, "D", "it has hung once it has run for D",
+     SETS(struct run, supervisor.hang_after)},
+    {"silent-for", 0, "D", "it has hung once it has printed nothing for D",
+     SETS(struct run, supervisor.silent_for)},
+    {"repeat", 0, "N", "run it up to N times, until it hangs", SETS(struct run, repeat)},
     {"no-kill", 0, NULL, "after the dump, let it go on, and exit with its own status",
-     apply_no_kill},
+     SETS(struct run, no_kill)},
     {0},
 };
 

@@ -14,44 +14,18 @@ static const char epilogue[] =
     DURATION_HELP "Exit status: 0 all dumps complete, 1 some incomplete or lost, 2 no report,\n"
                   "3 --check found a hang, 64 wrong usage. See also stackdump-watch(1).\n";
 
-static struct error *apply_interval(void *settings, const char *value)
-{
-    return parse_duration(value, &((struct watch_settings *)settings)->interval);
-}
-
-static struct error *apply_count(void *settings, const char *value)
-{
-    return parse_count(value, 1, &((struct watch_settings *)settings)->count);
-}
-
-static struct error *apply_output_dir(void *settings, const char *value)
-{
-    return parse_path(value, &((struct watch_settings *)settings)->archive.path);
-}
-
-static struct error *apply_keep(void *settings, const char *value)
-{
-    return parse_count(value, 1, &((struct watch_settings *)settings)->archive.keep);
-}
-
-static struct error *apply_heartbeat(void *settings, const char *value)
-{
-    return parse_path(value, &((struct watch_settings *)settings)->heartbeat.path);
-}
-
-static struct error *apply_stale(void *settings, const char *value)
-{
-    return parse_duration(value, &((struct watch_settings *)settings)->heartbeat.stale_after);
-}
-
 static const struct option_spec watch_option_specs[] = {
     {"interval", 0, "D", "dump every D (default 10s; with --heartbeat, only on a stall)",
-     apply_interval},
-    {"count", 0, "N", "end after N dumps", apply_count},
-    {"output-dir", 0, "DIR", "write each dump to a .json file in DIR", apply_output_dir},
-    {"keep", 0, "N", "delete all but this process's latest N files", apply_keep},
-    {"heartbeat", 0, "FILE", "dump once each time that FILE stops changing", apply_heartbeat},
-    {"stale", 0, "D", "how long FILE may go unchanged", apply_stale},
+     SETS(struct watch_settings, interval)},
+    {"count", 0, "N", "end after N dumps", SETS(struct watch_settings, count)},
+    {"output-dir", 0, "DIR", "write each dump to a .json file in DIR",
+     SETS(struct watch_settings, archive.path)},
+    {"keep", 0, "N", "delete all but this process's latest N files",
+     SETS(struct watch_settings, archive.keep)},
+    {"heartbeat", 0, "FILE", "dump once each time that FILE stops changing",
+     SETS(struct watch_settings, heartbeat.path)},
+    {"stale", 0, "D", "how long FILE may go unchanged",
+     SETS(struct watch_settings, heartbeat.stale_after)},
     {0},
 };
 

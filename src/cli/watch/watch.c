@@ -5,7 +5,6 @@
 #include "cli/footprint.h"
 #include "cli/lasting.h"
 #include "cli/messages.h"
-#include "cli/output.h"
 #include "cli/startup.h"
 #include "cli/watch/watched.h"
 #include "diagnose/progress/progress.h"

@@ -2,7 +2,6 @@
 
 #include "diagnose/locks/lock_call.h"
 #include "report/frame_roles.h"
-#include "unwind/calls.h"
 #include "unwind/edges.h"
 
 #define MOST_FRAMES_READ 32

@@ -2,8 +2,6 @@
 #include "diagnose/locks/libc_locks.h"
 #include "report/frame_roles.h"
 
-#include <inttypes.h>
-
 #define MAX_ARENAS 4096
 
 struct malloc_arena {

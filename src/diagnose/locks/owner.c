@@ -5,7 +5,6 @@
 #include "target/proc.h"
 
 #include <fcntl.h>
-#include <inttypes.h>
 
 #define MAX_THREAD_ID (1 << 22)
 /* The futexes of one lock lie within this of each other. */

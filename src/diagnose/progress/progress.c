@@ -1,6 +1,5 @@
 #include "diagnose/progress/progress.h"
 
-#include "base/text.h"
 #include "diagnose/progress/stuck.h"
 
 /* Tells a process from any other, on any host. */

@@ -4,7 +4,6 @@
  */
 #include "diagnose/progress/stuck.h"
 
-#include "report/describe.h"
 #include "report/finding_types.h"
 #include "report/frame_roles.h"
 #include "report/relevance.h"

@@ -2,7 +2,6 @@
 
 #include "base/file.h"
 #include "diagnose/waits/descriptor_table.h"
-#include "report/describe.h"
 #include "report/intern.h"
 #include "target/proc.h"
 

@@ -4,8 +4,6 @@
 #include "diagnose/thread_watch.h"
 #include "symbolize/symbolize.h"
 
-#include <inttypes.h>
-
 const struct thread *dump_thread(struct process_dump *dump, pid_t inner_tid)
 {
     if (!dump->threads.count) {

@@ -7,7 +7,6 @@
 
 #include <fcntl.h>
 #include <limits.h>
-#include <unistd.h>
 
 #define DEBUG_CODE_VIEW 2
 #define DEBUG_EMBEDDED_PDB 17

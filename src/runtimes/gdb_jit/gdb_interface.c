@@ -248,9 +248,8 @@ static void *detect(struct process *process, const struct binaries *binaries UNU
     return jit;
 }
 
-static struct code_source *code(void *state, const struct instant *instant)
+static struct code_source *code(void *state, UNUSED const struct instant *instant)
 {
-    (void)instant;
     return &((struct gdb_jit *)state)->objects.source;
 }
 

@@ -71,10 +71,9 @@ static struct module *object_at(struct jit_objects *objects, uint64_t address)
     return module;
 }
 
-bool jit_objects_rule(struct code_source *source, uint64_t address, bool exact_pc,
+bool jit_objects_rule(struct code_source *source, uint64_t address, UNUSED bool exact_pc,
                       struct arena *arena, struct unwind_rule *rule)
 {
-    (void)exact_pc;
     struct module *module = object_at(CONTAINER_OF(source, struct jit_objects, source), address);
     return module && module_unwind_rule(module, address, arena, rule);
 }

@@ -1,7 +1,6 @@
 #include "runtimes/gdb_jit/relocate.h"
 
 #include "base/alloc.h"
-#include "modules/elf_file.h"
 
 #include <string.h>
 

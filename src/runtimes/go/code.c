@@ -68,10 +68,9 @@ static void forget_registers(const struct arch *arch, struct arena *arena, struc
             saved[rule->saved_count++] = (struct saved_register){number, {LOCATION_UNDEFINED}};
 }
 
-static bool find_rule(struct code_source *self, uint64_t address, bool exact_pc,
+static bool find_rule(struct code_source *self, uint64_t address, UNUSED bool exact_pc,
                       struct arena *arena, struct unwind_rule *rule)
 {
-    (void)exact_pc;
     const struct go_code *code = CONTAINER_OF(self, struct go_code, source);
     const struct arch *arch = code->process->target->arch;
     struct frame frame;

@@ -102,9 +102,8 @@ static void describe(struct listing *listing, struct found_task *found)
             wait_for_reason(listing, record_get(fields, goroutine->record, G_WAIT_REASON));
 }
 
-static bool join(struct found_task *found, const struct thread *thread, struct trace *trace)
+static bool join(struct found_task *found, UNUSED const struct thread *thread, struct trace *trace)
 {
-    (void)thread;
     const struct listing *listing = found->detail;
     return found->is_current &&
            go_join_thread(listing->code, listing->layout, &listing->goroutine, trace);

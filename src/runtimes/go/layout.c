@@ -9,40 +9,9 @@
 #define MOST_GOROUTINES (64 * MIB)
 #define LONGEST_WORD 64
 
-/* A type is the path to it from a goroutine's record. */
 static const struct field fields[GO_FIELD_COUNT] = {
-    [G_ID] = {"", "goid"},
-    [G_STACK_LOW] = {"", "stack.lo"},
-    [G_STACK_HIGH] = {"", "stack.hi"},
-    [G_MACHINE] = {"", "m"},
-    [G_SP] = {"", "sched.sp"},
-    [G_PC] = {"", "sched.pc"},
-    [G_SYSCALL_SP] = {"", "syscallsp"},
-    [G_SYSCALL_PC] = {"", "syscallpc"},
-    [G_STATUS] = {"", "atomicstatus"},
-    [G_WAIT_REASON] = {"", "waitreason"},
-    [G_LOCKED_MACHINE] = {"", "lockedm"},
-    [G_CREATED_AT] = {"", "gopc"},
-    [G_START_PC] = {"", "startpc"},
-    [M_TID] = {"m", "procid"},
-    [M_SYSTEM] = {"m", "g0"},
-    [M_CURRENT] = {"m", "curg"},
-    [M_NEXT] = {"m", "alllink"},
-
-    [G_WAITING] = {"", "waiting", FEATURE_NONE},
-    [G_DEFERS] = {"", "_defer", FEATURE_NONE},
-    [G_TURNS] = {"", "trackingSeq", FEATURE_NONE},
-    [G_WAIT_START] = {"", "waitsince", FEATURE_NONE},
-    [ENTRY_GOROUTINE] = {"waiting", "g", FEATURE_NONE},
-    [ENTRY_ELEMENT] = {"waiting", "elem.vu|elem", FEATURE_NONE},
-    [ENTRY_CHANNEL] = {"waiting", "c.maybeTraceablePtr.vu|c", FEATURE_NONE},
-    [ENTRY_LEFT] = {"waiting", "prev", FEATURE_NONE},
-    [ENTRY_RIGHT] = {"waiting", "next", FEATURE_NONE},
-    [ENTRY_NEXT_WAITER] = {"waiting", "waitlink", FEATURE_NONE},
-    [DEFER_FUNCTION] = {"_defer", "fn", FEATURE_NONE},
-    [DEFER_SP] = {"_defer", "sp", FEATURE_NONE},
-    [DEFER_NEXT] = {"_defer", "link", FEATURE_NONE},
-    [DEFER_IS_OPEN] = {"_defer", "openDefer", FEATURE_NONE},
+#define FIELD FIELD_ROW
+#include "runtimes/go/fields.def"
 };
 
 struct references {

@@ -8,38 +8,8 @@
 #include "runtimes/go/image.h"
 
 enum go_field {
-    G_ID,
-    G_STACK_LOW,
-    G_STACK_HIGH,
-    G_MACHINE,
-    G_SP,
-    G_PC,
-    G_SYSCALL_SP,
-    G_SYSCALL_PC,
-    G_STATUS,
-    G_WAIT_REASON,
-    G_LOCKED_MACHINE,
-    G_CREATED_AT,
-    G_WAITING,
-    G_DEFERS,
-    G_TURNS,
-    G_WAIT_START,
-    G_START_PC,
-    M_TID,
-    M_SYSTEM,
-    M_CURRENT,
-    M_NEXT,
-    /* A sudog: a goroutine's entry in the queue of a channel or a semaphore. */
-    ENTRY_GOROUTINE,
-    ENTRY_ELEMENT,
-    ENTRY_CHANNEL,
-    ENTRY_LEFT,
-    ENTRY_RIGHT,
-    ENTRY_NEXT_WAITER,
-    DEFER_FUNCTION,
-    DEFER_SP,
-    DEFER_NEXT,
-    DEFER_IS_OPEN,
+#define FIELD FIELD_NAME
+#include "runtimes/go/fields.def"
     GO_FIELD_COUNT,
 };
 

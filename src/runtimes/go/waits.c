@@ -5,8 +5,6 @@
 #include "symbolize/symbolize.h"
 #include "tasks/claims.h"
 
-#include <inttypes.h>
-
 #define MAX_DATA_SEARCHED (4 * MIB)
 #define MUTEX_LOCKED 1
 #define MUTEX_WOKEN 2

@@ -89,10 +89,9 @@ static void describe(void *state, struct task_walk *walk)
     java_owners_free(&owners);
 }
 
-static bool rule_at(struct code_source *self, uint64_t address, bool exact_pc, struct arena *arena,
-                    struct unwind_rule *rule)
+static bool rule_at(struct code_source *self, uint64_t address, bool exact_pc,
+                    UNUSED struct arena *arena, struct unwind_rule *rule)
 {
-    (void)arena;
     struct jvm *jvm = &CONTAINER_OF(self, struct hotspot, source)->jvm;
     return !module_set_find(jvm->process->modules, address) &&
            jvm_unwind_rule(jvm, address, exact_pc, rule);
@@ -111,9 +110,8 @@ static bool name_at(struct code_source *self, uint64_t address, struct code_name
     return true;
 }
 
-static struct code_source *code(void *state, const struct instant *instant)
+static struct code_source *code(void *state, UNUSED const struct instant *instant)
 {
-    (void)instant;
     struct hotspot *hotspot = state;
     struct jvm *jvm = &hotspot->jvm;
     page_cache_forget(&jvm->cache);

@@ -11,72 +11,12 @@
     "|gc_tls_common.heap.live_tasks." member
 #define MAX_RECORD_SIZE (64 * KIB)
 
-/* The releases that have a column below, by how the name of libjulia-internal goes on. */
+/* The releases that have a column, by how the name of libjulia-internal goes on. */
 static const char *const tabled_releases[] = {".so.1.10", ".so.1.12"};
 
-/* Each member's name in the DWARF, and its place on x86-64 for builds that have none. */
 static const struct field fields[JULIA_MEMBER_COUNT] = {
-    [TASK_WHOLE] = {TASK, "", FEATURE_BASIC, 0, {SIZED(0, 376), SIZED(0, 224)}},
-    [TASK_QUEUE] = {TASK, "queue", FEATURE_BASIC, 8, {8, 8}},
-    [TASK_START] = {TASK, "start", FEATURE_BASIC, 8, {48, 48}},
-    [TASK_STATE] = {TASK, "_state", FEATURE_BASIC, 1, {96, 56}},
-    [TASK_STICKY] = {TASK, "sticky", FEATURE_BASIC, 1, {97, 57}},
-    [TASK_TID] = {TASK, "tid", FEATURE_BASIC, 2, {102, 144}},
-    [TASK_GCSTACK] = {TASK, "gcstack", FEATURE_BASIC, 8, {112, 152}},
-    [TASK_PTLS] = {TASK, "ptls", FEATURE_BASIC, 8, {128, 168}},
-    [TASK_CONTEXT] = {TASK, "ctx.ctx", FEATURE_BASIC, 0, {SIZED(152, 200), SIZED(192, 8)}},
-    [TASK_STKBUF] = {TASK, "stkbuf|ctx.stkbuf", FEATURE_BASIC, 8, {352, 200}},
-    [TASK_BUFSZ] = {TASK, "bufsz|ctx.bufsz", FEATURE_BASIC, 8, {360, 208}},
-    [TASK_COPY_STACK] = {TASK,
-                         "copy_stack|ctx.copy_stack",
-                         FEATURE_BASIC,
-                         0,
-                         {BITS(368, 4, 0, 31), BITS(216, 4, 0, 31)}},
-    [TASK_STARTED] =
-        {TASK, "started|ctx.started", FEATURE_BASIC, 0, {BITS(371, 1, 7, 1), BITS(219, 1, 7, 1)}},
-    [PTLS_TID] = {PTLS, "tid", FEATURE_BASIC, 2, {0, 0}},
-    [PTLS_CURRENT_TASK] = {PTLS, "current_task", FEATURE_BASIC, 8, {2992, 3912}},
-    [PTLS_PREVIOUS_TASK] = {PTLS, "previous_task", FEATURE_BASIC, 8, {3008, 3928}},
-    [PTLS_ROOT_TASK] = {PTLS, "root_task", FEATURE_BASIC, 8, {3016, 3936}},
-    [PTLS_STACKBASE] = {PTLS, "stackbase", FEATURE_BASIC, 8, {3032, 3952}},
-    [PTLS_STACKSIZE] = {PTLS, "stacksize", FEATURE_BASIC, 8, {3040, 3960}},
-    [PTLS_SYSTEM_ID] = {PTLS, "system_id", FEATURE_BASIC, 8, {3296, 4024}},
-    [PTLS_LIVE_COUNT] =
-        {PTLS, LIVE_TASKS("len"), FEATURE_BASIC, 0, {SIZED(104, 4), SIZED(2624, 8)}},
-    [PTLS_LIVE_ITEMS] = {PTLS, LIVE_TASKS("items"), FEATURE_BASIC, 8, {112, 2640}},
-    [DATATYPE_NAME] = {"jl_datatype_t", "name", FEATURE_BASIC, 8, {0, 0}},
-    [DATATYPE_LAYOUT] = {"jl_datatype_t", "layout", FEATURE_BASIC, 8, {40, 40}},
-    [TYPENAME_NAME] = {"jl_typename_t", "name", FEATURE_BASIC, 8, {0, 0}},
-    [TYPENAME_FIELD_NAMES] = {"jl_typename_t", "names", FEATURE_BASIC, 8, {16, 24}},
-    [LAYOUT_WHOLE] = {"jl_datatype_layout_t", "", FEATURE_BASIC, 0, {SIZED(0, 20), SIZED(0, 20)}},
-    [LAYOUT_FIELD_COUNT] = {"jl_datatype_layout_t", "nfields", FEATURE_BASIC, 4, {4, 4}},
-    [LAYOUT_DESCRIPTOR_KIND] = {"jl_datatype_layout_t",
-                                "fielddesc_type|flags.fielddesc_type",
-                                FEATURE_BASIC,
-                                0,
-                                {BITS(18, 1, 1, 2), BITS(18, 1, 1, 2)}},
-    [SYMBOL_WHOLE] = {"jl_sym_t", "", FEATURE_BASIC, 0, {SIZED(0, 24), SIZED(0, 24)}},
-    [PTLS_PAGES] =
-        {PTLS, "page_metadata_allocd|gc_tls.page_metadata_allocd", JULIA_HEAP, 8, {3560, 1560}},
-    [PTLS_POOLS] = {PTLS,
-                    "heap.norm_pools|gc_tls.heap.norm_pools",
-                    JULIA_HEAP,
-                    0,
-                    {SIZED(728, 1176), SIZED(336, 1224)}},
-    [POOL_WHOLE] = {"jl_gc_pool_t", "", JULIA_HEAP, 0, {SIZED(0, 24), SIZED(0, 24)}},
-    [POOL_NEWPAGES] = {"jl_gc_pool_t", "newpages", JULIA_HEAP, 8, {8, 8}},
-    [POOL_CELL_SIZE] = {"jl_gc_pool_t", "osize", JULIA_HEAP, 2, {16, 16}},
-    [PAGE_WHOLE] = {"jl_gc_pagemeta_t", "", JULIA_HEAP, 0, {SIZED(0, 40), SIZED(0, 40)}},
-    [PAGE_NEXT] = {"jl_gc_pagemeta_t", "next", JULIA_HEAP, 8, {0, 0}},
-    [PAGE_CELL_SIZE] = {"jl_gc_pagemeta_t", "osize", JULIA_HEAP, 2, {18, 18}},
-    [PAGE_DATA] = {"jl_gc_pagemeta_t", "data", JULIA_HEAP, 8, {32, 32}},
-    [GC_COLLECTIONS] = {"jl_gc_num_t", "pause", FEATURE_NONE, 4, {88, 88}},
-    [MODULE_BINDINGS] = {"jl_module_t", "bindings", FEATURE_NONE, 8, {16, 16}},
-    [INTERPRETER_WHOLE] =
-        {"interpreter_state", "", JULIA_INTERPRETER, 0, {SIZED(0, 56), SIZED(0, 64)}},
-    [INTERPRETER_CODE] = {"interpreter_state", "src", JULIA_INTERPRETER, 8, {0, 0}},
-    [INTERPRETER_INSTANCE] = {"interpreter_state", "mi", JULIA_INTERPRETER, 8, {8, 8}},
-    [INTERPRETER_IP] = {"interpreter_state", "ip", JULIA_INTERPRETER, 8, {40, 48}},
+#define FIELD FIELD_ROW
+#include "runtimes/julia/fields.def"
 };
 
 void julia_warn_unknown_layout(const struct julia_build *build, struct warnings *warnings,

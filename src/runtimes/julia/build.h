@@ -5,53 +5,8 @@
 #include "runtimes/runtime.h"
 
 enum julia_member {
-    TASK_WHOLE,
-    TASK_QUEUE,
-    TASK_START,
-    TASK_STATE,
-    TASK_STICKY,
-    TASK_TID,
-    TASK_GCSTACK,
-    TASK_PTLS,
-    TASK_CONTEXT, /* a jmp_buf, or a pointer to one */
-    TASK_STKBUF,
-    TASK_BUFSZ,
-    TASK_COPY_STACK,
-    TASK_STARTED,
-    PTLS_TID,
-    PTLS_CURRENT_TASK,
-    PTLS_PREVIOUS_TASK,
-    PTLS_ROOT_TASK,
-    PTLS_STACKBASE,
-    PTLS_STACKSIZE,
-    PTLS_SYSTEM_ID,
-    PTLS_LIVE_COUNT,
-    PTLS_LIVE_ITEMS,
-    DATATYPE_NAME,
-    DATATYPE_LAYOUT,
-    TYPENAME_NAME,
-    TYPENAME_FIELD_NAMES,
-    LAYOUT_WHOLE,
-    LAYOUT_FIELD_COUNT,
-    LAYOUT_DESCRIPTOR_KIND,
-    SYMBOL_WHOLE,
-
-    /* Without these there are still tasks to list. */
-    PTLS_PAGES,
-    PTLS_POOLS,
-    POOL_WHOLE,
-    POOL_NEWPAGES,
-    POOL_CELL_SIZE,
-    PAGE_WHOLE,
-    PAGE_NEXT,
-    PAGE_CELL_SIZE,
-    PAGE_DATA,
-    GC_COLLECTIONS,
-    MODULE_BINDINGS,
-    INTERPRETER_WHOLE,
-    INTERPRETER_CODE,
-    INTERPRETER_INSTANCE,
-    INTERPRETER_IP,
+#define FIELD FIELD_NAME
+#include "runtimes/julia/fields.def"
     JULIA_MEMBER_COUNT,
 };
 

@@ -4,8 +4,6 @@
  */
 #include "runtimes/julia/interpreter.h"
 
-#include "base/text.h"
-
 #define WORD sizeof(uint64_t)
 #define INTERPRETER_FLAG 2
 #define MAX_NAMES 32

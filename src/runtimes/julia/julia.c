@@ -111,9 +111,8 @@ static void copy(void *state, struct task_walk *walk)
     julia_inventory_free(&inventory);
 }
 
-static struct code_source *code(void *state, const struct instant *instant)
+static struct code_source *code(void *state, UNUSED const struct instant *instant)
 {
-    (void)instant;
     return &((struct julia *)state)->code.objects.source;
 }
 

@@ -92,9 +92,8 @@ static void *detect(struct process *process, const struct binaries *binaries UNU
     return map;
 }
 
-static struct code_source *code(void *state, const struct instant *instant)
+static struct code_source *code(void *state, UNUSED const struct instant *instant)
 {
-    (void)instant;
     return &((struct perf_map *)state)->source;
 }
 

@@ -7,31 +7,9 @@
 #define VERSION_SIZE sizeof("8.10")
 #define VERSION_PREFIX "X-Powered-By: PHP/"
 
-/* The columns are 8.0 to 8.5. */
 static const struct field fields[PHP_FIELD_COUNT] = {
-    [GLOBALS_CURRENT_FRAME] = AT(488, 488, 488, 488, 488, 512),
-    [FRAME_INSTRUCTION] = SAME(0),
-    [FRAME_FUNCTION] = SAME(24),
-    [FRAME_THIS] = SAME(32),
-    [FRAME_IS_TOP] = SAME(BITS(40, 4, 17, 1)),
-    [FRAME_CALLER] = SAME(48),
-    [INSTRUCTION_LINE] = SAME(SIZED(24, 4)),
-    [FUNCTION_KIND] = SAME(SIZED(0, 1)),
-    [FUNCTION_NAME] = SAME(8),
-    [FUNCTION_CLASS] = SAME(16),
-    [FUNCTION_LENGTH] = SMALL(4, 68, 68, 80, 76, 96, 96),
-    [FUNCTION_INSTRUCTIONS] = AT(72, 72, 88, 80, 104, 104),
-    [FUNCTION_FILE] = AT(144, 144, 152, 144, 168, 168),
-    [CLASS_NAME] = SAME(8),
-    [STRING_TYPE] = SAME(BITS(4, 1, 0, 4)),
-    [STRING_BYTES] = SAME(24),
-    [OBJECT_CLASS] = SAME(16),
-    [GENERATOR_FRAME] = SAME(56),
-    [GENERATOR_DELEGATE] = SAME(152),
-    [FIBER_HANDLE] = SAME(64),
-    [FIBER_KIND] = SAME(72),
-    [FIBER_FRAME] = AT(NOWHERE, 264, 280, 288, 288, 288),
-    [FIBER_BOTTOM] = AT(NOWHERE, 272, 288, 296, 296, 296),
+#define FIELD FIELD_ROW
+#include "runtimes/php/fields.def"
 };
 
 /* As in "8.2.". */

@@ -1,7 +1,6 @@
 #include "runtimes/python/calls.h"
 
 #include "base/text.h"
-#include "runtimes/python/library.h"
 
 #include <fnmatch.h>
 

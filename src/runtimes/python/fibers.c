@@ -1,9 +1,7 @@
 #include "runtimes/python/fibers.h"
 
-#include "base/clock.h"
 #include "remote/page_cache.h"
 #include "remote/settled.h"
-#include "runtimes/python/containers.h"
 #include "runtimes/python/qualified_names.h"
 
 /* A running fiber's place changes all the time, and is its thread's to show. */

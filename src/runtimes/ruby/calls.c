@@ -1,6 +1,5 @@
 #include "runtimes/ruby/calls.h"
 
-#include "base/text.h"
 #include "remote/settled.h"
 #include "runtimes/ruby/lines.h"
 

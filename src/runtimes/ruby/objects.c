@@ -1,7 +1,6 @@
 #include "runtimes/ruby/objects.h"
 
 #include "base/text.h"
-#include "modules/elf_file.h"
 
 #include <limits.h>
 

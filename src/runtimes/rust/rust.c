@@ -49,9 +49,8 @@ static void *detect(struct process *process, const struct binaries *binaries)
     return rust;
 }
 
-static struct code_source *keep_registers(void *state, const struct instant *instant)
+static struct code_source *keep_registers(UNUSED void *state, const struct instant *instant)
 {
-    (void)state;
     unwinder_keep_registers(instant->unwinder);
     return NULL;
 }

@@ -5,8 +5,6 @@
 #include "symbolize/demangle.h"
 #include "symbolize/dwarf_index.h"
 
-#include <dwarf.h>
-
 #define MAX_DATA (64 * MIB)
 
 struct cell_types {

@@ -1,6 +1,5 @@
 #include "runtimes/rust/tokio.h"
 
-#include "base/clock.h"
 #include "remote/page_cache.h"
 #include "remote/record.h"
 #include "remote/settled.h"

@@ -50,10 +50,9 @@ static struct unwind_rule rule_in_routine(const struct code_index *index,
     };
 }
 
-static bool find_rule(struct code_source *self, uint64_t address, bool exact_pc,
+static bool find_rule(struct code_source *self, uint64_t address, UNUSED bool exact_pc,
                       struct arena *arena, struct unwind_rule *rule)
 {
-    (void)exact_pc;
     struct code_index *index = index_of(self);
     const struct switch_routine *routine = code_index_routine_around(index, address);
     if (routine) {

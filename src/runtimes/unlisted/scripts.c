@@ -1,7 +1,5 @@
 #include "runtimes/unlisted/scripts.h"
 
-#include "base/text.h"
-
 enum sign {
     ON_A_STACK,    /* many programs embed it, so it counts only while a task is in the function */
     LOADED,        /* the function is there */

@@ -7,64 +7,14 @@
 #include "runtimes/runtime.h"
 
 enum v8_field {
-    OBJECT_MAP,
-    MAP_TYPE,
-    ARRAY_LENGTH,
-    ARRAY_ITEMS,
-    STRING_LENGTH,
-    STRING_CHARACTERS,
-    STRING_FIRST, /* the string that a thin, a sliced or a joined one refers to */
-    STRING_SECOND,
-    STRING_OFFSET,
-    STRING_EXTERNAL,
-    FUNCTION_SHARED,
-    SHARED_DATA,
-    SHARED_NAME,
-    SHARED_SCRIPT,
-    WRAPPED_OBJECT, /* of InterpreterData and of SharedFunctionInfoWrapper */
-    DEBUG_INFO_SCRIPT,
-    SCOPE_LOCAL_COUNT,
-    SCOPE_LOCALS,
-    SCRIPT_SOURCE,
-    SCRIPT_NAME,
-    SCRIPT_FIRST_LINE,
-    BYTECODE_POSITIONS,
-    BYTECODE_BYTES,
-    STREAM_CODE,
-    CODE_DATA, /* the bytecode of baseline code, and what optimized code needs to be undone */
-    CODE_POSITIONS,
-    CODE_STREAM,
-    CODE_START,
-    CODE_KIND,
-    CODE_SIZE,
-    OPTIMIZED_LITERALS,
-    OPTIMIZED_SHARED,
-    OPTIMIZED_INLININGS,
-    OPTIMIZED_EXITS,
-    OPTIMIZED_TRANSLATIONS,
-    OPTIMIZED_FIRST_TRANSLATION, /* its offset in those; each exit has three such words */
-    SAFEPOINT_COUNT,
-    SAFEPOINT_SIZES,
-    TURBOFAN_SAFEPOINTS,
-    MAGLEV_SAFEPOINTS,
-    KIND_BASELINE, /* a constant. Maglev's is the next, and then comes Turbofan's. */
+#define FIELD FIELD_NAME
+#include "runtimes/v8/fields.def"
     V8_FIELD_COUNT,
 };
 
 enum v8_type {
-    TYPE_BYTE_ARRAY,
-    TYPE_TRUSTED_BYTE_ARRAY,
-    TYPE_BYTECODE,
-    TYPE_CODE,
-    TYPE_DEBUG_INFO,
-    TYPE_STREAM,
-    TYPE_INTERPRETER_DATA,
-    TYPE_MAP,
-    TYPE_ODDBALL, /* undefined and its like */
-    TYPE_SCOPE,
-    TYPE_SCRIPT,
-    TYPE_SHARED,
-    TYPE_SHARED_WRAPPER,
+#define FIELD FIELD_NAME
+#include "runtimes/v8/types.def"
     V8_TYPE_COUNT,
 };
 

@@ -1,7 +1,6 @@
 #include "runtimes/hotspot/virtual/unmounted.h"
 
 #include "base/clock.h"
-#include "base/text.h"
 #include "remote/settled.h"
 #include "runtimes/hotspot/virtual/containers.h"
 

@@ -25,9 +25,8 @@ static bool is_pending(struct py_heap *heap, uint64_t future)
     return !state || same_string(state, "PENDING");
 }
 
-static void read_task(void *argument, struct py_heap *heap, struct py_fiber *task)
+static void read_task(UNUSED void *argument, struct py_heap *heap, struct py_fiber *task)
 {
-    (void)argument;
     struct {
         uint64_t awaited, coroutine, name;
     } parts = {0};

@@ -1,12 +1,8 @@
 #include "runtimes/stack_search/scan/search.h"
 
 #include "base/clock.h"
-#include "base/error.h"
 #include "remote/sweep.h"
 #include "target/core.h"
-#include "target/proc.h"
-
-#include <fcntl.h>
 
 /* Under --fibers auto. Stacks without their handles are of no use, so those get a share. */
 #define STACKS_BUDGET (1500 * MILLISECOND)

@@ -117,7 +117,6 @@ static void on_lack_of_memory(void)
 
 static void become_worker(pid_t parent)
 {
-
     static char spare_stack[128 * KIB]; // The fault may be that the stack ran out.
     supervisor = parent;
     if (prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && getppid() != parent)
@@ -180,7 +179,9 @@ static struct ban supervise(pid_t worker, const sigset_t *wakeups, int *status)
     while (waitpid(worker, status, WNOHANG) == 0) {
         siginfo_t wakeup;
         if (sigtimedwait(wakeups, &wakeup, board->work_deadline ? &tick : NULL) > 0) {
-            if (wakeup.si_code == SI_USER)
+            if (wakeup.si_signo == SIGCONT)
+                kill(worker, SIGCONT);
+            else if (wakeup.si_code == SI_USER)
                 sem_post((sem_t *)&board->is_watched);
             continue;
         }
@@ -207,7 +208,11 @@ int guard_fork(void)
     sigset_t wakeups, before;
     sigemptyset(&wakeups);
     sigaddset(&wakeups, SIGCHLD);
-    pthread_sigmask(SIG_BLOCK, &wakeups, &before);
+    pthread_sigmask(SIG_BLOCK, NULL, &before);
+    // Whoever resumes this process means the worker too. A caller that blocks it has its own use.
+    if (!sigismember(&before, SIGCONT))
+        sigaddset(&wakeups, SIGCONT);
+    pthread_sigmask(SIG_BLOCK, &wakeups, NULL);
     int status;
     for (pid_t parent = getpid();;) {
         sem_init((sem_t *)&board->is_watched, true, 0);

@@ -1,6 +1,6 @@
 /*
  * What is done while threads stand still. The first hold is the dump's instant, of which the
- * sleepers and the parked tasks are true as well. A thread in a later one is of its own moment.
+ * sleepers and the parked tasks are true as well. A thread in a later one is read by itself.
  */
 #pragma once
 

@@ -7,7 +7,7 @@
 MUST_CHECK struct error *tracer_launch(struct tracer *tracer, void (*job)(struct tracer *));
 
 /*
- * Runs `job` in a new thread of the tracer's that has claimed its CPU, and waits for it. Only its
+ * Runs `job` in a new thread of the tracer's that has taken its CPU, and waits for it. Only its
  * end can free a thread that was seized and never stopped.
  */
 void tracer_run_helper(struct tracer *tracer, void (*job)(struct tracer *, void *), void *argument);

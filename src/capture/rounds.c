@@ -148,7 +148,7 @@ static size_t count_unread(struct tracer *tracer, bool *any_read)
     return unread;
 }
 
-/* Those that woke or began after the instant get a stack of a moment later. */
+/* Those that woke or began after the instant get a later stack. */
 static void read_late_threads(struct tracer *tracer)
 {
     for (int pass = 0; target_is_same_program(tracer->target); pass++) {

@@ -18,7 +18,7 @@ void stack_copier_init(struct stack_copier *copier, struct recorder *recorder,
 size_t stack_size_estimate(const struct stack_copier *copier, uint64_t sp);
 /* Copies the stack that each thread is on, and the one that it left for a signal handler. */
 void copy_stacks(struct stack_copier *copier, struct thread **threads, size_t count);
-/* The same where a sample has the top of it. The rest is of a moment later. */
+/* The same where a sample has the top of it. The rest is read just after. */
 void keep_sampled_stack(struct stack_copier *copier, struct thread *thread, struct span sampled);
 /* Finds the thread pointer of a thread that was not stopped, where its libc allows. */
 void recover_thread_pointer(struct stack_copier *copier, struct thread *thread);

@@ -37,7 +37,7 @@ struct error *dump_repeatedly(struct dumper *dumper, const struct dump_settings 
 {
     int64_t end = NO_DEADLINE;
     for (int taken = 1;; taken++) {
-        // A slow dump may end after the time is up, and still be of a moment before.
+        // A slow dump may end after the time is up, and still show a time before that.
         bool is_over = deadline_passed(end);
         struct report next = {0};
         struct error *error = dump_with_backstop(dumper, settings, &next);

@@ -39,3 +39,4 @@ sources += files(
 )
 
 subdir('progress')
+unit_tests += 'wait_graph'

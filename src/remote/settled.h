@@ -1,7 +1,7 @@
 /*
  * The one way to read records that the running process may change meanwhile. A reading counts once
  * the next one repeats it. All items are read before any is read again, so those that settle in the
- * second round were as shown at one moment.
+ * second round were as shown at one time.
  */
 #pragma once
 

@@ -138,8 +138,7 @@ static inline const struct report_stack *report_stack_at(const struct report_pro
     return index == NO_STACK ? NULL : &process->stacks.items[index];
 }
 
-/* Whether its stack is from another moment than the others'. Of a sample that goes without saying.
- */
+/* Whether its stack was read later than the others'. Of a sample that goes without saying. */
 static inline bool thread_has_moved(const struct report_thread *thread)
 {
     return !thread->consistent && thread->stack != NO_STACK && thread->read != READ_SAMPLED;

@@ -64,7 +64,7 @@ struct thread {
     char name[64];
     enum thread_state state; /* before the stop */
     enum thread_capture capture;
-    bool consistent;      /* its reading is true of the instant, and not only of another moment */
+    bool consistent;      /* its reading is true of the instant, and not only of some other time */
     bool stack_truncated; /* the stack's top was not known, and the copy ends at a limit */
     bool kernel_worker;   /* such as io_uring's: it has no user stack */
     bool lacks_registers; /* it was read in place, and its walk needs more than that gives */

@@ -69,7 +69,7 @@ static ssize_t thread_by_stack(const struct task_builder *builder, const struct 
 {
     const struct thread *threads = builder->threads->threads;
     ssize_t inside = thread_in_extent(builder, found->stack.extent);
-    // A thread that was read at another moment may have been on another task then.
+    // A thread that was read at another time may have been on another task then.
     if (inside != NO_THREAD)
         return threads[inside].consistent || found->is_current ? inside : NO_THREAD;
     bool is_named = found->is_current && named != NO_THREAD &&

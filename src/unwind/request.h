@@ -24,7 +24,7 @@ struct unwind_request {
     bool rules_only;
     /* The thread was read in place, so a guess at a register that it lacks is not good enough. */
     bool is_in_place;
-    /* Only the window is of the registers' moment. It starts at sp; the rest was read later. */
+    /* Only the window was read with the registers. It starts at sp; the rest was read later. */
     bool is_sample;
     size_t max_frames; /* 0 for the default, about a million */
 };

@@ -288,7 +288,7 @@ static void answer(struct search *search, struct waiter *waiter, bool saw_all)
     AUTO_OWNER(struct tids, list) holders = {0};
     for (size_t i = 0; i < waiter->need_count; i++) {
         demand = demand_for(search, waiter, &waiter->needs[i]);
-        // Whoever has the other end of this one is out of our sight, and can end the wait.
+        // Whoever has the other end of this one cannot be seen, and can end the wait.
         if (!demand->holders.list.count && demand->need->kind != NEED_FILE_UNLOCK &&
             !wait_ends_by(waiter->wait, BY_OTHER_EVENT))
             return;

@@ -12,7 +12,7 @@ from support.commands import NOBODY
 from support.hangs import family, holder_ids, process_named, verdicts, wait_quiet
 from support.paths import STACKDUMP
 from support.processes import thread_files, wait_until
-from support.programs import build, need, need_root
+from support.programs import build, missing, need, need_root
 from support.reports import dump, dump_process, stackdump, thread_named
 
 
@@ -55,10 +55,11 @@ def test_a_fuse_server_inside_its_own_mount(hang):
         os.kill(process_named(pid, "server"), 9)
 
 
-@pytest.mark.skipif(not os.path.exists("/dev/loop-control"), reason="there are no loop devices")
 @pytest.mark.parametrize("action", ["echo line >&3", "mkdir disk/new"])
 def test_a_frozen_file_system(start, tmp_path, action):
     need_root()
+    if not os.path.exists("/dev/loop-control"):
+        missing("there are no loop devices")
     subprocess.run([need("mkfs.ext4"), "-q", tmp_path / "image", "8M"], check=True)
     (tmp_path / "disk").mkdir()
     script = "mount -o loop image disk; exec 3>disk/log; fsfreeze -f disk; echo ready; exec "

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 from support.callers import refusing
+from support.paths import STACKDUMP
 from support.processes import assert_unharmed, wait_asleep, wait_until
 from support.programs import build, need
 from support.races import dump_racing

@@ -6,7 +6,15 @@ import pytest
 from support.headers import EXAMPLES, STRICT, build_with_headers
 from support.processes import thread_files, wait_asleep
 from support.programs import build
-from support.reports import dump, dump_process, frames, functions, stackdump, warning_codes
+from support.reports import (
+    dump,
+    dump_process,
+    frames,
+    functions,
+    parse_report,
+    stackdump,
+    warning_codes,
+)
 
 
 def plugin(source, *flags):
@@ -67,6 +75,8 @@ def make_unloadable(kind, directory):
         return plugin("registry/odd_plugin.c", "-Dstackdump_plugin=something_else")
     elif kind == "version":
         return plugin("registry/odd_plugin.c", "-DVERSION=99")
+    elif kind == "constructor":
+        return odd_plugin("crash-on-load")
     elif kind == "unresolved":
         return plugin("registry/odd_plugin.c", "-Dgetpid=not_in_any_library")
     return path
@@ -80,6 +90,7 @@ def make_unloadable(kind, directory):
         ("fifo", "regular file"),
         ("no-symbol", "does not export stackdump_plugin"),
         ("version", "version 99"),
+        ("constructor", "crashes"),
         ("unresolved", "not_in_any_library"),
     ],
 )
@@ -99,18 +110,43 @@ def test_a_bad_file_is_refused_before_anything_is_stopped(interpreter, tmp_path,
         ("crash", "plugin_failed", "crashed"),
         ("crash-in-stop", "plugin_failed", "crashed"),
         ("wild-name", "plugin_failed", "crashed"),
+        ("double-free", "plugin_failed", "crashed"),
+        ("exit", "plugin_failed", "crashed"),
         ("spin", "plugin_failed", "in time"),
+        ("sleep", "plugin_failed", "in time"),
         ("warn", "plugin_warning", "upside down"),
         ("cycle", "plugin_warning", "twice"),
     ],
 )
 def test_a_failing_plugin_costs_only_its_tasks(interpreter, oddity, code, words):
-    timeout = "4s" if oddity == "spin" else "30s"
+    timeout = "4s" if words == "in time" else "30s"
     options = ("--plugin", odd_plugin(oddity), "--timeout", timeout)
     process = dump_process(interpreter, *options, status=(1,))
     assert any(w["code"] == code and words in w["message"] for w in process["warnings"])
     assert "main" in functions(process, process["threads"][0])
     assert bool(process["fibers"]) == (code == "plugin_warning")
+
+
+def assert_only_the_plugin_is_lost(report, function):
+    (process,) = parse_report(report)["processes"]
+    assert "plugin_failed" in warning_codes(process)
+    assert function in functions(process, process["threads"][0])
+
+
+def test_watch_goes_on_after_a_plugin_has_crashed(interpreter):
+    options = ("--plugin", odd_plugin("double-free"), "--count", 3, "--interval", "10ms")
+    result = stackdump("watch", interpreter, "-f", "json", *options)
+    assert (result.returncode, len(result.stdout.splitlines())) == (1, 3)
+    for report in result.stdout.splitlines():
+        assert_only_the_plugin_is_lost(report, "main")
+
+
+@pytest.mark.parametrize("oddity", ["double-free", "crash"])
+def test_run_reports_although_a_plugin_crashes(tmp_path, oddity):
+    options = ("--plugin", odd_plugin(oddity), "-f", "json", "-o", tmp_path / "report")
+    program = build(EXAMPLES / "interpreter.c", *STRICT)
+    assert stackdump("run", "--silent-for", "1s", *options, "--", program).returncode == 124
+    assert_only_the_plugin_is_lost((tmp_path / "report").read_text(), "main")
 
 
 def test_a_plugin_that_finds_nothing_says_so(interpreter):

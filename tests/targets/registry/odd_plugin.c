@@ -20,11 +20,23 @@ static int is(const char *oddity)
     return strcmp(ODD, oddity) == 0;
 }
 
+__attribute__((constructor)) static void construct(void)
+{
+    if (is("crash-on-load"))
+        raise(SIGSEGV);
+}
+
 static void *detect(struct stackdump_host *host)
 {
     stackdump_pid = getpid();
     if (is("crash-in-detect"))
         raise(SIGSEGV);
+    if (is("double-free")) {
+        char *volatile block = malloc(20000), *volatile fence = malloc(20000);
+        free(block);
+        free(block); // NOLINT(clang-analyzer-unix.Malloc)
+        free(fence);
+    }
     static int32_t thread;
     const char *given = getenv("ODD_THREAD");
     thread = given ? (int32_t)strtol(given, NULL, 10) : 0;
@@ -53,6 +65,10 @@ static void list(const void *state, struct stackdump_host *host)
         raise(SIGSEGV);
     for (volatile int spinning = is("spin"); spinning;) {
     }
+    if (is("exit"))
+        exit(0);
+    while (is("sleep"))
+        pause();
     if (is("warn"))
         host->warn(host, "the heap is upside down");
     struct stackdump_task task = {.size = sizeof(task), .id = 2, .name = "again"};

@@ -37,7 +37,7 @@ struct fiber_library {
     const char *marker;
     unsigned families;         /* of the routines that its fibers park in */
     unsigned ignored_families; /* routines that it uses only in passing */
-    bool has_own_routines;     /* it does not claim those outside the marker's module */
+    bool has_own_routines;     /* those outside the marker's module are not its */
     const char *landmark;      /* an exported function that `judge` wants to know, or NULL */
     /* Whether a context that something points to is alive, unless `judge` says otherwise. */
     bool certain;

@@ -40,7 +40,7 @@ int open_no_socket(void) IN_PLACE_OF(socket);
 ssize_t send_question(void) IN_PLACE_OF(sendmsg);
 ssize_t receive_reply(int fd, char *buffer, size_t size) IN_PLACE_OF(recv);
 REPLACE(tracer_launch, trace_nothing);
-REPLACE(scene_still_waits, always_waits);
+REPLACE(waiter_still_waits, always_waits);
 
 int open_imitated(const char *path, int flags, mode_t mode)
 {
@@ -94,9 +94,9 @@ struct error *trace_nothing(struct tracer *tracer, void (*job)(struct tracer *))
     return NULL;
 }
 
-bool always_waits(struct scene *scene, const struct waiter *waiter)
+bool always_waits(struct process_dump *dump, const struct waiter *waiter)
 {
-    (void)scene;
+    (void)dump;
     (void)waiter;
     return true;
 }
@@ -185,15 +185,15 @@ static void describe_descriptors(struct target *target, struct arena *arena)
                      (struct span){FUZZ_BASE, sizeof(request), (const uint8_t *)&request});
     copied_bytes_seal(&snapshot.bytes);
     vector_push(&snapshot.threads, unread_thread(HOLDER));
-    struct scene scene = {
+    struct process_dump dump = {
         .arena = arena, .target = target, .snapshot = &snapshot, .deadline = NO_DEADLINE};
     struct waiter waiter = {.wait = &(struct wait){.syscall = "read"},
                             .call = syscall_info_named("read"),
                             .syscall.argument = {DESCRIPTOR, F_SETLKW, FUZZ_BASE}};
-    describe_transfer(&scene, &waiter);
-    describe_fcntl(&scene, &waiter);
-    descriptor_table_free(scene.descriptors);
-    scene_free(&scene);
+    describe_transfer(&dump, &waiter);
+    describe_fcntl(&dump, &waiter);
+    descriptor_table_free(dump.descriptors);
+    process_dump_free(&dump);
     snapshot_free(&snapshot);
 }
 

@@ -10,6 +10,7 @@ import subprocess
 from contextlib import suppress
 
 import pytest
+from support.capture_targets import worker_of
 from support.commands import NOBODY, assert_refused, in_own_mounts, start_scenes, start_stackdump
 from support.paths import STACKDUMP
 from support.processes import PATIENCE, thread_files, wait_until
@@ -87,7 +88,8 @@ def test_non_blocking_pipe_loses_nothing(start, pid):
     os.close(writer)
     with open(reader, "rb", buffering=0) as pipe:
         first = pipe.read(1)
-        wait_until(lambda: "poll" in thread_files(process.pid, "wchan")[process.pid], "it waits")
+        worker = worker_of(process.pid)
+        wait_until(lambda: "poll" in thread_files(worker, "wchan")[worker], "it waits")
         assert len(parse_report(first + pipe.read())["processes"][0]["threads"]) == 21
     assert process.wait(PATIENCE) == 0
 

@@ -13,7 +13,7 @@ programs = {
     'open64',
     'readlinkat',
     'recv',
-    'scene_still_waits',
+    'waiter_still_waits',
     'sendmsg',
     'socket',
     'tracer_launch',

@@ -25,8 +25,8 @@ struct signal_facts {
 };
 
 struct activity_facts {
-    bool are_known;
-    bool has_lost_threads;
+    bool knows_lost_threads, has_lost_threads;
+    bool knows_least_asleep;
     int64_t least_asleep; /* of any thread */
 };
 

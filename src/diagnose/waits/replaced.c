@@ -11,7 +11,7 @@
 #define TICK (10 * MILLISECOND)
 
 /* The process's CPU time includes that of threads which have ended. */
-static bool has_lost_threads(const struct process_dump *dump)
+static bool has_unexplained_time(const struct process_dump *dump)
 {
     clockid_t clock;
     if (clock_getcpuclockid(dump->process->pid, &clock) != 0)
@@ -29,17 +29,26 @@ static bool has_lost_threads(const struct process_dump *dump)
     return unexplained > 0;
 }
 
-static const struct activity_facts *activity_of(struct process_dump *dump)
+static bool has_lost_threads(struct process_dump *dump)
 {
     struct activity_facts *facts = &dump->activity;
-    if (facts->are_known)
-        return facts;
-    *facts = (struct activity_facts){.are_known = true, .least_asleep = INT64_MAX};
+    if (!facts->knows_lost_threads)
+        facts->has_lost_threads = has_unexplained_time(dump);
+    facts->knows_lost_threads = true;
+    return facts->has_lost_threads;
+}
+
+static int64_t least_asleep(struct process_dump *dump)
+{
+    struct activity_facts *facts = &dump->activity;
+    if (facts->knows_least_asleep)
+        return facts->least_asleep;
+    facts->knows_least_asleep = true;
+    facts->least_asleep = INT64_MAX;
     VECTOR_EACH (thread, &dump->snapshot->threads)
         if (thread->capture != CAPTURE_NO_STACK)
             facts->least_asleep = MIN(facts->least_asleep, thread->has_asleep ? thread->asleep : 0);
-    facts->has_lost_threads = has_lost_threads(dump);
-    return facts;
+    return facts->least_asleep;
 }
 
 /* A pipe is no younger than its last use. A socket has no times. */
@@ -58,11 +67,11 @@ static bool is_older_than(const struct process_dump *dump, int fd, int64_t time)
 static bool may_be_replaced(struct process_dump *dump, const struct waiter *waiter, int fd)
 {
     const struct thread *thread = &dump->snapshot->threads.items[waiter->thread];
-    const struct activity_facts *facts = activity_of(dump);
+
     if (!thread->has_asleep)
-        return dump->snapshot->threads.count > 1 || facts->has_lost_threads;
-    return facts->least_asleep + TICK < thread->asleep ||
-           (facts->has_lost_threads &&
+        return dump->snapshot->threads.count > 1 || has_lost_threads(dump);
+    return least_asleep(dump) + TICK < thread->asleep ||
+           (has_lost_threads(dump) &&
             !is_older_than(dump, fd, dump->snapshot->time - thread->asleep + TICK));
 }
 

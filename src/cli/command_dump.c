@@ -66,7 +66,7 @@ static int print_core(const struct dump_settings *settings, const struct core_se
 static int dump_and_print(const struct dump_settings *settings, const struct view *view)
 {
     struct report report = {0};
-    struct progress *progress = progress_new();
+    struct progress *progress = progress_new(&view->rules);
     struct dumper *dumper = dumper_new(&settings->options);
     continue_in_worker();
     struct error *error =
@@ -94,6 +94,9 @@ static int parse_and_dump(int argc, char **argv, struct dump_settings *settings,
     struct error *error = options_parse(&line, argc, argv);
     if (!error && line.finished)
         return EXIT_COMPLETE;
+    if (!error && view->rules.strict && !view->stuck_for)
+        error = error_new(ERROR_USAGE,
+                          "--strict needs --stuck-for, which says how long an answer may take");
     if (error || (error = choose_subject(settings, &core, line.operands)) ||
         (error = dump_settings_finish(settings)) || (error = view_check_output(view)))
         return fail(error);

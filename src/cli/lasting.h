@@ -4,9 +4,6 @@
 #include "cli/dump_settings.h"
 #include "diagnose/progress/progress.h"
 
-/* For how long the longest of the possible hangs, pile-ups and stuck tasks has lasted; or -1. */
-int64_t longest_trouble(const struct report *report);
-
 /*
  * Dumps a few times in a row, and then on while some trouble has yet to last for `patience`, but no
  * longer than that. Fills the report with the last dump that succeeded, compared with the others.

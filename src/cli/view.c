@@ -9,6 +9,9 @@ static struct error *view_finish(const struct view *view)
 {
     if (view->stuck_for && !view->check)
         return error_new(ERROR_USAGE, "--stuck-for needs --check, whose exit status it changes");
+    if (view->rules.ignored.count && !view->check)
+        return error_new(ERROR_USAGE,
+                         "--ignore needs --check; to hide tasks, choose others with --match");
     if (view->output && !view->has_format && view->format == &formats[0] &&
         ends_with(view->output, ".json"))
         print_message("%s gets the text report; add -f json for JSON", view->output);

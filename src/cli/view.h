@@ -3,6 +3,7 @@
 
 #include "cli/options.h"
 #include "format/format.h"
+#include "report/check.h"
 #include "report/filter.h"
 
 enum color_choice { COLOR_AUTO, COLOR_ALWAYS, COLOR_NEVER };
@@ -16,6 +17,7 @@ struct view {
     bool all_frames;
     bool has_format; /* it was asked for */
     bool check;
+    struct check_rules rules;
     int64_t stuck_for; /* or 0 */
     int64_t patience;  /* for a FIFO to get a reader, or 0 for ever */
     bool redact;

@@ -49,24 +49,43 @@ static struct error *apply_tid(void *settings, const char *value)
     return error;
 }
 
+static struct error *compile(regex_t *compiled, const char *value)
+{
+    int failure = regcomp(compiled, value, REG_EXTENDED | REG_NOSUB);
+    if (!failure)
+        return NULL;
+    char why[128];
+    regerror(failure, compiled, why, sizeof(why));
+    return error_new(ERROR_USAGE,
+                     "\"%s\" is not an extended regular expression: %s; put \\ before a "
+                     "special character to match it",
+                     value, why);
+}
+
 static struct error *apply_match(void *settings, const char *value)
 {
     struct view *view = settings;
     if (view->filter.match)
         return error_new(ERROR_USAGE, "it is given twice; join the expressions with |");
     regex_t compiled;
-    int failure = regcomp(&compiled, value, REG_EXTENDED | REG_NOSUB);
-    if (failure) {
-        char why[128];
-        regerror(failure, &compiled, why, sizeof(why));
-        return error_new(ERROR_USAGE,
-                         "\"%s\" is not an extended regular expression: %s; put \\ before a "
-                         "special character to match it",
-                         value, why);
-    }
+    struct error *error = compile(&compiled, value);
+    if (error)
+        return error;
     view->filter.match = xmalloc(sizeof(compiled));
     *view->filter.match = compiled;
     return NULL;
+}
+
+static struct error *apply_ignore(void *settings, const char *value)
+{
+    // An unset variable in a script would turn the watchdog off.
+    if (!*value)
+        return error_new(ERROR_USAGE, "it is empty, and so would match every task");
+    regex_t compiled;
+    struct error *error = compile(&compiled, value);
+    if (!error)
+        vector_push(&((struct view *)settings)->rules.ignored, compiled);
+    return error;
 }
 
 const struct option_spec view_option_specs[] = {
@@ -91,6 +110,11 @@ const struct option_spec view_option_specs[] = {
     {"stuck-for", 0, "D",
      "with --check: also exit 3 on a possible hang, a pile-up or a stuck task that has lasted D",
      SETS(struct view, stuck_for)},
+    {"strict", 0, NULL,
+     "with --stuck-for: also count a wait for an answer that holds up nothing else",
+     SETS(struct view, rules.strict)},
+    {"ignore", 0, "REGEX", "tasks with a matching name or frame never count for --check; repeats",
+     apply_ignore},
     {0},
 };
 
@@ -106,6 +130,9 @@ void view_init(struct view *view)
 void view_free(struct view *view)
 {
     vector_free(&view->filter.tids);
+    VECTOR_EACH (expression, &view->rules.ignored)
+        regfree(expression);
+    vector_free(&view->rules.ignored);
     if (view->filter.match)
         regfree(view->filter.match);
     free(view->filter.match);

@@ -1,8 +1,6 @@
 /* The exit status of view.h. */
-#include "cli/lasting.h"
 #include "cli/messages.h"
 #include "cli/view.h"
-#include "report/finding_types.h"
 
 static bool is_chosen(const struct view *view, pid_t tid)
 {
@@ -50,8 +48,9 @@ static bool is_complete(const struct view *view, const struct report *report)
 
 int view_status(const struct view *view, const struct report *report)
 {
-    if (view->check && (report_has_certain_hang(report) ||
-                        (view->stuck_for && longest_trouble(report) >= view->stuck_for)))
+    struct verdict verdict =
+        view->check ? check_findings(report, &view->rules) : (struct verdict){0};
+    if (verdict.is_proven || (view->stuck_for && verdict.longest >= view->stuck_for))
         return EXIT_HANG_FOUND;
     return is_complete(view, report) ? EXIT_COMPLETE : EXIT_INCOMPLETE;
 }

@@ -12,6 +12,7 @@
 #include "diagnose/waits/job_control.h"
 #include "diagnose/waits/replaced.h"
 #include "diagnose/waits/signals.h"
+#include "diagnose/waits/traffic.h"
 #include "report/finding_types.h"
 
 /* Each costs a search through its process's tasks. */
@@ -69,7 +70,7 @@ static void note_blocked_loop(struct process_dump *dump, const struct thread_tas
         return;
     const char *task =
         thread->fiber == NO_FIBER ? NULL : dump->process->fibers.items[thread->fiber].name;
-    wait->traits |= WAIT_STALLED;
+    wait->traits = (wait->traits | WAIT_STALLED) & ~WAIT_ASKS;
     wait->preface =
         task ? arena_printf(dump->arena, "blocking the event loop with the task \"%s\", ", task)
              : "blocking the event loop, ";
@@ -80,6 +81,8 @@ static void name_descriptor(struct process_dump *dump, struct wait *wait)
     const struct descriptor *descriptor = descriptor_at(dump, NULL, wait->descriptor);
     wait->words = wait->words ?: "waiting on {kind}";
     wait->object = descriptor->name;
+    if (descriptor->socket)
+        note_request(wait, descriptor->socket);
     if (descriptor->name)
         wait_remark(dump->arena, wait, " (fd %d = %s%s)", wait->descriptor,
                     descriptor->kind->prefix, descriptor->name);
@@ -154,6 +157,8 @@ void diagnosis_add_process(struct diagnosis *diagnosis, struct report *report,
                      diagnosis->waiters.list.count - first);
     word_waits(&dump);
     describe_job_control(&dump);
+    if (!target->core)
+        read_traffic(&dump);
     if (any_free && !any_stopped)
         hash_map_put(&diagnosis->waiters.going_on, (uint64_t)dump.process->pid, 1);
     descriptor_table_free(dump.descriptors);

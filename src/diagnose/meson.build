@@ -24,6 +24,10 @@ sources += files(
   'locks/stdio_lock.c',
   'open_file.c',
   'recheck.c',
+  'sockets/inet_sockets.c',
+  'sockets/sock_diag.c',
+  'sockets/socket_table.c',
+  'sockets/unix_sockets.c',
   'thread_watch.c',
   'waits/calls.c',
   'waits/descriptor_table.c',
@@ -34,8 +38,8 @@ sources += files(
   'waits/replaced.c',
   'waits/process_dump.c',
   'waits/signals.c',
-  'waits/sockets.c',
   'waits/system_v.c',
+  'waits/traffic.c',
 )
 
 subdir('progress')

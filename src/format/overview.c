@@ -103,9 +103,7 @@ static void add_group(struct sorter *sorter, const struct report_process *proces
             text_truncate(&sorter->text, 0);
         }
         ++*(thread ? &class->threads : &class->fibers);
-        class->asleep = MIN(class->asleep, thread ? (thread->has_asleep ? thread->asleep : -1)
-                                           : fiber->waited ? fiber->waited
-                                                           : -1);
+        class->asleep = MIN(class->asleep, thread ? thread_waited(thread) : fiber_waited(fiber));
         const char *name = thread ? thread_name(thread) : fiber->name;
         if (!same_string(name, process->name))
             name_set_add(&class->names, name);

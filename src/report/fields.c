@@ -25,7 +25,8 @@ static const struct record_type holder_record = {ROWS(
     {BOOL(exited), OMIT_IF_EMPTY},
     {BOOL(any_thread), OMIT_IF_EMPTY},
     {BOOL(stopped), OMIT_IF_EMPTY},
-    {BOOL(uninterruptible), OMIT_IF_EMPTY})};
+    {BOOL(uninterruptible), OMIT_IF_EMPTY},
+    {BOOL(running), OMIT_IF_EMPTY})};
 #undef RECORD
 
 #define RECORD struct wait
@@ -45,6 +46,8 @@ const struct record_type wait_record = {ROWS(
     {BIT("stalled", traits, WAIT_STALLED, OMIT_IF_EMPTY)},
     {BIT("idle", traits, WAIT_IDLE, OMIT_IF_EMPTY)},
     {BIT("polls", traits, WAIT_POLLS, OMIT_IF_EMPTY)},
+    {BIT("asks", traits, WAIT_ASKS, OMIT_IF_EMPTY)},
+    {AT("unanswered_ms", VALUE_DURATION, unanswered), OMIT_IF_EMPTY, .unit = MILLISECOND},
     {STRING(relation), OMIT_IF_EMPTY, SECRET_NONE},
     {FIELD(VALUE_ARRAY, holders), .record = &holder_record},
     {BIT("certain", ended_by, BY_OUTSIDER, 0), .derive = is_certain})};
@@ -62,6 +65,7 @@ const struct record_type counters_record = {ROWS(
     {NUMBER(cpu_ns)},
     {NUMBER(switches)},
     {NUMBER(sleeps), OMIT_IF_EMPTY, KNOWN_IF(has_work)},
+    {NUMBER(system_ns), OMIT_IF_EMPTY},
     {NUMBER(io_bytes), OMIT_IF_EMPTY, KNOWN_IF(has_work)})};
 #undef RECORD
 
@@ -174,6 +178,30 @@ static const struct record_type warning_record = {ROWS(
     {AT("incomplete", VALUE_BOOL, effect)})};
 #undef RECORD
 
+#define RECORD struct backlog
+static const struct record_type backlog_record = {ROWS(
+    {NUMBER(count)},
+    {AT("longest_ms", VALUE_DURATION, longest), OMIT_IF_EMPTY, .unit = MILLISECOND})};
+#undef RECORD
+
+#define RECORD struct traffic
+#define BACKLOG(member) FIELD(VALUE_OBJECT, member), OMIT_IF_EMPTY, .record = &backlog_record
+static const struct record_type traffic_record = {ROWS(
+    {FIELD(VALUE_ADDRESS, fingerprint)},
+    {AT("partial", VALUE_BOOL, is_partial), OMIT_IF_EMPTY},
+    {NUMBER(received), OMIT_IF_EMPTY},
+    {FIELD(VALUE_ADDRESS, first_in_line), OMIT_IF_EMPTY},
+    {AT("last_answer_ms", VALUE_DURATION, since_answer), OMIT_IF_EMPTY, .unit = MILLISECOND, KNOWN_IF(has_answered)},
+    {BACKLOG(unaccepted)},
+    {BACKLOG(unread)},
+    {BACKLOG(unanswered)},
+    {BACKLOG(uncertain)},
+    {AT("unix_clients", VALUE_BOOL, has_unix_clients), OMIT_IF_EMPTY},
+    {AT("deaf", VALUE_BOOL, is_deaf), OMIT_IF_EMPTY},
+    {NUMBER(awaited), OMIT_IF_EMPTY},
+    {NUMBER(ignored), OMIT_IF_EMPTY})};
+#undef RECORD
+
 #define RECORD struct report_process
 const struct record_type process_record = {ROWS(
     {STRING(host), 0, SECRET_HOST},
@@ -201,6 +229,7 @@ const struct record_type process_record = {ROWS(
            {AT("longest_hold_us", VALUE_DURATION, pause.longest_hold), ROUND_UP, .unit = MICROSECOND},
            {AT("stops", VALUE_NUMBER, pause.stops), KNOWN_IF(counts_stops)},
            {AT("total_us", VALUE_DURATION, pause.total), ROUND_UP, .unit = MICROSECOND, KNOWN_IF(counts_stops)})},
+    {FIELD(VALUE_OBJECT, traffic), OMIT_IF_EMPTY, .record = &traffic_record, KNOWN_IF(traffic.is_known)},
     {GROUP("tracer", OMIT_IF_EMPTY,
            {AT("pid", VALUE_NUMBER, tracer_pid)},
            {AT("name", VALUE_STRING, tracer_name), 0, SECRET_PROGRAM})},
@@ -230,7 +259,8 @@ const struct record_type finding_record = {ROWS(
     {FIELD(VALUE_ARRAY, tasks), .record = &task_ref_record},
     {FIELD(VALUE_ARRAY, blocked), .record = &task_ref_record},
     {AT("duration_ms", VALUE_DURATION, duration), OMIT_IF_EMPTY, .unit = MILLISECOND},
-    {STRING(motion), OMIT_IF_EMPTY, SECRET_NONE})};
+    {STRING(motion), OMIT_IF_EMPTY, SECRET_NONE},
+    {STRING(evidence), OMIT_IF_EMPTY, SECRET_NONE})};
 #undef RECORD
 
 #define RECORD struct report

@@ -5,16 +5,16 @@
 #include "report/fold.h"
 
 struct sieve {
-    const struct report_filter *filter;
-    struct report_process *process;
+    const regex_t *match; /* or NULL for all */
+    const struct report_process *process;
     bool *stack_matches;
-    struct hash_map wanted_tids;
-    struct hash_map verdicts; /* by a string's address: frames share their strings */
+    struct hash_map wanted_tids; /* empty for all */
+    struct hash_map verdicts;    /* by a string's address: frames share their strings */
 };
 
 static bool name_matches(const struct sieve *sieve, const char *name)
 {
-    return name && regexec(sieve->filter->match, name, 0, NULL, 0) == 0;
+    return name && regexec(sieve->match, name, 0, NULL, 0) == 0;
 }
 
 static bool shared_name_matches(struct sieve *sieve, const char *name)
@@ -45,18 +45,18 @@ static bool stack_matches(const struct sieve *sieve, int stack)
 
 static bool tid_passes(const struct sieve *sieve, pid_t tid)
 {
-    return !sieve->filter->tids.count || hash_map_find(&sieve->wanted_tids, tid);
+    return !sieve->wanted_tids.count || hash_map_find(&sieve->wanted_tids, tid);
 }
 
 static bool fiber_matches(const struct sieve *sieve, const struct task *fiber)
 {
-    return !sieve->filter->match || stack_matches(sieve, fiber->stack) ||
+    return !sieve->match || stack_matches(sieve, fiber->stack) ||
            name_matches(sieve, fiber->name) || name_matches(sieve, fiber->entry);
 }
 
 static bool thread_matches(const struct sieve *sieve, const struct report_thread *thread)
 {
-    return !sieve->filter->match || stack_matches(sieve, thread->stack) ||
+    return !sieve->match || stack_matches(sieve, thread->stack) ||
            stack_matches(sieve, thread->own_stack) || name_matches(sieve, thread->name) ||
            name_matches(sieve, thread->runtime_name) ||
            (thread->fiber != NO_FIBER &&
@@ -64,9 +64,8 @@ static bool thread_matches(const struct sieve *sieve, const struct report_thread
 }
 
 /* A thread and the fiber on it stay or go together. */
-static void remove_tasks(const struct sieve *sieve)
+static void remove_tasks(struct report_process *process, const struct sieve *sieve)
 {
-    struct report_process *process = sieve->process;
     AUTO_FREE(bool) carried = xcalloc(process->fibers.count + 1, sizeof(*carried));
     size_t kept = 0;
     VECTOR_EACH (thread, &process->threads) {
@@ -127,18 +126,43 @@ static void remove_unused_stacks(struct report_process *process)
         vector_free(&old[i].frames);
 }
 
+static struct sieve sieve_new(const struct report_process *process, const regex_t *match)
+{
+    struct sieve sieve = {match, process, xcalloc(process->stacks.count + 1, sizeof(bool))};
+    for (size_t i = 0; match && i < process->stacks.count; i++)
+        sieve.stack_matches[i] = has_matching_frame(&sieve, &process->stacks.items[i]);
+    return sieve;
+}
+
+static void sieve_free(struct sieve *sieve)
+{
+    free(sieve->stack_matches);
+    hash_map_free(&sieve->wanted_tids);
+    hash_map_free(&sieve->verdicts);
+}
+
 static void select_tasks(struct report_process *process, const struct report_filter *filter)
 {
-    AUTO_FREE(bool) matches = xcalloc(process->stacks.count + 1, sizeof(*matches));
-    struct sieve sieve = {.filter = filter, .process = process, .stack_matches = matches};
+    struct sieve sieve = sieve_new(process, filter->match);
     VECTOR_EACH (tid, &filter->tids)
         hash_map_put(&sieve.wanted_tids, *tid, true);
-    for (size_t i = 0; filter->match && i < process->stacks.count; i++)
-        matches[i] = has_matching_frame(&sieve, &process->stacks.items[i]);
-    remove_tasks(&sieve);
+    remove_tasks(process, &sieve);
     remove_unused_stacks(process);
-    hash_map_free(&sieve.wanted_tids);
-    hash_map_free(&sieve.verdicts);
+    sieve_free(&sieve);
+}
+
+void find_matching_tasks(const struct report *report, int index, const regex_t *match,
+                         struct key_map *found)
+{
+    const struct report_process *process = &report->processes.items[index];
+    struct sieve sieve = sieve_new(process, match);
+    VECTOR_EACH (thread, &process->threads)
+        if (thread_matches(&sieve, thread))
+            key_map_put(found, task_key(index, thread->tid, NULL), true);
+    VECTOR_EACH (fiber, &process->fibers)
+        if (fiber_matches(&sieve, fiber))
+            key_map_put(found, task_key(index, 0, fiber->id), true);
+    sieve_free(&sieve);
 }
 
 static size_t keep_refs(struct task_ref *refs, size_t count, const int *new_index)

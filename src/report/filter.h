@@ -13,3 +13,6 @@ struct report_filter {
 
 /* Removes the tasks that do not pass and the stacks that nothing has left, then trims the rest. */
 void report_apply_filter(struct report *report, const struct report_filter *filter);
+/* Adds the tasks that --match would keep, each by task_key with its process's index for the pid. */
+void find_matching_tasks(const struct report *report, int index, const regex_t *match,
+                         struct key_map *found);

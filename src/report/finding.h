@@ -34,6 +34,7 @@ struct finding {
     struct task_ref *blocked; /* those that queue behind it */
     size_t blocked_count;
     int64_t duration;         /* it has lasted at least this long; or 0 */
-    const char *motion;       /* for "stuck": "still", "spinning" or "retrying". Else NULL. */
+    const char *motion;       /* for "stuck": "still", "spinning", "retrying" or "awake" */
+    const char *evidence;     /* for "stuck": a sentence with no names in it; or NULL */
     bool rests_on_standstill; /* not stored: no thread of its process can go on */
 };

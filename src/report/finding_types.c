@@ -168,13 +168,14 @@ static void summarize_stuck(struct text *text, const struct report *report,
         describe_count(text, finding->task_count, "task", first.fiber ? "fibers" : "threads");
     }
     bool spins = same_string(finding->motion, "spinning");
-    if (finding->certain)
-        text_printf(text, " %s not run for at least ", is_one ? "has" : "have");
-    else if (same_string(finding->motion, "retrying"))
-        text_printf(text, " %s woken only to wait again for ", is_one ? "has" : "have");
-    else
-        text_printf(text, " %s %s the same place at every dump for ", is_one ? "was" : "were",
-                    spins ? "running in" : "asleep in");
+    bool has_slept = first.thread && first.thread->has_asleep &&
+                     first.thread->asleep + MILLISECOND >= finding->duration;
+    text_add(text, is_one ? " has " : " have ");
+    text_add(text, spins ? "been running in the same place for "
+                   : same_string(finding->motion, "retrying") ? "woken only to wait again for "
+                   : same_string(finding->motion, "awake")    ? "served no client for "
+                   : finding->certain || has_slept            ? "not run for at least "
+                                                   : "been seen waiting in one place for ");
     text_add_duration(text, finding->duration);
     const struct report_frame *frame = first.stack && first.stack->frames.count
                                            ? telling_frame(first.stack) ?: first.stack->frames.items
@@ -187,6 +188,12 @@ static void summarize_stuck(struct text *text, const struct report *report,
         text_add(text, ", in ");
         describe_place(text, place);
     }
+    if (!spins && first.wait && first.wait->description) {
+        text_add(text, is_one ? "; it " : "; the first ");
+        describe_task_wait(text, &first);
+    }
+    if (finding->evidence)
+        text_printf(text, "; %s", finding->evidence);
 }
 
 // clang-format off
@@ -219,12 +226,4 @@ void summarize_finding(struct report *report, struct finding *finding)
     AUTO_TEXT struct text text = {0};
     finding_types[finding->kind].summarize(&text, report, finding);
     finding->summary = arena_strdup(&report->arena, text_string(&text));
-}
-
-bool report_has_certain_hang(const struct report *report)
-{
-    VECTOR_EACH (finding, &report->findings)
-        if (finding->certain && finding_is(finding, PROVES_HANG))
-            return true;
-    return false;
 }

@@ -49,5 +49,3 @@ void describe_finding_subtitle(struct text *text, const struct report *report,
                                const struct finding *finding);
 /* Sets its summary, which is one self-contained sentence, from the report as it is now. */
 void summarize_finding(struct report *report, struct finding *finding);
-/* Whether it has a certain finding that proves a hang. */
-bool report_has_certain_hang(const struct report *report);

@@ -15,8 +15,14 @@ const struct report_frame *first_signal_frame(const struct report_stack *stack);
 /* The innermost frame from `from` on that is the program's own, or else a library's; or NULL. */
 const struct report_frame *first_own_frame(const struct report_stack *stack,
                                            const struct report_frame *from);
-/* The one frame by which to say where a task is, or NULL. */
-const struct report_frame *telling_frame(const struct report_stack *stack);
+/* The one frame from `from` on by which to say where a task is, or NULL. */
+const struct report_frame *telling_frame_from(const struct report_stack *stack,
+                                              const struct report_frame *from);
+
+static inline const struct report_frame *telling_frame(const struct report_stack *stack)
+{
+    return telling_frame_from(stack, stack->frames.items);
+}
 
 /* A frame that an interpreter runs, and so has no pc. */
 static inline bool frame_is_script(const struct report_frame *frame)

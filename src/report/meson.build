@@ -4,6 +4,7 @@ sources += files(
   'build/gaps.c',
   'build/rename.c',
   'build/stacks.c',
+  'check.c',
   'describe.c',
   'fields.c',
   'filter.c',

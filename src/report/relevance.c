@@ -5,10 +5,6 @@
 #include "report/frame_roles.h"
 #include "report/shared_frames.h"
 
-#define MOST_READERS 4
-#define FRAMES_OF_A_LOOP 3
-#define FRAMES_OF_A_JOB 6
-
 static bool awaits_events(const struct wait *wait)
 {
     const struct syscall_info *call = syscall_info_named(wait->syscall);
@@ -20,13 +16,11 @@ static enum relevance by_wait(const struct wait *wait, const struct report_stack
     bool is_own = stack && stack->has_own_frames;
     if (!wait)
         return is_own ? RELEVANCE_WAITING : RELEVANCE_HOUSEKEEPING;
-    if (wait->class == WAIT_LOCK || wait_has(wait, WAIT_STALLED))
+    if (wait->class == WAIT_LOCK ||
+        (wait_has(wait, WAIT_STALLED) && (is_own || !wait_has(wait, WAIT_ASKS))))
         return RELEVANCE_BLOCKED;
     if (!is_own)
         return RELEVANCE_HOUSEKEEPING;
-    if (stack->takes_a_lock || (stack->is_mid_job && wait->address) ||
-        (wait->class == WAIT_TIME && stack->retries))
-        return RELEVANCE_BLOCKED;
     const struct syscall_info *call = syscall_info_named(wait->syscall);
     if (call->flags & (CALL_WRITES | CALL_CONNECTS))
         return RELEVANCE_BLOCKED;
@@ -50,6 +44,8 @@ enum relevance thread_activity(const struct report_process *process,
                                                           : RELEVANCE_HOUSEKEEPING;
     if (!stack && !thread->wait && !thread->consistent)
         return RELEVANCE_WAITING;
+    if (is_main && traffic_is_engaged(&process->traffic))
+        return RELEVANCE_BLOCKED;
     enum relevance relevance = by_wait(thread->wait, stack);
     return is_main && !process->fibers.count ? MIN(relevance, RELEVANCE_IDLE) : relevance;
 }
@@ -74,77 +70,51 @@ static bool has_function(const struct report_stack *stack, const struct report_f
 }
 
 /* A holder that waits for something else than events may be in the middle of a job. */
-static bool holder_awaits_work(const struct wait *wait, const struct report_stack *holders,
-                               const struct report_stack *waiters)
+static bool awaits_work(const struct wait *wait, const struct report_stack *holders,
+                        const struct report_stack *waiters, bool is_named)
 {
-    if (!wait || !holders || wait_has(wait, WAIT_STALLED) || holders->takes_a_lock)
+    if (!wait || !holders || wait_has(wait, WAIT_STALLED))
         return false;
     const struct report_frame *own =
         waiters ? first_own_frame(waiters, waiters->frames.items) : NULL;
     bool takes_jobs =
-        (wait->class == WAIT_EVENT && wait->address) ||
-        (same_string(wait->kind, "pipe") && syscall_info_named(wait->syscall)->flags & CALL_READS);
-    return awaits_events(wait) || (takes_jobs && own && has_function(holders, own));
+        wait->class == WAIT_EVENT ||
+        (wait->class == WAIT_PEER && syscall_info_named(wait->syscall)->flags & CALL_READS &&
+         !wait_has(wait, WAIT_ASKS));
+    // The program's function may have been inlined into the library's.
+    bool is_same_place = own ? has_function(holders, own) : !holders->has_own_frames;
+    return awaits_events(wait) ? is_named || is_same_place : takes_jobs && is_same_place;
 }
 
-bool waits_for_its_turn(const struct report *report, const struct wait *wait,
-                        const struct report_stack *stack)
+/* Where the lock names no holder, any task that waits for work in the same function may be it. */
+static bool may_hold(const struct wait *lock, pid_t pid, pid_t tid, const char *fiber)
 {
-    const struct holder *holder =
-        wait && wait->class == WAIT_LOCK && wait->holder_count == 1 ? wait->holders : NULL;
-    for (size_t i = 0; holder && i < report->processes.count; i++) {
-        const struct report_process *process = &report->processes.items[i];
-        if (process->pid != holder->pid)
+    const struct holder *holder = lock->holders;
+    return !lock->holder_count ||
+           (holder->pid == pid &&
+            (fiber ? same_string(holder->fiber, fiber) : holder->tid == tid && !holder->fiber));
+}
+
+bool waits_for_its_turn(const struct report *report, const struct report_process *own,
+                        const struct wait *wait, const struct report_stack *stack)
+{
+    if (!wait || wait->class != WAIT_LOCK || wait->holder_count > 1)
+        return false;
+    VECTOR_EACH (process, &report->processes) {
+        if (wait->holder_count ? process->pid != wait->holders->pid : process != own)
             continue;
         VECTOR_EACH (thread, &process->threads)
-            if (thread->tid == holder->tid)
-                return holder_awaits_work(thread->wait, report_stack_at(process, thread->stack),
-                                          stack);
+            if (may_hold(wait, process->pid, thread->tid, NULL) &&
+                awaits_work(thread->wait, report_stack_at(process, thread->stack), stack,
+                            wait->holder_count))
+                return true;
         VECTOR_EACH (fiber, &process->fibers)
-            if (holder->fiber && same_string(fiber->id, holder->fiber))
-                return holder_awaits_work(fiber->wait, report_stack_at(process, fiber->stack),
-                                          stack);
+            if (may_hold(wait, process->pid, 0, fiber->id) &&
+                awaits_work(fiber->wait, report_stack_at(process, fiber->stack), stack,
+                            wait->holder_count))
+                return true;
     }
     return false;
-}
-
-/* How many of the program's frames the stack has beyond those that it shares with the other. */
-static size_t depth_beyond(const struct report_stack *stack, const struct report_stack *other)
-{
-    AUTO_OWNER(struct shared_frames, list) shared = {0};
-    shared_frames_add(&shared, other);
-    shared_frames_add(&shared, stack);
-    size_t depth = 0, in_common = 0, count = stack->frames.count;
-    for (size_t i = 0; i < count; i++)
-        *(i + shared.list.count < count ? &depth : &in_common) +=
-            stack->frames.items[i].role == FRAME_OWN && stack->frames.items[i].pc &&
-            !stack->frames.items[i].inlined && !stack->frames.items[i].origin;
-    return in_common >= FRAMES_OF_A_LOOP ? depth : 0;
-}
-
-void mark_unfinished_jobs(struct report_process *process)
-{
-    const struct report_stack *readers[MOST_READERS];
-    size_t count = 0;
-    VECTOR_EACH (thread, &process->threads) {
-        const struct report_stack *stack = report_stack_at(process, thread->stack);
-        bool is_new = stack && count < MOST_READERS && thread->wait &&
-                      thread->wait->class == WAIT_PEER && !wait_has(thread->wait, WAIT_STALLED) &&
-                      thread->tid != process->pid &&
-                      !(syscall_info_named(thread->wait->syscall)->flags &
-                        (CALL_AWAITS_EVENTS | CALL_WRITES));
-        for (size_t i = 0; is_new && i < count; i++)
-            is_new = readers[i] != stack;
-        if (is_new)
-            readers[count++] = stack;
-    }
-    VECTOR_EACH (thread, &process->threads) {
-        struct report_stack *stack =
-            thread->stack == NO_STACK ? NULL : &process->stacks.items[thread->stack];
-        for (size_t i = 0;
-             stack && thread->wait && thread->wait->address && !stack->is_mid_job && i < count; i++)
-            stack->is_mid_job = depth_beyond(stack, readers[i]) >= FRAMES_OF_A_JOB;
-    }
 }
 
 static void mark_holders(struct key_map *marks, const struct wait *wait)
@@ -178,7 +148,7 @@ void report_rank_tasks(struct report *report)
         }
     }
     VECTOR_EACH (process, &report->processes) {
-        mark_unfinished_jobs(process);
+
         if (process->fatal_signal)
             key_map_put(&marks, task_key(process->pid, process->fatal_tid, NULL), RELEVANCE_CAUSE);
         VECTOR_EACH (fiber, &process->fibers)

@@ -13,14 +13,8 @@ enum relevance fiber_activity(const struct report_process *process, const struct
  * Whether the wait is for a lock whose holder waits for work, as in a pool whose threads take turns
  * at accept. `stack` is the waiter's, or NULL. O(n).
  */
-bool waits_for_its_turn(const struct report *report, const struct wait *wait,
-                        const struct report_stack *stack);
-
-/*
- * Where a server has a thread for each client, those that read the next request show its loop. One
- * that waits for another thread far below that loop is in the middle of a request.
- */
-void mark_unfinished_jobs(struct report_process *process);
+bool waits_for_its_turn(const struct report *report, const struct report_process *own,
+                        const struct wait *wait, const struct report_stack *stack);
 
 /* Sets the relevance of all tasks. Call it before the report is filtered or redacted. */
 void report_rank_tasks(struct report *report);

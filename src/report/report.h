@@ -6,6 +6,7 @@
 
 #include "base/warnings.h"
 #include "report/finding.h"
+#include "report/traffic.h"
 #include "runtimes/runtime.h"
 #include "snapshot/snapshot.h"
 
@@ -40,11 +41,7 @@ struct report_frame {
 struct report_stack {
     VECTOR(struct report_frame) frames; /* innermost first */
     enum stack_end end;
-    /* Not stored: see frame_roles.h. */
-    bool has_own_frames;
-    bool takes_a_lock; /* by the names of its functions */
-    bool is_mid_job;   /* see relevance.h */
-    bool retries;      /* a sleep here is a pause between attempts */
+    bool has_own_frames; /* not stored: see frame_roles.h */
 };
 
 struct report_module {
@@ -106,6 +103,7 @@ struct report_process {
     pid_t fatal_tid;
     bool has_fault_address;
     uint64_t fault_address;
+    struct traffic traffic;
     struct pause pause;
     bool counts_stops; /* false in a stored report that has only the longest holds */
     pid_t tracer_pid;  /* another debugger that holds it, or 0 */
@@ -148,6 +146,19 @@ static inline bool thread_has_moved(const struct report_thread *thread)
 static inline struct key task_key(pid_t pid, pid_t tid, const char *fiber)
 {
     return (struct key){{(uint64_t)pid, fiber ? 0 : (uint64_t)tid}, {fiber}};
+}
+
+/* For how long it has been in its wait, at least; or -1. A timeout may wake it meanwhile. */
+static inline int64_t thread_waited(const struct report_thread *thread)
+{
+    return MAX(thread->has_asleep ? thread->asleep : -1,
+               thread->wait && thread->wait->unanswered ? thread->wait->unanswered : -1);
+}
+
+/* The same for a fiber. */
+static inline int64_t fiber_waited(const struct task *fiber)
+{
+    return MAX(fiber->waited, fiber->wait ? fiber->wait->unanswered : 0) ?: -1;
 }
 
 /* The name by which its program knows it. */

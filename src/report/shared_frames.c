@@ -12,29 +12,35 @@ static struct shared_frame identify(const struct report_frame *frame)
     return (struct shared_frame){function, frame->line ? frame->line : frame->pc};
 }
 
+/* An interpreter is at another place in its own code each time, whatever the script does. */
+static bool counts(const struct report_stack *stack, const struct report_frame *frame)
+{
+    return frame->role < FRAME_RUNTIME || !stack->has_own_frames;
+}
+
 void shared_frames_add(struct shared_frames *shared, const struct report_stack *stack)
 {
-    size_t count = stack->frames.count, common = 0;
-    for (size_t i = count; !shared->has_begun && i-- > 0;)
-        vector_push(&shared->list, identify(&stack->frames.items[i]));
-    shared->has_begun = true;
-    while (common < MIN(count, shared->list.count)) {
-        struct shared_frame frame = identify(&stack->frames.items[count - 1 - common]);
-        if (frame.function != shared->list.items[common].function)
-            break;
-        if (frame.place != shared->list.items[common++].place)
+    size_t common = 0;
+    for (size_t i = stack->frames.count; i-- > 0;) {
+        if (!counts(stack, &stack->frames.items[i]))
+            continue;
+        struct shared_frame frame = identify(&stack->frames.items[i]);
+        if (!shared->has_begun)
+            vector_push(&shared->list, frame);
+        if (common == shared->list.count || frame.function != shared->list.items[common].function ||
+            frame.place != shared->list.items[common++].place)
             break;
     }
     shared->list.count = common;
+    shared->has_begun = true;
 }
 
 const struct report_frame *shared_frames_deepest(const struct shared_frames *shared,
                                                  const struct report_stack *stack)
 {
-    if (!shared->list.count || shared->list.count > stack->frames.count)
-        return NULL;
-    const struct report_frame *deepest =
-        &stack->frames.items[stack->frames.count - shared->list.count];
-    const struct report_frame *own = first_own_frame(stack, deepest);
-    return own ? own : deepest;
+    size_t left = shared->list.count;
+    for (size_t i = stack->frames.count; left && i-- > 0;)
+        if (counts(stack, &stack->frames.items[i]) && !--left)
+            return telling_frame_from(stack, &stack->frames.items[i]) ?: &stack->frames.items[i];
+    return NULL;
 }

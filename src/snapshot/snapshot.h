@@ -33,6 +33,7 @@ struct thread_counters {
     bool has_work;
     uint64_t sleeps;
     uint64_t io_bytes;
+    uint64_t system_ns;
 };
 
 /* How a thread's registers were got, or why they were not. */

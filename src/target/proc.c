@@ -1,5 +1,6 @@
 #include "target/proc.h"
 
+#include "base/clock.h"
 #include "base/file.h"
 
 #include <dirent.h>
@@ -19,6 +20,7 @@ enum stat_field {
     STAT_TERMINAL = 7,
     STAT_FOREGROUND_GROUP = 8,
     STAT_FLAGS = 9,
+    STAT_SYSTEM_TIME = 15,
     STAT_THREADS = 20,
     STAT_START_TIME = 22,
     STAT_STACK_START = 28,
@@ -64,6 +66,7 @@ bool proc_parse_stat(const char *text, struct proc_stat *stat)
         .thread_count = (long)numbers[STAT_THREADS],
         .start_ticks = numbers[STAT_START_TIME],
         .stack_start = numbers[STAT_STACK_START],
+        .system_ticks = numbers[STAT_SYSTEM_TIME],
         .guest_ticks = numbers[STAT_GUEST_TIME],
         .blocked_signals = (uint32_t)numbers[STAT_BLOCKED],
         .cpu = (unsigned)numbers[STAT_PROCESSOR],
@@ -198,18 +201,30 @@ bool proc_read_counters(int task_dir, pid_t tid, struct thread_counters *counter
     return true;
 }
 
-void proc_read_work(int task_dir, pid_t tid, struct thread_counters *counters)
+uint64_t proc_read_bytes(int task_dir, pid_t tid)
 {
-    char text[SHORT_FILE];
-    struct proc_status status;
-    proc_read_short(task_dir, tid, "io", text, sizeof(text));
-    counters->has_work = proc_read_status(task_dir, tid, &status);
-    counters->sleeps = counters->has_work ? status.sleeps : 0;
-    counters->io_bytes =
-        status_number(text, "rchar:", 1, 10) + status_number(text, "wchar:", 1, 10);
+    char text[SHORT_FILE] = "";
+    if (tid)
+        proc_read_short(task_dir, tid, "io", text, sizeof(text));
+    else
+        file_read_short(task_dir, "io", text, sizeof(text));
+    return status_number(text, "rchar:", 1, 10) + status_number(text, "wchar:", 1, 10);
 }
 
-bool proc_list(int directory, struct tids *tids)
+void proc_read_work(int task_dir, pid_t tid, struct thread_counters *counters)
+{
+    struct proc_status status;
+    struct proc_stat stat;
+    counters->has_work =
+        proc_read_status(task_dir, tid, &status) && proc_read_stat(task_dir, tid, &stat);
+    if (!counters->has_work)
+        return;
+    counters->sleeps = status.sleeps;
+    counters->system_ns = stat.system_ticks * (uint64_t)(SECOND / sysconf(_SC_CLK_TCK));
+    counters->io_bytes = proc_read_bytes(task_dir, tid);
+}
+
+bool proc_list_first(int directory, size_t most, struct tids *tids)
 {
     tids->list.count = 0;
     int fd = openat(directory, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
@@ -218,7 +233,7 @@ bool proc_list(int directory, struct tids *tids)
         cleanup_close(&fd);
         return false;
     }
-    for (const struct dirent *entry; (entry = readdir(listing));)
+    for (const struct dirent *entry; tids->list.count < most && (entry = readdir(listing));)
         if (entry->d_name[0] >= '0' && entry->d_name[0] <= '9')
             vector_push(&tids->list, (pid_t)strtol(entry->d_name, NULL, 10));
     closedir(listing);

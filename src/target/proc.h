@@ -15,6 +15,7 @@ struct proc_stat {
     uint64_t start_ticks;
     uint64_t stack_start;
     long thread_count;
+    uint64_t system_ticks;    /* of CPU time in the kernel */
     uint64_t guest_ticks;     /* of CPU time in a virtual machine's guest */
     uint32_t blocked_signals; /* bit n-1 for signal n, without the real-time ones */
     unsigned cpu;             /* that it last ran on */
@@ -73,10 +74,19 @@ bool proc_read_stat(int task_dir, pid_t tid, struct proc_stat *stat);
 bool proc_read_status(int task_dir, pid_t tid, struct proc_status *status);
 bool proc_read_syscall(int task_dir, pid_t tid, struct proc_syscall *call);
 bool proc_read_counters(int task_dir, pid_t tid, struct thread_counters *counters);
+/* What read, write and their kin have moved, or 0. For a whole process, give its directory and 0.
+ */
+uint64_t proc_read_bytes(int task_dir, pid_t tid);
 /* Adds the counters that only a running thread needs. */
 void proc_read_work(int task_dir, pid_t tid, struct thread_counters *counters);
 /* Replaces tids with the numbered entries of a directory: threads, processes or descriptors. */
-bool proc_list(int directory, struct tids *tids);
+bool proc_list_first(int directory, size_t most, struct tids *tids);
+
+static inline bool proc_list(int directory, struct tids *tids)
+{
+    return proc_list_first(directory, SIZE_MAX, tids);
+}
+
 /* With a leader that has exited; 0 if the process is gone. */
 size_t proc_count_threads(int task_dir);
 

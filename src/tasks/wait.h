@@ -24,6 +24,7 @@ struct holder {
     bool any_thread; /* the whole process holds it, as with a descriptor; tid is its main thread */
     bool stopped;    /* a process outside the report, which is stopped */
     bool uninterruptible; /* a process outside the report, whose one thread is in D state */
+    bool running;         /* a process that the task wants to write to, some thread of which runs */
 };
 
 /* Bytes of the target that name the holder. While they stay the same, so does the holder. */
@@ -48,10 +49,13 @@ enum wait_trait {
     WAIT_STALLED = 1, /* it cannot finish what it has begun, although this is no lock */
     WAIT_IDLE = 2,    /* it is how the task waits for work */
     WAIT_POLLS = 4,   /* the task wakes now and then, only to wait again */
+    WAIT_ASKS =
+        8, /* another side must answer, or take what it sends, and may rightly never do so */
     /* These are not stored. */
-    WAIT_GLOBAL = 8,     /* an interpreter's lock, which all its threads need */
-    WAIT_UNCLAIMED = 16, /* a lock without an owner, which no task can have taken */
-    WAIT_BEHIND_READERS = 32,
+    WAIT_GLOBAL = 16,    /* an interpreter's lock, which all its threads need */
+    WAIT_UNCLAIMED = 32, /* a lock without an owner, which no task can have taken */
+    WAIT_BEHIND_READERS = 64,
+    WAIT_DEAF = 128, /* none of the descriptors that it watches is a client's or a listener */
 };
 
 struct wait {
@@ -74,6 +78,7 @@ struct wait {
     size_t holder_count;
     const char *relation; /* of the holders to it, as in "served by"; or NULL */
     int descriptor;       /* that a fiber waits to use, for the diagnosis to name; or 0 */
+    int64_t unanswered;   /* for how long its request has had no answer; or 0 */
     struct evidence evidence;
 };
 

@@ -9,10 +9,10 @@
 #include "capture/launch.h"
 #include "capture/syscall_rules.h"
 #include "diagnose/holders/file_locks.h"
+#include "diagnose/sockets/socket_table.h"
 #include "diagnose/thread_watch.h"
 #include "diagnose/waits/descriptor_table.h"
 #include "diagnose/waits/descriptors.h"
-#include "diagnose/waits/sockets.h"
 #include "runtimes/stack_search/scan/activity.h"
 
 #include <ctype.h>

@@ -63,7 +63,7 @@ static void require_readable(const struct text *json, const struct report *origi
 static void show(struct report *report, size_t choices)
 {
     report_assign_roles(report);
-    diagnose_progress(report);
+    diagnose_progress(report, &(struct check_rules){.strict = true});
     report_rank_tasks(report);
     report_apply_filter(report, &(struct report_filter){.max_frames = choices & 1 ? 3 : 1024});
     if (choices & 2)

@@ -175,7 +175,8 @@ static struct error *finish_settings(struct run *run, const struct command_line 
 
 static int parse_and_run(struct run *run, int argc, char **argv)
 {
-    static const char *const inapplicable[] = {"tid", "check", "stuck-for", NULL};
+    static const char *const inapplicable[] = {"tid",    "check",  "stuck-for",
+                                               "strict", "ignore", NULL};
     const struct option_group groups[] = {
         {"The command", run_option_specs, run},
         {"The report", view_option_specs, &run->view, inapplicable},

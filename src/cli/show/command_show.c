@@ -56,7 +56,7 @@ static int show(char **paths, const struct dump_options *options, const struct v
         load_reports(*paths, &report);
     name_frames(&report, options);
     report_assign_roles(&report);
-    diagnose_progress(&report);
+    diagnose_progress(&report, &view->rules);
     int status = report.processes.count ? view_print(view, &report) : fail_for_no_process(&report);
     report_free(&report);
     return status;

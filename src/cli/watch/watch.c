@@ -217,7 +217,7 @@ int watch_run(struct watch_settings *settings)
     struct watch watch = {
         .settings = settings,
         .dumper = dumper_new(&settings->dump.options),
-        .progress = progress_new(),
+        .progress = progress_new(&settings->view.rules),
         .tally = guard_lasting_memory(sizeof(struct tally)),
     };
     int status = EXIT_NO_REPORT;

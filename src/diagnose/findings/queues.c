@@ -38,7 +38,8 @@ static void add_pileup(struct derivation *work, const struct queued *queue, size
         holder = &nodes[holder->holders.list.items[0]];
     // An interpreter's lock is handed over within milliseconds, so one waiter is a queue.
     if ((count < 2 && !wait_has(first->wait, WAIT_GLOBAL)) || (!holder->thread && !holder->fiber) ||
-        waits_for_its_turn(work->report, first->wait, stack_of(work, first)))
+        waits_for_its_turn(work->report, &work->report->processes.items[first->process],
+                           first->wait, stack_of(work, first)))
         return;
     struct arena *arena = &work->report->arena;
     struct task_ref cause = ref_to(work, holder);

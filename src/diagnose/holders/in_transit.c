@@ -1,6 +1,6 @@
 #include "diagnose/holders/in_transit.h"
 
-#include "diagnose/waits/sockets.h"
+#include "diagnose/sockets/socket_table.h"
 
 #include <stdio.h>
 
@@ -48,7 +48,7 @@ static bool may_hold_descriptors(int proc, const struct open_socket *socket,
     proc_read_short(proc, socket->live_tid, name, info, sizeof(info));
     const char *count = strstr(info, "scm_fds:");
     return count ? strtol(count + strlen("scm_fds:"), NULL, 10) > 0
-                 : socket_table_unix_queue(table, socket->inode).is_unread;
+                 : unix_socket_find(&table->local, socket->inode).queues.udiag_rqueue != 0;
 }
 
 bool descriptor_may_be_in_transit(struct process_table *processes,
@@ -60,7 +60,7 @@ bool descriptor_may_be_in_transit(struct process_table *processes,
         may_be = may_be || (may_hold_descriptors(processes->proc, socket, table) &&
                             (is_kin(processes, socket->pid) ||
                              may_be_from_kin(processes, sockets,
-                                             socket_table_unix_queue(table, socket->inode).peer)));
+                                             unix_socket_find(&table->local, socket->inode).peer)));
     socket_table_free(table);
     return may_be;
 }

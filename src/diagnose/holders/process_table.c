@@ -2,8 +2,11 @@
 
 #include "base/clock.h"
 #include "target/proc_root.h"
+#include <fcntl.h>
+#include <stdio.h>
 
 #define MAX_SEARCH_TIME (2 * SECOND)
+#define MOST_THREADS_EXAMINED 256
 
 void process_table_init(struct process_table *processes, struct report *report, int64_t deadline)
 {
@@ -71,6 +74,20 @@ struct holder process_table_holder(struct process_table *processes, pid_t pid, p
     return *holder;
 }
 
+static bool has_running_thread(struct process_table *processes, pid_t pid)
+{
+    char path[32];
+    snprintf(path, sizeof(path), "%d/task", pid);
+    AUTO_CLOSE int task_dir = openat(processes->proc, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    AUTO_OWNER(struct tids, list) tids = {0};
+    struct proc_stat stat;
+    proc_list_first(task_dir, MOST_THREADS_EXAMINED, &tids);
+    VECTOR_EACH (tid, &tids.list)
+        if (proc_read_stat(task_dir, *tid, &stat) && stat.state == 'R')
+            return true;
+    return false;
+}
+
 static int compare_pids(const void *left, const void *right)
 {
     return *(const pid_t *)left - *(const pid_t *)right;
@@ -91,6 +108,9 @@ void process_table_set_holders(struct process_table *processes, struct waiter *w
         struct holder holder = process_table_holder(processes, *pid, 0);
         if (*pid == own_pid)
             holder.command = NULL;
+        holder.running = waiter->call->flags & CALL_WRITES &&
+                         !deadline_passed(processes->deadline) &&
+                         has_running_thread(processes, *pid);
         wait->holders[wait->holder_count++] = holder;
     }
     wait->ended_by &= ~BY_OUTSIDER;

@@ -4,15 +4,14 @@
 #include "base/text.h"
 #include "report/frame_roles.h"
 
-#define BUSY_SHARE 0.25
-#define BUSY_TURN (200 * MICROSECOND)
-/* A thread that does a job blocks, or moves this many bytes, for each such piece of CPU time. */
+/* A thread that blocks for each such piece of CPU time takes turns with others, or with a device.
+ */
 #define WORK_TIME (20 * MILLISECOND)
-#define SHORT_JOB (10 * MILLISECOND)
-#define LONG_JOB (50 * MILLISECOND)
-#define WORK_BYTES 100
 /* One that only retries uses less of a CPU than this. */
 #define RETRY_SHARE 0.05
+/* The kernel samples where CPU time goes, so one that makes no calls is charged a little too. */
+#define STRAY_KERNEL_SHARE 0.01
+#define STRAY_KERNEL_TIME (10 * MILLISECOND)
 
 /* One dump against the one before it. */
 struct comparison {
@@ -20,6 +19,7 @@ struct comparison {
     struct history now;
     const struct report_process *process;
     VECTOR(uint64_t) places; /* by stack */
+    struct hash_map gone;    /* by queue: how many of its tasks have not been seen in it again */
 };
 
 static struct task_history *find_task(const struct history *history, struct key key)
@@ -48,71 +48,88 @@ static uint64_t place_at(const struct comparison *comparison, int stack)
     return stack == NO_STACK ? 0 : comparison->places.items[stack];
 }
 
-/*
- * On a loaded machine, a thread that often naps is often caught waiting for a CPU, and one that
- * spins gets a small share. The length of their turns still tells them apart.
- */
-static bool was_busy(struct thread_counters from, struct thread_counters to, int64_t elapsed)
+static uint64_t queue_of(uint64_t place, const struct wait *wait)
 {
-    double used = (double)to.cpu_ns - (double)from.cpu_ns;
-    double turns = (double)to.switches - (double)from.switches + 1;
-    return used > 0 && (used >= BUSY_SHARE * (double)elapsed || used >= BUSY_TURN * turns);
+    if (!wait || wait->class != WAIT_LOCK)
+        return 0;
+    uint64_t queue = hash_mix(place, wait->address);
+    return wait->holder_count
+               ? hash_string(hash_mix(queue, (uint64_t)wait->holders->tid), wait->holders->fiber)
+               : queue;
 }
 
-/* Our own stops count as sleeps, hence the allowance. */
-static bool has_worked(struct thread_counters from, struct thread_counters to)
+static bool polls_for_lock(const struct report_thread *thread)
 {
-    uint64_t pieces = (to.cpu_ns - from.cpu_ns) / WORK_TIME;
-    return to.sleeps - from.sleeps > pieces + 2 ||
-           to.io_bytes - from.io_bytes > (pieces + 1) * WORK_BYTES;
+    return thread->wait && thread->wait->class == WAIT_LOCK && wait_has(thread->wait, WAIT_POLLS);
 }
 
+/* What it was doing at the last dump. A fiber takes that along when it moves to another thread. */
+static struct task_history *earlier_run(const struct comparison *comparison,
+                                        const struct report_thread *thread,
+                                        struct task_history *was)
+{
+    if (thread->fiber == NO_FIBER)
+        return was;
+    const struct task_history *fiber = find_task(
+        comparison->earlier, task_key(0, 0, comparison->process->fibers.items[thread->fiber].id));
+    if (!fiber || !fiber->running)
+        return NULL;
+    return fiber->tid ? find_task(comparison->earlier, task_key(0, fiber->tid, NULL)) : was;
+}
+
+/* Nothing here depends on how much of a CPU it gets, so it holds on a loaded machine too. */
 static enum motion running_motion(const struct comparison *comparison,
-                                  const struct task_history *was, const struct task_history *now,
-                                  const struct report_thread *thread)
+                                  const struct task_history *was, const struct task_history *run,
+                                  struct task_history *now)
 {
-    const struct report_stack *stack = report_stack_at(comparison->process, thread->stack);
-    if (!was->running ||
-        !was_busy(was->after, thread->before, comparison->now.time - comparison->earlier->time))
+    const struct thread_counters *from = &was->after, *to = &now->after;
+    if (!run || !run->running || comparison->now.has_moved_bytes ||
+        run->holds_up_loop != now->holds_up_loop)
         return MOTION_PROGRESS;
-    if (was->after.has_work && thread->after.has_work) {
-        if (has_worked(was->after, thread->after))
-            return MOTION_PROGRESS;
-        // On a loaded machine it may not have had the time for one job.
-        double used = (double)(thread->after.cpu_ns - was->after.cpu_ns);
-        double elapsed = (double)(comparison->now.time - comparison->earlier->time);
-        bool had_time = used >= LONG_JOB || (used >= SHORT_JOB && used >= BUSY_SHARE * elapsed);
-        return had_time || was->motion == MOTION_SPINNING ? MOTION_SPINNING : MOTION_UNKNOWN;
-    }
-    // A dump without those counters has only the innermost function of the program to go by.
-    const struct report_frame *shared = shared_frames_deepest(&now->loop, stack);
-    return shared && shared == (first_own_frame(stack, stack->frames.items) ?: stack->frames.items)
-               ? MOTION_SPINNING
-               : MOTION_PROGRESS;
+    int64_t used = (int64_t)(to->cpu_ns - from->cpu_ns);
+    bool is_counted = from->has_work && to->has_work;
+    // An interpreter's threads block for its lock, and our own stops count as sleeps too.
+    bool has_excuse = run != was || run->takes_turns || now->takes_turns;
+    if (is_counted &&
+        (to->io_bytes != from->io_bytes ||
+         (!has_excuse && to->sleeps - from->sleeps > (uint64_t)(used / WORK_TIME) + 2)))
+        return MOTION_PROGRESS;
+    bool goes_on = run->motion == MOTION_SPINNING;
+    now->used = (goes_on ? run->used : 0) + used;
+    now->used_in_kernel = (goes_on ? run->used_in_kernel : 0) +
+                          (is_counted ? (int64_t)(to->system_ns - from->system_ns) : 0);
+    bool makes_calls = now->used_in_kernel >
+                       MAX(STRAY_KERNEL_TIME, (int64_t)(STRAY_KERNEL_SHARE * (double)now->used));
+    const struct traffic *traffic = &comparison->process->traffic;
+    return (!is_counted && !has_excuse) ||
+                   (makes_calls && (traffic->is_partial || !traffic->is_known))
+               ? MOTION_UNKNOWN
+               : MOTION_SPINNING;
 }
 
 static enum motion thread_motion(const struct comparison *comparison,
-                                 const struct task_history *was, const struct task_history *now,
-                                 const struct report_thread *thread)
+                                 const struct task_history *was, const struct task_history *run,
+                                 struct task_history *now, const struct report_thread *thread)
 {
     bool is_in_place = now->place == was->place;
-    if (!now->place && thread->state != THREAD_UNINTERRUPTIBLE)
+    bool runs = thread->state == THREAD_RUNNING && !polls_for_lock(thread);
+    if (!now->place && thread->state != THREAD_UNINTERRUPTIBLE && !runs)
         return MOTION_UNKNOWN;
     if (!was->after.known || !thread->before.known)
         return !now->running && !was->running && thread->consistent && is_in_place ? MOTION_RESTING
                                                                                    : MOTION_UNKNOWN;
-    if (was->after.cpu_ns == thread->before.cpu_ns &&
+    if (!runs && was->after.cpu_ns == thread->before.cpu_ns &&
         was->after.switches == thread->before.switches && is_in_place)
-        // The CPU time of a running thread is brought up to date only now and then.
-        return now->running                     ? MOTION_UNKNOWN
-               : was->motion == MOTION_RETRYING ? MOTION_RETRYING
-                                                : MOTION_STILL;
-    if (now->running)
-        return running_motion(comparison, was, now, thread);
+        return was->motion == MOTION_RETRYING ? MOTION_RETRYING : MOTION_STILL;
     double share = ((double)thread->before.cpu_ns - (double)was->after.cpu_ns) /
-                   (double)(comparison->now.time - comparison->earlier->time);
+                   (double)comparison->now.interval;
+    if (runs || (now->running && share >= RETRY_SHARE))
+        return running_motion(comparison, was, run, now);
+    const struct wait *wait = thread->wait;
+    // With the same holder as before, it has not had the lock, whatever woke it.
     bool wakes_by_itself =
-        thread->wait && (wait_is_timed(thread->wait) || wait_has(thread->wait, WAIT_POLLS));
+        wait && (wait_is_timed(wait) || wait_has(wait, WAIT_POLLS) ||
+                 (now->queue && wait->holder_count && !wait->holders->any_thread));
     return is_in_place && wakes_by_itself && share < RETRY_SHARE ? MOTION_RETRYING
                                                                  : MOTION_PROGRESS;
 }
@@ -126,38 +143,57 @@ static enum motion fiber_motion(const struct task_history *was, const struct tas
                                                                            : MOTION_PROGRESS;
 }
 
+/* A reader that is at work on what it has read will come back for more. */
+static bool writes_to_busy_reader(const struct wait *wait)
+{
+    for (size_t i = 0; wait && i < wait->holder_count; i++)
+        if (wait->holders[i].running)
+            return true;
+    return false;
+}
+
 static void record(struct comparison *comparison, struct key key, const struct task_history *was,
                    struct task_history task)
 {
     bool goes_on = was && (was->motion == task.motion ||
                            (was->motion == MOTION_STILL && task.motion == MOTION_RETRYING));
-    task.since = goes_on ? was->since : comparison->earlier->time;
+    task.since = task.was_excused ? comparison->now.time
+                 : goes_on        ? was->since
+                                  : comparison->earlier->time;
+    task.was_excused |= was && was->was_excused && (goes_on || was->motion == MOTION_UNKNOWN);
+    uint64_t *gone =
+        was && was->queue == task.queue ? hash_map_find(&comparison->gone, task.queue) : NULL;
+    if (gone)
+        --*gone;
     key_map_put(&comparison->now.by_key, key, comparison->now.tasks.count);
     vector_push(&comparison->now.tasks, task);
 }
 
-static void add_thread(struct comparison *comparison, const struct report_thread *thread)
+static void add_thread(struct comparison *comparison, const struct report_thread *thread,
+                       bool any_polls)
 {
     struct key key = task_key(0, thread->tid, NULL);
     struct task_history *was = find_task(comparison->earlier, key);
     const struct report_stack *stack = report_stack_at(comparison->process, thread->stack);
-    struct task_history task = {.place = place_at(comparison, thread->stack),
-                                .running = thread->state == THREAD_RUNNING,
-                                .after = thread->after};
-    if (task.running && stack) {
-        if (was) {
-            task.loop = was->loop;
-            was->loop = (struct shared_frames){0};
-        }
-        shared_frames_add(&task.loop, stack);
+    struct task_history task = {
+        .place = place_at(comparison, thread->stack),
+        .was_excused = writes_to_busy_reader(thread->wait),
+        .running = thread->state == THREAD_RUNNING || polls_for_lock(thread),
+        .after = thread->after,
+        .holds_up_loop = thread->holds_up_loop,
+        .takes_turns = polls_for_lock(thread) || (thread->global_lock && any_polls)};
+    task.queue = queue_of(task.place, thread->wait);
+    struct task_history *run = task.running ? earlier_run(comparison, thread, was) : was;
+    task.motion = was ? thread_motion(comparison, was, run, &task, thread) : MOTION_UNKNOWN;
+    if (run && task.motion == MOTION_SPINNING) {
+        task.loop = run->loop;
+        run->loop = (struct shared_frames){0};
     }
-    task.motion = was ? thread_motion(comparison, was, &task, thread) : MOTION_UNKNOWN;
-    if (task.motion == MOTION_PROGRESS && task.loop.has_begun) {
-        task.loop.has_begun = false;
-        task.loop.list.count = 0;
+    if (task.running && stack)
         shared_frames_add(&task.loop, stack);
-    }
-    record(comparison, key, was, task);
+    comparison->now.has_worked |=
+        task.motion == MOTION_PROGRESS && (!stack || stack->has_own_frames);
+    record(comparison, key, task.motion == MOTION_SPINNING ? run : was, task);
 }
 
 static void add_fiber(struct comparison *comparison, const struct task *fiber)
@@ -168,9 +204,44 @@ static void add_fiber(struct comparison *comparison, const struct task *fiber)
         .place = place_at(comparison, fiber->stack),
         .running = fiber->state != FIBER_PARKED,
         .sp = fiber->sp,
+        .tid = fiber->state == FIBER_RUNNING ? fiber->tid : 0,
     };
+    task.queue = queue_of(task.place, fiber->wait);
     task.motion = was ? fiber_motion(was, &task, fiber) : MOTION_UNKNOWN;
     record(comparison, key, was, task);
+}
+
+static void count_queues(struct comparison *comparison)
+{
+    VECTOR_EACH (task, &comparison->earlier->tasks) {
+        const uint64_t *count = hash_map_find(&comparison->gone, task->queue);
+        if (task->queue)
+            hash_map_put(&comparison->gone, task->queue, count ? *count + 1 : 1);
+    }
+}
+
+/* At a busy lock a task can be found waiting every time. Others that come and go give it away. */
+static void clear_moving_queues(struct comparison *comparison)
+{
+    VECTOR_EACH (task, &comparison->now.tasks) {
+        const uint64_t *gone = hash_map_find(&comparison->gone, task->queue);
+        if (task->queue && (!gone || *gone) &&
+            (task->motion == MOTION_RESTING || task->motion == MOTION_RETRYING))
+            task->motion = MOTION_PROGRESS;
+    }
+    hash_map_free(&comparison->gone);
+}
+
+/* A new request is no progress, but a longer one is, as in an upload. */
+static bool has_served(const struct history *earlier, const struct history *now)
+{
+    const struct traffic *was = &earlier->traffic, *is = &now->traffic;
+    return !was->is_known || !is->is_known ||
+           (is->has_answered && is->since_answer < now->interval) ||
+           (is->received != was->received && is->unanswered.count == was->unanswered.count) ||
+           (was->unaccepted.count && is->first_in_line != was->first_in_line) ||
+           is->unaccepted.count < was->unaccepted.count ||
+           (is->has_unix_clients && now->has_worked);
 }
 
 void history_add(struct history *history, const struct report_process *process)
@@ -179,15 +250,28 @@ void history_add(struct history *history, const struct report_process *process)
     if (process->time < history->time)
         history_free(history);
 
-    struct comparison comparison = {
-        .earlier = history, .now.time = process->time, .process = process};
+    struct comparison comparison = {.earlier = history,
+                                    .now = {process->time,
+                                            history->time ? process->time - history->time : 0,
+                                            .traffic = process->traffic},
+                                    .process = process};
+    struct history *now = &comparison.now;
+    now->has_moved_bytes = now->traffic.fingerprint != history->traffic.fingerprint;
+    count_queues(&comparison);
+    bool any_polls = false;
+    VECTOR_EACH (thread, &process->threads)
+        any_polls |= polls_for_lock(thread);
     vector_reserve(&comparison.places, process->stacks.count);
     VECTOR_EACH (stack, &process->stacks)
         vector_push(&comparison.places, hash_stack(stack));
     VECTOR_EACH (thread, &process->threads)
-        add_thread(&comparison, thread);
+        add_thread(&comparison, thread, any_polls);
     VECTOR_EACH (fiber, &process->fibers)
         add_fiber(&comparison, fiber);
+    clear_moving_queues(&comparison);
+    bool serves = has_served(history, now);
+    now->last_served = serves ? now->time : history->last_served;
+    now->was_seen_serving = history->was_seen_serving || (serves && now->interval);
     vector_free(&comparison.places);
     history_free(history);
     *history = comparison.now;
@@ -195,7 +279,8 @@ void history_add(struct history *history, const struct report_process *process)
 
 void history_recall(struct history *history, const struct finding *finding, int process_index)
 {
-    if (finding->duration <= 0 || finding->duration > history->time)
+    if (finding->duration <= 0 || finding->duration > history->time ||
+        same_string(finding->motion, "awake"))
         return;
     enum motion motion = same_string(finding->motion, "spinning")   ? MOTION_SPINNING
                          : same_string(finding->motion, "retrying") ? MOTION_RETRYING
@@ -209,6 +294,7 @@ void history_recall(struct history *history, const struct finding *finding, int 
             continue;
         task->since = task->motion == motion ? MIN(task->since, since) : since;
         task->motion = motion;
+        task->used = motion == MOTION_SPINNING ? MAX(task->used, LEAST_SPIN) : 0;
     }
 }
 

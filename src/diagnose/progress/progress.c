@@ -10,13 +10,21 @@ static struct key identity_of(const struct report_process *process)
 }
 
 struct progress {
+    const struct check_rules *rules;
     VECTOR(struct history) histories;
     struct key_map by_identity; /* indexes into those */
 };
 
-struct progress *progress_new(void)
+struct progress *progress_new(const struct check_rules *rules)
 {
-    return xcalloc(1, sizeof(struct progress));
+    struct progress *progress = xcalloc(1, sizeof(*progress));
+    progress->rules = rules;
+    return progress;
+}
+
+const struct check_rules *progress_rules(const struct progress *progress)
+{
+    return progress->rules;
 }
 
 static void forget_all(struct progress *progress)
@@ -39,19 +47,21 @@ static struct history take_history(struct progress *progress, struct key identit
     return taken;
 }
 
-void progress_add(struct progress *progress, struct report *report)
+bool progress_add(struct progress *progress, struct report *report)
 {
-    struct progress next = {0};
+    struct progress next = {progress->rules};
+    bool is_undecided = false;
     for (size_t i = 0; i < report->processes.count; i++) {
         struct key identity = identity_of(&report->processes.items[i]);
         struct history history = take_history(progress, identity);
         history_add(&history, &report->processes.items[i]);
-        add_stuck_findings(report, (int)i, &history);
+        is_undecided |= add_stuck_findings(report, (int)i, &history, progress->rules);
         key_map_put(&next.by_identity, identity, next.histories.count);
         vector_push(&next.histories, history);
     }
     forget_all(progress);
     *progress = next;
+    return is_undecided;
 }
 
 void progress_free(struct progress *progress)
@@ -93,7 +103,8 @@ static void take_stuck_findings(struct report *report, struct stored_dump *dumps
 }
 
 /* The dumps are those of one process, oldest first. */
-static void compare_series(struct report *report, const struct stored_dump *dumps, size_t count)
+static void compare_series(struct report *report, const struct stored_dump *dumps, size_t count,
+                           const struct check_rules *rules)
 {
     if (dumps[0].time == dumps[count - 1].time) {
         VECTOR_EACH (finding, &dumps[0].stuck)
@@ -109,11 +120,11 @@ static void compare_series(struct report *report, const struct stored_dump *dump
         VECTOR_EACH (finding, &dumps[i].stuck)
             history_recall(&history, finding, dumps[i].index);
     }
-    add_stuck_findings(report, dumps[count - 1].index, &history);
+    add_stuck_findings(report, dumps[count - 1].index, &history, rules);
     history_free(&history);
 }
 
-void diagnose_progress(struct report *report)
+void diagnose_progress(struct report *report, const struct check_rules *rules)
 {
     size_t count = report->processes.count;
     if (count < 2)
@@ -128,7 +139,7 @@ void diagnose_progress(struct report *report)
     for (size_t first = 0, end = 1; first < count; first = end++) {
         while (end < count && key_compare(&dumps[end].identity, &dumps[first].identity) == 0)
             end++;
-        compare_series(report, dumps + first, end - first);
+        compare_series(report, dumps + first, end - first, rules);
     }
     for (size_t i = 0; i < count; i++)
         vector_free(&dumps[i].stuck);

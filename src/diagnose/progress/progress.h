@@ -1,19 +1,24 @@
 /* Stuck or only slow: compares dumps of one process, and adds `stuck` findings. */
 #pragma once
 
-#include "report/report.h"
+#include "report/check.h"
 
 /*
  * For each process of which the report holds several dumps, in any order: adds findings about the
  * tasks of its latest dump, in place of the `stuck` findings that those dumps came with. Call it
  * before the report is filtered.
  */
-void diagnose_progress(struct report *report);
+void diagnose_progress(struct report *report, const struct check_rules *rules);
 
 /* The same for dumps that arrive one at a time. It holds a few words for each live task. */
 struct progress;
 
-struct progress *progress_new(void);
-/* Compares a report with the one before it. A process that is not in it is forgotten. */
-void progress_add(struct progress *progress, struct report *report);
+/* Borrows the rules. */
+struct progress *progress_new(const struct check_rules *rules);
+const struct check_rules *progress_rules(const struct progress *progress);
+/*
+ * Compares a report with the one before it. A process that is not in it is forgotten. Returns
+ * whether some task may be stuck, and has been watched too briefly to say so.
+ */
+bool progress_add(struct progress *progress, struct report *report);
 void progress_free(struct progress *progress);

@@ -1,154 +1,278 @@
 /*
  * Not having moved is no evidence of being stuck: an idle server does not move either. A task is
- * stuck if it gets nowhere and is also spinning, blocked, or holding up one that is blocked.
+ * stuck if it gets nowhere while work waits for it, or while it burns CPU time.
  */
 #include "diagnose/progress/stuck.h"
 
+#include "diagnose/progress/demand.h"
+#include "diagnose/progress/reasons.h"
 #include "report/finding_types.h"
 #include "report/frame_roles.h"
-#include "report/relevance.h"
 
 #define MAX_FINDINGS_PER_PROCESS 20
+/* Which tasks keep the clients waiting is inferred, so only the likeliest are named. */
+#define MOST_BLAMED_GROUPS 2
+/* The times of sockets are only so exact. */
+#define CLOCK_TICKS (20 * MILLISECOND)
 #define IDLE_TASKS_NOTE "idle_tasks"
 #define MORE_STUCK_NOTE "more_stuck_tasks"
 
-struct member {
-    const struct task_history *history;
-    struct task_ref ref;
-    const struct report_stack *stack;
-    const struct wait *wait;
-    enum relevance relevance;
-};
-
 /* Tasks of one sort, with one motion, in one place. */
 struct group {
-    VECTOR(struct member) members;
-    int64_t since; /* the latest of the members' */
+    VECTOR(const struct suspect *) members;
+    VECTOR(struct task_ref) waiters; /* for the locks that they hold */
+    int64_t lasted;                  /* the least of the members' */
+    int64_t longest_waiter;
+    bool is_in_own_code;
+    size_t depth; /* a task in the middle of a job is deeper than one that waits for the next */
+    bool is_stuck;
+    bool keeps_clients;
     size_t order;
 };
 
-struct groups {
-    VECTOR(struct group) list;
-    struct key_map by_key;
-    struct key_map holders; /* of the locks that stuck tasks wait for */
-    size_t idle;
+struct judgement {
+    struct report *report;
+    struct report_process *process;
+    int index;
+    const struct history *history;
+    struct suspects suspects;
+    VECTOR(struct group) groups;
+    struct demand demand;
 };
 
-static const struct report_frame *place_of(const struct member *member)
+static const struct suspect *first_of(const struct group *group)
 {
-    if (!member->stack || !member->stack->frames.count)
+    return group->members.items[0];
+}
+
+static const struct report_frame *loop_of(const struct suspect *suspect)
+{
+    const struct report_stack *stack = suspect->view.stack;
+    if (suspect->history->motion != MOTION_SPINNING || !stack || !stack->frames.count)
         return NULL;
-    if (member->history->motion == MOTION_SPINNING)
-        return shared_frames_deepest(&member->history->loop, member->stack);
-    return telling_frame(member->stack) ?: member->stack->frames.items;
+    return shared_frames_deepest(&suspect->history->loop, stack) ?: telling_frame(stack);
 }
 
-static void add_member(struct groups *groups, struct member member)
+static size_t depth_of(const struct report_stack *stack)
 {
-    const struct task_history *history = member.history;
-    const struct report_frame *place = place_of(&member);
-    bool spins = history->motion == MOTION_SPINNING && place;
-    struct key key = {{history->motion, member.ref.fiber != NULL, spins ? 0 : history->place},
-                      {spins ? place->function : NULL}};
-    const uint64_t *known = key_map_find(&groups->by_key, key);
-    size_t index = known ? *known : groups->list.count;
-    if (index >= groups->list.count) {
-        key_map_put(&groups->by_key, key, index);
-        vector_push(&groups->list, (struct group){.order = index});
+    size_t depth = 0;
+    VECTOR_EACH (frame, &stack->frames)
+        depth += frame->role < FRAME_RUNTIME;
+    return depth;
+}
+
+static struct group *group_for(struct judgement *judgement, struct key_map *by_key,
+                               const struct suspect *suspect, bool holds_up)
+{
+    const struct report_frame *loop = loop_of(suspect);
+    const struct report_stack *stack = suspect->view.stack;
+    struct key key = {{suspect->history->motion, suspect->ref.fiber != NULL,
+                       loop ? 0 : suspect->history->place, suspect->reason, holds_up},
+                      {loop ? loop->function : NULL}};
+    if (!key_map_find(by_key, key)) {
+        const struct report_frame *own = stack ? first_own_frame(stack, stack->frames.items) : NULL;
+        key_map_put(by_key, key, judgement->groups.count);
+        vector_push(&judgement->groups,
+                    (struct group){.lasted = INT64_MAX,
+                                   .is_in_own_code = own && own->role == FRAME_OWN,
+                                   .depth = stack ? depth_of(stack) : 0,
+                                   .order = judgement->groups.count});
     }
-    struct group *group = &groups->list.items[index];
-    group->since = MAX(group->since, history->since);
-    vector_push(&group->members, member);
+    return &judgement->groups.items[*key_map_find(by_key, key)];
 }
 
-static struct member member_at(const struct report_process *process, int index,
-                               const struct history *history, size_t task)
+static size_t count_lock_holders(const struct suspect *suspect)
 {
-    if (task < process->threads.count) {
-        const struct report_thread *thread = &process->threads.items[task];
-        return (struct member){&history->tasks.items[task],
-                               {index, process->pid, thread->tid},
+    const struct wait *wait = suspect->view.wait;
+    return suspect->reason == REASON_BLOCKED && wait && wait->class == WAIT_LOCK
+               ? wait->holder_count
+               : 0;
+}
 
-                               report_stack_at(process, thread->stack),
-                               thread->wait,
-                               thread_activity(process, thread)};
+static struct key holder_key(const struct suspect *waiter, size_t index)
+{
+    const struct holder *holder = &waiter->view.wait->holders[index];
+    return task_key(holder->pid, holder->tid, holder->fiber);
+}
+
+static void form_groups(struct judgement *judgement)
+{
+    struct key_map by_key = {0}, holders = {0}; // Each holder maps to its group's number, plus 1.
+    VECTOR_EACH (waiter, &judgement->suspects.list)
+        for (size_t i = 0; i < count_lock_holders(waiter); i++)
+            key_map_put(&holders, holder_key(waiter, i), 0);
+    VECTOR_EACH (suspect, &judgement->suspects.list) {
+        struct key task = task_key(suspect->ref.pid, suspect->ref.tid, suspect->ref.fiber);
+        bool holds_up = suspect->reason > REASON_BLOCKED && key_map_find(&holders, task);
+        struct group *group = group_for(judgement, &by_key, suspect, holds_up);
+        group->lasted = MIN(group->lasted, suspect->lasted);
+        vector_push(&group->members, suspect);
+        if (holds_up)
+            key_map_put(&holders, task, group->order + 1);
     }
-    const struct task *fiber = &process->fibers.items[task - process->threads.count];
-    enum relevance activity = fiber_activity(process, fiber);
-    // A producer that is ahead of its consumer waits in the same way as one that is stuck.
-    bool waits_for_lock =
-        (fiber->wait && fiber->wait->class == WAIT_LOCK) ||
-        (fiber->stack != NO_STACK && process->stacks.items[fiber->stack].takes_a_lock);
-    return (struct member){&history->tasks.items[task],
-                           {index, process->pid, 0, fiber->id},
-
-                           report_stack_at(process, fiber->stack),
-                           fiber->wait,
-                           waits_for_lock ? activity : MAX(activity, RELEVANCE_WAITING)};
-}
-
-static void gather(struct groups *groups, const struct report *report, int index,
-                   const struct history *history)
-{
-    const struct report_process *process = &report->processes.items[index];
-    AUTO_VECTOR(struct member) others = {0};
-    struct key_map takes_turns = {0};
-    for (size_t i = 0; i < history->tasks.count; i++) {
-        enum motion motion = history->tasks.items[i].motion;
-        if (motion == MOTION_UNKNOWN || motion == MOTION_PROGRESS)
-            continue;
-        struct member member = member_at(process, index, history, i);
-        const struct wait *wait = member.wait;
-        struct key queue = KEY((uintptr_t)member.stack, wait ? wait->address : 0);
-        if (member.relevance == RELEVANCE_BLOCKED && !key_map_find(&takes_turns, queue))
-            key_map_put(&takes_turns, queue, waits_for_its_turn(report, wait, member.stack));
-        if (member.relevance > RELEVANCE_BLOCKED ||
-            (member.relevance == RELEVANCE_BLOCKED && *key_map_find(&takes_turns, queue))) {
-            vector_push(&others, member);
-            continue;
+    VECTOR_EACH (waiter, &judgement->suspects.list) {
+        for (size_t i = 0; i < count_lock_holders(waiter); i++) {
+            uint64_t number = *key_map_find(&holders, holder_key(waiter, i));
+            if (!number)
+                continue;
+            struct group *group = &judgement->groups.items[number - 1];
+            vector_push(&group->waiters, waiter->ref);
+            group->longest_waiter = MAX(group->longest_waiter, waiter->lasted);
         }
-        add_member(groups, member);
-        for (size_t k = 0; wait && wait->class == WAIT_LOCK && k < wait->holder_count; k++)
-            key_map_put(&groups->holders, task_key(0, wait->holders[k].tid, wait->holders[k].fiber),
-                        1);
     }
-    VECTOR_EACH (member, &others) {
-        member->relevance = RELEVANCE_HOLDER;
-        if (key_map_find(&groups->holders, task_key(0, member->ref.tid, member->ref.fiber)))
-            add_member(groups, *member);
-        else
-            groups->idle += member->history->motion != MOTION_SPINNING;
-    }
-    key_map_free(&takes_turns);
+    key_map_free(&by_key);
+    key_map_free(&holders);
 }
 
 static int compare_groups(const void *left_group, const void *right_group)
 {
     const struct group *left = left_group, *right = right_group;
-    return compare_u64(left->members.items->relevance, right->members.items->relevance)
+    enum reason left_reason = first_of(left)->reason, right_reason = first_of(right)->reason;
+    return compare_u64(MIN(left_reason, REASON_MAY_ASK), MIN(right_reason, REASON_MAY_ASK))
+               ?: compare_u64(right->is_in_own_code, left->is_in_own_code)
+               ?: compare_u64(left_reason == REASON_IDLE, right_reason == REASON_IDLE)
+               ?: compare_u64(right->depth, left->depth)
                ?: compare_u64(left->order, right->order);
 }
 
-static void add_finding(struct report *report, struct report_process *process,
-                        const struct group *group)
+static bool has_run_within(const struct group *group, int64_t time)
 {
-    const struct member *first = group->members.items;
+    VECTOR_EACH (member, &group->members) {
+        const struct task_view *view = &(*member)->view;
+        if ((view->thread ? thread_waited(view->thread) : fiber_waited(view->fiber)) -
+                CLOCK_TICKS <=
+            time)
+            return true;
+    }
+    return false;
+}
+
+static size_t count_threads_that_ask(const struct judgement *judgement)
+{
+    size_t count = 0;
+    VECTOR_EACH (group, &judgement->groups) {
+        const struct task_view *view = &first_of(group)->view;
+        if (view->thread && view->wait && wait_has(view->wait, WAIT_ASKS) &&
+            first_of(group)->reason == REASON_ASKED &&
+            has_run_within(group, judgement->history->traffic.unanswered.longest))
+            count += group->members.count;
+    }
+    return count;
+}
+
+static bool is_ignored(const struct group *group, const struct key_map *ignored)
+{
+    VECTOR_EACH (member, &group->members)
+        if (!are_all_ignored(ignored, &(*member)->ref, 1))
+            return false;
+    return true;
+}
+
+/* Returns whether the demand is accounted for. */
+static bool blame_for_demand(struct judgement *judgement, const struct key_map *ignored)
+{
+    const struct group *likeliest = NULL;
+    size_t blamed = 0;
+    VECTOR_EACH (group, &judgement->groups) {
+        enum reason reason = first_of(group)->reason;
+        if (reason == REASON_IDLE ||
+            (reason > REASON_ASKED && !has_run_within(group, judgement->demand.last_activity)))
+            continue;
+        // Any others were named only for want of it.
+        if (!likeliest && is_ignored(group, ignored))
+            return true;
+        likeliest = likeliest ?: group;
+        bool is_as_likely = group->is_in_own_code && reason < REASON_NAPS &&
+                            likeliest->is_in_own_code &&
+                            first_of(likeliest)->reason == REASON_ASKED;
+        if (blamed < MOST_BLAMED_GROUPS && (group == likeliest || is_as_likely)) {
+            group->keeps_clients = true;
+            blamed++;
+        }
+    }
+    return likeliest;
+}
+
+/* Whether nobody has been served is known from the dumps, and from the sleep of those to blame. */
+static int64_t time_unserved(const struct judgement *judgement, int64_t lasted)
+{
+    const struct history *history = judgement->history;
+    return MIN(judgement->demand.longest,
+               MAX(history->time - history->last_served, history->was_seen_serving ? 0 : lasted));
+}
+
+static void describe_evidence(struct text *text, const struct judgement *judgement,
+                              const struct group *group)
+{
+    const struct suspect *first = first_of(group);
+    if (first->reason == REASON_SPINS) {
+        text_add(text, group->members.count > 1 ? "the first has used " : "it has used ");
+        text_add_duration(text, first->history->used);
+        text_add(text, group->keeps_clients ? " of CPU time"
+                                            : " of CPU time, and the process has moved no bytes");
+    } else if (!group->keeps_clients && first->view.wait && first->view.wait->unanswered) {
+        text_add(text, "no answer has come for ");
+        text_add_duration(text, first->view.wait->unanswered);
+    }
+    if (group->keeps_clients) {
+        text_add(text, text->length ? "; " : "");
+        describe_demand(text, &judgement->history->traffic,
+                        time_unserved(judgement, group->lasted));
+    }
+}
+
+static void add_finding(struct judgement *judgement, const struct group *group)
+{
+    struct arena *arena = &judgement->report->arena;
+    const struct suspect *first = first_of(group);
     enum motion motion = first->history->motion;
     struct finding finding = finding_of_kind(FINDING_STUCK);
-    finding.certain = motion == MOTION_STILL;
-    finding.duration = process->time - group->since;
+    finding.certain = motion == MOTION_STILL &&
+                      (group->is_stuck || group->waiters.count || first->reason == REASON_ASKED);
+    // A task may have idled for long before anyone wanted it or its lock.
+    int64_t wanted = MAX(group->longest_waiter,
+                         group->keeps_clients ? time_unserved(judgement, group->lasted) : 0);
+    finding.duration = MIN(group->lasted, group->is_stuck ? INT64_MAX : wanted);
     finding.motion = motion == MOTION_SPINNING   ? "spinning"
                      : motion == MOTION_RETRYING ? "retrying"
+                     : motion == MOTION_UNKNOWN  ? "awake"
                                                  : "still";
-    finding.tasks = arena_alloc(&report->arena, group->members.count * sizeof(*finding.tasks));
+    finding.tasks = arena_alloc(arena, group->members.count * sizeof(*finding.tasks));
     VECTOR_EACH (member, &group->members)
-        finding.tasks[finding.task_count++] = member->ref;
-    const struct report_frame *loop = motion == MOTION_SPINNING ? place_of(first) : NULL;
-    VECTOR_EACH (thread, &process->threads)
-        if (loop && thread->tid == first->ref.tid)
-            thread->loops_in = (struct source_place){loop->function, loop->file, loop->line};
-    summarize_finding(report, &finding);
-    vector_push(&report->findings, finding);
+        finding.tasks[finding.task_count++] = (*member)->ref;
+    if (!group->is_stuck && !group->keeps_clients) {
+        finding.blocked_count = group->waiters.count;
+        finding.blocked = arena_copy(arena, group->waiters.items,
+                                     group->waiters.count * sizeof(*finding.blocked));
+    }
+    AUTO_TEXT struct text evidence = {0};
+    describe_evidence(&evidence, judgement, group);
+    finding.evidence = arena_strdup(arena, evidence.bytes);
+    const struct report_frame *loop = loop_of(first);
+    if (loop)
+        ((struct report_thread *)first->view.thread)->loops_in =
+            (struct source_place){loop->function, loop->file, loop->line};
+    summarize_finding(judgement->report, &finding);
+    vector_push(&judgement->report->findings, finding);
+}
+
+/* The clients wait all the same where no task stands out, as when its threads keep moving. */
+static void blame_first_thread(struct judgement *judgement)
+{
+    const struct report_process *process = judgement->process;
+    const struct report_thread *thread = process->threads.items;
+    struct suspect suspect = {
+        {judgement->index, process->pid, thread->tid},
+        {process, thread, NULL, thread->wait, report_stack_at(process, thread->stack)},
+        &(struct task_history){MOTION_UNKNOWN},
+        REASON_IDLE,
+        judgement->history->time - judgement->history->last_served};
+    if (judgement->suspects.list.count && judgement->suspects.list.items->view.thread == thread &&
+        process->threads.count == 1)
+        suspect = *judgement->suspects.list.items;
+    AUTO_OWNER(struct group, members) group = {.lasted = suspect.lasted, .keeps_clients = true};
+    vector_push(&group.members, &suspect);
+    add_finding(judgement, &group);
 }
 
 /* A stored dump may have the notes of an earlier comparison. */
@@ -182,32 +306,56 @@ static void extend_durations(struct report *report, int process_index,
     }
 }
 
-void add_stuck_findings(struct report *report, int process_index, const struct history *history)
+static bool is_stuck_by_itself(const struct judgement *judgement, const struct group *group,
+                               bool strict)
 {
-    struct report_process *process = &report->processes.items[process_index];
-    struct groups groups = {0};
-    mark_unfinished_jobs(process);
-    extend_durations(report, process_index, history);
-    gather(&groups, report, process_index, history);
-    vector_sort(&groups.list, compare_groups);
+    const struct history *history = judgement->history;
+    enum reason reason = first_of(group)->reason;
+    return reason <= REASON_BLOCKED || (strict && reason == REASON_ASKED) ||
+           (strict && reason == REASON_MAY_ASK && !history->has_worked &&
+            !history->has_moved_bytes);
+}
+
+bool add_stuck_findings(struct report *report, int index, const struct history *history,
+                        const struct check_rules *rules)
+{
+    struct report_process *process = &report->processes.items[index];
+    struct judgement judgement = {report, process, index, history};
+    extend_durations(report, index, history);
+    find_suspects(report, index, history, &judgement.suspects);
+    form_groups(&judgement);
+    vector_sort(&judgement.groups, compare_groups);
+    judgement.demand =
+        demand_of(report, index, history, count_threads_that_ask(&judgement), rules->strict);
+    struct key_map ignored = {0};
+    if (judgement.demand.longest)
+        find_ignored_tasks(report, index, rules, &ignored);
+    if (judgement.demand.longest && process->threads.count &&
+        !blame_for_demand(&judgement, &ignored))
+        blame_first_thread(&judgement);
+    key_map_free(&ignored);
 
     drop_notes(&process->warnings);
-    size_t idle = groups.idle, left_out = 0;
-    VECTOR_EACH (group, &groups.list) {
-        if (group - groups.list.items >= MAX_FINDINGS_PER_PROCESS)
+    size_t idle = 0, named = 0, left_out = 0;
+    VECTOR_EACH (group, &judgement.groups) {
+        group->is_stuck = is_stuck_by_itself(&judgement, group, rules->strict);
+        if (!group->is_stuck && !group->keeps_clients && !group->waiters.count)
+            idle += first_of(group)->history->motion != MOTION_SPINNING;
+        else if (named++ >= MAX_FINDINGS_PER_PROCESS)
             left_out += group->members.count;
         else
-            add_finding(report, process, group);
+            add_finding(&judgement, group);
         vector_free(&group->members);
+        vector_free(&group->waiters);
     }
     if (idle)
-        warnings_add(
-            &process->warnings, WARNING_NOTE, IDLE_TASKS_NOTE,
-            "not counted as stuck: tasks that have not moved, but seem only to wait for work");
+        warnings_add(&process->warnings, WARNING_NOTE, IDLE_TASKS_NOTE,
+                     "not counted as stuck: tasks that have not moved, but that nothing is known "
+                     "to wait for");
     if (left_out)
         warnings_add(&process->warnings, WARNING_NOTE, MORE_STUCK_NOTE,
                      "the findings leave out %zu more of the tasks that have not moved", left_out);
-    vector_free(&groups.list);
-    key_map_free(&groups.by_key);
-    key_map_free(&groups.holders);
+    vector_free(&judgement.groups);
+    vector_free(&judgement.suspects.list);
+    return judgement.suspects.is_undecided;
 }

@@ -2,6 +2,11 @@
 #pragma once
 
 #include "diagnose/progress/history.h"
+#include "report/check.h"
 
-/* The history has just been given report->processes.items[process_index]. */
-void add_stuck_findings(struct report *report, int process_index, const struct history *history);
+/*
+ * The history has just been given report->processes.items[index]. Returns whether a task may be
+ * stuck that has been watched too briefly to say so.
+ */
+bool add_stuck_findings(struct report *report, int index, const struct history *history,
+                        const struct check_rules *rules);

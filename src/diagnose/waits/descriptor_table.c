@@ -28,11 +28,11 @@ static void look_up_socket(struct process_dump *dump, const struct open_file *fi
     if (!table->sockets)
         table->sockets = socket_table_new(dump->target, dump->deadline);
     struct socket_ends ends = socket_table_ends(table->sockets, protocol, file->inode, dump->arena);
-    if (socket_table_failure(table->sockets))
+    if (table->sockets->diag.failure)
         warnings_add(&dump->process->warnings, WARNING_NOTE, "socket_peers_unknown",
                      "the addresses and peers of sockets are unknown, so a deadlock through one "
                      "would be missed: %s",
-                     socket_table_failure(table->sockets));
+                     table->sockets->diag.failure);
     descriptor->name = ends.text;
     descriptor->inode = ends.peer_inode;
     descriptor->socket = arena_copy(dump->arena, &ends, sizeof(ends));
@@ -56,9 +56,23 @@ static void describe_unix_connect(struct process_dump *dump, struct waiter *wait
     wait->words = "in connect({detail}), whose queue is full";
     wait->relation = "not yet accepted by";
     uint64_t listener =
-        socket_table_unix_listener(dump->descriptors->sockets, name.address.sun_path);
+        unix_socket_listener(&dump->descriptors->sockets->local, name.address.sun_path);
     if (listener)
         waiter_set_needs(dump, waiter, &(struct need){NEED_SOCKET_PEER, fd, 0, listener}, 1);
+}
+
+void note_request(struct wait *wait, const struct socket_ends *socket)
+{
+    wait->unanswered = MAX(wait->unanswered, socket_unanswered(socket, true));
+    wait_mark(wait, WAIT_ASKS, socket->role == SOCKET_OUTGOING);
+    wait_mark(wait, WAIT_STALLED, wait->unanswered);
+}
+
+bool may_bring_clients(const struct descriptor *descriptor)
+{
+    const struct socket_ends *socket = descriptor->socket;
+    return socket ? socket->role == SOCKET_LISTENING || socket->role == SOCKET_INCOMING
+                  : !descriptor->name || same_string(descriptor->name, "eventpoll");
 }
 
 static void refine_socket(struct process_dump *dump, struct waiter *waiter,
@@ -73,7 +87,11 @@ static void refine_socket(struct process_dump *dump, struct waiter *waiter,
                           sends ? SO_SNDTIMEO : SO_RCVTIMEO);
     wait_may_end(wait, BY_TIMEOUT, timeout == SOCKET_TIMED);
     wait_may_end(waiter->wait, BY_UNNAMED_TASK, timeout == SOCKET_TIMEOUT_UNKNOWN);
-    wait_mark(wait, WAIT_STALLED, socket->is_unanswered || socket->is_unaccepted);
+    if (!sends)
+        note_request(wait, socket);
+    // A client that is slow to read is not the server's fault.
+    wait_mark(wait, WAIT_ASKS, sends && socket->role == SOCKET_INCOMING);
+    wait_mark(wait, WAIT_STALLED, socket->is_unaccepted);
     wait->relation = socket->is_unaccepted ? "not yet accepted by" : NULL;
     if (connects && descriptor->inode)
         waiter_set_needs(dump, waiter,

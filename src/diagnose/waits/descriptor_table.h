@@ -2,8 +2,8 @@
 #pragma once
 
 #include "diagnose/open_file.h"
+#include "diagnose/sockets/socket_table.h"
 #include "diagnose/waits/process_dump.h"
-#include "diagnose/waits/sockets.h"
 
 enum direction { FOR_READING, FOR_WRITING, FOR_NEITHER };
 
@@ -33,5 +33,9 @@ struct descriptor_kind {
  * gone on. */
 const struct descriptor *descriptor_at(struct process_dump *dump, const struct waiter *waiter,
                                        int fd);
+/* For a wait that is for this socket alone. */
+void note_request(struct wait *wait, const struct socket_ends *socket);
+/* Whether a task that watches it could hear from a client. */
+bool may_bring_clients(const struct descriptor *descriptor);
 /* Accepts NULL. */
 void descriptor_table_free(struct descriptor_table *table);

@@ -45,6 +45,7 @@ void describe_transfer(struct process_dump *dump, struct waiter *waiter)
     const struct descriptor *descriptor =
         descriptor_at(dump, waiter, (int)waiter->syscall.argument[0]);
     wait->object = descriptor->name;
+    wait_mark(wait, WAIT_DEAF, direction == FOR_WRITING || !may_bring_clients(descriptor));
     if (descriptor->kind->wait_kind)
         wait_set(wait, WAIT_PEER, descriptor->kind->wait_kind, WORDS_OF_CALL);
     struct need need;
@@ -83,7 +84,8 @@ static bool describe_polled(struct process_dump *dump, struct waiter *waiter,
     struct wait *wait = waiter->wait;
     struct need needs[2 * MAX_POLLED];
     size_t need_count = 0;
-    bool all_known = true;
+    bool all_known = true, is_deaf = true;
+    const struct socket_ends *asked = NULL;
 
     for (const struct pollfd *entry = polled; entry < polled + count; entry++) {
         const struct descriptor *descriptor = descriptor_at(dump, waiter, entry->fd);
@@ -91,8 +93,11 @@ static bool describe_polled(struct process_dump *dump, struct waiter *waiter,
         add_descriptor(arguments, descriptor);
         if (socket && *socket->state)
             text_printf(arguments, " (%s)", socket->state);
-        wait_mark(wait, WAIT_STALLED,
-                  socket && (socket->is_ignored || (count == 1 && socket->is_unanswered)));
+        is_deaf &= !may_bring_clients(descriptor);
+        // A client library often adds a descriptor by which another thread can wake it.
+        if (socket && entry->events & POLLIN && (count == 1 || socket_unanswered(socket, false)))
+            asked = socket;
+        wait_mark(wait, WAIT_STALLED | WAIT_ASKS, socket && socket->is_ignored);
         wait->relation =
             socket && socket->is_unaccepted && count == 1 ? "not yet accepted by" : NULL;
         all_known &= !!(entry->events & (POLLIN | POLLOUT));
@@ -107,6 +112,9 @@ static bool describe_polled(struct process_dump *dump, struct waiter *waiter,
             all_known &= is_known;
         }
     }
+    wait_mark(wait, WAIT_DEAF, is_deaf);
+    if (asked && is_deaf)
+        note_request(wait, asked);
     wait_may_end(wait, BY_OTHER_EVENT, !all_known || wait_is_timed(wait));
     if (all_known || wait_has(wait, WAIT_STALLED))
         waiter_set_needs(dump, waiter, needs, need_count);

@@ -30,15 +30,14 @@ static int describe_member(struct text *text, const struct descriptor *descripto
 {
     const struct socket_ends *socket = descriptor->socket;
     text_add(text, socket ? socket->peer : descriptor->name ? descriptor->name : "unknown");
-    if (socket && (socket->is_unaccepted || socket->is_unanswered || socket->is_connecting))
-        text_add(text, socket->is_unaccepted   ? " (not yet accepted)"
-                       : socket->is_connecting ? " (connecting)"
-                                               : " (no answer yet)");
     if (!socket)
         return 3;
-    return socket->is_unaccepted || socket->is_unanswered || socket->is_connecting ? 0
-           : socket->is_outgoing                                                   ? 1
-                                                                                   : 2;
+    const char *trouble = socket->is_unaccepted              ? " (not yet accepted)"
+                          : socket->is_connecting            ? " (connecting)"
+                          : socket_unanswered(socket, false) ? " (no answer yet)"
+                                                             : NULL;
+    text_add(text, trouble ?: "");
+    return trouble ? 0 : socket->role == SOCKET_OUTGOING ? 1 : 2;
 }
 
 void describe_many(struct process_dump *dump, struct waiter *waiter, const struct pollfd *polled,
@@ -49,6 +48,8 @@ void describe_many(struct process_dump *dump, struct waiter *waiter, const struc
     AUTO_TEXT struct text text = {0};
     struct need needs[MOST_PEERS];
     size_t need_count = 0, shown = 0;
+    bool is_deaf = count <= MOST_EXAMINED;
+    const struct socket_ends *asked = NULL;
     // The newest descriptors come last, and a stalled request is among those.
     for (size_t i = count - MIN(count, MOST_EXAMINED); i < count; i++) {
         const struct descriptor *descriptor = descriptor_at(dump, NULL, polled[i].fd);
@@ -61,8 +62,14 @@ void describe_many(struct process_dump *dump, struct waiter *waiter, const struc
             need_count < MOST_PEERS)
             needs[need_count++] =
                 (struct need){NEED_SOCKET_PEER, descriptor->fd, 0, descriptor->inode};
-        wait_mark(waiter->wait, WAIT_STALLED, descriptor->socket && descriptor->socket->is_ignored);
+        wait_mark(waiter->wait, WAIT_STALLED | WAIT_ASKS,
+                  descriptor->socket && descriptor->socket->is_ignored);
+        is_deaf &= !may_bring_clients(descriptor);
+        asked = urgency == 0 ? descriptor->socket : asked;
     }
+    wait_mark(waiter->wait, WAIT_DEAF, is_deaf);
+    if (asked && is_deaf)
+        note_request(waiter->wait, asked);
     vector_sort(&classes, compare_classes);
     for (size_t i = 0; i < MIN(classes.count, MOST_CLASSES); shown += classes.items[i++].count) {
         text_add(arguments, i ? ", " : "");
@@ -119,6 +126,7 @@ void describe_epoll(struct process_dump *dump, struct waiter *waiter, struct tex
     waiter->wait->ended_by |= BY_OTHER_EVENT;
     waiter->wait->traits |= twin->wait->traits;
     waiter->wait->relation = twin->wait->relation;
+    waiter->wait->unanswered = twin->wait->unanswered;
 }
 
 void describe_io_uring(struct process_dump *dump, struct waiter *waiter)

@@ -155,7 +155,8 @@ static void describe_fifo(struct process_dump *dump, struct waiter *waiter)
     wait_set(wait, WAIT_PEER, "fifo_open",
              reads ? "opening the FIFO {object} for reading, which has no writer"
                    : "opening the FIFO {object} for writing, which has no reader");
-    wait->traits |= WAIT_STALLED;
+    // That is also how a daemon waits for commands.
+    wait->traits |= WAIT_STALLED | (reads ? WAIT_ASKS : 0);
 }
 
 void describe_path(struct process_dump *dump, struct waiter *waiter)

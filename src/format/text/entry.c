@@ -179,9 +179,8 @@ static int64_t least_sleep(const struct entry *entry, enum side side)
 {
     int64_t least = INT64_MAX;
     VECTOR_EACH (task, &entry->tasks)
-        least = MIN(least, side == FIBERS             ? task->fiber->waited
-                           : task->thread->has_asleep ? task->thread->asleep
-                                                      : 0);
+        least =
+            MIN(least, side == FIBERS ? fiber_waited(task->fiber) : thread_waited(task->thread));
     return least;
 }
 

@@ -59,7 +59,7 @@ static const char *entry_name(struct listing *listing, uint64_t start_pc)
 static const struct wait_form reasons[] = {
     {NULL, LIST("sleep"), .class = WAIT_TIME},
     {NULL, LIST("sync.*Mutex.*"), .class = WAIT_LOCK},
-    {NULL, LIST("chan send*", "*(nil chan)"), .traits = WAIT_STALLED},
+    {NULL, LIST("chan send*", "*(nil chan)"), .traits = WAIT_STALLED | WAIT_ASKS},
     {NULL, LIST("IO wait"), .traits = WAIT_IDLE},
     {NULL, LIST("*")},
     {0},

@@ -30,7 +30,7 @@ static const struct wait_form forms[] = {
     {NULL, LIST("std::sync::mp?c::*::recv*", "crossbeam_channel::*::recv*"), "channel", WAIT_EVENT,
      "waiting to receive from a channel"},
     {NULL, LIST("std::sync::mp?c::*::send*", "crossbeam_channel::*::send*"), "channel send",
-     WAIT_EVENT, "waiting to send to a channel", WAIT_STALLED},
+     WAIT_EVENT, "waiting to send to a channel", WAIT_STALLED | WAIT_ASKS},
     {NULL, LIST("std::thread::scoped::scope*"), "scope", WAIT_EVENT,
      "waiting for the threads of a scope"},
     {NULL,

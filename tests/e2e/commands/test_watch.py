@@ -255,7 +255,10 @@ def assert_stuck(report, tids, seconds):
     assert (spinner["motion"], spinner["certain"]) == ("spinning", False)
     assert "in wait_for_main (scenes.c:" in blocked["summary"] and "in spin (" in spinner["summary"]
     assert "in read_input (" in found[tids["scenes"]]["summary"], "it holds what one waits for"
-    assert blocked["duration_ms"] / 1000 == pytest.approx(seconds, abs=0.005)
+    threads = (t for process in report["processes"] for t in process["threads"])
+    asleep = max(t["asleep_ms"] for t in threads if t["tid"] == tids["blocked"])
+    assert blocked["duration_ms"] == pytest.approx(asleep, rel=0.1) and asleep > seconds * 1000
+    assert spinner["duration_ms"] / 1000 == pytest.approx(seconds, abs=0.005)
 
 
 def test_stuck_spinning_progressing_and_idle(series):

@@ -16,8 +16,8 @@ def threads_of(report):
     return [(process, thread) for process in report["processes"] for thread in process["threads"]]
 
 
-def watch(server, count=4):
-    schedule = ["--count", count, "--interval", "250ms"]
+def watch(server, count=4, *options):
+    schedule = ["--count", count, "--interval", "250ms", *options]
     result = stackdump("watch", server.pid, "--children", "--json", *schedule)
     return [parse_report(line) for line in result.stdout.splitlines()]
 
@@ -59,13 +59,16 @@ def stuck_functions(report):
 def test_the_task_that_hangs_is_named_in_every_dump(server):
     """This comes last, since the server does not recover."""
     wanted = server.recipe.hangs_in
+    options = ["--strict"] if server.recipe.looks_like_a_long_poll else []
 
     def is_named(report):
         return any(wanted in name for name in stuck_functions(report))
 
     with server.hung():
         # A server may wake once more, to look for a deadlock or to say that it is busy.
-        wait_until(lambda: all(map(is_named, watch(server, 5)[2:])), f"one stays in {wanted}", 30)
+        wait_until(
+            lambda: all(map(is_named, watch(server, 5, *options)[2:])), f"one stays in {wanted}", 30
+        )
         if server.recipe.title:
             first_lines = stackdump(server.pid, "--children").stdout.splitlines()[:12]
             assert any(server.recipe.title in line for line in first_lines), first_lines

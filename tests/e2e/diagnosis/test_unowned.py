@@ -185,7 +185,7 @@ def test_a_thread_that_only_wakes_to_retry(start, tmp_path):
     pid = start(unowned(), "locked_database", cwd=tmp_path).pid
 
     def stuck():
-        return dump(pid, "--check", "--stuck-for", "500ms", status=(0, 3))["findings"]
+        return dump(pid, "--check", "--stuck-for", "500ms", "--strict", status=(0, 3))["findings"]
 
     (finding,) = wait_until(stuck, "its pauses have grown long")
     assert (finding["kind"], finding["motion"]) == ("stuck", "retrying")

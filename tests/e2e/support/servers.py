@@ -10,7 +10,7 @@ import sys
 import tempfile
 import threading
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 from .commands import NOBODY
@@ -49,6 +49,7 @@ class Recipe:
     # One client sends each of these, which leaves a task stuck in that function.
     hanging: tuple = ("/hang", "/hang")
     hangs_in: str = ""
+    looks_like_a_long_poll: bool = False
     title: str = ""
     setup: str = ""
 
@@ -114,6 +115,7 @@ def _mariadb(directory, port):
         "x" * 60000,
         hanging=("BEGIN; UPDATE d.t SET v = v + 1;",) * 2,
         hangs_in="dispatch_command",
+        looks_like_a_long_poll=True,
         setup="CREATE DATABASE d; CREATE TABLE d.t AS SELECT 1 AS v;",
     )
 
@@ -128,10 +130,8 @@ RECIPES = {
         port, "main.hang", build_go("system", sources=[SOURCES / "server.go"]), port
     ),
     "node": lambda _, port: http_recipe(port, "uv_run", need("node"), SOURCES / "server.js", port),
-    # Two spinners would take turns on the interpreter's lock, which looks like work.
-    "python": lambda _, port: replace(
-        http_recipe(port, "Handler.do_GET", "/usr/bin/python3", SOURCES / "server.py", port),
-        hanging=("/hang",),
+    "python": lambda _, port: http_recipe(
+        port, "Handler.do_GET", "/usr/bin/python3", SOURCES / "server.py", port
     ),
 }
 

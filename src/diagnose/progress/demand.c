@@ -1,0 +1,68 @@
+#include "diagnose/progress/demand.h"
+
+#include "report/describe.h"
+
+static int64_t wait_of(struct backlog backlog)
+{
+    return backlog.count ? backlog.longest ?: INT64_MAX : 0;
+}
+
+/* A parent that has handed its listener to workers is not the one to blame. */
+static bool leaves_it_to_children(const struct report *report, const struct report_process *parent)
+{
+    VECTOR_EACH (child, &report->processes) {
+        const struct traffic *traffic = &child->traffic;
+        if (child->ppid == parent->pid && traffic->unaccepted.count &&
+            same_string(child->host, parent->host) &&
+            traffic->unanswered.count + traffic->uncertain.count + traffic->unread.count)
+            return true;
+    }
+    return false;
+}
+
+struct demand demand_of(const struct report *report, int index, const struct history *history,
+                        size_t threads_that_ask, bool strict)
+{
+    const struct traffic *traffic = &history->traffic;
+    if (history->last_served == history->time)
+        return (struct demand){0};
+    int64_t queued = wait_of(traffic->unread), in_hand = 0;
+    if (traffic->unaccepted.count &&
+        !leaves_it_to_children(report, &report->processes.items[index]))
+        queued = MAX(queued, wait_of(traffic->unaccepted));
+    // With more requests than it has passed on, some wait behind the others.
+    bool is_held_up = threads_that_ask || traffic->ignored ||
+                      (traffic->awaited && traffic->unanswered.count > traffic->awaited);
+    if (traffic_is_engaged(traffic) && !history->has_worked)
+        in_hand = MAX(wait_of(traffic->unanswered), wait_of(traffic->uncertain));
+    else if (is_held_up || strict)
+        in_hand = wait_of(traffic->unanswered);
+    int64_t longest =
+        MIN(MAX(queued, in_hand), traffic->has_answered ? traffic->since_answer : INT64_MAX);
+    if (longest < MAX(history->interval, SLOW_ANSWER))
+        return (struct demand){0};
+    int64_t read = MAX(wait_of(traffic->unanswered), in_hand);
+    return (struct demand){longest, read
+                                        ?: traffic->has_answered ? traffic->since_answer
+                                                                 : INT64_MAX};
+}
+
+void describe_demand(struct text *text, const struct traffic *traffic, int64_t duration)
+{
+    uint32_t accepted = traffic->unread.count + traffic->unanswered.count +
+                        (traffic->is_deaf ? traffic->uncertain.count : 0);
+    uint32_t unaccepted = traffic->unaccepted.count;
+    if (accepted) {
+        text_add(text, traffic->has_unix_clients ? "no progress on " : "no bytes moved on ");
+        describe_count(text, accepted, "connection", "connections");
+    } else {
+        describe_count(text, unaccepted, "connection has", "connections have");
+        text_add(text, " not been accepted");
+    }
+    text_add(text, " for ");
+    text_add_duration(text, duration);
+    if (accepted && unaccepted) {
+        text_add(text, "; ");
+        describe_count(text, unaccepted, "more is not accepted", "more are not accepted");
+    }
+}

@@ -1,0 +1,97 @@
+#include "diagnose/progress/reasons.h"
+
+#include "arch/syscalls.h"
+#include "report/frame_roles.h"
+#include "report/relevance.h"
+
+/* The program has called a library, which has yet to return. */
+static bool is_inside_library(const struct report_stack *stack)
+{
+    const struct report_frame *own = first_own_frame(stack, stack->frames.items);
+    for (const struct report_frame *frame = stack->frames.items; own && frame < own; frame++)
+        if (frame->role == FRAME_LIBRARY)
+            return true;
+    return false;
+}
+
+static enum reason reason_of(const struct task_view *view, enum motion motion)
+{
+    const struct wait *wait = view->wait;
+    bool is_own = view->stack && view->stack->has_own_frames;
+    if (motion == MOTION_SPINNING)
+        return thread_activity(view->process, view->thread) == RELEVANCE_HOUSEKEEPING
+                   ? REASON_IDLE
+                   : REASON_SPINS;
+    if (view->thread &&
+        (view->thread->state == THREAD_UNINTERRUPTIBLE || thread_is_halted(view->thread->state)))
+        return REASON_BLOCKED;
+    if (!wait)
+        return is_own ? REASON_WAITS : REASON_IDLE;
+    if (wait->class == WAIT_LOCK)
+        return REASON_BLOCKED;
+    unsigned call = syscall_info_named(wait->syscall)->flags;
+    if (wait->unanswered && !(view->thread && view->thread->holds_up_loop))
+        return REASON_ASKED;
+    if (wait_has(wait, WAIT_ASKS))
+        return !is_own                                              ? REASON_IDLE
+               : call & CALL_WRITES || wait_has(wait, WAIT_STALLED) ? REASON_ASKED
+                                                                    : REASON_MAY_ASK;
+    // Fibers are cheap, so programs leave some waiting on purpose.
+    if (view->thread && (wait_has(wait, WAIT_STALLED) || call & (CALL_WRITES | CALL_CONNECTS)))
+        return REASON_BLOCKED;
+    if (!is_own || wait_has(wait, WAIT_IDLE) || call & CALL_AWAITS_EVENTS)
+        return REASON_IDLE;
+    return wait->class != WAIT_TIME         ? REASON_WAITS
+           : is_inside_library(view->stack) ? REASON_MAY_ASK
+                                            : REASON_NAPS;
+}
+
+static struct suspect suspect_at(const struct report_process *process, int index,
+                                 const struct history *history, size_t task)
+{
+    struct suspect suspect = {{index, process->pid}, {process}, &history->tasks.items[task]};
+    int64_t waited;
+    if (task < process->threads.count) {
+        const struct report_thread *thread = &process->threads.items[task];
+        suspect.view = (struct task_view){process, thread, NULL, thread->wait,
+                                          report_stack_at(process, thread->stack)};
+        suspect.ref.tid = thread->tid;
+        waited = suspect.history->motion == MOTION_SPINNING ? 0 : thread_waited(thread);
+    } else {
+        const struct task *fiber = &process->fibers.items[task - process->threads.count];
+        suspect.view = (struct task_view){process, NULL, fiber, fiber->wait,
+                                          report_stack_at(process, fiber->stack)};
+        suspect.ref.fiber = fiber->id;
+        waited = fiber_waited(fiber);
+    }
+    suspect.lasted =
+        MAX(history->time - suspect.history->since, suspect.history->was_excused ? 0 : waited);
+    return suspect;
+}
+
+void find_suspects(const struct report *report, int index, const struct history *history,
+                   struct suspects *suspects)
+{
+    const struct report_process *process = &report->processes.items[index];
+    struct key_map takes_turns = {0};
+    for (size_t i = 0; i < history->tasks.count; i++) {
+        const struct task_history *task = &history->tasks.items[i];
+        if (task->motion == MOTION_UNKNOWN || task->motion == MOTION_PROGRESS)
+            continue;
+        struct suspect suspect = suspect_at(process, index, history, i);
+        const struct wait *wait = suspect.view.wait;
+        suspect.reason = suspect.lasted ? reason_of(&suspect.view, task->motion) : REASON_IDLE;
+        if (suspect.reason == REASON_SPINS && task->used < LEAST_SPIN) {
+            suspects->is_undecided = true;
+            continue;
+        }
+        struct key queue = KEY((uintptr_t)suspect.view.stack, wait ? wait->address : 0);
+        if (suspect.reason == REASON_BLOCKED && !key_map_find(&takes_turns, queue))
+            key_map_put(&takes_turns, queue,
+                        waits_for_its_turn(report, process, wait, suspect.view.stack));
+        if (suspect.reason == REASON_BLOCKED && *key_map_find(&takes_turns, queue))
+            suspect.reason = REASON_WAITS;
+        vector_push(&suspects->list, suspect);
+    }
+    key_map_free(&takes_turns);
+}

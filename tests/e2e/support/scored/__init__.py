@@ -1,0 +1,6 @@
+"""The watchdog's scored set: real programs, each idle, saturated and hung."""
+
+from .jobs import JOBS
+from .services import SERVICES
+
+PROGRAMS = {**SERVICES, **JOBS}

@@ -199,6 +199,7 @@ static const struct record_type traffic_record = {ROWS(
     {AT("unix_clients", VALUE_BOOL, has_unix_clients), OMIT_IF_EMPTY},
     {AT("deaf", VALUE_BOOL, is_deaf), OMIT_IF_EMPTY},
     {NUMBER(awaited), OMIT_IF_EMPTY},
+    {BOOL(was_answered), OMIT_IF_EMPTY},
     {NUMBER(ignored), OMIT_IF_EMPTY})};
 #undef RECORD
 

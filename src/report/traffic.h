@@ -38,8 +38,9 @@ struct traffic {
     bool is_deaf; /* it has clients, and no task of it would hear from one */
 
     /* What it has asked of other servers since the first of those requests came. */
-    uint32_t awaited; /* on connections that have had answers before */
-    uint32_t ignored; /* and they have not even read it */
+    uint32_t awaited;
+    bool was_answered; /* earlier, on one of those connections, so it is no one-way stream */
+    uint32_t ignored;  /* and they have not even read it */
 };
 
 /* Whether it is in the middle of a request, and can take no other. */

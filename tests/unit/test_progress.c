@@ -127,6 +127,8 @@ UNIT_TEST(a_request_in_hand_may_be_a_long_poll)
     struct traffic traffic = {true, .unanswered = {2, 25 * SECOND}};
     assert_findings_of_a_worker(traffic, &on_condition, 0, "");
     assert_findings_of_a_worker(traffic, &on_answer, 0, "1 still 20s; ");
+    assert_findings_of_a_worker((struct traffic){true, .unanswered = {1, 25 * SECOND}}, &on_answer,
+                                0, "");
     traffic.is_deaf = true;
     assert_findings_of_a_worker(traffic, &on_condition, 0, "1 still? 20s; ");
 }

@@ -30,9 +30,10 @@ struct demand demand_of(const struct report *report, int index, const struct his
     if (traffic->unaccepted.count &&
         !leaves_it_to_children(report, &report->processes.items[index]))
         queued = MAX(queued, wait_of(traffic->unaccepted));
-    // With more requests than it has passed on, some wait behind the others.
-    bool is_held_up = threads_that_ask || traffic->ignored ||
-                      (traffic->awaited && traffic->unanswered.count > traffic->awaited);
+    // A proxy passes each long poll on. With more requests than that, some wait behind the others.
+    size_t passed_on =
+        threads_that_ask || traffic->was_answered ? MAX(threads_that_ask, traffic->awaited) : 0;
+    bool is_held_up = traffic->ignored || (passed_on && traffic->unanswered.count > passed_on);
     if (traffic_is_engaged(traffic) && !history->has_worked)
         in_hand = MAX(wait_of(traffic->unanswered), wait_of(traffic->uncertain));
     else if (is_held_up || strict)

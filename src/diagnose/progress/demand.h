@@ -13,7 +13,7 @@ struct demand {
 
 /*
  * A request that it has read and not answered may be a long poll. That counts only if the process
- * can take no other, if it waits for another server in turn, or with `strict`.
+ * can take no other, if it is queued behind a request to another server, or with `strict`.
  */
 struct demand demand_of(const struct report *report, int index, const struct history *history,
                         size_t threads_that_ask, bool strict);

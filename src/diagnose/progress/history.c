@@ -170,7 +170,7 @@ static void record(struct comparison *comparison, struct key key, const struct t
 }
 
 static void add_thread(struct comparison *comparison, const struct report_thread *thread,
-                       bool any_polls)
+                       bool is_contended)
 {
     struct key key = task_key(0, thread->tid, NULL);
     struct task_history *was = find_task(comparison->earlier, key);
@@ -181,11 +181,12 @@ static void add_thread(struct comparison *comparison, const struct report_thread
         .running = thread->state == THREAD_RUNNING || polls_for_lock(thread),
         .after = thread->after,
         .holds_up_loop = thread->holds_up_loop,
-        .takes_turns = polls_for_lock(thread) || (thread->global_lock && any_polls)};
+        .takes_turns = polls_for_lock(thread) || (thread->runtime && is_contended)};
     task.queue = queue_of(task.place, thread->wait);
     struct task_history *run = task.running ? earlier_run(comparison, thread, was) : was;
     task.motion = was ? thread_motion(comparison, was, run, &task, thread) : MOTION_UNKNOWN;
     if (run && task.motion == MOTION_SPINNING) {
+        task.takes_turns |= run->takes_turns;
         task.loop = run->loop;
         run->loop = (struct shared_frames){0};
     }
@@ -209,6 +210,17 @@ static void add_fiber(struct comparison *comparison, const struct task *fiber)
     task.queue = queue_of(task.place, fiber->wait);
     task.motion = was ? fiber_motion(was, &task, fiber) : MOTION_UNKNOWN;
     record(comparison, key, was, task);
+}
+
+/* One that waits for the interpreter's lock is often caught awake, looking for it. */
+static bool has_contended_interpreter(const struct report_process *process)
+{
+    size_t holders = 0, active = 0;
+    VECTOR_EACH (thread, &process->threads) {
+        holders += thread->global_lock != NULL;
+        active += thread->runtime && (thread->state == THREAD_RUNNING || polls_for_lock(thread));
+    }
+    return holders && active > 1;
 }
 
 static void count_queues(struct comparison *comparison)
@@ -258,14 +270,12 @@ void history_add(struct history *history, const struct report_process *process)
     struct history *now = &comparison.now;
     now->has_moved_bytes = now->traffic.fingerprint != history->traffic.fingerprint;
     count_queues(&comparison);
-    bool any_polls = false;
-    VECTOR_EACH (thread, &process->threads)
-        any_polls |= polls_for_lock(thread);
+    bool is_contended = has_contended_interpreter(process);
     vector_reserve(&comparison.places, process->stacks.count);
     VECTOR_EACH (stack, &process->stacks)
         vector_push(&comparison.places, hash_stack(stack));
     VECTOR_EACH (thread, &process->threads)
-        add_thread(&comparison, thread, any_polls);
+        add_thread(&comparison, thread, is_contended);
     VECTOR_EACH (fiber, &process->fibers)
         add_fiber(&comparison, fiber);
     clear_moving_queues(&comparison);

@@ -184,7 +184,9 @@ static bool blame_for_demand(struct judgement *judgement, const struct key_map *
         likeliest = likeliest ?: group;
         bool is_as_likely = group->is_in_own_code && reason < REASON_NAPS &&
                             likeliest->is_in_own_code &&
-                            first_of(likeliest)->reason == REASON_ASKED;
+                            first_of(likeliest)->reason == REASON_ASKED &&
+                            likeliest->members.count + group->members.count <=
+                                judgement->history->traffic.unanswered.count;
         if (blamed < MOST_BLAMED_GROUPS && (group == likeliest || is_as_likely)) {
             group->keeps_clients = true;
             blamed++;

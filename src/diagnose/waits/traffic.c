@@ -111,7 +111,8 @@ static void add_demand(struct traffic *traffic, const struct sockets *sockets)
         int64_t asked = socket_unanswered(socket, true);
         bool follows =
             traffic->unanswered.count && asked <= traffic->unanswered.longest + SLOW_ANSWER;
-        traffic->awaited += follows && asked && socket->taken;
+        traffic->awaited += follows && asked;
+        traffic->was_answered |= follows && asked && socket->taken;
         traffic->ignored += follows && socket->is_ignored;
     }
     hash_map_free(&wanted);

@@ -27,9 +27,14 @@ void shared_frames_add(struct shared_frames *shared, const struct report_stack *
         struct shared_frame frame = identify(&stack->frames.items[i]);
         if (!shared->has_begun)
             vector_push(&shared->list, frame);
-        if (common == shared->list.count || frame.function != shared->list.items[common].function ||
-            frame.place != shared->list.items[common++].place)
+        if (common == shared->list.count || frame.function != shared->list.items[common].function) {
+            shared->has_varied = true;
             break;
+        }
+        if (frame.place != shared->list.items[common++].place) {
+            shared->has_varied |= i > 0;
+            break;
+        }
     }
     shared->list.count = common;
     shared->has_begun = true;

@@ -12,6 +12,7 @@ struct shared_frame {
 struct shared_frames {
     VECTOR(struct shared_frame) list; /* outermost first */
     bool has_begun;
+    bool has_varied; /* some stack had more frames than those */
 };
 
 /* Narrows it to what this stack has too. */

@@ -190,6 +190,7 @@ static void add_thread(struct comparison *comparison, const struct report_thread
         task.loop = run->loop;
         run->loop = (struct shared_frames){0};
     }
+    task.loop.has_varied |= run && run->loop.has_varied;
     if (task.running && stack)
         shared_frames_add(&task.loop, stack);
     comparison->now.has_worked |=

@@ -69,11 +69,31 @@ static struct suspect suspect_at(const struct report_process *process, int index
     return suspect;
 }
 
+/* Threads that only yield to each other spend most of their time in the kernel. */
+static bool computes(const struct task_history *task)
+{
+    return task->motion == MOTION_SPINNING && task->used_in_kernel < task->used / 2 &&
+           !task->takes_turns;
+}
+
+/* Threads that work through many functions, side by side, have been given shares of a job. */
+static bool computes_in_parallel(const struct history *history)
+{
+    size_t count = 0;
+    bool any_varied = false;
+    VECTOR_EACH (task, &history->tasks) {
+        count += computes(task);
+        any_varied |= computes(task) && task->loop.has_varied;
+    }
+    return count > 1 && any_varied && !history->traffic.unanswered.count;
+}
+
 void find_suspects(const struct report *report, int index, const struct history *history,
                    struct suspects *suspects)
 {
     const struct report_process *process = &report->processes.items[index];
     struct key_map takes_turns = {0};
+    bool is_parallel = computes_in_parallel(history);
     for (size_t i = 0; i < history->tasks.count; i++) {
         const struct task_history *task = &history->tasks.items[i];
         if (task->motion == MOTION_UNKNOWN || task->motion == MOTION_PROGRESS)
@@ -81,6 +101,8 @@ void find_suspects(const struct report *report, int index, const struct history 
         struct suspect suspect = suspect_at(process, index, history, i);
         const struct wait *wait = suspect.view.wait;
         suspect.reason = suspect.lasted ? reason_of(&suspect.view, task->motion) : REASON_IDLE;
+        if (suspect.reason == REASON_SPINS && is_parallel && computes(task))
+            suspect.reason = REASON_WAITS;
         if (suspect.reason == REASON_SPINS && task->used < LEAST_SPIN) {
             suspects->is_undecided = true;
             continue;

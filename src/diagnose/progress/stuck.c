@@ -10,8 +10,6 @@
 #include "report/frame_roles.h"
 
 #define MAX_FINDINGS_PER_PROCESS 20
-/* Which tasks keep the clients waiting is inferred, so only the likeliest are named. */
-#define MOST_BLAMED_GROUPS 2
 /* The times of sockets are only so exact. */
 #define CLOCK_TICKS (20 * MILLISECOND)
 #define IDLE_TASKS_NOTE "idle_tasks"
@@ -168,11 +166,21 @@ static bool is_ignored(const struct group *group, const struct key_map *ignored)
     return true;
 }
 
+/* As for a pool's connections, which tasks in the same function of the program have taken. */
+static bool waits_behind(const struct group *group, const struct group *ahead)
+{
+    const struct report_stack *stack = first_of(group)->view.stack,
+                              *other = first_of(ahead)->view.stack;
+    const struct report_frame *place = stack ? telling_frame(stack) : NULL,
+                              *theirs = other ? telling_frame(other) : NULL;
+    return place && theirs && place->function && same_string(place->function, theirs->function);
+}
+
 /* Returns whether the demand is accounted for. */
 static bool blame_for_demand(struct judgement *judgement, const struct key_map *ignored)
 {
     const struct group *likeliest = NULL;
-    size_t blamed = 0;
+
     VECTOR_EACH (group, &judgement->groups) {
         enum reason reason = first_of(group)->reason;
         if (reason == REASON_IDLE ||
@@ -182,15 +190,8 @@ static bool blame_for_demand(struct judgement *judgement, const struct key_map *
         if (!likeliest && is_ignored(group, ignored))
             return true;
         likeliest = likeliest ?: group;
-        bool is_as_likely = group->is_in_own_code && reason < REASON_NAPS &&
-                            likeliest->is_in_own_code &&
-                            first_of(likeliest)->reason == REASON_ASKED &&
-                            likeliest->members.count + group->members.count <=
-                                judgement->history->traffic.unanswered.count;
-        if (blamed < MOST_BLAMED_GROUPS && (group == likeliest || is_as_likely)) {
+        if (group == likeliest || waits_behind(group, likeliest))
             group->keeps_clients = true;
-            blamed++;
-        }
     }
     return likeliest;
 }

@@ -33,7 +33,7 @@ class Filter(Job):
 
 
 class TarXz(Filter):
-    command = "sh", "-c", "tar c -T - | xz"
+    command = "sh", "-c", "tar c -T - | xz -T2"
     source = "find", "/usr/lib", "-type", "f"
 
 

@@ -22,14 +22,9 @@ static const struct memory_files versions[] = {
      {"\ntotal_active_file ", "\ntotal_inactive_file "}},
 };
 
-static uint64_t number_after(const char *text, const char *key)
-{
-    const char *at = strstr(text, key);
-    return at ? strtoull(at + strlen(key), NULL, 10) : 0;
-}
-
 /* No limit is "max" in version 2, and nearly 2^63 in version 1. */
-static uint64_t left_in_group(const struct cgroup_place *group, const struct memory_files *files)
+static struct memory_use use_of_group(const struct cgroup_place *group,
+                                      const struct memory_files *files)
 {
     char text[8 * KIB];
     uint64_t limit = UINT64_MAX;
@@ -37,12 +32,12 @@ static uint64_t left_in_group(const struct cgroup_place *group, const struct mem
         if (cgroup_read(group, files->limits[i], text, sizeof(text)) && !starts_with(text, "max"))
             limit = MIN(limit, strtoull(text, NULL, 10));
     if (limit > INT64_MAX / 2 || !cgroup_read(group, files->usage, text, sizeof(text)))
-        return SIZE_MAX;
+        return (struct memory_use){0, UINT64_MAX};
     uint64_t used = strtoull(text, NULL, 10);
     cgroup_read(group, "memory.stat", text, sizeof(text));
     for (size_t i = 0; i < ARRAY_SIZE(files->cache_keys); i++)
         used -= MIN(used, number_after(text, files->cache_keys[i]));
-    return limit - MIN(limit, used);
+    return (struct memory_use){MIN(used, limit), limit};
 }
 
 static uint64_t left_on_machine(void)
@@ -53,20 +48,26 @@ static uint64_t left_on_machine(void)
     return available ? available * KIB : SIZE_MAX;
 }
 
+struct memory_use tightest_memory_group(const char *membership)
+{
+    struct memory_use tightest = {0, UINT64_MAX};
+    for (size_t i = 0; i < ARRAY_SIZE(versions); i++) {
+        struct cgroup_place group;
+        for (bool found = cgroup_find(membership, versions[i].controller, &group); found;
+             found = cgroup_ascend(&group)) {
+            struct memory_use use = use_of_group(&group, &versions[i]);
+            tightest = use.limit - use.used < tightest.limit - tightest.used ? use : tightest;
+        }
+    }
+    return tightest;
+}
+
 size_t headroom_now(void)
 {
     AUTO_TEXT struct text membership = {0};
     file_read(AT_FDCWD, "/proc/self/cgroup", MIB, &membership);
-    uint64_t left = left_on_machine();
-    for (size_t i = 0; i < ARRAY_SIZE(versions); i++) {
-        struct cgroup_place group;
-        for (bool found = cgroup_find(text_string(&membership), versions[i].controller, &group);
-             found; found = cgroup_ascend(&group)) {
-            uint64_t in_group = left_in_group(&group, &versions[i]);
-            left = MIN(left, in_group);
-        }
-    }
-    return left;
+    struct memory_use group = tightest_memory_group(text_string(&membership));
+    return MIN(left_on_machine(), group.limit - group.used);
 }
 
 bool headroom_allows(size_t bytes)

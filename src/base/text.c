@@ -156,3 +156,9 @@ bool string_matches(const char *string, const char *const *patterns)
             return true;
     return false;
 }
+
+uint64_t number_after(const char *text, const char *key)
+{
+    const char *at = strstr(text, key);
+    return at ? strtoull(at + strlen(key), NULL, 10) : 0;
+}

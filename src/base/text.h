@@ -64,3 +64,6 @@ static inline const char *path_basename(const char *path)
     const char *slash = strrchr(path, '/');
     return slash ? slash + 1 : path;
 }
+
+/* The decimal number that follows `key` in a text, or 0. */
+uint64_t number_after(const char *text, const char *key);

@@ -3,10 +3,14 @@
 #include "base/clock.h"
 #include "base/race_point.h"
 #include "diagnose/findings/findings.h"
+#include "diagnose/findings/requests.h"
 #include "diagnose/holders/holders.h"
+#include "diagnose/holders/retries.h"
+#include "diagnose/holders/transactions.h"
 #include "diagnose/locks/links.h"
 #include "diagnose/locks/owner.h"
 #include "diagnose/recheck.h"
+#include "diagnose/vitals.h"
 #include "diagnose/waits/calls.h"
 #include "diagnose/waits/descriptor_table.h"
 #include "diagnose/waits/job_control.h"
@@ -23,6 +27,8 @@ struct diagnosis {
     bool is_hung;
     bool of_core; /* so its IDs mean nothing here, and there is nothing live to ask */
     struct waiters waiters;
+    struct waiters retries; /* see holders/retries.h */
+    struct group_vitals groups;
 };
 
 struct diagnosis *diagnosis_new(int64_t deadline, bool is_hung)
@@ -157,8 +163,11 @@ void diagnosis_add_process(struct diagnosis *diagnosis, struct report *report,
                      diagnosis->waiters.list.count - first);
     word_waits(&dump);
     describe_job_control(&dump);
-    if (!target->core)
+    if (!target->core) {
         read_traffic(&dump);
+        read_vitals(dump.process, target, &diagnosis->groups);
+        note_lock_retries(&dump, (int)report->processes.count - 1, &diagnosis->retries);
+    }
     if (any_free && !any_stopped)
         hash_map_put(&diagnosis->waiters.going_on, (uint64_t)dump.process->pid, 1);
     descriptor_table_free(dump.descriptors);
@@ -182,8 +191,11 @@ static int compare_findings(const void *left_pointer, const void *right_pointer)
 
 void diagnosis_find_holders(struct diagnosis *diagnosis, struct report *report)
 {
-    if (!diagnosis->of_core)
-        find_holders(report, &diagnosis->waiters, diagnosis->deadline);
+    if (diagnosis->of_core)
+        return;
+    find_holders(report, &diagnosis->waiters, diagnosis->deadline);
+    find_retried_locks(report, &diagnosis->retries, diagnosis->deadline);
+    find_idle_transactions(report, diagnosis->deadline);
 }
 
 void diagnosis_finish(struct diagnosis *diagnosis, struct report *report)
@@ -195,6 +207,7 @@ void diagnosis_finish(struct diagnosis *diagnosis, struct report *report)
     if (!diagnosis->of_core)
         recheck_findings(report, &diagnosis->waiters, &findings, diagnosis->is_hung,
                          diagnosis->deadline);
+    find_request_chain(report, &findings);
     // One instant does not tell whether a holder was only passing through its handler.
     VECTOR_EACH (finding, &findings.list)
         finding->certain &= !diagnosis->of_core || finding_is(finding, PROVES_HANG);
@@ -216,6 +229,8 @@ void diagnosis_free(struct diagnosis *diagnosis)
     if (!diagnosis)
         return;
     vector_free(&diagnosis->waiters.list);
+    vector_free(&diagnosis->retries.list);
+    text_free(&diagnosis->groups.membership);
     hash_map_free(&diagnosis->waiters.in_handler);
     hash_map_free(&diagnosis->waiters.going_on);
     free(diagnosis);

@@ -84,6 +84,9 @@ static void add_scalar(struct writer *writer, const struct report_field *field, 
         return text_add_json(out, pointer);
     case VALUE_BOOL:
         return text_add(out, value ? "true" : "false");
+    case VALUE_SHARE:
+        text_printf(out, "%g", (double)value / 100);
+        break;
     case VALUE_ADDRESS:
         text_add(out, "\"0x");
         add_digits(out, value, 16);

@@ -3,6 +3,8 @@ sources += files(
   'format.c',
   'json.c',
   'overview.c',
+  'peers.c',
+  'text/vitals.c',
   'text/entry.c',
   'text/findings.c',
   'text/merged.c',

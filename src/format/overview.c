@@ -7,7 +7,8 @@
 #include "report/intern.h"
 
 #define MOST_LINES 12
-#define COMMAND_BYTES 60
+#define MOST_IDLE_PLACES 3
+#define MOST_OWNERS 3
 
 struct line_class {
     enum relevance relevance;
@@ -17,7 +18,10 @@ struct line_class {
     const char *brief;    /* without the object, for when they differ */
     bool activities_differ;
     const char *place;
-    int64_t asleep; /* the least; negative if some task's is not known */
+    const char *peer; /* that all wait for, or NULL */
+    bool are_unanswered;
+    const char *noun; /* for its fibers */
+    int64_t asleep;   /* the least; negative if some task's is not known */
     struct name_set names;
     struct process_list processes;
 };
@@ -37,13 +41,12 @@ static const char *keep(struct sorter *sorter)
 }
 
 static const char *place_of(struct sorter *sorter, const struct report_thread *thread,
-                            const struct report_stack *stack)
+                            const struct report_stack *stack, const struct wait *wait)
 {
-    const struct report_frame *own = stack ? telling_frame(stack) : NULL;
     if (thread && thread->loops_in.function)
         describe_place(&sorter->text, thread->loops_in);
-    else if (own && own->function)
-        describe_place(&sorter->text, (struct source_place){own->function, own->file, own->line});
+    else
+        describe_own_place(&sorter->text, stack, wait);
     return keep(sorter);
 }
 
@@ -86,11 +89,13 @@ static void add_group(struct sorter *sorter, const struct report_process *proces
         const char *state = thread ? thread_state_words(thread) : fiber_state_names[fiber->state];
         if (!class) {
             const char *brief = brief_activity(sorter, state, wait);
-            const char *place = place_of(
-                sorter, thread, report_stack_at(process, thread ? thread->stack : fiber->stack));
+            const char *place =
+                place_of(sorter, thread,
+                         report_stack_at(process, thread ? thread->stack : fiber->stack), wait);
             class = class_for(sorter,
                               (struct line_class){group->relevance, .brief = brief, .place = place,
-                                                  .asleep = INT64_MAX},
+                                                  .peer = wait ? wait->peer : NULL,
+                                                  .are_unanswered = true, .asleep = INT64_MAX},
                               !thread);
             process_list_extend(&class->processes, process);
         }
@@ -102,6 +107,10 @@ static void add_group(struct sorter *sorter, const struct report_process *proces
             class->activity = class->activity ? class->activity : keep(sorter);
             text_truncate(&sorter->text, 0);
         }
+        class->peer = wait && same_string(class->peer, wait->peer) ? class->peer : NULL;
+        class->are_unanswered &= wait && wait->unanswered;
+        if (fiber)
+            class->noun = process_fiber_noun(process);
         ++*(thread ? &class->threads : &class->fibers);
         class->asleep = MIN(class->asleep, thread ? thread_waited(thread) : fiber_waited(fiber));
         const char *name = thread ? thread_name(thread) : fiber->name;
@@ -118,26 +127,38 @@ static void describe_owners(struct text *text, const struct process_list *proces
     if (describe_ranks(text, processes))
         return;
     if (processes->list.count > 1) {
+        struct name_set names = {0};
         describe_count(text, processes->list.count, "process", "processes");
+        text_add(text, " (");
+        VECTOR_EACH (process, &processes->list)
+            name_set_add(&names, (*process)->name ?: "no name");
+        name_set_describe(&names, text, "", MOST_OWNERS);
+        for (size_t i = 0; i < MIN(processes->list.count, MOST_OWNERS); i++)
+            text_printf(text, "%s%d", i ? ", " : ": ", processes->list.items[i]->pid);
+        text_add(text, processes->list.count > MOST_OWNERS ? ", …)" : ")");
+        name_set_free(&names);
         return;
     }
     text_printf(text, "%d (", first->pid);
-    if (first->command.count == 1 && strchr(first->command.items[0], ' '))
-        describe_command(text, first, COMMAND_BYTES);
-    else
+    if (!describe_title(text, first))
         text_add(text, first->name ? first->name : "no name");
     text_add_char(text, ')');
+}
+
+static void describe_tasks(struct text *text, const struct line_class *class)
+{
+    if (class->threads)
+        describe_count(text, class->threads, "thread", "threads");
+    text_add(text, class->threads && class->fibers ? " and " : "");
+    if (class->fibers)
+        describe_fibers(text, class->fibers, class->noun);
 }
 
 static void add_line(struct sorter *sorter, struct line_class *class, bool several_processes)
 {
     struct text *text = &sorter->text;
     bool is_housekeeping = class->relevance == RELEVANCE_HOUSEKEEPING;
-    if (class->threads)
-        describe_count(text, class->threads, "thread", "threads");
-    text_add(text, class->threads && class->fibers ? " and " : "");
-    if (class->fibers)
-        describe_count(text, class->fibers, "fiber", "fibers");
+    describe_tasks(text, class);
     if (!is_housekeeping && class->names.names.count) {
         text_add_char(text, ' ');
         name_set_describe(&class->names, text, "\"", 2);
@@ -146,8 +167,12 @@ static void add_line(struct sorter *sorter, struct line_class *class, bool sever
         describe_owners(text, &class->processes);
     struct overview_line line = {keep(sorter), "only in the runtime's own code", ""};
     if (!is_housekeeping) {
-        text_add(text,
-                 class->activity && !class->activities_differ ? class->activity : class->brief);
+        bool is_brief = !class->activity || class->activities_differ;
+        const char *activity = is_brief ? class->brief : class->activity;
+        text_printf(text, "%s%s", starts_with(activity, "in ") ? "waiting " : "", activity);
+        if (is_brief && class->peer)
+            text_printf(text, " (%s%s)", class->peer,
+                        class->are_unanswered ? ", no answer yet" : "");
         describe_sleep(text, class->asleep);
         line.activity = keep(sorter);
         line.place = class->place;
@@ -164,6 +189,29 @@ static int compare_classes(const void *left_item, const void *right_item)
     return order ? order : compare_u64(left->order, right->order);
 }
 
+/* Beside tasks that can explain a hang, all the idle ones get one line. */
+static void add_idle_line(struct sorter *sorter)
+{
+    struct name_set places = {0};
+    struct line_class all = {0};
+    VECTOR_EACH (class, &sorter->classes) {
+        if (class->relevance != RELEVANCE_IDLE)
+            continue;
+        all.threads += class->threads;
+        all.fibers += class->fibers;
+        all.noun = class->noun ?: all.noun;
+        const char *end = strstr(class->place, " (") ?: strstr(class->place, " → ") ?: strchr(class->place, '\0');
+        if (end > class->place)
+            name_set_add_whole(&places, arena_strndup(&sorter->overview->arena, class->place,
+                                                      (size_t)(end - class->place)));
+    }
+    describe_tasks(&sorter->text, &all);
+    const char *who = keep(sorter);
+    name_set_describe(&places, &sorter->text, "", MOST_IDLE_PLACES);
+    vector_push(&sorter->overview->lines, (struct overview_line){who, "idle", keep(sorter)});
+    name_set_free(&places);
+}
+
 void overview_build(struct overview *overview, const struct process_list *processes)
 {
     struct sorter sorter = {overview};
@@ -175,11 +223,17 @@ void overview_build(struct overview *overview, const struct process_list *proces
         task_groups_free(&groups);
     }
     vector_sort(&sorter.classes, compare_classes);
-    size_t left_out = 0;
+    size_t left_out = 0, idle_classes = 0, idle_seen = 0;
+    VECTOR_EACH (class, &sorter.classes)
+        idle_classes +=
+            class->relevance == RELEVANCE_IDLE && sorter.classes.items->relevance < RELEVANCE_IDLE;
     VECTOR_EACH (class, &sorter.classes) {
-        if (overview->lines.count == MOST_LINES)
+        bool is_summed_up = class->relevance == RELEVANCE_IDLE && idle_classes > 1;
+        if (is_summed_up && !idle_seen++)
+            add_idle_line(&sorter);
+        if (!is_summed_up && overview->lines.count >= MOST_LINES)
             left_out += class->threads + class->fibers;
-        else if (sorter.classes.count > 1)
+        else if (!is_summed_up && sorter.classes.count > 1)
             add_line(&sorter, class, processes->list.count > 1);
         name_set_free(&class->names);
         vector_free(&class->processes.list);
@@ -197,39 +251,4 @@ void overview_free(struct overview *overview)
 {
     vector_free(&overview->lines);
     arena_free(&overview->arena);
-}
-
-/* The MPI call that its main thread is in, or else its own function. */
-static const char *current_work(const struct report_process *process)
-{
-    const struct report_stack *stack =
-        process->threads.count ? report_stack_at(process, process->threads.items->stack) : NULL;
-    for (size_t i = stack ? stack->frames.count : 0; i-- > 0;) {
-        const char *function = stack->frames.items[i].function;
-        if (string_matches(function, LIST("MPI_*", "PMPI_*")))
-            return strchr(function, 'M');
-    }
-    const struct report_frame *own = stack ? first_own_frame(stack, stack->frames.items) : NULL;
-    return own && own->function ? own->function : "an unknown place";
-}
-
-void describe_ranks_at_work(struct text *text, const struct process_list *processes)
-{
-    struct intern_table works = {0};
-    AUTO_VECTOR(struct process_list) ranks = {0};
-    VECTOR_EACH (process, &processes->list) {
-        if (!(*process)->has_rank)
-            continue;
-        size_t number = intern(&works, current_work(*process));
-        if (number >= ranks.count)
-            vector_push(&ranks, (struct process_list){0});
-        vector_push(&ranks.items[number].list, *process);
-    }
-    for (size_t i = 0; i < ranks.count; i++) {
-        text_add(text, i ? "; " : "");
-        describe_ranks(text, &ranks.items[i]);
-        text_printf(text, " in %s", works.strings.items[i]);
-        vector_free(&ranks.items[i].list);
-    }
-    intern_table_free(&works);
 }

@@ -18,6 +18,3 @@ struct overview_line {
 /* The tasks must have been ranked. It stays empty if there is only one class. */
 void overview_build(struct overview *overview, const struct process_list *processes);
 void overview_free(struct overview *overview);
-
-/* "ranks 0-1,3 in MPI_Barrier; rank 2 in MPI_Recv", or nothing without ranks. */
-void describe_ranks_at_work(struct text *text, const struct process_list *processes);

@@ -1,8 +1,11 @@
 #include "report/describe.h"
 
 #include "base/clock.h"
+#include "report/frame_roles.h"
 #include "report/short_name.h"
+#include "runtimes/known_names.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 
 const char *stack_end_reason(enum stack_end end)
@@ -68,12 +71,37 @@ const char *frame_home(const struct report_process *process, const struct report
 }
 
 #define MAX_HOLDERS_NAMED 4
+#define CALL_COLUMNS 40
 
-void holder_describe(struct text *text, const struct holder *holder, pid_t pid)
+const char *process_fiber_noun(const struct report_process *process)
 {
+    // A runtime's fibers are listed together.
+    const char *first = fiber_noun(process->fibers.count ? process->fibers.items->runtime : NULL);
+    return !process->fibers.count ||
+                   same_string(first, fiber_noun(vector_last(&process->fibers)->runtime))
+               ? first
+               : "fiber";
+}
+
+void describe_fibers(struct text *text, uint64_t count, const char *noun)
+{
+    describe_count(text, count, noun, noun);
+    text_add(text, count == 1 ? "" : "s");
+}
+
+void describe_fiber_id(struct text *text, const struct task *fiber, bool starts_sentence)
+{
+    const char *noun = fiber_noun(fiber->runtime);
+    text_printf(text, "%c%s %s", starts_sentence ? toupper(*noun) : *noun, noun + 1, fiber->id);
+}
+
+void holder_describe(struct text *text, const struct holder *holder,
+                     const struct report_process *process)
+{
+    pid_t pid = process->pid;
     bool foreign = holder->pid != pid;
     if (holder->fiber)
-        text_printf(text, "fiber %s", holder->fiber);
+        text_printf(text, "%s %s", process_fiber_noun(process), holder->fiber);
     else if (holder->any_thread && !foreign)
         text_add(text, "this process");
     else if (holder->any_thread || (foreign && holder->tid == holder->pid))
@@ -106,7 +134,8 @@ static const char *introduction(const struct wait *wait)
                                                               : ", probably held by ";
 }
 
-void wait_describe_holders(struct text *text, const struct wait *wait, pid_t pid)
+void wait_describe_holders(struct text *text, const struct wait *wait,
+                           const struct report_process *process)
 {
     size_t named = MIN(wait->holder_count, MAX_HOLDERS_NAMED);
     for (size_t i = 0; i < named; i++) {
@@ -114,7 +143,7 @@ void wait_describe_holders(struct text *text, const struct wait *wait, pid_t pid
             text_printf(text, ", %s ", wait->relation);
         else
             text_add(text, !i ? introduction(wait) : i + 1 == wait->holder_count ? " and " : ", ");
-        holder_describe(text, &wait->holders[i], pid);
+        holder_describe(text, &wait->holders[i], process);
     }
     if (named < wait->holder_count)
         text_printf(text, " and %zu more", wait->holder_count - named);
@@ -127,7 +156,7 @@ void describe_wait(struct text *text, const struct report_process *process, cons
     else
         text_printf(text, "waiting for %s%s%s", wait->kind ? wait->kind : "something",
                     wait->object ? " " : "", wait->object ? wait->object : "");
-    wait_describe_holders(text, wait, process->pid);
+    wait_describe_holders(text, wait, process);
 }
 
 void describe_count(struct text *text, uint64_t count, const char *singular, const char *plural)
@@ -137,14 +166,13 @@ void describe_count(struct text *text, uint64_t count, const char *singular, con
     text_add(text, count == 1 ? singular : plural);
 }
 
-void describe_shown(struct text *text, size_t shown, size_t filtered_out, const char *singular,
-                    const char *plural)
+void describe_shown(struct text *text, size_t shown, size_t filtered_out, const char *noun)
 {
     if (filtered_out) {
         text_add_count(text, shown);
         text_add(text, " of ");
     }
-    describe_count(text, shown + filtered_out, singular, plural);
+    describe_fibers(text, shown + filtered_out, noun);
 }
 
 void describe_process(struct text *text, const struct report_process *process)
@@ -218,7 +246,10 @@ void describe_place(struct text *text, struct source_place place)
 {
     enum { FUNCTION_COLUMNS = 60 };
     AUTO_TEXT struct text name = {0};
-    text_add(&name, place.function ? place.function : "an unnamed function");
+    const char *function = place.function ?: "an unnamed function";
+    // The path of a package says less than the file that follows.
+    bool has_long_path = strlen(function) > FUNCTION_COLUMNS && !strpbrk(function, "<[ ");
+    text_add(&name, has_long_path ? path_basename(function) : function);
     shorten_name(&name, FUNCTION_COLUMNS);
     text_add(text, name.bytes);
     if (!place.file)
@@ -226,6 +257,42 @@ void describe_place(struct text *text, struct source_place place)
     text_add(text, " (");
     describe_line(text, place.file, place.line);
     text_add_char(text, ')');
+}
+
+void describe_own_place(struct text *text, const struct report_stack *stack,
+                        const struct wait *wait)
+{
+    const struct report_frame *own = stack ? telling_frame(stack) : NULL;
+    if (!own || !own->function)
+        return;
+    describe_place(text, (struct source_place){own->function, own->file, own->line});
+    const struct report_frame *call = library_call_of(stack, own);
+    if (!call)
+        return;
+    // Its last two parts are enough, as in HikariDataSource.getConnection.
+    AUTO_TEXT struct text name = {0};
+    const char *brief =
+        strpbrk(call->function, "<[") ? call->function : path_basename(call->function);
+    for (const char *dot = strchr(brief, '.'); call->origin && dot && strchr(dot + 1, '.');
+         dot = strchr(brief, '.'))
+        brief = dot + 1;
+    text_add(&name, brief);
+    shorten_name(&name, CALL_COLUMNS);
+    const char *words = wait && wait->description ? wait->description : "";
+    bool is_named =
+        strstr(words, name.bytes) ||
+        (call->role == FRAME_RUNTIME && string_matches(words, LIST("waiting in *", "parked in *")));
+    if (!is_named)
+        text_printf(text, " → %s", name.bytes);
+}
+
+bool describe_title(struct text *text, const struct report_process *process)
+{
+    enum { TITLE_BYTES = 60 };
+    bool has_title = process->command.count == 1 && strchr(process->command.items[0], ' ');
+    if (has_title)
+        describe_command(text, process, TITLE_BYTES);
+    return has_title;
 }
 
 void describe_arguments(struct text *text, struct arguments *rest, uint64_t frame)

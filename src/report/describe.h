@@ -27,8 +27,7 @@ void describe_wait(struct text *text, const struct report_process *process,
 /* "1 thread", "1,000 threads". */
 void describe_count(struct text *text, uint64_t count, const char *singular, const char *plural);
 /* "66 threads", or after a filter "2 of 66 threads". */
-void describe_shown(struct text *text, size_t shown, size_t filtered_out, const char *singular,
-                    const char *plural);
+void describe_shown(struct text *text, size_t shown, size_t filtered_out, const char *noun);
 /* "server (pid 4242) on web-3". */
 void describe_process(struct text *text, const struct report_process *process);
 /* "2026-12-25 11:15:35 UTC", or for 0 "an unknown time". */
@@ -46,6 +45,19 @@ void describe_place(struct text *text, struct source_place place);
 /* "fd=3, size=16". Takes them, and those of newer frames, off the front of `rest`. */
 void describe_arguments(struct text *text, struct arguments *rest, uint64_t frame);
 /* "4244", "fiber 7" or "process 4250 (cat)", as a task of the process `pid` would put it. */
-void holder_describe(struct text *text, const struct holder *holder, pid_t pid);
+void holder_describe(struct text *text, const struct holder *holder,
+                     const struct report_process *process);
 /* Adds what follows the description, such as ", held by 4244"; or nothing. */
-void wait_describe_holders(struct text *text, const struct wait *wait, pid_t pid);
+void wait_describe_holders(struct text *text, const struct wait *wait,
+                           const struct report_process *process);
+/* The word for all its fibers: "goroutine", say, or "fiber" where they are of several kinds. */
+const char *process_fiber_noun(const struct report_process *process);
+/* "3 goroutines", for any noun that takes an "s". */
+void describe_fibers(struct text *text, uint64_t count, const char *noun);
+/* "goroutine 7". */
+void describe_fiber_id(struct text *text, const struct task *fiber, bool starts_sentence);
+/* "handle (Shop.java:7) → Pool.borrow", or nothing. The call is left out if the wait names it. */
+void describe_own_place(struct text *text, const struct report_stack *stack,
+                        const struct wait *wait);
+/* What a server's process says of itself in place of its command line. False if it does not. */
+bool describe_title(struct text *text, const struct report_process *process);

@@ -48,6 +48,7 @@ const struct record_type wait_record = {ROWS(
     {BIT("polls", traits, WAIT_POLLS, OMIT_IF_EMPTY)},
     {BIT("asks", traits, WAIT_ASKS, OMIT_IF_EMPTY)},
     {AT("unanswered_ms", VALUE_DURATION, unanswered), OMIT_IF_EMPTY, .unit = MILLISECOND},
+    {STRING(peer), OMIT_IF_EMPTY, SECRET_OBJECT},
     {STRING(relation), OMIT_IF_EMPTY, SECRET_NONE},
     {FIELD(VALUE_ARRAY, holders), .record = &holder_record},
     {BIT("certain", ended_by, BY_OUTSIDER, 0), .derive = is_certain})};
@@ -87,6 +88,7 @@ const struct record_type thread_record = {ROWS(
     {FIELD(VALUE_FIBER, fiber)},
     {FIELD(VALUE_INDEX, own_stack), .into = "stacks"},
     {AT("asleep_ms", VALUE_DURATION, asleep), OMIT_IF_EMPTY, .unit = MILLISECOND, KNOWN_IF(has_asleep)},
+    {FIELD(VALUE_SHARE, cpu), OMIT_IF_EMPTY, KNOWN_IF(has_cpu)},
     {FIELD(VALUE_OBJECT, before), NULL_IF_EMPTY, .record = &counters_record, KNOWN_IF(before.known)},
     {FIELD(VALUE_OBJECT, after), NULL_IF_EMPTY, .record = &counters_record, KNOWN_IF(after.known)},
     {FIELD(VALUE_POINTER, wait), .record = &wait_record},
@@ -178,6 +180,26 @@ static const struct record_type warning_record = {ROWS(
     {AT("incomplete", VALUE_BOOL, effect)})};
 #undef RECORD
 
+#define RECORD struct listener
+static const struct record_type listener_record = {ROWS(
+    {STRING(address), 0, SECRET_OBJECT},
+    {NUMBER(queued)},
+    {NUMBER(limit)})};
+#undef RECORD
+
+#define RECORD struct vitals
+static const struct record_type vitals_record = {ROWS(
+    {AT("resident_bytes", VALUE_NUMBER, resident)},
+    {AT("swapped_bytes", VALUE_NUMBER, swapped)},
+    {AT("cgroup_memory_bytes", VALUE_NUMBER, group_memory), OMIT_IF_EMPTY},
+    {AT("memory_limit_bytes", VALUE_NUMBER, memory_limit), OMIT_IF_EMPTY},
+    {NUMBER(periods), OMIT_IF_EMPTY},
+    {NUMBER(throttled_periods), OMIT_IF_EMPTY},
+    {NUMBER(descriptors), OMIT_IF_EMPTY},
+    {NUMBER(descriptor_limit), OMIT_IF_EMPTY},
+    {FIELD(VALUE_ARRAY, listeners), OMIT_IF_EMPTY, .record = &listener_record})};
+#undef RECORD
+
 #define RECORD struct backlog
 static const struct record_type backlog_record = {ROWS(
     {NUMBER(count)},
@@ -212,6 +234,7 @@ const struct record_type process_record = {ROWS(
     {STRING(name), 0, SECRET_PROGRAM},
     {FIELD(VALUE_STRINGS, command)},
     {STRING(arch), 0, SECRET_NONE},
+    {STRING(main_package), OMIT_IF_EMPTY},
     {FIELD(VALUE_TIME, time), NULL_IF_EMPTY},
     {STRING(boot_id), 0, SECRET_BOOT},
     {NUMBER(start_ticks), NULL_IF_EMPTY},
@@ -230,6 +253,7 @@ const struct record_type process_record = {ROWS(
            {AT("longest_hold_us", VALUE_DURATION, pause.longest_hold), ROUND_UP, .unit = MICROSECOND},
            {AT("stops", VALUE_NUMBER, pause.stops), KNOWN_IF(counts_stops)},
            {AT("total_us", VALUE_DURATION, pause.total), ROUND_UP, .unit = MICROSECOND, KNOWN_IF(counts_stops)})},
+    {FIELD(VALUE_OBJECT, vitals), OMIT_IF_EMPTY, .record = &vitals_record, KNOWN_IF(vitals.is_known)},
     {FIELD(VALUE_OBJECT, traffic), OMIT_IF_EMPTY, .record = &traffic_record, KNOWN_IF(traffic.is_known)},
     {GROUP("tracer", OMIT_IF_EMPTY,
            {AT("pid", VALUE_NUMBER, tracer_pid)},

@@ -10,6 +10,7 @@ enum value_type {
     VALUE_STRING,
     VALUE_BOOL,
     VALUE_NUMBER,
+    VALUE_SHARE, /* hundredths, written as a fraction from 0 to 1 */
     VALUE_ADDRESS,
     VALUE_DURATION, /* nanoseconds, written in `unit` */
     VALUE_TIME,

@@ -38,14 +38,25 @@ static size_t count_processes(const struct finding *finding)
     return count;
 }
 
-static void describe_cycle(struct text *text, const struct finding *finding)
+static const char *noun_in(const struct report *report, const struct task_ref *task)
 {
+    return !task->fiber ? "thread"
+           : (size_t)task->process < report->processes.count
+               ? process_fiber_noun(&report->processes.items[task->process])
+               : "fiber";
+}
+
+static void describe_cycle(struct text *text, const struct report *report,
+                           const struct finding *finding)
+{
+    const char *noun = "fiber";
     size_t fibers = 0, processes = count_processes(finding);
     for (size_t i = 0; i < finding->task_count; i++)
-        fibers += finding->tasks[i].fiber != NULL;
+        if (finding->tasks[i].fiber && !fibers++)
+            noun = noun_in(report, &finding->tasks[i]);
     size_t threads = finding->task_count - fibers;
     if (finding->task_count == 1) {
-        text_printf(text, " of a %s with itself", fibers ? "fiber" : "thread");
+        text_printf(text, " of a %s with itself", fibers ? noun : "thread");
         return;
     }
     text_add(text, " between ");
@@ -58,7 +69,7 @@ static void describe_cycle(struct text *text, const struct finding *finding)
     if (threads && fibers)
         text_add(text, " and ");
     if (fibers)
-        describe_count(text, fibers, "fiber", "fibers");
+        describe_fibers(text, fibers, noun);
     if (processes > 1)
         text_printf(text, " in %zu processes", processes);
 }
@@ -81,7 +92,7 @@ void describe_finding_subtitle(struct text *text, const struct report *report,
     else if (is_standstill(report, finding))
         text_add(text, ": no thread is left that could end the wait");
     else
-        describe_cycle(text, finding);
+        describe_cycle(text, report, finding);
 }
 
 static struct source_place place_of(const struct task_view *view)
@@ -105,8 +116,8 @@ static void summarize_pileup(struct text *text, const struct report *report,
         text_printf(text, "%zu tasks wait for one lock", finding->blocked_count);
         return;
     }
-    describe_count(text, finding->blocked_count, waiter.fiber ? "fiber waits" : "thread waits",
-                   waiter.fiber ? "fibers wait" : "threads wait");
+    describe_fibers(text, finding->blocked_count, noun_in(report, finding->blocked));
+    text_add(text, finding->blocked_count == 1 ? " waits" : " wait");
     if (waiter.wait->object)
         text_printf(text, " for %s", waiter.wait->object);
     else if (!waiter.wait->address)
@@ -165,7 +176,8 @@ static void summarize_stuck(struct text *text, const struct report *report,
         text_add(text, first.fiber ? "" : "thread ");
         describe_task_name(text, &first, false);
     } else {
-        describe_count(text, finding->task_count, "task", first.fiber ? "fibers" : "threads");
+        describe_fibers(text, finding->task_count,
+                        finding->task_count ? noun_in(report, finding->tasks) : "task");
     }
     bool spins = same_string(finding->motion, "spinning");
     bool has_slept = first.thread && first.thread->has_asleep &&

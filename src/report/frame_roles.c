@@ -1,6 +1,7 @@
 #include "report/frame_roles.h"
 
 #include "modules/libc.h"
+#include "report/own_code.h"
 #include "runtimes/known_names.h"
 
 enum frame_role frame_role_of(const struct report_process *process,
@@ -22,29 +23,12 @@ enum frame_role frame_role_of(const struct report_process *process,
         return FRAME_LIBRARY;
     if (frame->plumbing || is_runtime_frame(&names))
         return FRAME_RUNTIME;
-    if (is_package_frame(&names))
+    if (package_of_frame(&names).name)
         return FRAME_LIBRARY;
     // A library with source lines is likely to be the user's, wherever it is installed.
     bool is_installed = string_matches(names.module, LIST("/lib*/lib*.so*", "/usr/lib*/lib*.so*"));
     return is_well_known_library(names.module) || (is_installed && !frame->file) ? FRAME_LIBRARY
                                                                                  : FRAME_OWN;
-}
-
-/* An interpreter's frames stand for the script only where the script's own are not known. */
-static void demote_script_runners(struct report_stack *stack)
-{
-    if (!stack_has_script(stack))
-        return;
-    VECTOR_EACH (frame, &stack->frames)
-        if (frame->role == FRAME_LIBRARY &&
-            is_script_runner(&(struct frame_names){.function = frame->function}))
-            frame->role = FRAME_RUNTIME;
-}
-
-void stack_judge(struct report_stack *stack)
-{
-    demote_script_runners(stack);
-    stack->has_own_frames = first_own_frame(stack, stack->frames.items);
 }
 
 void report_assign_roles(struct report *report)
@@ -60,8 +44,8 @@ void report_assign_roles(struct report *report)
                     key_map_put(&known, key, frame_role_of(process, frame));
                 frame->role = (enum frame_role) * key_map_find(&known, key);
             }
-            stack_judge(stack);
         }
+        judge_stacks(process);
         key_map_free(&known);
     }
 }
@@ -96,4 +80,29 @@ const struct report_frame *telling_frame_from(const struct report_stack *stack,
         if (own && !own->file && frame >= own && frame->role <= own->role && frame->function)
             return frame;
     return own;
+}
+
+const struct report_frame *library_call_of(const struct report_stack *stack,
+                                           const struct report_frame *own)
+{
+    for (const struct report_frame *frame = own;
+         own->role == FRAME_OWN && frame-- > stack->frames.items;) {
+        // Between a script and what it calls lies its interpreter.
+        bool is_alike =
+            frame->role == FRAME_LIBRARY || (frame->role == FRAME_RUNTIME && frame->origin);
+        if (is_alike && frame->function && !frame->plumbing &&
+            !is_script_runner(&(struct frame_names){frame->function}))
+            return frame;
+        if (frame->role == FRAME_OWN)
+            break;
+    }
+    return NULL;
+}
+
+size_t depth_in_code(const struct report_stack *stack)
+{
+    size_t depth = 0;
+    VECTOR_EACH (frame, &stack->frames)
+        depth += frame->role < FRAME_RUNTIME;
+    return depth;
 }

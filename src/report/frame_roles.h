@@ -7,8 +7,6 @@ enum frame_role frame_role_of(const struct report_process *process,
                               const struct report_frame *frame);
 /* Sets the role of every frame, and what follows from them, for a report that has been read. */
 void report_assign_roles(struct report *report);
-/* Sets what the stack's frames, which have their roles, say about it as a whole. */
-void stack_judge(struct report_stack *stack);
 
 /* The trampoline under the innermost signal handler, or NULL. */
 const struct report_frame *first_signal_frame(const struct report_stack *stack);
@@ -23,6 +21,12 @@ static inline const struct report_frame *telling_frame(const struct report_stack
 {
     return telling_frame_from(stack, stack->frames.items);
 }
+
+/* What the program's frame has called, if that is a library and has a name; or NULL. */
+const struct report_frame *library_call_of(const struct report_stack *stack,
+                                           const struct report_frame *own);
+/* How many frames are the program's or its libraries'. */
+size_t depth_in_code(const struct report_stack *stack);
 
 /* A frame that an interpreter runs, and so has no pc. */
 static inline bool frame_is_script(const struct report_frame *frame)

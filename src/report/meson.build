@@ -6,6 +6,7 @@ sources += files(
   'build/stacks.c',
   'check.c',
   'describe.c',
+  'own_code.c',
   'fields.c',
   'filter.c',
   'finding_types.c',

@@ -16,7 +16,7 @@ static enum relevance by_wait(const struct wait *wait, const struct report_stack
     bool is_own = stack && stack->has_own_frames;
     if (!wait)
         return is_own ? RELEVANCE_WAITING : RELEVANCE_HOUSEKEEPING;
-    if (wait->class == WAIT_LOCK ||
+    if (wait->class == WAIT_LOCK || (wait->class == WAIT_TIME && wait->holder_count) ||
         (wait_has(wait, WAIT_STALLED) && (is_own || !wait_has(wait, WAIT_ASKS))))
         return RELEVANCE_BLOCKED;
     if (!is_own)
@@ -25,6 +25,8 @@ static enum relevance by_wait(const struct wait *wait, const struct report_stack
     if (call->flags & (CALL_WRITES | CALL_CONNECTS))
         return RELEVANCE_BLOCKED;
     bool is_polling = call->decoder == DECODE_POLL || call->decoder == DECODE_SELECT;
+    if (wait_has(wait, WAIT_ASKS))
+        return RELEVANCE_WAITING;
     return wait->class == WAIT_TIME || awaits_events(wait) || (is_polling && wait_is_timed(wait))
                ? RELEVANCE_IDLE
                : RELEVANCE_WAITING;
@@ -131,6 +133,96 @@ static enum relevance marked_or(const struct key_map *marks, struct key key, enu
     return mark ? (enum relevance) * mark : own;
 }
 
+/* A task of either kind, for ranking. */
+struct ranked {
+    enum relevance *relevance;
+    const struct report_stack *stack;
+    const struct wait *wait;
+    int64_t waited;
+};
+
+static struct ranked ranked_at(struct report_process *process, size_t index)
+{
+    if (index < process->threads.count) {
+        struct report_thread *thread = &process->threads.items[index];
+        return (struct ranked){&thread->relevance, report_stack_at(process, thread->stack),
+                               thread->wait, thread_waited(thread)};
+    }
+    struct task *fiber = &process->fibers.items[index - process->threads.count];
+    return (struct ranked){&fiber->relevance, report_stack_at(process, fiber->stack), fiber->wait,
+                           fiber_waited(fiber)};
+}
+
+static bool is_in_own_code(const struct report_stack *stack)
+{
+    const struct report_frame *own = stack ? first_own_frame(stack, stack->frames.items) : NULL;
+    return own && own->role == FRAME_OWN;
+}
+
+/* Whether it may be serving a client that has waited this long. */
+static bool may_serve(struct ranked task, int64_t longest)
+{
+    return *task.relevance >= RELEVANCE_BLOCKED && *task.relevance <= RELEVANCE_WAITING &&
+           task.stack && task.stack->has_own_frames && task.waited - SLOW_ANSWER <= longest;
+}
+
+/*
+ * Where clients wait, the tasks that serve them are blocked, and the others that wait are idle.
+ * Those in the middle of a request are the deepest in the program's code, with all in the same
+ * function.
+ */
+static void rank_by_demand(struct report_process *process)
+{
+    const struct traffic *traffic = &process->traffic;
+    size_t count = process->threads.count + process->fibers.count, best_score = 0;
+    int64_t longest = traffic->unanswered.count                    ? traffic->unanswered.longest
+                      : traffic->unaccepted.longest >= SLOW_ANSWER ? INT64_MAX
+                                                                   : 0;
+    const struct report_frame *place = NULL;
+    AUTO_FREE(bool) is_scored = xcalloc(process->stacks.count + 1, sizeof(bool));
+    for (size_t i = 0; longest >= SLOW_ANSWER && i < count; i++) {
+        struct ranked task = ranked_at(process, i);
+        if (!may_serve(task, longest) || is_scored[task.stack - process->stacks.items])
+            continue;
+        is_scored[task.stack - process->stacks.items] = true;
+        size_t score = (size_t)is_in_own_code(task.stack) << 41 |
+                       (size_t)(*task.relevance == RELEVANCE_BLOCKED) << 40 |
+                       depth_in_code(task.stack);
+        place = score > best_score ? telling_frame(task.stack) : place;
+        best_score = MAX(best_score, score);
+    }
+    for (size_t i = 0; place && i < count; i++) {
+        struct ranked task = ranked_at(process, i);
+        if (*task.relevance == RELEVANCE_WAITING)
+            *task.relevance =
+                may_serve(task, longest) &&
+                        same_string(telling_frame(task.stack)->function, place->function)
+                    ? RELEVANCE_BLOCKED
+                    : RELEVANCE_IDLE;
+    }
+}
+
+/* Beside tasks in the program's own code, one that only waits inside a library is the library's. */
+static void demote_library_tasks(struct report *report)
+{
+    bool any_in_own_code = false;
+    for (int pass = 0; pass < 1 + any_in_own_code; pass++) {
+        VECTOR_EACH (process, &report->processes) {
+            for (size_t i = 0; i < process->threads.count + process->fibers.count; i++) {
+                struct ranked task = ranked_at(process, i);
+                if (!pass)
+                    any_in_own_code = any_in_own_code || (*task.relevance <= RELEVANCE_WAITING &&
+                                                          is_in_own_code(task.stack));
+                else if ((*task.relevance == RELEVANCE_WAITING ||
+                          (*task.relevance == RELEVANCE_BLOCKED && task.wait &&
+                           wait_has(task.wait, WAIT_ASKS) && awaits_events(task.wait))) &&
+                         task.stack && !is_in_own_code(task.stack))
+                    *task.relevance = RELEVANCE_IDLE;
+            }
+        }
+    }
+}
+
 void report_rank_tasks(struct report *report)
 {
     struct key_map marks = {0};
@@ -162,7 +254,9 @@ void report_rank_tasks(struct report *report)
                 thread->relevance =
                     MIN(thread->relevance, process->fibers.items[thread->fiber].relevance);
         }
+        rank_by_demand(process);
     }
+    demote_library_tasks(report);
     key_map_free(&marks);
 }
 

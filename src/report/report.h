@@ -7,6 +7,7 @@
 #include "base/warnings.h"
 #include "report/finding.h"
 #include "report/traffic.h"
+#include "report/vitals.h"
 #include "runtimes/runtime.h"
 #include "snapshot/snapshot.h"
 
@@ -70,6 +71,8 @@ struct report_thread {
     const char *why; /* it has no stack */
     int fiber;       /* the index of the one on it, or NO_FIBER. JSON has that fiber's id. */
     int own_stack;   /* or NO_STACK */
+    bool has_cpu;
+    unsigned cpu; /* its share of one just before the dump, in percent */
     bool has_asleep;
     int64_t asleep;
     struct thread_counters before;
@@ -89,7 +92,8 @@ struct report_process {
     const char *name;
     VECTOR(const char *) command;
     const char *arch;
-    int64_t time; /* on the real-time clock */
+    const char *main_package; /* that the program started in, if no frame need show that */
+    int64_t time;             /* on the real-time clock */
     const char *boot_id;
     uint64_t start_ticks; /* or 0 */
     bool has_rank;
@@ -103,6 +107,7 @@ struct report_process {
     pid_t fatal_tid;
     bool has_fault_address;
     uint64_t fault_address;
+    struct vitals vitals;
     struct traffic traffic;
     struct pause pause;
     bool counts_stops; /* false in a stored report that has only the longest holds */

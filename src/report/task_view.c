@@ -33,9 +33,12 @@ void describe_task_name(struct text *text, const struct task_view *view, bool wi
     const char *name = view->fiber ? view->fiber->name : thread_name(view->thread);
     bool is_main = view->thread && view->thread->tid == view->process->pid;
     if (view->fiber)
-        text_printf(text, "fiber %s", view->fiber->id);
+        describe_fiber_id(text, view->fiber, false);
     else
         text_printf(text, "%s%d", with_process && is_main ? "process " : "", view->thread->tid);
+    AUTO_TEXT struct text title = {0};
+    if (with_process && is_main && describe_title(&title, view->process))
+        name = title.bytes;
     if (name)
         text_printf(text, " \"%s\"", name);
     if (with_process && !is_main)
@@ -52,7 +55,7 @@ void describe_task_wait(struct text *text, const struct task_view *view)
         return;
     }
     text_add(text, view->wait->description);
-    wait_describe_holders(text, view->wait, view->process->pid);
+    wait_describe_holders(text, view->wait, view->process);
 }
 
 void describe_suspension(struct text *text, const struct task_view *view)

@@ -41,9 +41,29 @@ bool is_system_frame(const struct frame_names *frame)
                        (!frame->origin && string_matches(frame->function, info->system_functions)));
 }
 
-bool is_package_frame(const struct frame_names *frame)
+struct package package_under(const char *path, const char *marker)
 {
-    return ANY_RUNTIME(info->is_package && info->is_package(frame));
+    const char *name = NULL;
+    for (const char *at = path; at && (at = strstr(at, marker)); at++)
+        name = at + strlen(marker);
+    return (struct package){name, name ? strcspn(name, "/") : 0};
+}
+
+struct package package_of_frame(const struct frame_names *frame)
+{
+    struct package package = {0};
+    ANY_RUNTIME(info->package_of && (package = info->package_of(frame)).name);
+    return package;
+}
+
+const char *fiber_noun(const char *runtime)
+{
+    const char *noun = NULL;
+    return ANY_RUNTIME((info->noun_label ? same_string(runtime, info->noun_label)
+                                         : string_matches(runtime, info->labels)) &&
+                       (noun = info->noun))
+               ? noun
+               : "fiber";
 }
 
 bool is_script_runner(const struct frame_names *frame)

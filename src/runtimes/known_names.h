@@ -12,8 +12,9 @@ bool is_runtime_module(const char *path);
 bool is_runtime_frame(const struct frame_names *frame);
 /* Of code that a runtime links into every program. */
 bool is_system_frame(const struct frame_names *frame);
-/* Of a package that was installed for a runtime. */
-bool is_package_frame(const struct frame_names *frame);
+struct package package_of_frame(const struct frame_names *frame);
+/* "goroutine", "task"… or else "fiber". An "s" makes the plural. */
+const char *fiber_noun(const char *runtime);
 /* One that stands for script frames, where those are not known. */
 bool is_script_runner(const struct frame_names *frame);
 bool is_public_runtime_frame(const struct frame_names *frame);

@@ -44,9 +44,20 @@ struct frame_names {
     const char *module; /* a path */
 };
 
+/* A part of one of a frame's strings. `name` is NULL for code that is in no package. */
+struct package {
+    const char *name;
+    size_t length;
+};
+
+/* The directory that follows the last `marker` in a path, which may be NULL. */
+struct package package_under(const char *path, const char *marker);
+
 /* What serves stored reports too, with no process at hand. Lists are patterns, ending with NULL. */
 struct runtime_info {
     const char *const *labels;       /* what it puts in `runtime` and `origin` */
+    const char *noun;                /* for one of its fibers, if its users have another word */
+    const char *noun_label;          /* the only label that has that noun; or NULL for all */
     const char *const *wait_labels;  /* the kinds of wait that it words itself */
     const char *const *modules;      /* the file names of its own libraries */
     const char *const *interpreters; /* its functions that show that a script is being run */
@@ -54,8 +65,8 @@ struct runtime_info {
     const char *const *system_files, *const *system_functions;
     /* Whether a frame outside those is its standard library's, and so not the place to show. */
     bool (*is_library)(const struct frame_names *frame);
-    /* Whether it is in a package that was installed: nearer to the program, but not its own. */
-    bool (*is_package)(const struct frame_names *frame);
+    /* The package, gem, jar or module that it is in. Such code is not the program's, as a rule. */
+    struct package (*package_of)(const struct frame_names *frame);
     /* Whether a frame's names are public beyond doubt, so that --redact keeps them. */
     bool (*is_public)(const struct frame_names *frame);
 };

@@ -104,6 +104,7 @@ bool proc_parse_status(const char *text, struct proc_status *status)
         .effective_uid = (uid_t)status_number(text, "\nUid:", 2, 10),
         .effective_gid = (gid_t)status_number(text, "\nGid:", 2, 10),
         .descriptor_slots = status_number(text, "\nFDSize:", 1, 10),
+        .resident_bytes = status_kib(text, "\nVmRSS:"),
         .swapped_bytes = status_kib(text, "\nVmSwap:"),
         .mapped_bytes = status_kib(text, "\nVmSize:"),
         .code_bytes = status_kib(text, "\nVmExe:") + status_kib(text, "\nVmLib:"),

@@ -37,6 +37,7 @@ struct proc_status {
     unsigned seccomp_filters; /* 1 for any number, where the kernel does not count them */
     bool dumping_core;
     uint64_t descriptor_slots;
+    uint64_t resident_bytes;
     uint64_t swapped_bytes;
     uint64_t mapped_bytes;
     uint64_t code_bytes; /* executable and not writable */

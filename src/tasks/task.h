@@ -101,6 +101,7 @@ struct tasks {
     VECTOR(struct thread_task) threads; /* in step with the snapshot's */
     VECTOR(struct task) fibers;
     struct stack_table stacks;
+    const char *main_package; /* where a runtime knows it without any frame: see report.h */
     VECTOR(struct stack_visitor) visitors;
     struct stack_visitor last_visitor; /* optional: sees each stack as it will be stored */
     struct key_map published_ids;      /* ids that the target chose, and may repeat */

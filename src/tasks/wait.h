@@ -76,6 +76,7 @@ struct wait {
     const char *description; /* made of all those by wait_word: "in read(fd 3 = pipe, 6 bytes)" */
     struct holder *holders;  /* any one of them may be enough to end the wait */
     size_t holder_count;
+    const char *peer;     /* the server that it waits for, as in "TCP to 10.0.0.1:80"; or NULL */
     const char *relation; /* of the holders to it, as in "served by"; or NULL */
     int descriptor;       /* that a fiber waits to use, for the diagnosis to name; or 0 */
     int64_t unanswered;   /* for how long its request has had no answer; or 0 */

@@ -29,6 +29,16 @@ static const struct report_stack *stack_of(const struct derivation *work,
                            node->thread ? node->thread->stack : node->fiber->stack);
 }
 
+/* On a future, a condition or a queue: nothing says that anyone will ever end that. */
+static bool waits_for_nobody(const struct wait_node *node)
+{
+    const struct wait *wait = node->thread  ? node->thread->wait
+                              : node->fiber ? node->fiber->wait
+                                            : NULL;
+    return wait && !wait->holder_count && wait->class != WAIT_TIME && wait->class != WAIT_PEER &&
+           !same_string(wait->kind, "syscall");
+}
+
 static void add_pileup(struct derivation *work, const struct queued *queue, size_t count)
 {
     const struct wait_node *nodes = work->graph.nodes.items, *first = &nodes[queue->node];
@@ -37,7 +47,8 @@ static void add_pileup(struct derivation *work, const struct queued *queue, size
     if (!holder->thread && !holder->fiber && holder->holders.list.count)
         holder = &nodes[holder->holders.list.items[0]];
     // An interpreter's lock is handed over within milliseconds, so one waiter is a queue.
-    if ((count < 2 && !wait_has(first->wait, WAIT_GLOBAL)) || (!holder->thread && !holder->fiber) ||
+    if ((count < 2 && !wait_has(first->wait, WAIT_GLOBAL) && !waits_for_nobody(holder)) ||
+        (!holder->thread && !holder->fiber) ||
         waits_for_its_turn(work->report, &work->report->processes.items[first->process],
                            first->wait, stack_of(work, first)))
         return;

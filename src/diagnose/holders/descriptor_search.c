@@ -299,6 +299,7 @@ static void answer(struct search *search, struct waiter *waiter, bool saw_all)
             vector_push(&holders.list, *pid);
     }
     if (!holders.list.count && demand->need->kind == NEED_FILE_UNLOCK &&
+        !wait_ends_by(waiter->wait, BY_OTHER_EVENT) &&
         !deadline_passed(search->processes->deadline)) {
         add_listed_lock_owners(search->processes, demand->waiting_pid, demand->need, &holders);
         saw_all = false;

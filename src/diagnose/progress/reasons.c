@@ -27,7 +27,7 @@ static enum reason reason_of(const struct task_view *view, enum motion motion)
         return REASON_BLOCKED;
     if (!wait)
         return is_own ? REASON_WAITS : REASON_IDLE;
-    if (wait->class == WAIT_LOCK)
+    if (wait->class == WAIT_LOCK || (wait->class == WAIT_TIME && wait->holder_count))
         return REASON_BLOCKED;
     unsigned call = syscall_info_named(wait->syscall)->flags;
     if (wait->unanswered && !(view->thread && view->thread->holds_up_loop))

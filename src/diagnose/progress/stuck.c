@@ -51,14 +51,6 @@ static const struct report_frame *loop_of(const struct suspect *suspect)
     return shared_frames_deepest(&suspect->history->loop, stack) ?: telling_frame(stack);
 }
 
-static size_t depth_of(const struct report_stack *stack)
-{
-    size_t depth = 0;
-    VECTOR_EACH (frame, &stack->frames)
-        depth += frame->role < FRAME_RUNTIME;
-    return depth;
-}
-
 static struct group *group_for(struct judgement *judgement, struct key_map *by_key,
                                const struct suspect *suspect, bool holds_up)
 {
@@ -73,7 +65,7 @@ static struct group *group_for(struct judgement *judgement, struct key_map *by_k
         vector_push(&judgement->groups,
                     (struct group){.lasted = INT64_MAX,
                                    .is_in_own_code = own && own->role == FRAME_OWN,
-                                   .depth = stack ? depth_of(stack) : 0,
+                                   .depth = stack ? depth_in_code(stack) : 0,
                                    .order = judgement->groups.count});
     }
     return &judgement->groups.items[*key_map_find(by_key, key)];

@@ -29,7 +29,8 @@ struct socket_ends {
     int64_t since_sent, since_received; /* data */
     enum last_sender last_sender;
 
-    struct backlog queue;   /* of a listener: the clients that wait to be accepted */
+    struct backlog queue; /* of a listener: the clients that wait to be accepted */
+    uint32_t queue_limit;
     uint64_t first_in_line; /* tells the first of them from any other */
 };
 

@@ -239,6 +239,7 @@ struct socket_ends inet_socket_ends(struct inet_sockets *sockets, uint64_t inode
         relate_tcp(sockets, &own, &ends, &state);
     } else if (is_tcp) {
         ends.is_counted = true;
+        ends.queue_limit = own.unacknowledged;
         socket_add_queued(&state, own.unread, "connections not yet accepted");
         if (own.unread)
             read_queue(sockets, own.local.port, &ends);

@@ -105,6 +105,7 @@ struct socket_ends unix_socket_ends(struct unix_sockets *sockets, uint64_t inode
                                                            : SOCKET_OTHER;
     ends.service = hash_string(0, own.name);
     ends.unread = own.queues.udiag_rqueue;
+    ends.queue_limit = ends.role == SOCKET_LISTENING ? own.queues.udiag_wqueue : 0;
     if (ends.role == SOCKET_LISTENING && ends.unread) {
         // A client that has given up has no inode. Then only a shorter queue shows progress.
         ends.first_in_line = own.first_client;

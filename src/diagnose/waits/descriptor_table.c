@@ -64,6 +64,7 @@ static void describe_unix_connect(struct process_dump *dump, struct waiter *wait
 void note_request(struct wait *wait, const struct socket_ends *socket)
 {
     wait->unanswered = MAX(wait->unanswered, socket_unanswered(socket, true));
+    wait->peer = socket->role == SOCKET_OUTGOING ? socket->peer : NULL;
     wait_mark(wait, WAIT_ASKS, socket->role == SOCKET_OUTGOING);
     wait_mark(wait, WAIT_STALLED, wait->unanswered);
 }

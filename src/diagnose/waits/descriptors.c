@@ -113,6 +113,7 @@ static bool describe_polled(struct process_dump *dump, struct waiter *waiter,
         }
     }
     wait_mark(wait, WAIT_DEAF, is_deaf);
+    wait->peer = asked ? asked->peer : NULL;
     if (asked && is_deaf)
         note_request(wait, asked);
     wait_may_end(wait, BY_OTHER_EVENT, !all_known || wait_is_timed(wait));

@@ -68,6 +68,7 @@ void describe_many(struct process_dump *dump, struct waiter *waiter, const struc
         asked = urgency == 0 ? descriptor->socket : asked;
     }
     wait_mark(waiter->wait, WAIT_DEAF, is_deaf);
+    waiter->wait->peer = asked ? asked->peer : NULL;
     if (asked && is_deaf)
         note_request(waiter->wait, asked);
     vector_sort(&classes, compare_classes);
@@ -126,6 +127,7 @@ void describe_epoll(struct process_dump *dump, struct waiter *waiter, struct tex
     waiter->wait->ended_by |= BY_OTHER_EVENT;
     waiter->wait->traits |= twin->wait->traits;
     waiter->wait->relation = twin->wait->relation;
+    waiter->wait->peer = twin->wait->peer;
     waiter->wait->unanswered = twin->wait->unanswered;
 }
 

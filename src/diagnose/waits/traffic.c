@@ -7,6 +7,7 @@
 
 #include <fcntl.h>
 #include <stdio.h>
+#include <sys/stat.h>
 
 /* A dump that is not compared with another has less use for them. */
 #define MOST_DESCRIPTORS 16384
@@ -33,6 +34,11 @@ static void list_sockets(struct process_dump *dump, struct sockets *sockets)
     size_t most = is_compared(dump) ? MOST_DESCRIPTORS : MOST_DESCRIPTORS_ALONE;
     traffic->is_known = proc_list_first(directory, most, &fds);
     sockets->are_all = fds.list.count < most;
+    // From Linux 6.2 on, the directory's size is their number.
+    struct stat status;
+    dump->process->vitals.descriptors = sockets->are_all                 ? fds.list.count
+                                        : fstat(directory, &status) == 0 ? (uint64_t)status.st_size
+                                                                         : 0;
     VECTOR_EACH (fd, &fds.list) {
         char name[16];
         struct open_file file;
@@ -118,6 +124,22 @@ static void add_demand(struct traffic *traffic, const struct sockets *sockets)
     hash_map_free(&wanted);
 }
 
+static void list_listeners(struct process_dump *dump, const struct sockets *sockets)
+{
+    AUTO_VECTOR(struct listener) listeners = {0};
+    VECTOR_EACH (descriptor, &sockets->list) {
+        const struct socket_ends *socket = (*descriptor)->socket;
+        if (socket->queue_limit)
+            vector_push(&listeners,
+                        (struct listener){socket->text, socket->unread, socket->queue_limit});
+    }
+    dump->process->vitals.listener_count = listeners.count;
+    dump->process->vitals.listeners =
+        listeners.count
+            ? arena_copy(dump->arena, listeners.items, listeners.count * sizeof(struct listener))
+            : NULL;
+}
+
 static bool is_deaf(const struct report_thread *thread)
 {
     if (!thread->wait)
@@ -181,6 +203,7 @@ void read_traffic(struct process_dump *dump)
         traffic->is_partial |= !socket->is_counted && fd != STDOUT_FILENO && fd != STDERR_FILENO;
     }
     add_demand(traffic, &sockets);
+    list_listeners(dump, &sockets);
 
     traffic->is_deaf = traffic->unanswered.count || traffic->uncertain.count;
     VECTOR_EACH (thread, &dump->process->threads)

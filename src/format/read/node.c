@@ -4,6 +4,7 @@
 #include "base/text.h"
 
 #include <ctype.h>
+#include <math.h>
 
 #define MAX_ADDRESS_DIGITS 16
 
@@ -78,6 +79,19 @@ uint64_t field_number(const struct node *node, const char *key, uint64_t largest
     if (real >= 0 && real < 0x1p63 && (double)(uint64_t)real == real && (uint64_t)real <= largest)
         return (uint64_t)real;
     field_fail(node, key, "is not a whole number, or is out of range");
+    return 0;
+}
+
+uint64_t field_percent(const struct node *node, const char *key)
+{
+    struct json_object *value = json_object_object_get(node->value, key);
+    bool is_number =
+        json_object_is_type(value, json_type_double) || json_object_is_type(value, json_type_int);
+    double share = is_number ? json_object_get_double(value) : -1;
+    if (share >= 0 && share <= 1)
+        return (uint64_t)lround(100 * share);
+    if (value)
+        field_fail(node, key, "is not a number from 0 to 1");
     return 0;
 }
 

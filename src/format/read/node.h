@@ -28,6 +28,8 @@ bool field_present(const struct node *node, const char *key);
 const char *field_borrow_string(const struct node *node, const char *key);
 bool field_bool(const struct node *node, const char *key, bool unknown);
 uint64_t field_number(const struct node *node, const char *key, uint64_t largest);
+/* A fraction, in hundredths. */
+uint64_t field_percent(const struct node *node, const char *key);
 uint64_t field_address(const struct node *node, const char *key);
 /* Nanoseconds on the real-time clock, from RFC 3339. */
 int64_t field_time(const struct node *node, const char *key);

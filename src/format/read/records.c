@@ -115,6 +115,8 @@ static uint64_t read_scalar(struct reader *reader, const struct node *node,
         return (uintptr_t)read_string(node, field);
     case VALUE_BOOL:
         return field_bool(node, key, field->flags & TRUE_IF_ABSENT);
+    case VALUE_SHARE:
+        return field_percent(node, key);
     case VALUE_ADDRESS:
         return field_address(node, key);
     case VALUE_DURATION:

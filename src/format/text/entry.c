@@ -3,6 +3,7 @@
 #include "report/describe.h"
 #include "report/group/ranges.h"
 #include "report/intern.h"
+#include "runtimes/known_names.h"
 
 #include <assert.h>
 
@@ -71,13 +72,15 @@ static void describe_tasks(struct text *text, const struct entry *entry, enum si
     const struct entry_task *first = entry->tasks.items;
     size_t count = entry->tasks.count;
     if (count == 1) {
-        text_add(text, side == THREADS ? "Thread " : first->thread ? "fiber " : "Fiber ");
-        describe_ids(text, entry, side);
+        if (side == THREADS)
+            text_printf(text, "Thread %d", first->thread->tid);
+        else
+            describe_fiber_id(text, first->fiber, !first->thread);
         if (side == THREADS && first->thread->inner_tid)
             text_printf(text, " (%d inside)", first->thread->inner_tid);
     } else {
-        text_add_count(text, count);
-        text_add(text, side == THREADS ? " threads" : " fibers");
+        describe_fibers(text, count,
+                        side == THREADS ? "thread" : fiber_noun(first->fiber->runtime));
     }
     describe_names(text, entry, side);
     if (count > 1 && !spans_processes(entry)) {

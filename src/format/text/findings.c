@@ -76,8 +76,9 @@ static void print_task(struct printer *printer, const struct task_view *view, bo
 }
 
 /* "3 more tasks <what>: 4245, 4246, fiber 7". */
-static void print_others(struct printer *printer, const struct task_ref *refs, size_t count,
-                         const char *singular, const char *plural)
+static void print_others(struct printer *printer, const struct report *report,
+                         const struct task_ref *refs, size_t count, const char *singular,
+                         const char *plural)
 {
     if (!count)
         return;
@@ -86,7 +87,9 @@ static void print_others(struct printer *printer, const struct task_ref *refs, s
     for (size_t i = 0; i < MIN(count, MAX_BLOCKED_NAMED); i++) {
         text_add(&line, i ? ", " : ": ");
         if (refs[i].fiber)
-            text_printf(&line, "fiber %s", refs[i].fiber);
+            text_printf(&line, "%s %s",
+                        process_fiber_noun(&report->processes.items[refs[i].process]),
+                        refs[i].fiber);
         else
             text_printf(&line, "%d", refs[i].tid);
     }
@@ -133,7 +136,7 @@ static bool print_explained(struct printer *printer, const struct report *report
     for (size_t i = 0; i < shown; i++)
         print_task(printer, &waiters[i], with_process, describe_task_wait, is_chain);
 
-    print_others(printer, finding->tasks + (is_chain ? 0 : shown), waiter_count - shown,
+    print_others(printer, report, finding->tasks + (is_chain ? 0 : shown), waiter_count - shown,
                  is_part ? "more task is part of it" : "more task waits for the same holder",
                  is_part ? "more tasks are part of it" : "more tasks wait for the same holder");
     if (shown && may_be_semaphore(finding, waiters))
@@ -150,8 +153,8 @@ void print_findings(struct printer *printer, const struct report *report)
             text_add_char(printer->out, '\n');
             print_line(printer, STYLE_PLAIN, finding->summary ? finding->summary : "", INDENT);
         }
-        print_others(printer, finding->blocked, finding->blocked_count, "task queues behind it",
-                     "tasks queue behind it");
+        print_others(printer, report, finding->blocked, finding->blocked_count,
+                     "task queues behind it", "tasks queue behind it");
         text_add_char(printer->out, '\n');
     }
 }

@@ -4,6 +4,7 @@
 #include "format/text/entry.h"
 #include "format/text/process.h"
 #include "format/text/summary.h"
+#include "format/text/vitals.h"
 #include "report/describe.h"
 #include "report/group/classes.h"
 #include "report/group/gathered_warnings.h"
@@ -77,6 +78,7 @@ static void print_head(struct printer *printer, const struct process_list *proce
     text_truncate(&line, 0);
     describe_task_totals(&line, processes);
     print_line(printer, STYLE_PLAIN, line.bytes, 0);
+    print_all_vitals(printer, processes);
     print_alerts(printer, processes);
 }
 

@@ -3,7 +3,8 @@
 #include "base/escape.h"
 #include "report/describe.h"
 
-#define MAX_COMMAND_BYTES 280
+#define MAX_COMMAND_BYTES (64 * KIB)
+#define ELLIPSIS " … "
 
 static const char *const style_codes[] = {
     [STYLE_HEADING] = "\033[1m", [STYLE_FUNCTION] = "\033[33m", [STYLE_PLACE] = "\033[32m",
@@ -81,7 +82,13 @@ void print_trigger(struct printer *printer, const struct report *report)
 
 bool warning_leads(const struct warning *warning)
 {
-    return string_in(warning->code, LIST("script_frames_unread", "runtime_unsupported"));
+    return string_matches(warning->code,
+                          LIST("script_frames_unread", "*_unsupported", "*_unknown_layout",
+                               "*_tasks_missing", "runtime_unreadable", "fibers_not_searched",
+                               "fibers_cut_short", "fiber_search_failed", "plugin_failed",
+                               "capstone_missing")) ||
+           (warning->effect == WARNING_INCOMPLETE &&
+            string_matches(warning->code, LIST("fiber*", "threads_missed")));
 }
 
 void print_warnings(struct printer *printer, const struct warnings *warnings, bool leading)
@@ -97,12 +104,32 @@ void print_warnings(struct printer *printer, const struct warnings *warnings, bo
     }
 }
 
+/* Leaves out the middle, since an interpreter's options come before its script. */
+static void shorten_to(struct text *line, size_t columns)
+{
+    if (printed_width(line->bytes) <= columns)
+        return;
+    AUTO_TEXT struct text whole = *line;
+    *line = (struct text){0};
+    for (size_t kept = MIN(whole.length, columns);
+         !line->length || printed_width(line->bytes) > columns; kept--) {
+        size_t head = kept / 2, tail = whole.length - (kept - head);
+        while (head && (whole.bytes[head] & 0xc0) == 0x80)
+            head--;
+        while ((whole.bytes[tail] & 0xc0) == 0x80)
+            tail++;
+        text_truncate(line, 0);
+        text_printf(line, "%.*s" ELLIPSIS "%s", (int)head, whole.bytes, whole.bytes + tail);
+    }
+}
+
 /* Among several processes, the arguments tell one run of an interpreter from another. */
 void print_command(struct printer *printer, const struct report_process *process, size_t indent)
 {
     AUTO_TEXT struct text line = {0};
     text_add(&line, "$ ");
     describe_command(&line, process, MAX_COMMAND_BYTES);
+    shorten_to(&line, TEXT_COLUMNS - indent);
     if (process->command.count)
         print_line(printer, STYLE_FAINT, line.bytes, indent);
 }

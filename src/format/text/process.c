@@ -2,6 +2,7 @@
 
 #include "format/text/entry.h"
 #include "format/text/summary.h"
+#include "format/text/vitals.h"
 #include "report/describe.h"
 #include "report/group/groups.h"
 #include "report/group/ranges.h"
@@ -47,13 +48,13 @@ static void describe_runtimes(struct text *text, const struct report_process *pr
 static void print_totals(struct printer *printer, const struct report_process *process)
 {
     AUTO_TEXT struct text line = {0};
-    describe_shown(&line, process->threads.count, process->threads_filtered_out, "thread",
-                   "threads");
+    describe_shown(&line, process->threads.count, process->threads_filtered_out, "thread");
     if (process->fibers.count || process->fibers_filtered_out) {
         text_add(&line, ", ");
-        describe_shown(&line, process->fibers.count, process->fibers_filtered_out, "fiber",
-                       "fibers");
-        describe_runtimes(&line, process);
+        describe_shown(&line, process->fibers.count, process->fibers_filtered_out,
+                       process_fiber_noun(process));
+        if (string_in(process_fiber_noun(process), LIST("fiber", "task")))
+            describe_runtimes(&line, process);
     }
     if (process->pause.world) {
         text_add(&line, ", world stopped ");
@@ -68,7 +69,7 @@ static void print_totals(struct printer *printer, const struct report_process *p
             text_add(&line, " in all)");
         }
     } else if (!process->pause.world) {
-        text_add(&line, process->from_core ? ", from a core file" : ", not stopped");
+        text_add(&line, process->from_core ? ", from a core file" : ", read without a pause");
     }
     if (process->tracer_pid)
         text_printf(&line, ", traced by %s (pid %d)",
@@ -82,7 +83,8 @@ void tally_tasks(struct tally *tally, const struct report_process *process)
     tally->threads += process->threads.count;
     tally->fibers += process->fibers.count;
     VECTOR_EACH (warning, &process->warnings.list)
-        tally->lacks_a_language |= warning_leads(warning);
+        tally->lacks_a_language |=
+            string_in(warning->code, LIST("script_frames_unread", "runtime_unsupported"));
     VECTOR_EACH (thread, &process->threads)
         tally->threads_without_stack += thread->stack == NO_STACK;
     VECTOR_EACH (fiber, &process->fibers)
@@ -176,6 +178,7 @@ void print_process_head(struct printer *printer, const struct report_process *pr
     print_title(printer, process);
     print_command(printer, process, 0);
     print_totals(printer, process);
+    print_vitals(printer, process, false);
     print_alerts(printer, &(struct process_list){{&process, 1}});
 }
 

@@ -1,5 +1,6 @@
 /* A stack as a table: number, function, source line, module. */
 #include "format/text/parts.h"
+#include "modules/libc.h"
 #include "report/describe.h"
 #include "report/fold.h"
 #include "report/frame_roles.h"
@@ -94,11 +95,32 @@ static uint32_t *fold_runs(const struct report_stack *stack)
     return folded;
 }
 
+/* glibc's debug information has its internal aliases, such as ___pthread_mutex_lock. */
+static void describe_libc_function(struct text *text, const struct report_frame *frame)
+{
+    const char *symbol = frame->symbol ?: frame->function;
+    AUTO_FREE(char) name = xasprintf("%.*s", (int)strcspn(symbol, "@."), symbol);
+    bool is_internal =
+        *name == '_' &&
+        string_matches(name, LIST("__libc_start*", "__restore_rt", "_start", "_exit", "_dl_*",
+                                  "__cxa_*", "__clone*", "_int_*", "*lll_*", "__*_chk"));
+    const char *public = is_internal ? name : libc_public_name(name);
+    for (const char *const *prefix = LIST("IO_", "new_"); !is_internal && *name == '_' && *prefix;
+         prefix++)
+    public += starts_with(public, *prefix) ? strlen(*prefix) : 0;
+    text_add(text, public);
+}
+
 static void describe_frame(struct table *table, const struct report_frame *frame)
 {
     text_truncate(&table->function, 0);
     text_truncate(&table->line, 0);
-    describe_function(&table->function, table->process, frame);
+    const char *module =
+        frame->module == NO_MODULE ? NULL : table->process->modules.items[frame->module].path;
+    if (frame->function && !table->printer->all_frames && is_libc_file(module))
+        describe_libc_function(&table->function, frame);
+    else
+        describe_function(&table->function, table->process, frame);
     describe_line(&table->line, frame->file, frame->line);
 }
 

@@ -1,6 +1,7 @@
 #include "format/text/summary.h"
 
 #include "format/overview.h"
+#include "format/peers.h"
 #include "report/describe.h"
 #include "report/frame_roles.h"
 #include "report/group/gathered_warnings.h"
@@ -15,7 +16,7 @@ static void print_overview(struct printer *printer, const struct process_list *s
     struct overview overview = {0};
     overview_build(&overview, shown);
     AUTO_TEXT struct text text = {0};
-    describe_ranks_at_work(&text, shown);
+    describe_peers_at_work(&text, shown);
     if (!overview.lines.count && !text.length) {
         overview_free(&overview);
         return;

@@ -16,7 +16,8 @@ extern const char html_page_start[], html_page_end[];
 struct page {
     struct text *out;
     struct process_list shown;
-    struct text words; /* the string being put together */
+    struct hash_map carriers; /* pid -> the thread that stands for the process, if not its first */
+    struct text words;        /* the string being put together */
     struct text inert, quoted;
 };
 
@@ -144,32 +145,59 @@ static void put_holder(struct page *page, const struct report_process *process,
                        const struct holder *holder, const struct hash_map *threads)
 {
     text_add_char(page->out, '[');
-    put_key(page, process, holder->pid, holder->tid, holder->fiber);
+    const uint64_t *next =
+        holder->any_thread ? hash_map_find(&page->carriers, (uint64_t)holder->pid) : NULL;
+    put_key(page, process, holder->pid, next ? (pid_t)*next : holder->tid, holder->fiber);
     bool is_ours = holder->pid == process->pid && !holder->fiber && !holder->exited;
     struct listed_task task = {process, is_ours ? hash_map_pointer(threads, holder->tid) : NULL};
     if (task.thread) {
         put_label(page, &task, ",");
         describe_activity(&page->words, &task);
     } else {
-        holder_describe(&page->words, holder, process->pid);
+        holder_describe(&page->words, holder, process);
         put_words(page, ",");
         text_add(&page->words, holder->exited ? "has exited" : holder->stopped ? "is stopped" : "");
     }
     put_words(page, "],");
 }
 
+/* An event loop watches a pipe or a socket by which its own process wakes it. */
+static bool is_own_alarm(const struct report_process *process, const struct wait *wait,
+                         const struct holder *holder)
+{
+    return holder->any_thread && holder->pid == process->pid && same_string(wait->kind, "poll");
+}
+
+/* A request goes into a process, and comes out of the thread that has passed it on. */
+static void find_carriers(struct page *page, const struct report *report)
+{
+    VECTOR_EACH (process, &page->shown.list)
+        VECTOR_EACH (thread, &(*process)->threads)
+            if (thread->wait && thread->wait->peer && thread->wait->holder_count)
+                hash_map_put(&page->carriers, (uint64_t)(*process)->pid, (uint64_t)thread->tid);
+    VECTOR_EACH (finding, &report->findings)
+        for (size_t i = 0; finding->kind == FINDING_CHAIN && i < finding->task_count; i++)
+            if (finding->tasks[i].tid)
+                hash_map_put(&page->carriers, (uint64_t)finding->tasks[i].pid,
+                             (uint64_t)finding->tasks[i].tid);
+}
+
 static void put_wait(struct page *page, const struct listed_task *task,
                      const struct hash_map *threads)
 {
     const struct wait *wait = task->thread ? task->thread->wait : task->fiber->wait;
-    if (!wait || !wait->holder_count)
+    size_t others = 0;
+    for (size_t i = 0; wait && i < wait->holder_count; i++)
+        others += !is_own_alarm(task->process, wait, &wait->holders[i]);
+    if (!others)
         return;
     text_printf(page->out, "[%d,", wait_is_certain(wait));
     put_task_key(page, task);
     put_label(page, task, ",");
     put_string(page, wait->description ? wait->description : wait->kind, ",[");
     for (size_t i = 0; i < wait->holder_count; i++)
-        put_holder(page, task->process, &wait->holders[i], threads);
+        if (!is_own_alarm(task->process, wait, &wait->holders[i]))
+            put_holder(page, task->process, &wait->holders[i], threads);
     end_list(page, "],");
 }
 
@@ -222,7 +250,9 @@ void format_html(struct text *out, const struct report *report,
     put_overview(&page);
     put_causes(&page, report);
     put_warnings(&page, report);
+    find_carriers(&page, report);
     put_waits(&page);
+    hash_map_free(&page.carriers);
 
     struct call_tree tree = call_tree_build(&page.shown);
     text_add(out, "\"nodes\":[");

@@ -1,6 +1,7 @@
 #include "format/views/listing.h"
 
 #include "report/describe.h"
+#include "runtimes/known_names.h"
 
 #define REPEATED_FRAMES_IN_ALL 1000000
 #define LEAST_REPEATED_FRAMES 256
@@ -39,8 +40,8 @@ void describe_task(struct text *text, const struct listed_task *task)
         describe_name(text, thread_name(task->thread));
     }
     if (task->fiber) {
-        text_add(text, task->thread ? " on fiber " : "Fiber ");
-        text_add(text, task->fiber->id);
+        text_add(text, task->thread ? " on " : "");
+        describe_fiber_id(text, task->fiber, !task->thread);
         describe_name(text, task->fiber->name);
     }
 }
@@ -68,7 +69,8 @@ void describe_activity(struct text *text, const struct listed_task *task)
         text_add(text, " (moved while being read)");
     if (!fiber || (thread && fiber->state == FIBER_RUNNING && !fiber->wait))
         return;
-    text_add(text, thread ? "; the fiber is " : "");
+    if (thread)
+        text_printf(text, "; the %s is ", fiber_noun(fiber->runtime));
     describe_state(text, task->process, fiber_state_names[fiber->state],
                    fiber->state == FIBER_PARKED, fiber->wait);
     if (!fiber->certain)

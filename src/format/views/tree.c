@@ -128,13 +128,13 @@ static void describe_members(struct text *text, const struct member *members, si
             name_set_add(&ids, arena_printf(&arena, "%d", task->thread->tid));
         }
     }
-    text_add_count(text, count);
-    text_add(text, members->task->thread ? " threads" : " fibers");
+    const char *noun = process_fiber_noun(members->task->process);
+    describe_fibers(text, count, members->task->thread ? "thread" : noun);
     describe_set(text, " ", &names, "\"", "");
     describe_set(text, several_processes ? " (pid " : " (", &ids, "", ")");
     describe_set(text, " on ", &hosts, "", "");
     if (sort_of(members) == SORT_THREAD_ON_FIBER)
-        text_add(text, ", each on a fiber");
+        text_printf(text, ", each on a %s", noun);
     arena_free(&arena);
 }
 

@@ -2,6 +2,7 @@
 
 #include "report/build/gaps.h"
 #include "report/build/stacks.h"
+#include "report/own_code.h"
 #include "report/redact/secrets.h"
 #include "target/core.h"
 
@@ -113,6 +114,8 @@ void report_add_process(struct report *report, const struct report_input *input)
         add_thread(&builder, input->target, &input->snapshot->threads.items[i],
                    &input->tasks->threads.items[i]);
     take_fibers(&builder, input->tasks);
+    process->main_package = input->tasks->main_package;
+    judge_stacks(process);
 
     warnings_add_all(&process->warnings, input->warnings);
     VECTOR_EACH (module, &builder.modules)

@@ -81,7 +81,7 @@ int stack_builder_add(struct stack_builder *builder, int stored_index)
     vector_reserve(&stack.frames, builder->unfolded.frames.count);
     VECTOR_EACH (frame, &builder->unfolded.frames)
         vector_push(&stack.frames, *frame);
-    stack_judge(&stack);
+
     size_t index = builder->process->stacks.count;
     vector_push(&builder->process->stacks, stack);
     hash_map_put(&builder->stack_index, stored_index, index);

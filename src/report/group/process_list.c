@@ -107,15 +107,20 @@ void describe_processes(struct text *text, const struct process_list *processes)
 void describe_task_totals(struct text *text, const struct process_list *processes)
 {
     size_t threads = 0, fibers = 0, threads_filtered_out = 0, fibers_filtered_out = 0;
+    const char *noun = NULL;
     VECTOR_EACH (process, &processes->list) {
         threads += (*process)->threads.count;
         fibers += (*process)->fibers.count;
+        if ((*process)->fibers.count)
+            noun = !noun || same_string(noun, process_fiber_noun(*process))
+                       ? process_fiber_noun(*process)
+                       : "fiber";
         threads_filtered_out += (*process)->threads_filtered_out;
         fibers_filtered_out += (*process)->fibers_filtered_out;
     }
-    describe_shown(text, threads, threads_filtered_out, "thread", "threads");
+    describe_shown(text, threads, threads_filtered_out, "thread");
     if (fibers || fibers_filtered_out) {
         text_add(text, ", ");
-        describe_shown(text, fibers, fibers_filtered_out, "fiber", "fibers");
+        describe_shown(text, fibers, fibers_filtered_out, noun ?: "fiber");
     }
 }

@@ -139,12 +139,20 @@ static bool is_framework(const struct frame_names *frame)
     return string_matches(frame->assembly, LIST("System", "System.*", "Microsoft.*"));
 }
 
+/* Shop.Orders belongs with Shop. */
+static struct package package_of(const struct frame_names *frame)
+{
+    const char *name = same_string(frame->origin, CLR_LABEL) ? frame->assembly : NULL;
+    return (struct package){name, name ? strcspn(name, ".") : 0};
+}
+
 const struct runtime dotnet_runtime = {
     .info = {.labels = LIST(CLR_LABEL, ".NET"),
              .wait_labels = LIST("monitor", "Monitor.Wait", "Lock"),
              .modules =
                  LIST("libcoreclr.so", "libhostfxr.so", "libhostpolicy.so", "libSystem.*.so"),
              .is_library = is_framework,
+             .package_of = package_of,
              .is_public = is_framework},
     .load = load,
     .facts_size = sizeof(struct layout),

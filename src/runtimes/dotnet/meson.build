@@ -9,6 +9,7 @@ sources += files(
   'pe_image.c',
   'threads.c',
   'unwind_info.c',
+  'waits.c',
 )
 runtimes += 'dotnet'
 unit_tests += 'dotnet_unwind'

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "remote/settled.h"
+#include "runtimes/dotnet/waits.h"
 
 #define MAX_NAME_LENGTH 512
 #define THREAD_HAS_ENDED 0x800
@@ -29,6 +30,7 @@ struct listing {
     const struct remote *live;
     struct clr_assemblies *assemblies;
     struct task_walk *walk;
+    struct dotnet *dotnet;
     struct hash_map tids; /* by managed ID */
     uint64_t named;       /* the thread whose name is being read */
     const char *name;
@@ -180,7 +182,11 @@ static void add_thread(struct listing *listing, const struct managed_thread *thr
     if (!thread->record.has_moved && thread->blocking.object &&
         thread->record.thread->syscall.number != NO_SYSCALL)
         (thread->lock ? describe_lock : describe_monitor)(listing, thread, &found.wait, &holder);
-    wait_may_end(&found.wait, BY_TIMEOUT, thread->blocking.timeout != INFINITE_TIMEOUT);
+    wait_may_end(&found.wait, BY_TIMEOUT,
+                 thread->blocking.object && thread->blocking.timeout != INFINITE_TIMEOUT);
+    const struct thread *native = thread->record.thread;
+    if (!thread->record.has_moved && native->state == THREAD_SLEEPING)
+        clr_name_wait(listing->dotnet, walk_trace(listing->walk, native), &found.wait);
     found.holders = &holder;
     found.holder_count = holder.thread.inner_tid != 0;
     walk_add(listing->walk, &found);
@@ -189,7 +195,7 @@ static void add_thread(struct listing *listing, const struct managed_thread *thr
 void clr_describe_threads(void *state, struct task_walk *walk)
 {
     struct dotnet *dotnet = state;
-    struct listing listing = {&dotnet->clr, &dotnet->assemblies, walk};
+    struct listing listing = {&dotnet->clr, &dotnet->assemblies, walk, dotnet};
     size_t count;
     const struct managed_thread *threads = walk_read_threads(walk, &count, &(bool){0});
     for (size_t i = 0; i < count; i++)

@@ -199,11 +199,23 @@ static bool is_library(const struct frame_names *frame)
     return string_in(package, packages) || string_matches(frame->file, LIST("*/runtime/*.s"));
 }
 
+/* A module's directory ends in its version, unless it is vendored. */
+static struct package package_of(const struct frame_names *frame)
+{
+    if (!frame->file || !ends_with(frame->file, ".go"))
+        return (struct package){0};
+    const char *version = strstr(frame->file, "@v");
+    return version ? (struct package){frame->file, (size_t)(version - frame->file)}
+                   : package_under(frame->file, "/vendor/");
+}
+
 const struct runtime go_runtime = {
     // The reasons for waiting come from the runtime's own table.
     .info = {.labels = LIST(GO_LABEL),
              .wait_labels = LIST("*"),
+             .noun = "goroutine",
              .is_library = is_library,
+             .package_of = package_of,
              .is_public = is_public},
     .load = load,
     .facts_size = sizeof(struct go_binary),

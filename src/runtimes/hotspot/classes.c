@@ -43,16 +43,29 @@ bool java_class_extends(const struct java_class *class, const struct java_class 
     return class;
 }
 
+static uint64_t own_symbol(struct jvm *jvm, uint64_t index)
+{
+    return remote_word(&jvm->vm, remote_constant(&jvm->vm, VM_SYMBOLS) + index * WORD);
+}
+
+/* The fields that the JVM has added follow the declared ones, and are named by its own symbols. */
 static uint32_t offset_in_array(struct jvm *jvm, uint64_t class, const char *name)
 {
     struct {
         uint16_t access, name, signature, value, low, high;
     } field;
     uint64_t pool = remote_get(&jvm->vm, class, CLASS_POOL);
-    uint64_t at = remote_get(&jvm->vm, class, CLASS_FIELD_ARRAY) + ARRAY_HEADER;
-    for (uint64_t left = remote_get(&jvm->vm, class, CLASS_FIELD_COUNT);
-         left-- && memory_read(jvm->vm.memory, at, &field, sizeof(field)); at += sizeof(field))
-        if (jvm_symbol_is(jvm, jvm_pool_symbol(jvm, pool, field.name), name))
+    uint64_t array = remote_get(&jvm->vm, class, CLASS_FIELD_ARRAY);
+    uint64_t declared = remote_get(&jvm->vm, class, CLASS_FIELD_COUNT);
+    size_t count = (uint16_t)remote_word(&jvm->vm, array) * sizeof(uint16_t) / sizeof(field);
+    for (size_t i = 0; i < MAX(count, declared) &&
+                       memory_read(jvm->vm.memory, array + ARRAY_HEADER + i * sizeof(field), &field,
+                                   sizeof(field));
+         i++)
+        if (jvm_symbol_is(jvm,
+                          i < declared ? jvm_pool_symbol(jvm, pool, field.name)
+                                       : own_symbol(jvm, field.name),
+                          name))
             return ((uint32_t)field.high << 16 | field.low) >> 2;
     return 0;
 }
@@ -72,10 +85,8 @@ static uint32_t offset_in_stream(struct jvm *jvm, uint64_t class, const char *na
         uint32_t flags = jvm_stream_unsigned(&stream);
         for (int extra = __builtin_popcount(flags & WITH_EXTRA_NUMBERS); extra--;)
             jvm_stream_unsigned(&stream);
-        uint64_t symbol = flags & INJECTED
-                              ? remote_word(&jvm->vm, remote_constant(&jvm->vm, VM_SYMBOLS) +
-                                                          (uint64_t)index * WORD)
-                              : jvm_pool_symbol(jvm, pool, index);
+        uint64_t symbol =
+            flags & INJECTED ? own_symbol(jvm, index) : jvm_pool_symbol(jvm, pool, index);
         if (jvm_symbol_is(jvm, symbol, name))
             return offset;
     }

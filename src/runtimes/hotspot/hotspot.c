@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "runtimes/hotspot/code_cache.h"
 #include "runtimes/hotspot/frames.h"
+#include "runtimes/hotspot/jars.h"
 #include "runtimes/hotspot/thread_tasks.h"
 #include "runtimes/hotspot/virtual/unmounted.h"
 #include "runtimes/unlisted/scripts.h"
@@ -65,6 +66,7 @@ static void *detect(struct process *process, const struct binaries *binaries)
     warn_of_missing_features(process, &jvm->layout);
     jvm->major = (unsigned)remote_static(&jvm->vm, MAJOR_VERSION);
     java_model_init(&hotspot->model, jvm);
+    jvm->model = &hotspot->model;
     return hotspot;
 }
 
@@ -75,6 +77,7 @@ static void describe(void *state, struct task_walk *walk)
     struct java_threads threads;
     threads.items = walk_read_threads(walk, &threads.count, &(bool){0});
     java_read_names(&hotspot->model, walk, &threads);
+    walk->tasks->main_package = java_main_package(&hotspot->jvm, walk->tasks->arena);
     VECTOR_EACH (thread, &threads)
         java_settle_trace(&hotspot->jvm, walk, thread);
     struct java_owners owners = {&hotspot->model, walk, &threads};
@@ -137,6 +140,7 @@ static void destroy(void *state)
     hash_map_free(&jvm->classes);
     hash_map_free(&jvm->methods);
     hash_map_free(&jvm->places);
+    hash_map_free(&jvm->jars);
     arena_free(&jvm->arena);
     free(state);
 }
@@ -148,6 +152,15 @@ static bool is_library(const struct frame_names *frame)
     return string_matches(frame->origin, LIST(JVM_LABEL, "java")) &&
            (!name || !strchr(name, '.') || java_is_library(space ? space + 1 : name) ||
             strstr(name, "$$Lambda"));
+}
+
+/* One jar may hold a program with all its libraries, and one program have many jars. */
+static struct package package_of(const struct frame_names *frame)
+{
+    bool is_in_jar = same_string(frame->origin, JVM_LABEL) && frame->assembly && frame->function;
+    const char *method = is_in_jar ? strrchr(frame->function, '.') : NULL;
+    return method ? java_package_root(frame->function, (size_t)(method - frame->function))
+                  : (struct package){0};
 }
 
 /* Only the JVM's own loaders may define a class in these packages. */
@@ -166,7 +179,9 @@ const struct runtime hotspot_runtime = {
              .modules =
                  LIST("libjvm.so", "libjli.so", "libjava.so", "libnio.so", "libnet.so", "java"),
              .interpreters = LIST("JavaCalls::call_helper*"),
+             .noun = "virtual thread",
              .is_library = is_library,
+             .package_of = package_of,
              .is_public = is_public},
     .load = load,
     .facts_size = sizeof(struct layout),

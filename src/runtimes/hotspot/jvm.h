@@ -16,7 +16,8 @@ struct jvm {
     unsigned major;
     struct address_range interpreter;
     struct arena arena;
-    struct hash_map classes, methods, places;
+    struct hash_map classes, methods, places, jars;
+    const struct java_model *model; /* of its objects */
 };
 
 static inline bool jvm_has(const struct jvm *jvm, enum hotspot_field field)

@@ -5,6 +5,7 @@ sources += files(
   'code_cache.c',
   'frames.c',
   'hotspot.c',
+  'jars.c',
   'jvm.c',
   'layout.c',
   'library.c',

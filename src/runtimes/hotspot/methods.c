@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "runtimes/hotspot/classes.h"
 #include "runtimes/hotspot/code_cache.h"
+#include "runtimes/hotspot/jars.h"
 
 #define MAX_INLINING 256
 #define MAX_PLACES (1 << 20)
@@ -11,7 +12,7 @@
 #define NO_BYTECODE INT32_MIN
 
 struct method {
-    const char *name, *file;
+    const char *name, *file, *jar;
     uint64_t code, code_size;
     uint64_t lines_end; /* 0 if it has no table of lines, which follows the code */
 };
@@ -34,6 +35,7 @@ static const struct method *method_at(struct jvm *jvm, uint64_t address)
     struct method method = {
         arena_printf(&jvm->arena, "%s.%s", class->name, name),
         jvm_symbol(jvm, jvm_pool_symbol(jvm, pool, file)),
+        java_jar_of(jvm, class),
         constant + remote_size(vm, CONSTANT),
         remote_get(vm, constant, CONSTANT_CODE_SIZE),
         remote_get(vm, constant, CONSTANT_FLAGS) & HAS_LINE_TABLE
@@ -64,7 +66,7 @@ static unsigned line_of(struct jvm *jvm, const struct method *method, int64_t by
 static struct logical_frame frame_of(struct jvm *jvm, const struct method *method, int64_t bytecode)
 {
     unsigned line = bytecode == NO_BYTECODE ? 0 : line_of(jvm, method, MAX(bytecode, 0));
-    return (struct logical_frame){{method->name, method->file, line}, JVM_LABEL};
+    return (struct logical_frame){{method->name, method->file, line}, JVM_LABEL, method->jar};
 }
 
 static const struct java_place *keep(struct jvm *jvm, uint64_t key, struct java_place place)

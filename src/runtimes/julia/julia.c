@@ -135,6 +135,7 @@ static bool is_library(const struct frame_names *frame)
 
 const struct runtime julia_runtime = {
     .info = {.labels = LIST("julia"),
+             .noun = "task",
              .wait_labels = LIST("*"),
              .modules = LIST("libjulia.so*", "libjulia-*.so*"),
              .is_library = is_library},

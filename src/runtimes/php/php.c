@@ -152,9 +152,9 @@ static bool is_library(const struct frame_names *frame)
     return same_string(frame->origin, PHP_LABEL) && !frame->file;
 }
 
-static bool is_package(const struct frame_names *frame)
+static struct package package_of(const struct frame_names *frame)
 {
-    return same_string(frame->origin, PHP_LABEL) && frame->file && strstr(frame->file, "/vendor/");
+    return package_under(same_string(frame->origin, PHP_LABEL) ? frame->file : NULL, "/vendor/");
 }
 
 const struct runtime php_runtime = {
@@ -162,7 +162,7 @@ const struct runtime php_runtime = {
              .modules = LIST("php", "php[0-9].*", "php-fpm*", "php-cgi*", "libphp*.so"),
              .interpreters = LIST("execute_ex"),
              .is_library = is_library,
-             .is_package = is_package},
+             .package_of = package_of},
     .load = php_load,
     .facts_size = sizeof(struct php_build),
     .detect = detect,

@@ -2,15 +2,16 @@
 
 #include "base/text.h"
 
-static bool is_in_package(const char *file)
+static struct package package_in(const char *file)
 {
-    return file && (strstr(file, "/site-packages/") || strstr(file, "/dist-packages/"));
+    struct package package = package_under(file, "/site-packages/");
+    return package.name ? package : package_under(file, "/dist-packages/");
 }
 
 const char *py_library_file(const char *file)
 {
     static const char directory[] = "/python3.";
-    if (!file || is_in_package(file))
+    if (!file || package_in(file).name)
         return NULL;
     if (starts_with(file, "<frozen "))
         return file;
@@ -36,9 +37,9 @@ bool py_frame_is_library(const struct frame_names *frame)
            string_matches(frame->function, LIST("_Py[A-Z_]*", "Py[A-Z]*_[A-Z]*", "Py_[A-Z]*"));
 }
 
-bool py_frame_is_package(const struct frame_names *frame)
+struct package py_frame_package(const struct frame_names *frame)
 {
-    return is_in_package(same_string(frame->origin, PY_LABEL) ? frame->file : frame->module);
+    return package_in(same_string(frame->origin, PY_LABEL) ? frame->file : frame->module);
 }
 
 /* A program may put files of its own beside the library's, so the module must be a known one. */

@@ -10,5 +10,5 @@ const char *py_library_file(const char *file);
 
 /* For struct runtime_info. */
 bool py_frame_is_library(const struct frame_names *frame);
-bool py_frame_is_package(const struct frame_names *frame);
+struct package py_frame_package(const struct frame_names *frame);
 bool py_frame_is_public(const struct frame_names *frame);

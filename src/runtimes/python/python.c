@@ -91,13 +91,15 @@ static void destroy(void *state)
 
 const struct runtime python_runtime = {
     .info = {.labels = LIST(PY_LABEL, PY_ASYNCIO_LABEL, PY_GREENLET_LABEL),
+             .noun = "task",
+             .noun_label = PY_ASYNCIO_LABEL,
              .wait_labels =
                  LIST("GIL", "Lock", "RLock", "asyncio.Lock", "import", "event", "barrier", "exit",
                       "queue", "future", "task", "gather", "stream", "server", "child"),
              .modules = LIST("libpython3*.so*", "python3", "python3.[0-9]*"),
              .interpreters = LIST("_PyEval_EvalFrame*"),
              .is_library = py_frame_is_library,
-             .is_package = py_frame_is_package,
+             .package_of = py_frame_package,
              .is_public = py_frame_is_public},
     .load = py_load,
     .facts_size = sizeof(struct py_build),

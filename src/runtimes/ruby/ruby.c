@@ -101,17 +101,17 @@ static void destroy(void *state)
     free(ruby);
 }
 
-static bool is_package(const struct frame_names *frame)
+static struct package package_of(const struct frame_names *frame)
 {
-    const char *path = same_string(frame->origin, RUBY_LABEL) ? frame->file : frame->module;
-    return string_matches(path, LIST("*/gems/*"));
+    return package_under(same_string(frame->origin, RUBY_LABEL) ? frame->file : frame->module,
+                         "/gems/");
 }
 
 static bool is_library(const struct frame_names *frame)
 {
     bool is_script = same_string(frame->origin, RUBY_LABEL);
     return (is_script && !frame->file) ||
-           (!is_package(frame) &&
+           (!package_of(frame).name &&
             string_matches(is_script ? frame->file : frame->module,
                            LIST("<internal:*", "*/lib*/ruby/[0-9].[0-9].0/*")));
 }
@@ -122,7 +122,7 @@ const struct runtime ruby_runtime = {
              .modules = LIST("ruby", "ruby[0-9].*", "libruby*.so*"),
              .interpreters = LIST("rb_vm_exec"),
              .is_library = is_library,
-             .is_package = is_package},
+             .package_of = package_of},
     .load = ruby_load,
     .facts_size = sizeof(struct ruby_build),
     .detect = detect,

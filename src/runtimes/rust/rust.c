@@ -78,19 +78,22 @@ static bool is_library(const struct frame_names *frame)
                                "parking_lot*::*", "lock_api::*", "* as core::ops::function::Fn*"));
 }
 
-static bool is_package(const struct frame_names *frame)
+static struct package package_of(const struct frame_names *frame)
 {
-    return string_matches(frame->file, LIST("*cargo/registry/*.rs"));
+    const char *registry = package_under(frame->file, "cargo/registry/src/").name;
+    const char *crate = registry ? strchr(registry, '/') : NULL;
+    return crate ? (struct package){crate + 1, strcspn(crate + 1, "/")} : (struct package){0};
 }
 
 const struct runtime rust_runtime = {
     .info = {.labels = LIST(RUST_LABEL, TOKIO_LABEL),
+             .noun = "task",
              .wait_labels = LIST("Mutex", "RwLock", "Condvar", "barrier", "channel send", "scope",
                                  "idle", "block_on", "task", "future"),
              .system_files = LIST("/rustc/*"),
              .system_functions = LIST("core::*"),
              .is_library = is_library,
-             .is_package = is_package},
+             .package_of = package_of},
     .load = load,
     .facts_size = sizeof(bool),
     .detect = detect,

@@ -143,10 +143,10 @@ static bool is_public(const struct frame_names *frame)
                           LIST("internal/*", "child_process", "events", "fs", "_http_*", "net"));
 }
 
-static bool is_package(const struct frame_names *frame)
+static struct package package_of(const struct frame_names *frame)
 {
-    return same_string(frame->origin, NODE_LABEL) && frame->file &&
-           strstr(frame->file, "/node_modules/");
+    return package_under(same_string(frame->origin, NODE_LABEL) ? frame->file : NULL,
+                         "/node_modules/");
 }
 
 const struct runtime v8_runtime = {
@@ -154,7 +154,7 @@ const struct runtime v8_runtime = {
              .modules = LIST("node", "libnode.so*", "libuv.so*"),
              .interpreters = LIST("*Builtins_JSEntry", "v8::internal::Execution::Call*"),
              .is_library = is_library,
-             .is_package = is_package,
+             .package_of = package_of,
              .is_public = is_public},
     .load = v8_load,
     .facts_size = sizeof(struct v8_build),

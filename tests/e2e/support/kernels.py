@@ -46,6 +46,8 @@ mount -t tmpfs shm /new/dev/shm
 mount -t tmpfs scratch /new/scratch
 ln -s /proc/self/fd /new/dev/fd
 ip link set lo up
+# Before Linux 5.11 a target that is not root has no other way to use it.
+echo 1 > /new/proc/sys/vm/unprivileged_userfaultfd
 cp /job /new/scratch/job
 exec switch_root /new /bin/sh -c 'sh /scratch/job </dev/null 2>&1; echo "=status $?"; sleep inf'
 """

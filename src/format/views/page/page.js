@@ -115,7 +115,8 @@ function showSummary() {
     element(finding, "span", "", summary.startsWith(words) ? summary.slice(words.length) : ` ${summary}`);
   }
   for (const [who, place, activity] of report.overview) {
-    element(byId("overview"), "div", "", `${who}${place && ` in ${place}`}: ${activity}`);
+    const row = element(byId("overview-rows"), "tr", "");
+    for (const [kind, words] of [["", who], ["where", place], ["", activity]]) element(row, "td", kind, words);
   }
   byId("overview").hidden = !report.overview.length;
   for (const warning of report.warnings) element(byId("warnings"), "p", "", warning);

@@ -118,7 +118,7 @@ void py_describe_await(struct py_awaits *awaits, const struct py_fiber *task,
         wait->object = walk_keep(world->walk,
                                  py_variable_name(&world->variables, &task->stack, task->awaited));
         wait_set(wait, WAIT_EVENT, "future",
-                 wait->object ? "awaiting the future {object}" : "awaiting a future");
+                 wait->object ? "awaiting a future (the variable {object})" : "awaiting a future");
     }
     found->holders = awaits->links.items;
     found->holder_count = awaits->links.count;

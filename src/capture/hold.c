@@ -84,6 +84,14 @@ void hold_release(struct tracer *tracer, struct tracee *tracee)
     tracee->role = ROLE_DONE;
 }
 
+void hold_until_exit(struct tracer *tracer, struct tracee *tracee)
+{
+    if (tracee->hold != HOLD_STOPPED)
+        return;
+    hold_count(tracer, clock_now() - tracee->held_since, false);
+    tracee->role = ROLE_DONE;
+}
+
 void hold_count(struct tracer *tracer, int64_t duration, bool was_running)
 {
     pause_add(&tracer->workspace->pause,

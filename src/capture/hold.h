@@ -18,5 +18,7 @@ void hold_copy_stopped(struct tracer *tracer, const struct tracees *tracees, boo
 
 /* If it is stopped, lets it go with ROLE_DONE, and counts the hold. */
 void hold_release(struct tracer *tracer, struct tracee *tracee);
+/* The same for a sleeper, but the kernel lets it go, as the calling helper ends. */
+void hold_until_exit(struct tracer *tracer, struct tracee *tracee);
 /* `was_running`: the thread had work to do meanwhile. */
 void hold_count(struct tracer *tracer, int64_t duration, bool was_running);

@@ -1,5 +1,6 @@
 #include "capture/busy/preempt.h"
 
+#include "base/race_point.h"
 #include "base/syscall_filter.h"
 #include "capture/busy/sampler.h"
 #include "capture/busy/ticks.h"
@@ -227,6 +228,7 @@ static bool is_in_same_call(const struct tracer *tracer, const struct tracee *sl
  */
 static bool interrupt_if_still(const struct attempt *attempt)
 {
+    race_point("seized");
     struct thread nobody = {0};
     tracee_interrupt(&(struct tracee){.thread = &nobody});
     if (!has_stood_still(attempt))
@@ -265,8 +267,10 @@ static bool stop_and_read(struct attempt *attempt, struct tracees *held)
         tracee_await_stop(*each, tracer->target, tracer->deadline);
     bool has_stopped = tracee->hold == HOLD_STOPPED;
     hold_copy_stopped(tracer, held, has_stopped && attempt->wanted.is_instant);
+    // Only our end frees one that has not stopped, and its shields must stay up until then.
+    bool stays_traced = !has_stopped && tracee->hold != HOLD_NONE;
     while (held->list.count--)
-        hold_release(tracer, held->list.items[held->list.count]);
+        (stays_traced ? hold_until_exit : hold_release)(tracer, held->list.items[held->list.count]);
     return has_stopped;
 }
 

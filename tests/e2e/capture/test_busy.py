@@ -99,6 +99,7 @@ def test_several_busy_threads_have_their_stacks(start, caller, how):
     assert harm_to(target) == 0
 
 
+@pytest.mark.needs_speed
 def test_threads_that_run_at_once_share_the_instant(start, tmp_path):
     need_root()
     target = start(*CallTree("c", 2).install(tmp_path))

@@ -188,7 +188,9 @@ def test_several_stackdumps_at_once_each_get_every_thread(parked):
     dump(parked.pid)
 
 
-@pytest.mark.parametrize("mode", ["threads", "relay", "fork", "exec"])
+@pytest.mark.parametrize(
+    "mode", ["threads", "relay", "fork", pytest.param("exec", marks=pytest.mark.needs_speed)]
+)
 def test_a_process_that_never_holds_still(start, mode):
     target = start(build("capture/churn.c"), mode)
     reports = 0

@@ -66,7 +66,9 @@ def test_a_restarted_call_keeps_its_name(start, mode):
     for name, call in calls.items():
         thread = thread_named(process, name)
         assert thread_files(target.pid, "syscall")[thread["tid"]].startswith("219 ")
-        assert thread["wait"]["syscall"] == call
+        # The name comes from the kernel function, which Linux 5.10 does not tell.
+        is_told = thread_files(target.pid, "wchan")[thread["tid"]] != "0"
+        assert thread["wait"]["syscall"] == (call if is_told else "restart_syscall")
 
 
 def test_a_busy_event_loop_gets_a_stack_and_no_eintr(start):

@@ -7,13 +7,21 @@ import signal
 from pathlib import Path
 
 import pytest
-from support.callers import KINDS, Caller
+from support.callers import KINDS, Caller, refusing
 from support.capture_targets import arm_fatal_wakeups, harm_to, install_setuid, worker_of
 from support.cgroups import new_group
 from support.commands import assert_refused, start_stackdump, wait_at_rest
 from support.paths import STACKDUMP
-from support.processes import PATIENCE, assert_unharmed, thread_files, wait_asleep, wait_until
+from support.processes import (
+    PATIENCE,
+    assert_unharmed,
+    thread_files,
+    thread_states,
+    wait_asleep,
+    wait_until,
+)
 from support.programs import build, missing, need, need_root
+from support.races import dump_racing
 from support.reports import (
     dump,
     dump_process,
@@ -91,6 +99,20 @@ def test_an_ignored_signal_stays_ignored(caller, start_own, how):
         if caller.has_perf and how != "sigchld":
             assert not any(thread["ptraced"] for thread in process["threads"])
     assert harm_to(target) == 0
+
+
+def test_an_ignored_signal_stays_ignored_when_a_stop_is_given_up(start):
+    """The main thread gets its CPU back while it is traced, and the next signal stops it."""
+    target = start(build("capture/stray_signals.c"), "spinning")
+
+    def let_it_run(_arrival):
+        wait_until(lambda: thread_states(target.pid)[target.pid] == "t", "a signal stops it")
+
+    for _ in range(3):
+        without_perf = refusing("perf_event_open", "bpf")
+        dump_racing(target.pid, "seized", let_it_run, status=(0, 1), **without_perf)
+    assert harm_to(target) == 0
+    assert "t" not in thread_states(target.pid).values()
 
 
 @pytest.mark.parametrize("how", ["unmapping", "starved"])

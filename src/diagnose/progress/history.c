@@ -101,8 +101,13 @@ static enum motion running_motion(const struct comparison *comparison,
     bool makes_calls = now->used_in_kernel >
                        MAX(STRAY_KERNEL_TIME, (int64_t)(STRAY_KERNEL_SHARE * (double)now->used));
     const struct traffic *traffic = &comparison->process->traffic;
+    // A worker that is caught between two clients each time has no connection to show its work.
+    bool is_between_clients =
+        traffic->first_in_line != comparison->earlier->traffic.first_in_line &&
+        !traffic->unanswered.count && !traffic->unread.count && !traffic->uncertain.count;
     return (!is_counted && !has_excuse) ||
-                   (makes_calls && (traffic->is_partial || !traffic->is_known))
+                   (makes_calls &&
+                    (traffic->is_partial || !traffic->is_known || is_between_clients))
                ? MOTION_UNKNOWN
                : MOTION_SPINNING;
 }
@@ -126,10 +131,11 @@ static enum motion thread_motion(const struct comparison *comparison,
     if (runs || (now->running && share >= RETRY_SHARE))
         return running_motion(comparison, was, run, now);
     const struct wait *wait = thread->wait;
-    // With the same holder as before, it has not had the lock, whatever woke it.
+    // With the same other holder as before, it has not had the lock, whatever woke it.
     bool wakes_by_itself =
         wait && (wait_is_timed(wait) || wait_has(wait, WAIT_POLLS) ||
-                 (now->queue && wait->holder_count && !wait->holders->any_thread));
+                 (now->queue && wait->holder_count && !wait->holders->any_thread &&
+                  wait->holders->tid != thread->tid));
     return is_in_place && wakes_by_itself && share < RETRY_SHARE ? MOTION_RETRYING
                                                                  : MOTION_PROGRESS;
 }

@@ -5,6 +5,7 @@
 #include "report/group/groups.h"
 #include "report/group/ranges.h"
 #include "report/intern.h"
+#include "report/relevance.h"
 
 #define MOST_LINES 12
 #define MOST_IDLE_PLACES 3
@@ -20,8 +21,9 @@ struct line_class {
     const char *place;
     const char *peer; /* that all wait for, or NULL */
     bool are_unanswered;
-    const char *noun; /* for its fibers */
-    int64_t asleep;   /* the least; negative if some task's is not known */
+    bool seem_at_work; /* by their own waits, though they rank with the idle */
+    const char *noun;  /* for its fibers */
+    int64_t asleep;    /* the least; negative if some task's is not known */
     struct name_set names;
     struct process_list processes;
 };
@@ -109,6 +111,8 @@ static void add_group(struct sorter *sorter, const struct report_process *proces
         }
         class->peer = wait && same_string(class->peer, wait->peer) ? class->peer : NULL;
         class->are_unanswered &= wait && wait->unanswered;
+        class->seem_at_work |= (thread ? thread_activity(process, thread)
+                                       : fiber_activity(process, fiber)) < RELEVANCE_IDLE;
         if (fiber)
             class->noun = process_fiber_noun(process);
         ++*(thread ? &class->threads : &class->fibers);
@@ -199,6 +203,7 @@ static void add_idle_line(struct sorter *sorter)
             continue;
         all.threads += class->threads;
         all.fibers += class->fibers;
+        all.seem_at_work |= class->seem_at_work;
         all.noun = class->noun ?: all.noun;
         const char *end = strstr(class->place, " (") ?: strstr(class->place, " → ") ?: strchr(class->place, '\0');
         if (end > class->place)
@@ -208,7 +213,9 @@ static void add_idle_line(struct sorter *sorter)
     describe_tasks(&sorter->text, &all);
     const char *who = keep(sorter);
     name_set_describe(&places, &sorter->text, "", MOST_IDLE_PLACES);
-    vector_push(&sorter->overview->lines, (struct overview_line){who, "idle", keep(sorter)});
+    vector_push(
+        &sorter->overview->lines,
+        (struct overview_line){who, all.seem_at_work ? "idle or waiting" : "idle", keep(sorter)});
     name_set_free(&places);
 }
 

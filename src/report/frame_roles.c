@@ -1,7 +1,6 @@
 #include "report/frame_roles.h"
 
 #include "modules/libc.h"
-#include "report/own_code.h"
 #include "runtimes/known_names.h"
 
 enum frame_role frame_role_of(const struct report_process *process,
@@ -29,25 +28,6 @@ enum frame_role frame_role_of(const struct report_process *process,
     bool is_installed = string_matches(names.module, LIST("/lib*/lib*.so*", "/usr/lib*/lib*.so*"));
     return is_well_known_library(names.module) || (is_installed && !frame->file) ? FRAME_LIBRARY
                                                                                  : FRAME_OWN;
-}
-
-void report_assign_roles(struct report *report)
-{
-    VECTOR_EACH (process, &report->processes) {
-        struct key_map known = {0};
-        VECTOR_EACH (stack, &process->stacks) {
-            VECTOR_EACH (frame, &stack->frames) {
-                struct key key = {{(uint64_t)frame->module, frame->pc, (uintptr_t)frame->origin,
-                                   (uintptr_t)frame->assembly},
-                                  {frame->function, frame->file}};
-                if (!key_map_find(&known, key))
-                    key_map_put(&known, key, frame_role_of(process, frame));
-                frame->role = (enum frame_role) * key_map_find(&known, key);
-            }
-        }
-        judge_stacks(process);
-        key_map_free(&known);
-    }
 }
 
 const struct report_frame *first_signal_frame(const struct report_stack *stack)

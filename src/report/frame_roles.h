@@ -5,8 +5,6 @@
 
 enum frame_role frame_role_of(const struct report_process *process,
                               const struct report_frame *frame);
-/* Sets the role of every frame, and what follows from them, for a report that has been read. */
-void report_assign_roles(struct report *report);
 
 /* The trampoline under the innermost signal handler, or NULL. */
 const struct report_frame *first_signal_frame(const struct report_stack *stack);

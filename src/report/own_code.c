@@ -111,3 +111,22 @@ void judge_stacks(struct report_process *process)
         stack->has_own_frames = first_own_frame(stack, stack->frames.items);
     }
 }
+
+void report_assign_roles(struct report *report)
+{
+    VECTOR_EACH (process, &report->processes) {
+        struct key_map known = {0};
+        VECTOR_EACH (stack, &process->stacks) {
+            VECTOR_EACH (frame, &stack->frames) {
+                struct key key = {{(uint64_t)frame->module, frame->pc, (uintptr_t)frame->origin,
+                                   (uintptr_t)frame->assembly},
+                                  {frame->function, frame->file}};
+                if (!key_map_find(&known, key))
+                    key_map_put(&known, key, frame_role_of(process, frame));
+                frame->role = (enum frame_role) * key_map_find(&known, key);
+            }
+        }
+        judge_stacks(process);
+        key_map_free(&known);
+    }
+}

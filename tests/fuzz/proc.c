@@ -88,7 +88,7 @@ struct error *trace_nothing(struct tracer *tracer, void (*job)(struct tracer *))
     struct workspace *workspace = tracer->workspace;
     workspace->threads[0] = unread_thread(HOLDER);
     workspace->thread_count = tracee_look(&(struct tracee){workspace->threads}, tracer->target);
-    proc_count_transfers(tracer->target->task_dir, HOLDER);
+    proc_read_bytes(tracer->target->task_dir, HOLDER);
     workspace->is_finished = true;
     workspace->same_program = true;
     return NULL;

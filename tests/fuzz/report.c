@@ -6,7 +6,7 @@
 #include "format/read/decode.h"
 #include "format/read/documents.h"
 #include "report/filter.h"
-#include "report/frame_roles.h"
+#include "report/own_code.h"
 #include "report/redact/redact.h"
 #include "report/relevance.h"
 

@@ -8,7 +8,7 @@
 #include "cli/view.h"
 #include "diagnose/progress/progress.h"
 #include "report/build/rename.h"
-#include "report/frame_roles.h"
+#include "report/own_code.h"
 
 static const char usage[] =
     "Usage: stackdump show [OPTION]... FILE...\n"

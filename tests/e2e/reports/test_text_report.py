@@ -44,7 +44,7 @@ def test_layout(pool):
     lines = text.splitlines()
     assert re.fullmatch(rf"scenes \(pid {pool}\) on \S+, [\d-]{{10}} [\d:]{{8}} UTC", lines[0])
     assert lines[1].startswith("$ ") and lines[1].endswith("scenes pool")
-    assert lines[2] == "10 threads, not stopped"
+    assert lines[2] == "10 threads, read without a pause"
     assert re.search(r"^  #\d  inlined_step \(inlined\) +scenes\.c:\d+ +scenes$", text, re.M)
     assert lines[-1] == "All 3 distinct stacks are complete."
     assert all(len(line) <= 100 and line == line.rstrip() for line in lines)

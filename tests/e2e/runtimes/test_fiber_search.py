@@ -2,6 +2,7 @@
 
 import os
 import re
+import select
 import signal
 from collections import Counter
 from pathlib import Path
@@ -241,7 +242,7 @@ def test_the_search_adds_nothing_to_the_targets_memory(start):
 
 
 def under_strace(options, pid, *arguments, **run):
-    command = (*options, STACKDUMP, "-p", pid, *arguments)
+    command = ("-f", *options, STACKDUMP, "-p", pid, *arguments)
     environment = {**os.environ, "ASAN_OPTIONS": "detect_leaks=0", "TERM": "xterm"}
     return stackdump(*command, program=need("strace"), env=environment, **run)
 
@@ -268,6 +269,7 @@ def test_a_long_search_shows_progress_and_says_where_it_gave_up(start):
     terminal, its_end = os.openpty()
     with open(terminal, "rb", buffering=0) as screen, open(its_end, "wb"):
         result = under_strace(slowly, target.pid, "-f", "json", stderr=its_end)
+        assert select.select([screen], [], [], 0)[0], "no progress was shown"
         assert re.search(rb"searching for fibers: \d+ of 6\d MiB", screen.read(4096))
     process = parse_report(result.stdout)["processes"][0]
     (warning,) = (w for w in process["warnings"] if w["code"] == "fiber_search_incomplete")

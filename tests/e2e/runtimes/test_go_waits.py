@@ -58,7 +58,9 @@ def test_objects_and_holders(start, which, flags):
 
     wait_until(is_timed, "the waits have a length")
     if not is_stripped:
-        assert "3 fibers wait for main.config; its probable holder" in stackdump(target.pid).stdout
+        assert (
+            "3 goroutines wait for main.config; its probable holder" in stackdump(target.pid).stdout
+        )
 
 
 def test_holders_in_a_core(start, tmp_path):

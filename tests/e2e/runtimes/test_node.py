@@ -93,7 +93,9 @@ def test_a_blocked_loop_is_on_the_first_screen(start, version, mode, function, m
     if mode == "exec":
         wait_quiet(target.pid)
     assert dump_when_at(target.pid, wanted)["threads"][0]["holds_up_loop"]
-    cause = rf"Overview 1 thread in {function} \(busy.js:{wanted[2]}\): [a-z, ]* event loop"
+    cause = (
+        rf"Overview 1 thread in {function} \(busy.js:{wanted[2]}\)( → .+?)?: [a-z, ]* event loop"
+    )
     assert re.search(cause, first_screen(target.pid))
     assert not dump(target.pid, "--check")["findings"]
 

@@ -118,7 +118,8 @@ def test_the_workers_of_fpm_are_grouped_by_line(tmp_path_factory):
         wait_quiet(master.pid)
         screen = first_screen(master.pid, "--children")
     slow, other = (place("busy.php", "{main}", marker)[2] for marker in ("slow", "other"))
-    assert f"3 threads of 3 processes in {{main}} (busy.php:{slow})" in screen
+    workers = r"3 threads of 3 processes \(php-fpm[\d.]*: \d+, \d+, \d+\)"
+    assert re.search(rf"{workers} in {{main}} \(busy.php:{slow}\)", screen)
     assert f"in {{main}} (busy.php:{other})" in screen
 
 

@@ -114,7 +114,9 @@ def test_every_task_with_its_await_chain(start, version):
         "follower": "waiting for task sleeper",
         "consumer": "waiting in Queue.get on inbox",
         "stopper": "waiting in Event.wait on stopping",
-        next(name for name in view if name.startswith("Task-")): "awaiting the future reply",
+        next(
+            name for name in view if name.startswith("Task-")
+        ): "awaiting a future (the variable reply)",
         "gatherer": "waiting in asyncio.gather",
     }
     gathered = {holder["fiber"] for holder in tasks["gatherer"]["wait"]["holders"]}

@@ -15,9 +15,11 @@
 /* Declares local vectors, whose items are freed when they leave scope. */
 #define AUTO_VECTOR(type) __attribute__((cleanup(cleanup_free), unused)) VECTOR(type)
 /* The same for a struct that owns nothing but the vector `member`. */
+// NOLINTBEGIN(bugprone-macro-parentheses): members take none.
 #define AUTO_OWNER(type, member)                                                                   \
     _Static_assert(offsetof(type, member.items) == 0, "the vector must come first");               \
     __attribute__((cleanup(cleanup_free), unused)) type
+// NOLINTEND(bugprone-macro-parentheses)
 
 #define VECTOR_EACH(item, vector)                                                                  \
     for (__typeof__(*(vector)->items) *(item) = (vector)->items;                                   \
@@ -79,8 +81,8 @@
     ({                                                                                             \
         uint64_t wanted_ = (value);                                                                \
         __typeof__((vector)->items) floor_ = vector_floor(vector, key, wanted_);                   \
-        floor_ && (*floor_)key == wanted_ ? floor_                                                 \
-                                          : NULL; /* NOLINT(bugprone-macro-parentheses) */         \
+        /* NOLINTNEXTLINE(bugprone-macro-parentheses) */                                           \
+        floor_ && (*floor_)key == wanted_ ? floor_ : NULL;                                         \
     })
 
 static inline __attribute__((returns_nonnull)) void *vector_grow(void *items, size_t *capacity,

@@ -33,7 +33,7 @@ static void add_process(struct works *works, const struct report_process *proces
     size_t number = intern(&works->names, work.bytes);
     if (number >= works->members.count)
         vector_push(&works->members, (struct process_list){0});
-    vector_push(&works->members.items[number].list, process);
+    process_list_extend(&works->members.items[number], process);
 }
 
 static void works_free(struct works *works)
@@ -75,11 +75,13 @@ static void describe_odd_ones(struct text *text, const struct process_list *proc
         const struct report_process *process = *each;
         struct key family = {{(uint64_t)process->ppid, process->threads.count > 1},
                              {process->host, process->name}};
-        if (!key_map_find(&families, family)) {
-            key_map_put(&families, family, all.count);
+        const uint64_t *known = key_map_find(&families, family);
+        size_t number = known ? *known : all.count;
+        if (number >= all.count) {
+            key_map_put(&families, family, number);
             vector_push(&all, (struct works){0});
         }
-        add_process(&all.items[*key_map_find(&families, family)], process);
+        add_process(&all.items[number], process);
     }
     VECTOR_EACH (works, &all) {
         describe_odd_one(text, works);

@@ -137,7 +137,7 @@ static bool add_unit(const char *name, struct tids *pids)
     AUTO_FREE(char) aliased = unit_behind_alias(unit);
     if (add_group("*/", unit, "", pids) || (aliased && add_group("*/", aliased, "", pids)))
         return true;
-    char *service = aliased ?: unit;
+    char *service = aliased ? aliased : unit;
     if (!ends_with(service, ".service"))
         return false;
     service[strlen(service) - strlen(".service")] = '\0';

@@ -121,8 +121,9 @@ void sleep_clock_init(struct sleep_clock *clock, const cpu_set_t *cpus)
     *clock = (struct sleep_clock){0};
     int cpu;
     int64_t offset;
-    if (!read_own_offset(&cpu, &offset) && !read_own_offset(&cpu, &offset))
-        return;
+    for (int tries = 1; !read_own_offset(&cpu, &offset); tries++)
+        if (tries == 2)
+            return;
     bound_offsets(clock, (size_t)cpu, offset);
     measure_offsets(&(struct tour){clock, *cpus}, cpu);
 }

@@ -328,7 +328,7 @@ static void run(struct pass *pass)
     }
     if (steps->describe && pass->kind == PASS_FINAL)
         steps->describe(state, &pass->walk);
-    for (size_t i = 0; i < pass->record_count && steps->threads->release; i++)
+    for (size_t i = 0; steps->threads && steps->threads->release && i < pass->record_count; i++)
         steps->threads->release(record_at(pass, i));
     free(pass->records);
     copy_stacks(pass);

@@ -40,12 +40,12 @@ static const struct report_thread *find_asker(const struct search *search,
     return asker;
 }
 
-static const struct report_thread *most_telling(const struct report_process *process)
+static pid_t most_telling(const struct report_process *process)
 {
     const struct report_thread *best = process->threads.items;
     VECTOR_EACH (thread, &process->threads)
         best = thread_activity(process, thread) < thread_activity(process, best) ? thread : best;
-    return best;
+    return best ? best->tid : process->pid;
 }
 
 void find_request_chain(struct report *report, struct findings *findings)
@@ -64,8 +64,8 @@ void find_request_chain(struct report *report, struct findings *findings)
         const struct report_process *process = &report->processes.items[index];
         hash_map_put(&search.unvisited, (uint64_t)process->pid, 0);
         const struct report_thread *asker = find_asker(&search, process);
-        vector_push(&search.path,
-                    (struct task_ref){index, process->pid, (asker ?: most_telling(process))->tid});
+        vector_push(&search.path, (struct task_ref){index, process->pid,
+                                                    asker ? asker->tid : most_telling(process)});
         index = asker ? next_process(&search, asker->wait) : -1;
     }
     hash_map_free(&search.unvisited);

@@ -104,11 +104,11 @@ static void describe_libc_function(struct text *text, const struct report_frame 
         *name == '_' &&
         string_matches(name, LIST("__libc_start*", "__restore_rt", "_start", "_exit", "_dl_*",
                                   "__cxa_*", "__clone*", "_int_*", "*lll_*", "__*_chk"));
-    const char *public = is_internal ? name : libc_public_name(name);
+    const char *shown = is_internal ? name : libc_public_name(name);
     for (const char *const *prefix = LIST("IO_", "new_"); !is_internal && *name == '_' && *prefix;
          prefix++)
-    public += starts_with(public, *prefix) ? strlen(*prefix) : 0;
-    text_add(text, public);
+        shown += starts_with(shown, *prefix) ? strlen(*prefix) : 0;
+    text_add(text, shown);
 }
 
 static void describe_frame(struct table *table, const struct report_frame *frame)

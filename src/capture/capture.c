@@ -120,6 +120,20 @@ static void warn_about_gaps(const struct capture_request *request,
                      strerror(workspace->seize_error));
 }
 
+/* An exec ends all other threads some time before it replaces the memory. */
+static bool has_lost_all_threads(const struct workspace *workspace)
+{
+    size_t ended = 0;
+    for (size_t i = 0; i < workspace->thread_count; i++) {
+        if (workspace->threads[i].capture == CAPTURE_ENDED)
+            ended++;
+        else if (workspace->threads[i].capture != CAPTURE_NO_STACK)
+            return false;
+    }
+    return ended && workspace->is_finished && !workspace->threads_missed &&
+           !workspace->dumping_core;
+}
+
 /*
  * Leaves the tracer's workspace only if it has finished. Its pause goes into the snapshot's either
  * way.
@@ -148,7 +162,8 @@ static struct error *run_tracer(struct tracer *tracer, void (*job)(struct tracer
     pause_add(&snapshot->pause, pause);
 
     // A process that has gone since the instant still gets its report.
-    if (!error && !workspace->same_program && !target_is_same_program(tracer->target))
+    if (!error && (has_lost_all_threads(workspace) ||
+                   (!workspace->same_program && !target_is_same_program(tracer->target))))
         error = process_gone(tracer->target->identity.pid);
     if (error || !workspace->is_finished) {
         workspace_free(tracer->workspace);

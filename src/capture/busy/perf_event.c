@@ -5,6 +5,7 @@
 #include "target/kernel_bugs.h"
 
 #include <linux/close_range.h>
+#include <semaphore.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
@@ -27,19 +28,36 @@ bool perf_is_allowed(pid_t tid)
     return event >= 0;
 }
 
+/* A thread that starts or ends can hold locks, such as a sanitizer's, that the tracer would
+ * inherit. So this one is awaited, and stays. */
+static struct {
+    pid_t process;
+    sem_t started, wanted;
+} warmer;
+
 static void *open_and_close(void *unused)
 {
     // Each growth of a descriptor table that threads share waits milliseconds for RCU.
     optional_syscall(SYS_close_range, 0, ~0U, CLOSE_RANGE_UNSHARE);
-    perf_is_allowed(0);
+    sem_post(&warmer.started);
+    while (TEMP_FAILURE_RETRY(sem_wait(&warmer.wanted)) == 0)
+        perf_is_allowed(0);
     return unused;
 }
 
 void perf_warm_up(void)
 {
-    pthread_t thread;
-    if (thread_start(&thread, NULL, open_and_close, NULL))
+    if (warmer.process != getpid()) {
+        pthread_t thread;
+        sem_init(&warmer.started, 0, 0);
+        sem_init(&warmer.wanted, 0, 0);
+        if (!thread_start(&thread, NULL, open_and_close, NULL))
+            return;
         pthread_detach(thread);
+        TEMP_FAILURE_RETRY(sem_wait(&warmer.started));
+        warmer.process = getpid();
+    }
+    sem_post(&warmer.wanted);
 }
 
 bool perf_event_open(struct perf_event *event, struct perf_event_attr attributes, pid_t tid,

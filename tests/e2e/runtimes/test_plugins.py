@@ -16,6 +16,9 @@ from support.reports import (
     warning_codes,
 )
 
+# ASan would report the plug-in's deliberate fault, before libc can abort.
+FREES_TWICE = pytest.mark.unsanitized
+
 
 def plugin(source, *flags):
     return build_with_headers(source, "-shared", "-fPIC", *flags, name="plugin.so")
@@ -110,7 +113,7 @@ def test_a_bad_file_is_refused_before_anything_is_stopped(interpreter, tmp_path,
         ("crash", "plugin_failed", "crashed"),
         ("crash-in-stop", "plugin_failed", "crashed"),
         ("wild-name", "plugin_failed", "crashed"),
-        ("double-free", "plugin_failed", "crashed"),
+        pytest.param("double-free", "plugin_failed", "crashed", marks=FREES_TWICE),
         ("exit", "plugin_failed", "crashed"),
         ("spin", "plugin_failed", "in time"),
         ("sleep", "plugin_failed", "in time"),
@@ -133,6 +136,7 @@ def assert_only_the_plugin_is_lost(report, function):
     assert function in functions(process, process["threads"][0])
 
 
+@FREES_TWICE
 def test_watch_goes_on_after_a_plugin_has_crashed(interpreter):
     options = ("--plugin", odd_plugin("double-free"), "--count", 3, "--interval", "10ms")
     result = stackdump("watch", interpreter, "-f", "json", *options)
@@ -141,7 +145,7 @@ def test_watch_goes_on_after_a_plugin_has_crashed(interpreter):
         assert_only_the_plugin_is_lost(report, "main")
 
 
-@pytest.mark.parametrize("oddity", ["double-free", "crash"])
+@pytest.mark.parametrize("oddity", [pytest.param("double-free", marks=FREES_TWICE), "crash"])
 def test_run_reports_although_a_plugin_crashes(tmp_path, oddity):
     options = ("--plugin", odd_plugin(oddity), "-f", "json", "-o", tmp_path / "report")
     program = build(EXAMPLES / "interpreter.c", *STRICT)

@@ -75,21 +75,34 @@ void hold_copy_stopped(struct tracer *tracer, const struct tracees *tracees, boo
         hold_copy(tracer, stopped.list.items, stopped.list.count, is_instant);
 }
 
+static bool was_running(const struct tracee *tracee)
+{
+    return tracee->role == ROLE_RUNNING || tracee->role == ROLE_STOP;
+}
+
 void hold_release(struct tracer *tracer, struct tracee *tracee)
 {
     if (tracee->hold != HOLD_STOPPED)
         return;
-    bool was_running = tracee->role == ROLE_RUNNING || tracee->role == ROLE_STOP;
-    hold_count(tracer, tracee_release(tracee, tracer->target), was_running);
+    hold_count(tracer, tracee_release(tracee, tracer->target), was_running(tracee));
     tracee->role = ROLE_DONE;
 }
 
-void hold_until_exit(struct tracer *tracer, struct tracee *tracee)
+static void hold_until_exit(struct tracer *tracer, struct tracee *tracee)
 {
     if (tracee->hold != HOLD_STOPPED)
         return;
-    hold_count(tracer, clock_now() - tracee->held_since, false);
+    hold_count(tracer, clock_now() - tracee->held_since, was_running(tracee));
     tracee->role = ROLE_DONE;
+}
+
+bool hold_release_all(struct tracer *tracer, const struct tracees *held)
+{
+    enum tracee_hold last = held->list.count ? (*vector_last(&held->list))->hold : HOLD_NONE;
+    bool stays_traced = last != HOLD_STOPPED && last != HOLD_NONE;
+    for (size_t i = held->list.count; i--;)
+        (stays_traced ? hold_until_exit : hold_release)(tracer, held->list.items[i]);
+    return !stays_traced;
 }
 
 void hold_count(struct tracer *tracer, int64_t duration, bool was_running)

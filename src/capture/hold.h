@@ -18,7 +18,11 @@ void hold_copy_stopped(struct tracer *tracer, const struct tracees *tracees, boo
 
 /* If it is stopped, lets it go with ROLE_DONE, and counts the hold. */
 void hold_release(struct tracer *tracer, struct tracee *tracee);
-/* The same for a sleeper, but the kernel lets it go, as the calling helper ends. */
-void hold_until_exit(struct tracer *tracer, struct tracee *tracee);
+/*
+ * The same for a list, from its end. If the last is traced and has not stopped, only the end of the
+ * calling helper frees it. The others shield it from stray signals, so they stay held until then
+ * too. That gives false, and the helper must end at once.
+ */
+bool hold_release_all(struct tracer *tracer, const struct tracees *held);
 /* `was_running`: the thread had work to do meanwhile. */
 void hold_count(struct tracer *tracer, int64_t duration, bool was_running);

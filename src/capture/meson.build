@@ -1,4 +1,5 @@
 sources += files(
+  'busy/outer_stack.c',
   'busy/overflow_stop.c',
   'busy/perf_event.c',
   'busy/preempt.c',

@@ -177,3 +177,15 @@ void recover_thread_pointer(struct stack_copier *copier, struct thread *thread)
     if (thread->thread_pointer)
         copier->robust_list_offset = head - thread->thread_pointer;
 }
+
+struct address_range top_of_own_stack(struct stack_copier *copier, struct thread *thread,
+                                      size_t size)
+{
+    recover_thread_pointer(copier, thread);
+    bool is_leader = thread->tid == copier->recorder->target->identity.pid;
+    uint64_t top = is_leader ? copier->main_stack_end : thread->thread_pointer;
+    const struct mapping *mapping = maps_find(copier->maps->current, top - 1);
+    if (!mapping)
+        return (struct address_range){0};
+    return (struct address_range){top - MIN(size, top - mapping->start), top};
+}

@@ -22,3 +22,7 @@ void copy_stacks(struct stack_copier *copier, struct thread **threads, size_t co
 void keep_sampled_stack(struct stack_copier *copier, struct thread *thread, struct span sampled);
 /* Finds the thread pointer of a thread that was not stopped, where its libc allows. */
 void recover_thread_pointer(struct stack_copier *copier, struct thread *thread);
+/* The outermost bytes of the stack that the thread began on, up to that size. Empty if not known.
+ */
+struct address_range top_of_own_stack(struct stack_copier *copier, struct thread *thread,
+                                      size_t size);

@@ -28,10 +28,22 @@ const char *stack_end_reason(enum stack_end end)
     case END_UNCERTAIN:
         return "frames may be missing or guessed, for want of a file, of a runtime's records, or "
                "of a register that only --stop all reads";
+    case END_OUTER_ONLY:
+        return "the thread was running, and could not be caught between two calls; allow perf "
+               "events (CAP_PERFMON), or use --stop all, which the process may notice";
     case END_UNKNOWN:
         break;
     }
     return "the reason is one that this version does not know";
+}
+
+const char *stack_end_verb(enum stack_end end, bool is_plural)
+{
+    if (end == END_UNCERTAIN)
+        return is_plural ? "are uncertain" : "is uncertain";
+    if (end == END_OUTER_ONLY)
+        return is_plural ? "have only their outer frames" : "has only its outer frames";
+    return is_plural ? "end early" : "ends early";
 }
 
 static const char *module_name(const struct report_process *process, int module)

@@ -6,6 +6,8 @@
 
 /* Completes "the stack ends early: ...". */
 const char *stack_end_reason(enum stack_end end);
+/* What goes between "the stack" and that reason, such as "ends early". */
+const char *stack_end_verb(enum stack_end end, bool is_plural);
 
 /* Views for people hide dispatch frames, but the innermost frame is where the task is. */
 static inline bool frame_is_hidden(const struct report_stack *stack,

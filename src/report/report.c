@@ -32,11 +32,17 @@ const char *const fiber_state_names[] = {
 };
 
 const char *const stack_end_names[] = {
-    [END_OUTERMOST] = "outermost",     [END_NO_RULE] = "no_rule",
-    [END_UNREADABLE] = "unreadable",   [END_LOOP] = "loop",
-    [END_FRAME_LIMIT] = "frame_limit", [END_NO_REGISTERS] = "no_registers",
-    [END_DEADLINE] = "deadline",       [END_UNCERTAIN] = "uncertain",
-    [END_UNKNOWN] = "unknown",         NULL,
+    [END_OUTERMOST] = "outermost",
+    [END_NO_RULE] = "no_rule",
+    [END_UNREADABLE] = "unreadable",
+    [END_LOOP] = "loop",
+    [END_FRAME_LIMIT] = "frame_limit",
+    [END_NO_REGISTERS] = "no_registers",
+    [END_DEADLINE] = "deadline",
+    [END_UNCERTAIN] = "uncertain",
+    [END_OUTER_ONLY] = "outer_only",
+    [END_UNKNOWN] = "unknown",
+    NULL,
 };
 
 const char *const frame_via_names[] = {

@@ -177,3 +177,33 @@ enum step step_by_scan(struct walk *walk, struct site *site, unsigned missing,
         *cursor = best;
     return found ? STEP_DONE : STEP_NO_RULE;
 }
+
+/* One direct call at least must vouch for the chain. */
+static bool reaches_start(struct walk *walk, struct cursor cursor)
+{
+    for (bool is_verified = false; walk->scanned++ < MOST_WORDS_A_STACK;) {
+        struct cursor callee = cursor;
+        struct site *site = site_find(walk->unwinder, cursor.registers.pc, cursor.exact_pc);
+        enum step status = step_by_site(walk, site, &cursor);
+        if (status == STEP_NO_RULE && site->kind != SITE_NO_RULE)
+            status = step_by_inference(walk, site, walk->missing_register, &cursor);
+        if (status != STEP_DONE)
+            return status == STEP_OUTERMOST && is_verified;
+        enum edge edge = edge_judge_caller(walk, &cursor, cursor_address(&callee));
+        if (edge == EDGE_WRONG || cursor_sp(walk, &cursor) <= cursor_sp(walk, &callee))
+            return false;
+        is_verified |= edge == EDGE_VERIFIED;
+    }
+    return false;
+}
+
+bool find_outer_frame(struct walk *walk, struct cursor *cursor)
+{
+    const struct span *stack = &walk->request->window;
+    struct scan scan = {walk, .callee = &(struct cursor){.via = VIA_INFERRED}};
+    for (uint64_t slot = stack->start; slot - stack->start < stack->size; slot += word_size(walk))
+        if ((walk->arch->call_pushes ? step_to_slot : step_to_record)(&scan, slot, cursor) &&
+            reaches_start(walk, *cursor))
+            return true;
+    return false;
+}

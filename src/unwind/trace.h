@@ -11,8 +11,9 @@ enum stack_end {
     END_FRAME_LIMIT,
     END_NO_REGISTERS,
     END_DEADLINE,
-    END_UNCERTAIN, /* it reaches a base, but through a frame that was guessed */
-    END_UNKNOWN,   /* a stored report gives a reason that is newer than this program */
+    END_UNCERTAIN,  /* it reaches a base, but through a frame that was guessed */
+    END_OUTER_ONLY, /* it reaches a base, but the frames inside its first are not known */
+    END_UNKNOWN,    /* a stored report gives a reason that is newer than this program */
 };
 
 struct trace_frame {

@@ -295,10 +295,23 @@ static bool is_newborn(struct unwinder *unwinder, const struct thread *thread)
     return arch->clone_position(code, registers->pc) == CLONE_EITHER_SIDE;
 }
 
+static bool unwind_outer_frames(struct unwinder *unwinder, struct span stack, struct trace *trace)
+{
+    struct unwind_request request = {.window = stack};
+    struct walk walk = {unwinder, unwinder->world.arch, &request, .missing_register = NO_REGISTER};
+    if (!find_outer_frame(&walk, &request.start))
+        return false;
+    unwind(unwinder, &request, trace);
+    trace->end = END_OUTER_ONLY;
+    return true;
+}
+
 void unwind_thread(struct unwinder *unwinder, struct snapshot *snapshot,
                    const struct thread *thread, struct trace *trace)
 {
     if (!thread_has_registers(thread)) {
+        if (unwind_outer_frames(unwinder, thread->stack, trace))
+            return;
         reset(trace);
         trace->end = thread->capture == CAPTURE_NOT_REACHED ? END_DEADLINE : END_NO_REGISTERS;
         return;

@@ -1,6 +1,7 @@
 #include "capture/busy/overflow_stop.h"
 
 #include "base/file.h"
+#include "base/race_point.h"
 #include "capture/busy/perf_event.h"
 #include "capture/hold.h"
 #include "capture/launch.h"
@@ -188,35 +189,31 @@ static bool await_stops(struct stop *stop, struct trap *traps, size_t count)
     }
 }
 
+/* False if the leader is still traced, in which case the others are still held. */
 static bool read_stopped(struct stop *stop, bool is_instant)
 {
     AUTO_OWNER(struct tracees, list) held = {0};
-    VECTOR_EACH (trap, &stop->traps)
-        if (trap->tracee->hold == HOLD_STOPPED)
+    size_t stopped = 0;
+    VECTOR_EACH (trap, &stop->traps) {
+        stopped += trap->tracee->hold == HOLD_STOPPED;
+        if (trap->tracee->hold == HOLD_STOPPED || (trap->tracee->is_leader && is_set(trap)))
             vector_push(&held.list, trap->tracee);
-    if (!held.list.count)
-        return false;
-    hold_copy_stopped(stop->tracer, &held, is_instant);
-    while (held.list.count--)
-        hold_release(stop->tracer, held.list.items[held.list.count]);
-    return true;
+    }
+    if (stopped)
+        hold_copy_stopped(stop->tracer, &held, is_instant);
+    stop->succeeded |= stopped && is_instant == stop->is_instant;
+    return hold_release_all(stop->tracer, &held);
 }
 
-/* A signal that is left pending could later end a call that unblocks it, with nobody to mend that.
- */
-static void collect_stragglers(struct stop *stop)
+/* Whether a thread has been sent its signal, and has yet to stop for it. */
+static bool any_is_due(struct stop *stop)
 {
-    for (int64_t deadline = MIN(clock_now() + PATIENCE_FOR_SIGNAL, stop->tracer->deadline);;
-         clock_sleep(10 * NAP)) {
-        bool is_due = false;
-        VECTOR_EACH (trap, &stop->traps) {
-            look_at(stop, trap);
-            is_due |= is_set(trap) && trap->sprung;
-        }
-        read_stopped(stop, false);
-        if (!is_due || deadline_passed(deadline))
-            return;
+    bool is_due = false;
+    VECTOR_EACH (trap, &stop->traps) {
+        look_at(stop, trap);
+        is_due |= is_set(trap) && trap->sprung;
     }
+    return is_due;
 }
 
 static void stop_and_read(struct tracer *tracer, void *argument)
@@ -226,15 +223,30 @@ static void stop_and_read(struct tracer *tracer, void *argument)
     // A stray signal to the leader would go to one of the others, unless they are held by then.
     size_t others = stop->traps.count - last->tracee->is_leader;
     set_traps(stop, stop->traps.items, others);
-    if (await_stops(stop, stop->traps.items, others) && last->tracee->is_leader) {
+    bool traces_leader = await_stops(stop, stop->traps.items, others) && last->tracee->is_leader;
+    if (traces_leader) {
         set_traps(stop, last, 1);
         await_stops(stop, last, 1);
     }
     VECTOR_EACH (trap, &stop->traps)
         perf_event_switch(&trap->timer, false);
-    stop->succeeded = read_stopped(stop, stop->is_instant);
+
+    // A signal that is left pending could later end a call that unblocks it, with nobody to mend
+    // that.
+    int64_t deadline = MIN(clock_now() + PATIENCE_FOR_SIGNAL, tracer->deadline);
+    while (traces_leader && any_is_due(stop) && !deadline_passed(deadline))
+        clock_sleep(NAP);
+    if (!read_stopped(stop, stop->is_instant)) {
+        race_point("leader_missed");
+        return;
+    }
     tracer_yield_cpu(tracer);
-    collect_stragglers(stop);
+    for (bool is_due = true; is_due;) {
+        is_due = any_is_due(stop) && !deadline_passed(deadline);
+        read_stopped(stop, false);
+        if (is_due)
+            clock_sleep(10 * NAP);
+    }
 }
 
 bool stop_by_overflow(struct tracer *tracer, const struct tracees *threads, bool is_instant)

@@ -36,6 +36,7 @@ struct attempt {
     int64_t switched; /* the same, by that CPU's clock */
     struct sample sample;
     bool succeeded;
+    bool must_end; /* see hold_release_all */
 };
 
 static struct turns read_turns(int fd)
@@ -267,10 +268,7 @@ static bool stop_and_read(struct attempt *attempt, struct tracees *held)
         tracee_await_stop(*each, tracer->target, tracer->deadline);
     bool has_stopped = tracee->hold == HOLD_STOPPED;
     hold_copy_stopped(tracer, held, has_stopped && attempt->wanted.is_instant);
-    // Only our end frees one that has not stopped, and its shields must stay up until then.
-    bool stays_traced = !has_stopped && tracee->hold != HOLD_NONE;
-    while (held->list.count--)
-        (stays_traced ? hold_until_exit : hold_release)(tracer, held->list.items[held->list.count]);
+    attempt->must_end = !hold_release_all(tracer, held);
     return has_stopped;
 }
 
@@ -306,7 +304,8 @@ static void try_once(struct tracer *tracer, void *argument)
     if (is_caught)
         attempt->succeeded =
             attempt->wanted.stops ? stop_and_read(attempt, &held) : read_untraced(attempt);
-    tracer_yield_cpu(tracer);
+    if (!attempt->must_end)
+        tracer_yield_cpu(tracer);
     perf_event_close(&sampler);
 }
 

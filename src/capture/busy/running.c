@@ -1,5 +1,6 @@
 #include "capture/busy/running.h"
 
+#include "capture/busy/outer_stack.h"
 #include "capture/busy/overflow_stop.h"
 #include "capture/busy/preempt.h"
 #include "capture/busy/sampler.h"
@@ -294,7 +295,14 @@ void read_running_threads(struct tracer *tracer)
 {
     if (any_thread_runs(tracer))
         pursue(tracer, false);
-    EACH_TRACEE (tracee, tracer)
-        if (tracee->role == ROLE_RUNNING)
-            tracee->role = ROLE_DONE;
+    AUTO_OWNER(struct tracees, list) missed = {0};
+    EACH_TRACEE (tracee, tracer) {
+        if (tracee->role != ROLE_RUNNING)
+            continue;
+        tracee->role = ROLE_DONE;
+        vector_push(&missed.list, tracee);
+    }
+    // An interpreter's outer frames are its own, and say nothing of the script.
+    if (!tracer->request->has_own_frames)
+        copy_outer_stacks(tracer, &missed);
 }

@@ -181,8 +181,11 @@ static void add_thread(struct comparison *comparison, const struct report_thread
     struct key key = task_key(0, thread->tid, NULL);
     struct task_history *was = find_task(comparison->earlier, key);
     const struct report_stack *stack = report_stack_at(comparison->process, thread->stack);
+    // Outer frames stay the same however much gets done inside them.
+    if (stack && stack->end == END_OUTER_ONLY)
+        stack = NULL;
     struct task_history task = {
-        .place = place_at(comparison, thread->stack),
+        .place = stack ? place_at(comparison, thread->stack) : 0,
         .was_excused = writes_to_busy_reader(thread->wait),
         .running = thread->state == THREAD_RUNNING || polls_for_lock(thread),
         .after = thread->after,

@@ -256,8 +256,7 @@ void print_stack(struct printer *printer, const struct report_process *process,
                    "dispatch frames of the runtime are hidden");
     if (stack->end != END_OUTERMOST) {
         AUTO_FREE(char)
-        note = xasprintf("The stack %s: %s.",
-                         stack->end == END_UNCERTAIN ? "is uncertain" : "ends early",
+        note = xasprintf("The stack %s: %s.", stack_end_verb(stack->end, false),
                          stack_end_reason(stack->end));
         print_line(printer, STYLE_ALERT, note, table.function_column);
     }

@@ -55,13 +55,9 @@ static void warn_of_incomplete_stacks(struct report_process *process)
         count[stack->end]++;
     for (enum stack_end end = END_OUTERMOST + 1; end <= END_UNKNOWN; end++)
         if (count[end])
-            warnings_add(&process->warnings, WARNING_INCOMPLETE, "stack_incomplete", "%zu %s: %s",
-                         count[end],
-                         end == END_UNCERTAIN ? (count[end] == 1 ? "stack is uncertain"
-                                                                 : "distinct stacks are uncertain")
-                         : count[end] == 1    ? "stack ends early"
-                                              : "distinct stacks end early",
-                         stack_end_reason(end));
+            warnings_add(&process->warnings, WARNING_INCOMPLETE, "stack_incomplete",
+                         "%zu %s %s: %s", count[end], count[end] == 1 ? "stack" : "distinct stacks",
+                         stack_end_verb(end, count[end] != 1), stack_end_reason(end));
 }
 
 static void warn_of_unknown_ids(struct report_process *process, const struct snapshot *snapshot)

@@ -46,6 +46,10 @@ def spinners(process):
     return [thread for thread in process["threads"] if thread["name"] == "spinner"]
 
 
+def has_inner_frames(process, thread):
+    return thread["stack"] is not None and stack_of(process, thread)["end"] != "outer_only"
+
+
 def assert_spins(process, thread):
     assert {"spin", "run"} <= set(functions(process, thread))
     assert stack_of(process, thread)["end"] == "outermost"
@@ -89,7 +93,7 @@ def test_several_busy_threads_have_their_stacks(start, caller, how):
 
     def all_were_caught():
         process, is_complete = try_dump(target, caller)
-        caught = [thread for thread in spinners(process) if thread["stack"] is not None]
+        caught = [thread for thread in spinners(process) if has_inner_frames(process, thread)]
         for thread in caught:
             assert_spins(process, thread)
         assert is_complete == (caught == spinners(process))
@@ -117,6 +121,31 @@ def test_a_real_time_thread_has_its_stack(start):
     process = dump_process(target.pid)
     assert_spins(process, *spinners(process))
     assert harm_to(target) == 0
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+def test_a_thread_that_cannot_be_caught_shows_its_outer_frames(start, tmp_path, threads):
+    tree = CallTree("c", threads)
+    target = start(*tree.install(tmp_path))
+    seen = []
+
+    def have_been_seen_often():
+        process = dump_process(target.pid, "--stop", "none", status=(1,))
+        assert tree.chains(process)[1] == []
+        for thread in process["threads"]:
+            if thread["stack"] is not None and thread["state"] == "running":
+                assert stack_of(process, thread)["end"] == "outer_only"
+                seen.append(thread)
+        return len(seen) >= 10
+
+    wait_until(have_been_seen_often, "outer frames have been found")
+
+    def names_the_remedy():
+        text = stackdump(target.pid, "--stop", "none").stdout
+        return "outer frames" in text and "CAP_PERFMON" in text
+
+    wait_until(names_the_remedy, "the text report says what is missing")
+    assert_unharmed(target.pid)
 
 
 def test_script_frames_that_cannot_be_read_make_the_report_incomplete(start):

@@ -115,6 +115,27 @@ def test_an_ignored_signal_stays_ignored_when_a_stop_is_given_up(start):
     assert "t" not in thread_states(target.pid).values()
 
 
+def test_busy_threads_stay_held_while_a_main_thread_that_did_not_stop_is_traced(start):
+    """Released, they would take the stray signals that tracing the main thread lets through."""
+    need_root()
+    target = start(build("capture/stray_signals.c"), "in-kernel")
+    states = []
+
+    def note_states(_arrival):
+        by_name = thread_files(target.pid, "comm")
+        (tid,) = [tid for tid, name in by_name.items() if name.strip() == "spinner"]
+        states.append(thread_states(target.pid)[tid])
+
+    def has_come_to_the_point():
+        dump_racing(target.pid, "leader_missed", note_states, status=(0, 1), must_arrive=False)
+        return states
+
+    wait_until(has_come_to_the_point, "the main thread has been too slow to stop")
+    assert set(states) == {"t"}
+    assert harm_to(target) == 0
+    assert "t" not in thread_states(target.pid).values()
+
+
 @pytest.mark.parametrize("how", ["unmapping", "starved"])
 def test_no_thread_waits_for_one_that_is_slow_to_stop(caller, start_own, how):
     """Waiting would hold the spinner for hundreds of milliseconds, in every dump."""

@@ -11,7 +11,7 @@ from .processes import PATIENCE
 from .reports import parse_report
 
 
-def dump_racing(pid, point, act, *arguments, status=(0,), program=STACKDUMP, env=None):
+def dump_racing(pid, point, act, *arguments, status=(0,), program=STACKDUMP, env=None, must_arrive=True):
     """The JSON report. `act` is called with 1, 2, ... each time that the dump is at the point."""
     ours, theirs = socket.socketpair()
     env = {**(env or os.environ), "STACKDUMP_RACE_POINT": f"{point}:{theirs.fileno()}"}
@@ -31,7 +31,7 @@ def dump_racing(pid, point, act, *arguments, status=(0,), program=STACKDUMP, env
         finally:
             run.kill()
             run.wait()
-        assert arrivals, f"the dump never came to {point}"
+        assert arrivals or not must_arrive, f"the dump never came to {point}"
         output.seek(0)
         report = parse_report(output.read())
     return report

@@ -69,6 +69,15 @@ executable(
   build_by_default: false,
 )
 
+executable(
+  'resolve-layout',
+  'scripts/layouts/resolve.c',
+  include_directories: includes,
+  link_with: core,
+  dependencies: libraries,
+  build_by_default: false,
+)
+
 foreach page : ['', '-cluster', '-run', '-show', '-watch']
   install_man('man/stackdump@0@.1'.format(page))
 endforeach

@@ -18,7 +18,7 @@ def threads(bench: Bench, version: int) -> None:
         target.read_until()
         ours = bench.dump(target.pid)
         runs = [bench.dump(target.pid, "-f", "json", repeats=1) for _ in range(bench.repeats)]
-        peer = bench.measure(tool(version, "jstack"), target.pid)
+        peer = bench.measure(*tool(version, "jstack"), target.pid)
         Path(f"/tmp/.java_pid{target.pid}").unlink(missing_ok=True)
     if "Pool.descend" not in ours.output:
         raise RuntimeError("the report has no Java frames")

@@ -125,19 +125,73 @@ static bool answer(const struct module *module, uint64_t address, uint64_t size,
     return true;
 }
 
-bool module_find_export(struct module *module, const char *name, struct symbol_match *match)
+static const struct dynamic_tables *exports_of(struct module *module)
 {
     struct module_tables *tables = module->tables;
+    if (!tables->has_dynamic && module->file)
+        tables->dynamic = dynamic_tables_read(module->file);
+    tables->has_dynamic = true;
+    return module->file ? &tables->dynamic : NULL;
+}
+
+bool module_find_export(struct module *module, const char *name, struct symbol_match *match)
+{
     Elf64_Sym symbol;
-    IN_MODULE (module, GUARD_FILE) {
-        if (!tables->has_dynamic && module->file)
-            tables->dynamic = dynamic_tables_read(module->file);
-        tables->has_dynamic = true;
-        if (module->file && dynamic_lookup(&tables->dynamic, name, &symbol))
+    IN_MODULE (module, GUARD_FILE)
+        if (exports_of(module) && dynamic_lookup(exports_of(module), name, &symbol))
             return answer(module, symbol.st_value, symbol.st_size, ELF64_ST_TYPE(symbol.st_info),
                           match);
-    }
     return false;
+}
+
+void module_each_export(struct module *module, const char *prefix, size_t size,
+                        void (*visit)(void *context, const char *name, uint64_t address),
+                        void *context)
+{
+    IN_MODULE (module, GUARD_FILE) {
+        const struct dynamic_tables *tables = exports_of(module);
+        Elf64_Sym symbol;
+        for (size_t i = 0, count = tables ? dynamic_symbol_count(tables) : 0;
+             i < count && elf_table_symbol(tables->symbols, tables->word_size, i, &symbol); i++) {
+            const char *name = symbol.st_size == size && symbol.st_shndx != SHN_UNDEF
+                                   ? string_table_at(tables->strings, symbol.st_name)
+                                   : NULL;
+            if (name && starts_with(name, prefix))
+                visit(context, name, module->bias + symbol.st_value);
+        }
+    }
+}
+
+void module_text_after(struct module *module, const char *section, const char *prefix, char *text,
+                       size_t size)
+{
+    memset(text, 0, size);
+    IN_MODULE (module, GUARD_FILE) {
+        const struct elf_file *file = module->file;
+        if (!file)
+            break;
+        struct span data = elf_file_section(file, section);
+        data = data.size ? data : (struct span){.bytes = file->bytes, .size = file->size};
+        const uint8_t *found = memmem(data.bytes, data.size, prefix, strlen(prefix));
+        size_t at = found ? (size_t)(found - data.bytes) + strlen(prefix) : data.size;
+        memcpy(text, data.bytes + at, MIN(data.size - at, size - 1));
+    }
+}
+
+uint64_t module_datum_used_by(struct module *module, const char *function)
+{
+    struct symbol_match match;
+    uint8_t bytes[64];
+    if (!module_find_export(module, function, &match))
+        return 0;
+    struct span code = {match.address, module_read(module, match.address, bytes, sizeof(bytes)),
+                        bytes};
+    struct instruction instruction;
+    for (uint64_t at = code.start; module->arch->decode(code, at, &instruction);
+         at += instruction.length)
+        if (instruction.referenced)
+            return instruction.referenced;
+    return 0;
 }
 
 static struct symtab *symbols_of(struct module *module)

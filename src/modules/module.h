@@ -55,6 +55,10 @@ struct symbol_match {
 
 /* An exported symbol, through the hash table: cheap enough to ask of every module. */
 bool module_find_export(struct module *module, const char *name, struct symbol_match *match);
+/* Visits each exported variable of that size whose name starts so. O(n). */
+void module_each_export(struct module *module, const char *prefix, size_t size,
+                        void (*visit)(void *context, const char *name, uint64_t address),
+                        void *context);
 /* Any symbol, local ones too. O(n), and may open the separate debug file. */
 bool module_find_symbol(struct module *module, const char *name, struct symbol_match *match);
 /* The name of the symbol covering address, copied to arena, or NULL. match may be NULL. */
@@ -67,6 +71,14 @@ size_t module_symbols_at(struct module *module, uint64_t address, struct arena *
 bool module_function_at(struct module *module, uint64_t address, struct symbol_match *match);
 /* The file's bytes for an address, before relocation. Returns how many it copied. */
 size_t module_read(struct module *module, uint64_t address, void *buffer, size_t size);
+/*
+ * The first datum that an exported function addresses relative to the pc, or 0. That is how a
+ * stripped file gives away a private variable.
+ */
+uint64_t module_datum_used_by(struct module *module, const char *function);
+/* Copies what follows the first `prefix` in a section, or failing that in the file; or else "". */
+void module_text_after(struct module *module, const char *section, const char *prefix, char *text,
+                       size_t size);
 /* The CFI rule for address, from .eh_frame or .debug_frame. What it points to goes in arena. */
 bool module_unwind_rule(struct module *module, uint64_t address, struct arena *arena,
                         struct unwind_rule *rule);

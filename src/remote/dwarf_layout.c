@@ -1,6 +1,7 @@
 #include "remote/dwarf_layout.h"
 
 #include "base/key_map.h"
+#include "base/text.h"
 
 #include <dwarf.h>
 
@@ -8,10 +9,6 @@
 #define MAX_TYPE_SIZE (64 * MIB)
 
 struct lookup {
-    Dwarf *dwarf;
-    const struct field *fields;
-    size_t count;
-    struct layout *layout;
     struct key_map wanted; /* by a type's name: 0, or its place in `types` plus 1 */
     VECTOR(Dwarf_Die) types;
 };
@@ -39,7 +36,8 @@ static bool type_of(Dwarf_Die *die, Dwarf_Die *type)
 static bool is_complete_record(Dwarf_Die *die)
 {
     int tag = dwarf_tag(die);
-    return (tag == DW_TAG_structure_type || tag == DW_TAG_class_type || tag == DW_TAG_union_type) &&
+    return (tag == DW_TAG_structure_type || tag == DW_TAG_class_type || tag == DW_TAG_union_type ||
+            tag == DW_TAG_enumeration_type) &&
            !dwarf_hasattr(die, DW_AT_declaration);
 }
 
@@ -85,6 +83,16 @@ static bool enter_member(struct place *place, const char *name, size_t length, i
     return false;
 }
 
+static bool find_constant(Dwarf_Die *type, const char *name, struct field_place *found)
+{
+    Dwarf_Die constant;
+    for (int is_over = dwarf_child(type, &constant); !is_over;
+         is_over = dwarf_siblingof(&constant, &constant))
+        if (same_string(dwarf_diename(&constant), name))
+            return number_of(&constant, DW_AT_const_value, &found->offset);
+    return false;
+}
+
 static bool want_type(void *source, const char *type, const char *name, struct field_place *place)
 {
     (void)name, (void)place;
@@ -99,6 +107,8 @@ static bool find_field(void *source, const char *type, const char *path, struct 
     if (!number)
         return false;
     struct place place = {.type = lookup->types.items[number - 1]};
+    if (dwarf_tag(&place.type) == DW_TAG_enumeration_type)
+        return find_constant(&place.type, path, found);
     while (*path) {
         size_t length = strcspn(path, ".");
         if (!enter_member(&place, path, length, 0))
@@ -126,20 +136,27 @@ static void note_type(struct lookup *lookup, Dwarf_Die *die)
     *number = lookup->types.count;
 }
 
-/* One pass over the units finds all the types. */
-static void resolve(struct lookup *lookup)
+static void note_types(struct lookup *lookup, Dwarf_Die *unit)
 {
-    Dwarf_CU *unit = NULL;
-    Dwarf_Die root, die;
-    while (lookup->types.count < lookup->wanted.by_hash.count &&
-           dwarf_get_units(lookup->dwarf, unit, &unit, NULL, NULL, &root, NULL) == 0) {
-        if (dwarf_child(&root, &die) != 0)
-            continue;
-        do
-            note_type(lookup, &die);
-        while (dwarf_siblingof(&die, &die) == 0);
-    }
-    layout_resolve(lookup->layout, lookup->fields, lookup->count, find_field, lookup);
+    Dwarf_Die die;
+    for (int is_over = dwarf_child(unit, &die); !is_over; is_over = dwarf_siblingof(&die, &die))
+        note_type(lookup, &die);
+}
+
+void layout_amend_by_dwarf(struct layout *layout, const struct field *fields, size_t count,
+                           Dwarf *dwarf, Dwarf_Die *only_unit)
+{
+    struct lookup lookup = {0};
+    layout_amend(layout, fields, count, want_type, &lookup);
+    if (only_unit)
+        note_types(&lookup, only_unit);
+    Dwarf_Die root;
+    for (Dwarf_CU *unit = NULL; !only_unit && lookup.types.count < lookup.wanted.by_hash.count &&
+                                dwarf_get_units(dwarf, unit, &unit, NULL, NULL, &root, NULL) == 0;)
+        note_types(&lookup, &root);
+    layout_amend(layout, fields, count, find_field, &lookup);
+    key_map_free(&lookup.wanted);
+    vector_free(&lookup.types);
 }
 
 bool layout_from_dwarf(struct layout *layout, const struct field *fields, size_t count,
@@ -148,15 +165,14 @@ bool layout_from_dwarf(struct layout *layout, const struct field *fields, size_t
     const struct layout *known = module_recall(module, fields);
     if (known)
         return !(*layout = *known).missing_basic;
-    struct lookup lookup = {NULL, fields, count, layout};
-    layout_resolve(layout, fields, count, want_type, &lookup);
     IN_MODULE (module, GUARD_DEBUG_INFO) {
-        if (!(lookup.dwarf = module_dwarf(module)))
+        Dwarf *dwarf = module_dwarf(module);
+        if (!dwarf)
             break;
-        resolve(&lookup);
+        *layout = (struct layout){0};
+        layout_amend_by_dwarf(layout, fields, count, dwarf, NULL);
         module_remember(module, fields, layout, sizeof(*layout));
+        return !layout->missing_basic;
     }
-    key_map_free(&lookup.wanted);
-    vector_free(&lookup.types);
-    return !layout->missing_basic;
+    return layout_from_places(layout, fields, count, (struct layout){0}.at);
 }

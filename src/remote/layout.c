@@ -37,6 +37,8 @@ static struct field_place find_field(const struct field *field, field_finder *fi
 
 static bool note_missing(struct layout *layout, const struct field *fields, size_t count)
 {
+    layout->missing_features = 0;
+    layout->missing_basic = NULL;
     for (size_t i = 0; i < count; i++) {
         if (layout_has(layout, i))
             continue;
@@ -47,28 +49,32 @@ static bool note_missing(struct layout *layout, const struct field *fields, size
     return !layout->missing_basic;
 }
 
-bool layout_resolve(struct layout *layout, const struct field *fields, size_t count,
-                    field_finder *find, void *source)
+bool layout_amend(struct layout *layout, const struct field *fields, size_t count,
+                  field_finder *find, void *source)
 {
     assert(count <= MAX_FIELDS);
-    *layout = (struct layout){0};
-    for (size_t i = 0; i < count; i++)
-        layout->at[i] = find_field(&fields[i], find, source);
+    for (size_t i = 0; i < count; i++) {
+        struct field_place found = find_field(&fields[i], find, source);
+        found.published_at = layout->at[i].published_at;
+        if (found.size)
+            layout->at[i] = found;
+    }
     return note_missing(layout, fields, count);
 }
 
-bool layout_from_table(struct layout *layout, const struct field *fields, size_t count,
-                       size_t version)
+bool layout_resolve(struct layout *layout, const struct field *fields, size_t count,
+                    field_finder *find, void *source)
 {
-    const uint64_t mask = (1U << 24) - 1;
-    assert(count <= MAX_FIELDS && version < MAX_TABLED_VERSIONS);
     *layout = (struct layout){0};
-    for (size_t i = 0; i < count; i++) {
-        uint64_t entry = fields[i].tabled[version], size = entry >> 24 & mask;
-        if (entry != NOWHERE)
-            layout->at[i] = (struct field_place){
-                entry & mask, size ? size : declared_size(&fields[i]), entry >> 48, entry >> 56};
-    }
+    return layout_amend(layout, fields, count, find, source);
+}
+
+bool layout_from_places(struct layout *layout, const struct field *fields, size_t count,
+                        const struct field_place *places)
+{
+    assert(count <= MAX_FIELDS);
+    *layout = (struct layout){0};
+    memcpy(layout->at, places, count * sizeof(*places));
     return note_missing(layout, fields, count);
 }
 

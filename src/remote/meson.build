@@ -2,6 +2,7 @@ sources += files(
   'batch.c',
   'dwarf_layout.c',
   'layout.c',
+  'layout_tables.c',
   'memory_copier.c',
   'page_cache.c',
   'ranges.c',

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "remote/layout_tables.h"
 #include "tasks/task_walk.h"
 
 enum fiber_mode { FIBERS_AUTO, FIBERS_ALL, FIBERS_NONE };
@@ -84,6 +85,9 @@ struct binaries {
 
 /* Returns true, for `load` to return. */
 bool binary_refuse(struct binary *binary, const char *format, ...) PRINTF_LIKE(2, 3);
+/* Finds the layout, or else refuses the binary. Returns true, as that does. */
+bool binary_find_layout(struct binary *binary, struct layout *layout,
+                        const struct layout_search *search);
 /* If it was refused, warns that the language has only native frames. */
 bool binary_is_readable(const struct binary *binary, const struct process *process,
                         const char *language);

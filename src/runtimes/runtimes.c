@@ -24,6 +24,16 @@ bool binary_refuse(struct binary *binary, const char *format, ...)
     return true;
 }
 
+bool binary_find_layout(struct binary *binary, struct layout *layout,
+                        const struct layout_search *search)
+{
+    struct error *error = layout_find(layout, search);
+    if (error)
+        binary_refuse(binary, "%s", error->message);
+    error_free(error);
+    return true;
+}
+
 bool binary_is_readable(const struct binary *binary, const struct process *process,
                         const char *language)
 {

@@ -1,4 +1,5 @@
 #include "own_memory.h"
+#include "remote/layout_tables.h"
 #include "remote/page_cache.h"
 #include "remote/record.h"
 #include "tasks/splice.h"
@@ -8,11 +9,21 @@ enum { NEXT, COUNT, FLAG, NAME, FIELD_COUNT };
 enum { FEATURE_NAMES = 1 };
 
 static const struct field fields[] = {
-    [NEXT] = {"node", "link|next", .tabled = {0, 8}},
-    [COUNT] = {"node", "count", .size = 4, .tabled = {8, 0}},
-    [FLAG] = {"node", "flag", .tabled = {BITS(12, 1, 2, 3), BITS(4, 1, 2, 3)}},
-    [NAME] = {"node", "name", FEATURE_NAMES, .tabled = {16, NOWHERE}},
+    [NEXT] = {"node", "link|next"},
+    [COUNT] = {"node", "count", .size = 4},
+    [FLAG] = {"node", "flag"},
+    [NAME] = {"node", "name", FEATURE_NAMES},
 };
+
+#define TABLED_FIELDS FIELD_COUNT
+// clang-format off
+static const struct layout_table tables[] = {
+    LAYOUT("1.0", 0, EM_NONE, {0, 8}, {8, 4}, {12, 1, 2, 3}, {16, 8})
+    LAYOUT("1.0", 5, EM_NONE, {8, 8}, {0, 4}, {4, 1, 2, 3}, NO_PLACE)
+    LAYOUT("1.1", 0, EM_NONE, NO_PLACE, {8, 4}, {12, 1, 2, 3}, {16, 8})
+    {0}
+};
+// clang-format on
 
 struct node {
     const struct node *next;
@@ -35,10 +46,39 @@ static void a_missing_field_costs_only_its_feature(void **state)
 {
     (void)state;
     struct layout layout;
-    assert_true(layout_from_table(&layout, fields, FIELD_COUNT, 1));
+    assert_true(layout_from_places(&layout, fields, FIELD_COUNT, tables[1].places));
     assert_false(layout_has_feature(&layout, FEATURE_NAMES));
-    assert_true(layout_from_table(&layout, fields, FIELD_COUNT, 0));
+    assert_true(layout_from_places(&layout, fields, FIELD_COUNT, tables[0].places));
     assert_true(layout_has_feature(&layout, FEATURE_NAMES));
+}
+
+static bool has_next_at(struct layout *layout, void *offset)
+{
+    return !offset || layout->at[NEXT].offset == *(uint64_t *)offset;
+}
+
+/* Where NEXT is in the layout that is chosen, or -1. */
+static int64_t choose(const char *release, uint64_t *true_offset)
+{
+    struct arch machine = {.elf_machine = EM_NONE};
+    struct module module = {.arch = &machine};
+    struct layout_search search = {
+        fields, FIELD_COUNT, tables, &module, .complete = has_next_at, true_offset};
+    layout_search_set_release(&search, release);
+    struct layout layout;
+    AUTO_ERROR struct error *error = layout_find(&layout, &search);
+    return error ? -1 : (int64_t)layout.at[NEXT].offset;
+}
+
+static void the_nearest_table_that_fits_is_chosen(void **state)
+{
+    (void)state;
+    assert_int_equal(choose("1.0.4", NULL), 0);
+    assert_int_equal(choose("1.0.7", NULL), 8);
+    assert_int_equal(choose("1.0.4", &(uint64_t){8}), 8);
+    assert_int_equal(choose("1.0.4", &(uint64_t){24}), -1);
+    assert_int_equal(choose("1.1.0", NULL), -1);
+    assert_int_equal(choose("1.10.0", NULL), -1);
 }
 
 static bool find_only_next(void *source, const char *type, const char *name,
@@ -62,7 +102,7 @@ static void a_chain_ends_at_the_first_failure(void **state)
 {
     (void)state;
     struct layout layout;
-    layout_from_table(&layout, fields, FIELD_COUNT, 0);
+    layout_from_places(&layout, fields, FIELD_COUNT, tables[0].places);
     struct remote remote = {&layout, &own};
     struct node last = {(const struct node *)8, -7, 0xf5}, first = {&last};
     assert_int_equal(REMOTE_CHAIN(&remote, (uintptr_t)&first, NEXT, FLAG), 5);
@@ -112,6 +152,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_missing_field_costs_only_its_feature),
+        cmocka_unit_test(the_nearest_table_that_fits_is_chosen),
         cmocka_unit_test(a_field_may_have_another_name),
         cmocka_unit_test(a_chain_ends_at_the_first_failure),
         cmocka_unit_test(the_cache_reads_a_page_once),

@@ -57,7 +57,8 @@ static bool decode_sample(const struct arch *arch, const uint64_t *word, struct 
     uint64_t room = *word++;
     sample->stack = (struct span){sample->registers.value[arch->sp],
                                   room ? word[room / sizeof(*word)] : 0, (const uint8_t *)word};
-    return true;
+    // The kernel copies none of the stack if it would have to wait for a page.
+    return sample->stack.size;
 }
 
 bool sampler_take(struct perf_event *sampler, const struct arch *arch, struct sample *sample)

@@ -21,20 +21,11 @@
 static bool was_refused(struct process_dump *dump, const struct thread *thread)
 {
     struct module *libc = module_set_libc(dump->modules);
-    struct symbol_match function;
-    uint8_t bytes[32];
-    if (!libc || !thread->thread_pointer ||
-        !module_find_export(libc, "__errno_location", &function))
-        return false;
-    struct span code = {function.address, module_read(libc, function.address, bytes, sizeof(bytes)),
-                        bytes};
-    struct instruction instruction = {0};
-    for (uint64_t at = code.start;
-         !instruction.referenced && libc->arch->decode(code, at, &instruction);)
-        at += instruction.length;
     uint64_t distance;
     int number;
-    return dump_read(dump, instruction.referenced, &distance, sizeof(distance)) &&
+    return libc && thread->thread_pointer &&
+           dump_read(dump, module_datum_used_by(libc, "__errno_location"), &distance,
+                     sizeof(distance)) &&
            dump_read(dump, thread->thread_pointer + distance, &number, sizeof(number)) &&
            (number == EAGAIN || number == EACCES);
 }

@@ -13,6 +13,7 @@
 #define NIBBLES_PER_UNIT 8
 #define CODE_ALIGNMENT 4
 #define FIRST_POINTER_TAG 9
+#define LONGEST_METHOD MIB
 
 #define MAX_HANDLERS 1024
 #define MAX_PROBES 1024
@@ -48,7 +49,7 @@ static uint64_t find_section(const struct remote *clr, uint64_t address)
 /* The last start of code that a unit records at or before `offset`. */
 static bool start_in_unit(uint32_t unit, uint64_t unit_offset, uint64_t offset, uint64_t *start)
 {
-    /* A unit that lies wholly inside one method points to that method's start. */
+    /* From 10 on, a unit that lies wholly inside one method points to that method's start. */
     if ((unit & 0xf) >= FIRST_POINTER_TAG) {
         *start = (unit & ~0xfU) + ((unit & 0xf) - FIRST_POINTER_TAG) * CODE_ALIGNMENT;
         return true;
@@ -71,7 +72,8 @@ static uint64_t find_block_start(const struct remote *clr, uint64_t heap, uint64
         address > remote_get(clr, heap, HEAP_END))
         return 0;
     uint64_t offset = address - base, index = offset / BYTES_PER_UNIT, start;
-    for (uint64_t back = 0; back <= MIN(index, 1); back++) {
+    uint64_t reach = layout_has(clr->layout, HAS_OLD_TABLES) ? LONGEST_METHOD / BYTES_PER_UNIT : 1;
+    for (uint64_t back = 0; back <= MIN(index, reach); back++) {
         uint32_t unit;
         if (!memory_read_u32(clr->memory, nibbles + (index - back) * sizeof(unit), &unit))
             break;

@@ -88,15 +88,13 @@ static bool name_at(struct code_source *self, uint64_t address, struct code_name
 static bool load(struct binary *binary, struct process *process)
 {
     struct module *module = binary->module;
-    bool is_library = starts_with(path_basename(module->path), "libcoreclr.so");
-    struct symbol_match descriptor;
-    if (!is_library && !module->is_executable)
+    if (!starts_with(path_basename(module->path), "libcoreclr.so") &&
+        !(module->is_executable &&
+          (module_find_export(module, "DotNetRuntimeContractDescriptor", NULL) ||
+           module_find_export(module, "DotNetRuntimeInfo", NULL))))
         return false;
-    if (!module_find_export(module, "DotNetRuntimeContractDescriptor", &descriptor))
-        return (is_library || module_find_export(module, "DotNetRuntimeInfo", NULL)) &&
-               binary_refuse(binary, "it is .NET 8 or older");
     AUTO_ERROR struct error *error =
-        clr_layout_read(&process->target->memory, descriptor.address, binary->facts);
+        clr_layout_read(&process->target->memory, module, binary->facts);
     return !error || binary_refuse(binary, "%s", error->message);
 }
 
@@ -104,12 +102,16 @@ static void *detect(struct process *process, const struct binaries *binaries)
 {
     const struct binary *binary = binaries->list.items;
     if (*binary->refusal) {
-        warnings_add(process->warnings, WARNING_NOTE, "dotnet_unsupported",
+        warnings_add(process->warnings, WARNING_INCOMPLETE, "dotnet_unsupported",
                      "this .NET runtime's managed frames can be named only from a perf map, and "
                      "its locks have no holders: %s",
                      binary->refusal);
         return NULL;
     }
+    if (!layout_has_feature(binary->facts, FEATURE_THREADS))
+        warnings_add(process->warnings, WARNING_INCOMPLETE, "dotnet_unsupported",
+                     "this .NET runtime's threads are not known, so they have no names, and their "
+                     "locks no holders");
     struct dotnet *dotnet = xmalloc(sizeof(*dotnet));
     *dotnet = (struct dotnet){
         .source = {.rule = rule_at, .step = give_up, .name = name_at},

@@ -1,11 +1,12 @@
 #include "runtimes/dotnet/il_offsets.h"
 
-#include "base/alloc.h"
+#include "remote/page_cache.h"
 
 #define HAS_PATCHPOINTS 1
 #define HAS_RICH_INFO 2
-#define PATCHPOINTS_SIZE 40
-#define PATCHPOINTS_LOCAL_COUNT 16
+/* Both are one word more from 10 on. */
+#define PATCHPOINTS_SIZE 32
+#define PATCHPOINTS_LOCAL_COUNT 8
 #define HAS_SECOND_TABLE UINT32_MAX
 #define SOURCE_KIND_BITS 2
 #define FIRST_TRUE_OFFSET 3 /* those below stand for the epilogue, the prologue, and none */
@@ -39,13 +40,15 @@ static uint64_t end_of(const struct nibbles *nibbles)
     return nibbles->start + (nibbles->count + 1) / 2;
 }
 
-static uint64_t skip_extras(struct memory *memory, uint64_t at)
+static uint64_t skip_extras(struct memory *memory, uint64_t at, bool is_old)
 {
+    size_t more = is_old ? 0 : sizeof(uint64_t);
     uint8_t flags = 0;
     uint32_t number = 0;
     memory_read(memory, at++, &flags, 1);
-    if (flags & HAS_PATCHPOINTS && memory_read_u32(memory, at + PATCHPOINTS_LOCAL_COUNT, &number))
-        at += PATCHPOINTS_SIZE + (uint64_t)number * sizeof(uint32_t);
+    if (flags & HAS_PATCHPOINTS &&
+        memory_read_u32(memory, at + PATCHPOINTS_LOCAL_COUNT + more, &number))
+        at += PATCHPOINTS_SIZE + more + (uint64_t)number * sizeof(uint32_t);
     if (flags & HAS_RICH_INFO && memory_read_u32(memory, at, &number))
         at += sizeof(number) + number;
     return at;
@@ -59,33 +62,58 @@ static uint32_t bits_at(const uint8_t *bytes, uint64_t first, unsigned count)
     return value;
 }
 
-bool clr_il_offset(struct memory *memory, uint64_t debug_info, uint32_t native_offset,
-                   uint32_t *il_offset)
+/* Each entry is a step in the code, an IL offset and a kind. Both give 0 for a bad table. */
+static uint64_t find_in_nibbles(struct nibbles *table, uint32_t size, uint32_t native_offset)
 {
-    struct nibbles head = {memory, skip_extras(memory, debug_info)};
-    uint32_t size = next_number(&head);
-    if (size == HAS_SECOND_TABLE) {
-        size = next_number(&head);
-        next_number(&head);
+    uint64_t start = 0, found = 0;
+    for (uint32_t count = next_number(table);
+         count-- && table->count / 2 < size && !table->has_failed;) {
+        start += next_number(table);
+        uint32_t il_offset = next_number(table);
+        next_number(table);
+        found = start <= native_offset ? il_offset : found;
     }
-    next_number(&head); // The size of the table of variables.
-    struct nibbles table = {memory, end_of(&head)};
-    uint64_t count = next_number(&table), step_bits = next_number(&table) + UINT64_C(1);
-    uint64_t il_bits = next_number(&table) + UINT64_C(1);
+    return !table->has_failed && end_of(table) - table->start == size ? found : 0;
+}
+
+static uint64_t find_in_bits(struct nibbles *table, uint32_t size, uint32_t native_offset)
+{
+    uint64_t count = next_number(table), step_bits = next_number(table) + UINT64_C(1);
+    uint64_t il_bits = next_number(table) + UINT64_C(1);
     uint64_t entry_bits = SOURCE_KIND_BITS + step_bits + il_bits,
              bytes = (count * entry_bits + 7) / 8;
-    if (!debug_info || head.has_failed || table.has_failed || step_bits > 32 || il_bits > 32 ||
-        size > MAX_TABLE_SIZE || end_of(&table) - table.start + bytes != size)
-        return false;
+    if (table->has_failed || step_bits > 32 || il_bits > 32 ||
+        end_of(table) - table->start + bytes != size)
+        return 0;
     AUTO_FREE(uint8_t) entries = xmalloc(bytes + 1);
-    if (!memory_read(memory, end_of(&table), entries, bytes))
-        return false;
+    if (!memory_read(table->memory, end_of(table), entries, bytes))
+        return 0;
     uint64_t start = 0, found = 0;
     for (uint64_t at = SOURCE_KIND_BITS; count--; at += entry_bits) {
         if ((start += bits_at(entries, at, step_bits)) > native_offset)
             break;
         found = bits_at(entries, at + step_bits, il_bits);
     }
+    return found;
+}
+
+bool clr_il_offset(const struct remote *clr, uint64_t debug_info, uint32_t native_offset,
+                   uint32_t *il_offset)
+{
+    bool is_old = layout_has(clr->layout, HAS_OLD_TABLES);
+    AUTO_CACHE struct page_cache cache;
+    page_cache_init(&cache, clr->memory);
+    struct nibbles head = {&cache.memory, skip_extras(&cache.memory, debug_info, is_old)};
+    uint32_t size = next_number(&head);
+    if (size == HAS_SECOND_TABLE) {
+        size = next_number(&head);
+        next_number(&head);
+    }
+    next_number(&head); // The size of the table of variables.
+    if (!debug_info || head.has_failed || size > MAX_TABLE_SIZE)
+        return false;
+    struct nibbles table = {&cache.memory, end_of(&head)};
+    uint64_t found = (is_old ? find_in_nibbles : find_in_bits)(&table, size, native_offset);
     *il_offset = (uint32_t)found - FIRST_TRUE_OFFSET;
     return found >= FIRST_TRUE_OFFSET;
 }

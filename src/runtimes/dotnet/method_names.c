@@ -29,6 +29,34 @@ struct method_identity {
     uint32_t method_row;
 };
 
+static uint32_t row_of_type(const struct remote *clr, uint64_t type)
+{
+    return layout_has(clr->layout, OLD_TYPE_ROW)
+               ? remote_get(clr, type, OLD_TYPE_ROW)
+               : remote_get(clr, type, TYPE_FLAGS2) >> TYPE_ROW_SHIFT;
+}
+
+/*
+ * In 8 a generic type belongs to the module of one of its arguments, and its own is in an optional
+ * slot of its canonical form. Two such slots end the fixed part, and the rest follow the virtuals.
+ */
+static uint64_t module_of_type(const struct remote *clr, uint64_t type)
+{
+    enum { EARLIER_SLOTS = 0xf, ONLY_SECOND = 2, HAS_MODULE = 0x10, FIRST_SLOT = 6 };
+    uint64_t canonical = remote_get(clr, type, TYPE_CLASS);
+    if (!layout_has(clr->layout, OLD_TYPE_ROW))
+        return remote_get(clr, type, TYPE_MODULE);
+    type = canonical & 3 ? canonical & ~UINT64_C(3) : type;
+    uint64_t flags = remote_get(clr, type, TYPE_FLAGS2);
+    if (!(flags & HAS_MODULE))
+        return remote_get(clr, type, TYPE_MODULE);
+    uint64_t slot =
+        (flags & EARLIER_SLOTS) == ONLY_SECOND ? 0 : __builtin_popcount(flags & EARLIER_SLOTS);
+    if (slot >= 2)
+        slot += (remote_get(clr, type, TYPE_VIRTUAL_COUNT) + 7) / 8;
+    return remote_word(clr, type + (FIRST_SLOT + slot) * sizeof(type));
+}
+
 static bool read_identity(const struct remote *clr, uint64_t method,
                           struct method_identity *identity)
 {
@@ -43,8 +71,8 @@ static bool read_identity(const struct remote *clr, uint64_t method,
     *identity = (struct method_identity){
         .dynamic =
             (remote_get(clr, method, METHOD_FLAGS) & METHOD_KIND_MASK) == METHOD_KIND_DYNAMIC,
-        .module = remote_get(clr, type, TYPE_MODULE),
-        .type_row = remote_get(clr, type, TYPE_FLAGS2) >> TYPE_ROW_SHIFT,
+        .module = module_of_type(clr, type),
+        .type_row = row_of_type(clr, type),
         .method_row = token & ((1U << TOKEN_ROW_BITS) - 1),
     };
     return identity->module;
@@ -160,8 +188,7 @@ void clr_find_line(struct process *process, const struct remote *clr,
     struct method_identity identity;
     uint32_t il_offset;
     if (!read_identity(clr, code->method, &identity) || identity.dynamic ||
-        !clr_il_offset(clr->memory, code->debug_info, (uint32_t)(address - code->entry),
-                       &il_offset))
+        !clr_il_offset(clr, code->debug_info, (uint32_t)(address - code->entry), &il_offset))
         return;
     struct assembly *assembly = open_assembly(clr, assemblies, identity.module);
     if (assembly->readable && !assembly->was_pdb_sought) {
@@ -176,7 +203,7 @@ void clr_find_line(struct process *process, const struct remote *clr,
 static const struct metadata *metadata_of(const struct remote *clr,
                                           struct clr_assemblies *assemblies, uint64_t type)
 {
-    uint64_t module = remote_get(clr, type, TYPE_MODULE);
+    uint64_t module = module_of_type(clr, type);
     const struct assembly *assembly = module ? open_assembly(clr, assemblies, module) : NULL;
     return assembly && assembly->readable ? &assembly->metadata : NULL;
 }
@@ -186,8 +213,7 @@ const char *clr_name_type(const struct remote *clr, struct clr_assemblies *assem
 {
     const struct metadata *metadata = metadata_of(clr, assemblies, type);
     AUTO_TEXT struct text text = {0};
-    return metadata && add_type_name(metadata, remote_get(clr, type, TYPE_FLAGS2) >> TYPE_ROW_SHIFT,
-                                     0, &text)
+    return metadata && add_type_name(metadata, row_of_type(clr, type), 0, &text)
                ? arena_strndup(arena, text.bytes, text.length - 1)
                : NULL;
 }
@@ -205,13 +231,14 @@ uint32_t clr_field_offset(const struct remote *clr, struct clr_assemblies *assem
     } field; // Its layout is not published, but it names its type.
     const struct metadata *metadata = metadata_of(clr, assemblies, type);
     uint64_t class = remote_get(clr, type, TYPE_CLASS), at = remote_get(clr, class, CLASS_FIELDS);
-    uint32_t offset = 0;
+    // 8 keeps a hash of the name above the row.
+    uint32_t offset = 0, row_mask = layout_has(clr->layout, OLD_TYPE_ROW) ? 0x1ffff : UINT32_MAX;
     char name[METADATA_MAX_NAME];
     for (uint64_t left = metadata ? remote_get(clr, class, CLASS_FIELD_COUNT) : 0;
          !offset && left-- && memory_read(clr->memory, at, &field, sizeof(field)) &&
          field.type == type;
          at += sizeof(field))
-        if (metadata_field_name(metadata, field.row, name) && same_string(name, wanted))
+        if (metadata_field_name(metadata, field.row & row_mask, name) && same_string(name, wanted))
             offset = field.offset + sizeof(uint64_t);
     key_map_put(&assemblies->field_offsets, key, offset);
     return offset;

@@ -77,17 +77,33 @@ static const struct thread *find_thread(void *dotnet, struct task_walk *walk,
                : walk_thread(walk, &ref);
 }
 
-/* The newest record of what a thread blocks on is in the first thread-static that follows. */
+/*
+ * The newest record of what a thread blocks on is in the first thread-static that follows. In 8 the
+ * thread points to it, and it has one more word after the object.
+ */
+static bool read_blocking(const struct remote *copy, uint64_t thread,
+                          struct blocking_record *blocking)
+{
+    uint64_t statics =
+        remote_address(copy, remote_get(copy, thread, THREAD_LOCALS), LOCALS_IN_FLIGHT);
+    uint64_t record =
+        statics ? remote_word(copy, statics + WORD) : remote_get(copy, thread, OLD_THREAD_BLOCKING);
+    if (!record ||
+        !memory_read(copy->memory, record + (statics ? 0 : WORD), blocking, sizeof(*blocking)))
+        return false;
+    blocking->object = remote_word(copy, record);
+    return true;
+}
+
 static void read_thread(void *dotnet, struct task_walk *walk, struct thread_record *record)
 {
     struct managed_thread *thread = CONTAINER_OF(record, struct managed_thread, record);
     struct remote copy = copy_of(dotnet, walk);
-    thread->managed_id = remote_get(&copy, record->found.key, THREAD_MANAGED_ID);
-    uint64_t statics = remote_address(&copy, remote_get(&copy, record->found.key, THREAD_LOCALS),
-                                      LOCALS_IN_FLIGHT);
-    uint64_t blocking = statics ? remote_word(&copy, statics + WORD) : 0;
-    if (!blocking ||
-        !memory_read(copy.memory, blocking, &thread->blocking, sizeof(thread->blocking)))
+    // Before 10 a monitor names its owner by address.
+    thread->managed_id = layout_has(copy.layout, HAS_OLD_TABLES)
+                             ? (uint32_t)record->found.key
+                             : remote_get(&copy, record->found.key, THREAD_MANAGED_ID);
+    if (!read_blocking(&copy, record->found.key, &thread->blocking))
         return;
     if (thread->blocking.kind == LOCK_ENTER) {
         thread->lock = remote_word(&copy, thread->blocking.object);

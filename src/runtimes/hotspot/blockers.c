@@ -32,7 +32,7 @@ struct java_blocker java_monitor_blocker(struct java_heap *heap, enum java_block
     blocker.stack_locker = remote_get(&heap->memory, monitor, MONITOR_STACK_LOCKER);
     blocker.evidence = (struct evidence){remote_address(&heap->memory, monitor, MONITOR_OWNER),
                                          blocker.owner_word, WORD};
-    if (java_has(heap, blocker.object, MIRROR_COMPONENT)) {
+    if (java_has(heap, blocker.object, MIRROR_NAME)) {
         uint64_t class = remote_word(&heap->memory,
                                      blocker.object + remote_static(&jvm->vm, MIRROR_CLASS_OFFSET));
         blocker.mirrored = heap->only_copies ? NULL : java_class_at(jvm, class);

@@ -2,8 +2,6 @@
 
 #include "runtimes/hotspot/blockers.h"
 
-#define MAX_LOADERS 1000000
-
 struct search {
     struct jvm *jvm;
     struct hash_map *known; /* classes, numbered from 1 */
@@ -25,19 +23,16 @@ const struct java_class *java_class_awaited(const struct java_model *model, stru
     struct search search = {jvm, known};
     if (!known->count) {
         hash_map_put(known, 0, 0);
-        uint64_t loader = remote_static(&jvm->vm, LOADERS);
-        for (size_t count = 0; loader && count < MAX_LOADERS; count++) {
-            java_each_class(jvm, loader, note_if_initializing, &search);
-            loader = remote_get(&jvm->vm, loader, LOADER_NEXT);
-        }
+        java_each_class(jvm, true, note_if_initializing, &search);
     }
     struct java_heap heap = java_heap_of(model, &jvm->process->target->memory);
     uint64_t lock = java_monitor_blocker(&heap, BLOCKER_NOTIFY, monitor).object;
-    enum java_field field =
-        model->library.at[MIRROR_INIT_LOCK].offset ? MIRROR_INIT_LOCK : MIRROR_COMPONENT;
+    enum java_field field = MIRROR_INIT_LOCK;
+    while (field < MIRROR_COMPONENT && !model->library.at[field].offset)
+        field++;
     for (uint64_t i = 1; lock && i < known->count; i++) {
         uint64_t class = *hash_map_find(known, i);
-        if (java_reference(&heap, java_root(&heap, class, CLASS_MIRROR, 0), field) == lock)
+        if (java_reference(&heap, java_mirror(&heap, class), field) == lock)
             return java_class_at(jvm, class);
     }
     return NULL;

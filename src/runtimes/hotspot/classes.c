@@ -100,13 +100,40 @@ uint32_t java_field_offset(struct jvm *jvm, const struct java_class *class, cons
                                               : offset_in_array(jvm, class->address, name);
 }
 
-void java_each_class(struct jvm *jvm, uint64_t loader,
-                     void (*visit)(void *argument, uint64_t class), void *argument)
+static void each_in_loader(struct jvm *jvm, uint64_t loader, java_class_visitor *visit,
+                           void *argument)
 {
     uint64_t class = remote_get(&jvm->vm, loader, LOADER_CLASSES), landmark = 0;
     for (size_t count = 1; class && class != landmark && count < MAX_CLASSES; count++) {
         visit(argument, class);
         landmark = count & (count - 1) ? landmark : class;
         class = remote_get(&jvm->vm, class, CLASS_NEXT);
+    }
+}
+
+/* The lowest bit of a link marks an entry of the shared archive. */
+static void each_in_dictionary(struct jvm *jvm, java_class_visitor *visit, void *argument)
+{
+    const struct remote *vm = &jvm->vm;
+    uint64_t table = remote_static(vm, DICTIONARY), buckets = remote_get(vm, table, TABLE_BUCKETS);
+    size_t steps = 0;
+    for (uint64_t i = 0; i < MIN(remote_get(vm, table, TABLE_SIZE), MAX_CLASSES); i++)
+        for (uint64_t entry = remote_word(vm, buckets + i * WORD); entry && steps++ < MAX_CLASSES;
+             entry = remote_get(vm, entry, ENTRY_NEXT) & ~UINT64_C(1))
+            visit(argument, remote_get(vm, entry, ENTRY_VALUE));
+}
+
+void java_each_class(struct jvm *jvm, bool needs_all, java_class_visitor *visit, void *argument)
+{
+    const struct remote *vm = &jvm->vm;
+    if (!jvm_has(jvm, LOADER_CLASSES)) {
+        each_in_dictionary(jvm, visit, argument);
+        return;
+    }
+    uint64_t loader = needs_all ? remote_static(vm, LOADERS)
+                                : remote_get(vm, remote_static(vm, OBJECT_CLASS), CLASS_LOADER);
+    for (size_t count = 0; loader && count < MAX_CLASSES; count++) {
+        each_in_loader(jvm, loader, visit, argument);
+        loader = needs_all ? remote_get(vm, loader, LOADER_NEXT) : 0;
     }
 }

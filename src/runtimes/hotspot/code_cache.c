@@ -30,6 +30,8 @@ uint64_t jvm_blob_at(struct jvm *jvm, uint64_t address)
 {
     const struct remote *vm = &jvm->vm;
     uint64_t array = remote_static(vm, CODE_HEAPS), blob = 0;
+    if (jvm_has(jvm, ONLY_CODE_HEAP))
+        return blob_in_heap(vm, array, address);
     uint64_t heaps = remote_get(vm, array, ARRAY_ITEMS);
     for (size_t i = 0; !blob && i < MIN(remote_get(vm, array, ARRAY_LENGTH), MAX_HEAPS); i++)
         blob = blob_in_heap(vm, remote_word(vm, heaps + i * WORD), address);
@@ -57,17 +59,27 @@ uint64_t jvm_blob_frame_size(struct jvm *jvm, uint64_t blob)
     return words > MAX_FRAME_WORDS ? 0 : words * WORD;
 }
 
-/* An epilogue is: add to rsp; pop rbp; cmp rsp with the thread's poll word; ja; ret. */
+/*
+ * An epilogue is: add to rsp; pop rbp; poll for a safepoint; ret. The poll compares rsp with a word
+ * of the thread and branches. Before 16 it reads a page, whose address it may first load into r10.
+ */
 static uint32_t words_left_at(struct memory *memory, uint64_t pc, uint32_t frame_words)
 {
-    uint8_t code[7];
+    static const char read_and_return[] = "\x41\x85\x02\xc3";
+    uint8_t code[14];
     if (!memory_read(memory, pc, code, sizeof(code)))
         return frame_words;
     if (code[0] == 0x5d)
         return 2;
-    bool polls = code[0] == 0x49 && code[1] == 0x3b && (code[2] & 0x3f) == 0x27;
-    bool branches = code[0] == 0x0f && code[1] == 0x87 && code[6] == 0xc3;
-    return polls || branches || code[0] == 0xc3 ? 1 : frame_words;
+    bool compares = code[0] == 0x49 && code[1] == 0x3b && (code[2] & 0x3f) == 0x27;
+    bool ends_poll =
+        ((code[0] == 0x0f && code[1] == 0x87) || (code[0] == 0x85 && code[1] == 0x05)) &&
+        code[6] == 0xc3;
+    size_t load = code[0] == 0x4d && code[1] == 0x8b   ? 7
+                  : code[0] == 0x49 && code[1] == 0xba ? 10
+                                                       : 0;
+    bool reads_page = !memcmp(code + load, read_and_return, strlen(read_and_return));
+    return compares || ends_poll || reads_page || code[0] == 0xc3 ? 1 : frame_words;
 }
 
 static struct unwind_rule rule_with_cfa(unsigned base, int64_t offset, size_t saved_count)

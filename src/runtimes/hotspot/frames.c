@@ -17,8 +17,9 @@ static const struct java_place *interpreted_place(struct jvm *jvm, const struct 
     const struct java_place *place =
         registers ? java_interpreted_place(jvm, method, registers->value[BYTECODE_REGISTER]) : NULL;
     return place ? place
-                 : java_interpreted_place(jvm, method,
-                                          java_frame_slot(stack, frame->fp, SLOT_BYTECODE));
+                 : java_interpreted_place(
+                       jvm, method,
+                       java_frame_slot(stack, frame->fp, SLOT_BYTECODE + (jvm->major == 8)));
 }
 
 void java_name_frames(struct jvm *jvm, struct trace *trace, struct memory *stack,
@@ -38,7 +39,10 @@ void java_name_frames(struct jvm *jvm, struct trace *trace, struct memory *stack
                                     : java_caller_place(jvm, frame->pc, stack, frame->sp);
         // Between two frames the frame pointer may be any older one's, and so may skip callers.
         bool is_between = frame->exact_pc && java_frame_slot(stack, frame->fp, SLOT_LAST_SP);
-        if (is_interpreted && (!place || is_between) && trace->end == END_OUTERMOST)
+        // Compiled code records a place for each call. Without it, inlined methods are missing.
+        bool is_unsure =
+            is_interpreted ? !place || is_between : place && !place->is_exact && !frame->exact_pc;
+        if (is_unsure && trace->end == END_OUTERMOST)
             trace->end = END_UNCERTAIN;
         if (!place || !place->count)
             vector_push(&named.frames, *frame);

@@ -9,7 +9,7 @@ enum {
     SLOT_LAST_SP = -2,
     SLOT_METHOD = -3,
     SLOT_LOCALS = -7,
-    SLOT_BYTECODE = -8
+    SLOT_BYTECODE = -8 /* one higher in 8, whose frames do not hold their class */
 };
 
 /* The word there, or 0. */

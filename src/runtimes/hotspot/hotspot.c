@@ -8,6 +8,8 @@
 #include "runtimes/hotspot/virtual/unmounted.h"
 #include "runtimes/unlisted/scripts.h"
 
+#define NEWEST_KNOWN 27
+
 struct hotspot {
     struct java_heap heap; /* what the reader of threads is given */
     struct code_source source;
@@ -28,8 +30,24 @@ static void warn_of_missing_features(struct process *process, const struct layou
     };
     for (unsigned feature = FEATURE_METHODS; feature < ARRAY_SIZE(losses); feature++)
         if (!layout_has_feature(layout, feature))
-            warnings_add(process->warnings, WARNING_NOTE, "jvm_unsupported",
-                         "this JVM lacks a field that is needed, so %s", losses[feature]);
+            warnings_add(process->warnings, WARNING_INCOMPLETE, "jvm_unsupported",
+                         "this JVM is not built as expected, so %s", losses[feature]);
+}
+
+/*
+ * vmStructs says where things are, but not how they are encoded. Every JVM that has started has the
+ * classes Object and String. Tables of lines and scopes are checked as they are read.
+ */
+static void check_encodings(struct jvm *jvm)
+{
+    const struct java_library *library = &jvm->model->library;
+    if (jvm->major <= NEWEST_KNOWN)
+        return;
+    const struct java_class *object = java_class_at(jvm, remote_static(&jvm->vm, OBJECT_CLASS));
+    if (!object || !same_string(object->name, "java.lang.Object"))
+        jvm->layout.missing_features |= 1U << FEATURE_METHODS;
+    if (!library->at[STRING_BYTES].offset || !library->at[THREAD_NAME].offset)
+        jvm->layout.missing_features |= 1U << FEATURE_OBJECTS;
 }
 
 static bool load(struct binary *binary, struct process *process)
@@ -51,7 +69,7 @@ static void *detect(struct process *process, const struct binaries *binaries)
     }
     if (*binary->refusal) {
         if (!deadline_passed(process->deadline))
-            warnings_add(process->warnings, WARNING_NOTE, "jvm_unsupported",
+            warnings_add(process->warnings, WARNING_INCOMPLETE, "jvm_unsupported",
                          "%s: for true stacks, start it with -XX:+PreserveFramePointer",
                          binary->refusal);
         return NULL;
@@ -63,10 +81,13 @@ static void *detect(struct process *process, const struct binaries *binaries)
     page_cache_init(&jvm->cache, &process->target->memory);
     jvm->vm = (struct remote){&jvm->layout, &jvm->cache.memory};
     hotspot->heap.model = &hotspot->model;
-    warn_of_missing_features(process, &jvm->layout);
-    jvm->major = (unsigned)remote_static(&jvm->vm, MAJOR_VERSION);
+    // 8 gives HotSpot's own number, 25.
+    jvm->major =
+        jvm_has(jvm, ONLY_CODE_HEAP) ? 8 : (unsigned)remote_static(&jvm->vm, MAJOR_VERSION);
     java_model_init(&hotspot->model, jvm);
     jvm->model = &hotspot->model;
+    check_encodings(jvm);
+    warn_of_missing_features(process, &jvm->layout);
     return hotspot;
 }
 

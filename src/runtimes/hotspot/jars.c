@@ -17,7 +17,7 @@ const char *java_jar_of(struct jvm *jvm, const struct java_class *class)
     if (known || !layout_has_feature(&jvm->layout, FEATURE_OBJECTS))
         return known ? (const char *)(uintptr_t)*known : NULL;
     struct java_heap heap = java_heap_of(jvm->model, jvm->vm.memory);
-    uint64_t mirror = java_root(&heap, class->address, CLASS_MIRROR, 0), domain = 0;
+    uint64_t mirror = java_mirror(&heap, class->address), domain = 0;
     for (enum java_field field = MIRROR_DOMAIN; !domain && field <= MIRROR_OLDEST_DOMAIN; field++)
         domain = java_reference(&heap, mirror, field);
     uint64_t source = java_reference(&heap, domain, DOMAIN_SOURCE);

@@ -43,6 +43,5 @@ void java_library_find(struct jvm *jvm, struct java_library *library)
     struct search search = {jvm, library};
     for (size_t i = 0; i < JAVA_FIELD_COUNT; i++)
         search.has_length[strlen(fields[i].class)] = true;
-    java_each_class(jvm, remote_get(&jvm->vm, remote_static(&jvm->vm, OBJECT_CLASS), CLASS_LOADER),
-                    look_at, &search);
+    java_each_class(jvm, false, look_at, &search);
 }

@@ -55,6 +55,7 @@ static unsigned line_of(struct jvm *jvm, const struct method *method, int64_t by
     for (uint8_t head; stream.at < method->lines_end && (head = jvm_stream_byte(&stream));) {
         start += head == LONG_ENTRY ? jvm_stream_signed(&stream) : head >> 3;
         line += head == LONG_ENTRY ? jvm_stream_signed(&stream) : head & 7;
+        stream.has_failed |= (uint64_t)start > method->code_size;
         if (start <= bytecode && start >= best_start && best_start != bytecode) {
             best_start = start;
             best_line = line;
@@ -103,12 +104,14 @@ static struct tables tables_of(struct jvm *jvm, uint64_t blob)
     if (!layout_has_feature(&jvm->layout, FEATURE_SCOPES))
         return (struct tables){0};
     uint64_t fixed = jvm_has(jvm, BLOB_FIXED_DATA) ? remote_get(vm, blob, BLOB_FIXED_DATA) : blob;
-    uint64_t changing =
-        jvm_has(jvm, BLOB_CHANGING_DATA) ? remote_get(vm, blob, BLOB_CHANGING_DATA) : blob;
+    uint64_t changing = jvm_has(jvm, BLOB_CHANGING_DATA) ? remote_get(vm, blob, BLOB_CHANGING_DATA)
+                        : jvm_has(jvm, BLOB_FIXED_DATA)  ? blob + remote_get(vm, blob, BLOB_DATA)
+                                                         : blob;
     uint64_t start = remote_get(vm, blob, BLOB_PLACES), end = remote_get(vm, blob, BLOB_PLACES_END);
     return (struct tables){fixed + start, MIN((end - start) / remote_size(vm, PLACE), MAX_PLACES),
-                           jvm_has(jvm, BLOB_SCOPES) ? remote_get(vm, blob, BLOB_SCOPES)
-                                                     : fixed + end,
+                           jvm_has(jvm, BLOB_SCOPES)
+                               ? remote_get(vm, blob, BLOB_SCOPES)
+                               : fixed + remote_get(vm, blob, BLOB_SCOPES_OFFSET),
                            changing + remote_get(vm, blob, BLOB_METHODS)};
 }
 
@@ -141,7 +144,10 @@ static size_t read_scopes(struct jvm *jvm, const struct tables *tables, uint64_t
         method = method_at(jvm, remote_word(&jvm->vm, tables->methods + (index - 1) * WORD));
         if (!method)
             return 0;
-        frames[count] = frame_of(jvm, method, (int64_t)jvm_stream_unsigned(&stream) - 1);
+        int64_t bytecode = (int64_t)jvm_stream_unsigned(&stream) - 1;
+        if (bytecode > (int64_t)method->code_size && bytecode < INT32_MAX)
+            return 0;
+        frames[count] = frame_of(jvm, method, bytecode);
         frames[count].is_inlined = scope;
     }
     return !scope && method == root ? count : 0;

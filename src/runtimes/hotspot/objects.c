@@ -4,6 +4,7 @@
 
 #define MAX_FLAGS 8192
 #define MAX_STRING_BYTES 1024
+#define FIRST_WITH_MIRROR_HANDLE 10
 
 enum flag { NARROW_REFERENCES, NARROW_CLASSES, COMPACT_HEADERS, ZGC, GENERATIONAL, SHENANDOAH };
 
@@ -12,7 +13,7 @@ static unsigned read_flags(const struct remote *vm)
     static const char *const names[] = {"UseCompressedOops",       "UseCompressedClassPointers",
                                         "UseCompactObjectHeaders", "UseZGC",
                                         "ZGenerational",           "UseShenandoahGC"};
-    unsigned set = 0;
+    unsigned set = 1U << NARROW_CLASSES; // From 27 on there is no choice.
     uint64_t flag = remote_static(vm, FLAGS);
     for (uint64_t left = MIN(remote_static(vm, FLAG_COUNT), MAX_FLAGS); left--;
          flag += remote_size(vm, FLAG)) {
@@ -20,9 +21,9 @@ static unsigned read_flags(const struct remote *vm)
         memory_read_string(vm->memory, remote_get(vm, flag, FLAG_NAME), name, sizeof(name));
         for (unsigned i = 0; i < ARRAY_SIZE(names); i++) {
             uint8_t value = 0;
-            if (same_string(name, names[i]))
-                memory_read(vm->memory, remote_get(vm, flag, FLAG_VALUE), &value, 1);
-            set |= (value != 0) << i;
+            if (same_string(name, names[i]) &&
+                memory_read(vm->memory, remote_get(vm, flag, FLAG_VALUE), &value, 1))
+                set = (set & ~(1U << i)) | (value != 0) << i;
         }
     }
     return set;
@@ -105,6 +106,11 @@ uint64_t java_root(struct java_heap *heap, uint64_t base, enum hotspot_field fie
     return java_decode_wide(heap, value);
 }
 
+uint64_t java_mirror(struct java_heap *heap, uint64_t class)
+{
+    return java_root(heap, class, CLASS_MIRROR, FIRST_WITH_MIRROR_HANDLE);
+}
+
 const struct java_class *java_class_of(struct java_heap *heap, uint64_t object)
 {
     const struct java_model *model = heap->model;
@@ -147,9 +153,8 @@ uint64_t java_number(struct java_heap *heap, uint64_t object, enum java_field fi
 static uint64_t static_slot(struct java_heap *heap, enum java_field field)
 {
     const struct java_library *library = &heap->model->library;
-    uint64_t mirror = library->at[field].offset
-                          ? java_root(heap, library->at[field].class->address, CLASS_MIRROR, 0)
-                          : 0;
+    uint64_t mirror =
+        library->at[field].offset ? java_mirror(heap, library->at[field].class->address) : 0;
     return mirror ? mirror + library->at[field].offset : 0;
 }
 
@@ -198,11 +203,13 @@ const char *java_string(struct java_heap *heap, uint64_t string, struct arena *a
     uint32_t length;
     uint64_t elements = array_parts(heap, java_reference(heap, string, STRING_BYTES), &length);
     uint16_t units[MAX_STRING_BYTES / 2];
-    length = MIN(length, sizeof(units));
+    // In 8 it is an array of characters.
+    bool has_characters = !heap->model->library.at[STRING_CODER].offset;
+    length = MIN((size_t)length << has_characters, sizeof(units));
     if (!length || !memory_read(heap->memory.memory, elements, units, length))
         return NULL;
     AUTO_TEXT struct text text = {0};
-    if (java_number(heap, string, STRING_CODER, 1))
+    if (has_characters || java_number(heap, string, STRING_CODER, 1))
         text_add_utf16(&text, units, length / 2);
     else
         text_add_code_points(&text, units, length, 1);

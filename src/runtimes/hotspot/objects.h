@@ -38,6 +38,8 @@ bool java_heap_is_sound(const struct java_heap *heap);
 /* The object in a field of the JVM's own, which is a handle from `first_major_with_handle` on. */
 uint64_t java_root(struct java_heap *heap, uint64_t base, enum hotspot_field field,
                    unsigned first_major_with_handle);
+/* The java.lang.Class of a class. */
+uint64_t java_mirror(struct java_heap *heap, uint64_t class);
 uint64_t java_decode_narrow(const struct java_heap *heap, uint32_t reference);
 uint64_t java_decode_wide(struct java_heap *heap, uint64_t reference);
 

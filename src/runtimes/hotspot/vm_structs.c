@@ -1,6 +1,7 @@
 #include "runtimes/hotspot/vm_structs.h"
 
 #include "base/key_map.h"
+#include "base/text.h"
 #include "remote/record.h"
 
 #include <stdio.h>
@@ -13,7 +14,9 @@ static const struct table {
     const char *prefix;
     const char *type, *name, *value; /* members of an entry; the first two may be NULL */
     uint32_t value_size;
+    bool is_of_types; /* the value points to the name of the field's type */
 } tables[] = {
+    {"gHotSpotVMStruct", "TypeName", "FieldName", "TypeString", 8, true},
     {"gHotSpotVMStruct", "TypeName", "FieldName", "Offset", 8},
     {"gHotSpotVMStruct", "TypeName", "FieldName", "Address", 8},
     {"gHotSpotVMType", "TypeName", NULL, "Size", 8},
@@ -24,7 +27,7 @@ static const struct table {
 struct vm_structs {
     struct module *jvm;
     struct remote remote;
-    struct key_map values;
+    struct key_map values, type_names;
 };
 
 static uint64_t read_export(struct vm_structs *vm, const struct table *table, const char *format,
@@ -59,9 +62,24 @@ static void read_table(struct vm_structs *vm, const struct table *table)
             !memory_read(vm->remote.memory, entry + value_at, &value, table->value_size))
             return;
         // A field has an offset or an address, and 0 for the other.
-        if (value || !key_map_find(&vm->values, STRING_KEY(type, name)))
-            key_map_put(&vm->values, STRING_KEY(type, name), value);
+        struct key_map *map = table->is_of_types ? &vm->type_names : &vm->values;
+        if (value || !key_map_find(map, STRING_KEY(type, name)))
+            key_map_put(map, STRING_KEY(type, name), value);
     }
+}
+
+/* Numbers change their widths between releases. */
+static void take_size(struct vm_structs *vm, const char *type, const char *name,
+                      struct field_place *place)
+{
+    const uint64_t *address = key_map_find(&vm->type_names, STRING_KEY(type, name));
+    char own_type[MAX_NAME];
+    if (!address || !memory_read_string(vm->remote.memory, *address, own_type, sizeof(own_type)))
+        return;
+    const char *bare = own_type + (starts_with(own_type, "const ") ? strlen("const ") : 0);
+    const uint64_t *size = key_map_find(&vm->values, STRING_KEY(bare, ""));
+    if (size && *size && *size <= sizeof(uint64_t))
+        place->size = (uint32_t)*size;
 }
 
 static bool find_field(void *source, const char *type, const char *name, struct field_place *place)
@@ -72,6 +90,7 @@ static bool find_field(void *source, const char *type, const char *name, struct 
         place->offset = *value;
     else if (value)
         place->size = (uint32_t)*value;
+    take_size(source, type, name, place);
     return value;
 }
 
@@ -83,5 +102,6 @@ bool layout_from_vm_structs(struct layout *layout, const struct field *fields, s
         read_table(&vm, &tables[i]);
     bool is_whole = layout_resolve(layout, fields, count, find_field, &vm);
     key_map_free(&vm.values);
+    key_map_free(&vm.type_names);
     return is_whole;
 }

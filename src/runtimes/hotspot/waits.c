@@ -215,8 +215,9 @@ void java_describe_wait(struct java_owners *owners, const struct java_blocker *b
                         const struct java_functions *functions, struct found_task *found)
 {
     const char *top = functions->list.count ? functions->list.items[0] : "";
-    bool is_parked = same_string(top, "jdk.internal.misc.Unsafe.park") ||
-                     starts_with(top, "jdk.internal.vm.Continuation.");
+    bool is_parked =
+        string_in(top, LIST("jdk.internal.misc.Unsafe.park", "sun.misc.Unsafe.park")) ||
+        starts_with(top, "jdk.internal.vm.Continuation.");
     if (blocker->kind == BLOCKER_MONITOR)
         describe_monitor(owners, blocker, found);
     else if (blocker->kind == BLOCKER_NOTIFY && !starts_with(top, "java.lang.Object.wait"))

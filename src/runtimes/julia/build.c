@@ -4,19 +4,16 @@
 #include "base/text.h"
 #include "remote/dwarf_layout.h"
 
-#define TASK "_jl_task_t"
-#define PTLS "_jl_tls_states_t"
-#define LIVE_TASKS(member)                                                                         \
-    "heap.live_tasks." member "|gc_tls.heap.live_tasks." member                                    \
-    "|gc_tls_common.heap.live_tasks." member
 #define MAX_RECORD_SIZE (64 * KIB)
-
-/* The releases that have a column, by how the name of libjulia-internal goes on. */
-static const char *const tabled_releases[] = {".so.1.10", ".so.1.12"};
 
 static const struct field fields[JULIA_MEMBER_COUNT] = {
 #define FIELD FIELD_ROW
 #include "runtimes/julia/fields.def"
+};
+
+#define TABLED_FIELDS JULIA_MEMBER_COUNT
+static const struct layout_table tables[] = {
+#include "runtimes/julia/layouts/all.def"
 };
 
 void julia_warn_unknown_layout(const struct julia_build *build, struct warnings *warnings,
@@ -31,18 +28,6 @@ static bool members_from_dwarf(struct julia_build *build)
 {
     return layout_from_dwarf(&build->layout, fields, ARRAY_SIZE(fields), build->internal) &&
            layout_extent(&build->layout, 0, JULIA_MEMBER_COUNT - 1) <= MAX_RECORD_SIZE;
-}
-
-static bool members_from_table(struct julia_build *build)
-{
-    for (size_t release = 0; release < ARRAY_SIZE(tabled_releases); release++) {
-        const char *suffix = tabled_releases[release];
-        const char *found = strstr(path_basename(build->internal->path), suffix);
-        if (!found || (found[strlen(suffix)] != '.' && found[strlen(suffix)] != '\0'))
-            continue;
-        return layout_from_table(&build->layout, fields, ARRAY_SIZE(fields), release);
-    }
-    return false;
 }
 
 /* The loader, libjulia, has most of the public variables. System images have copies of some. */
@@ -87,18 +72,35 @@ static void find_task_tag(struct julia_build *build, const struct process *proce
     }
 }
 
-static const char *find_members(struct julia_build *build, const struct process *process)
+struct loading {
+    const struct julia_build *build;
+    const struct process *process;
+};
+
+static bool fits_published_offsets(struct layout *layout, void *context)
 {
-    if (process->target->arch->elf_machine != EM_X86_64)
-        return "only x86-64 is supported";
-    if (!members_from_dwarf(build) && !members_from_table(build))
-        return "it has no DWARF that describes them, and is not of release 1.10 or 1.12";
-    if (public_value(build, process, "jl_task_gcstack_offset", 4) !=
-            build->layout.at[TASK_GCSTACK].offset ||
-        public_value(build, process, "jl_task_ptls_offset", 4) !=
-            build->layout.at[TASK_PTLS].offset)
-        return "the offsets that the runtime publishes are not the expected ones";
-    return NULL;
+    const struct loading *loading = context;
+    return public_value(loading->build, loading->process, "jl_task_gcstack_offset", 4) ==
+               layout->at[TASK_GCSTACK].offset &&
+           public_value(loading->build, loading->process, "jl_task_ptls_offset", 4) ==
+               layout->at[TASK_PTLS].offset;
+}
+
+/* Julia's encodings are read from its own types, so DWARF is enough for any release. */
+static struct error *find_members(struct julia_build *build, const struct process *process)
+{
+    struct layout_search search = {fields,
+                                   ARRAY_SIZE(fields),
+                                   tables,
+                                   build->internal,
+                                   .complete = fits_published_offsets,
+                                   &(struct loading){build, process}};
+    if (process->target->arch->elf_machine == EM_X86_64 && members_from_dwarf(build) &&
+        fits_published_offsets(&build->layout, search.context))
+        return NULL;
+    const char *suffix = strstr(path_basename(build->internal->path), ".so.");
+    layout_search_set_release(&search, suffix ? suffix + strlen(".so.") : "");
+    return layout_find(&build->layout, &search);
 }
 
 /* Until the runtime has loaded Base, its types are half made and no program has run. */
@@ -114,17 +116,20 @@ bool julia_build_read(struct julia_build *build, struct process *process)
         return false;
     find_task_tag(build, process);
     build->thread_count = public_variable(build, process, "jl_n_threads");
-    const char *problem = build->task_tag && build->thread_count
-                              ? find_members(build, process)
-                              : "it does not export jl_task_type and jl_n_threads";
+    struct error *problem =
+        build->task_tag && build->thread_count
+            ? find_members(build, process)
+            : error_new(ERROR_FAILED, "it does not export jl_task_type and jl_n_threads");
     // Past the deadline the modules answer nothing, which says nothing about the build.
     if (problem && deadline_passed(process->deadline))
         warnings_add(process->warnings, WARNING_INCOMPLETE, "julia_tasks_missing",
                      "time ran out before Julia's tasks were found; raise --timeout");
     else if (problem)
-        julia_warn_unknown_layout(build, process->warnings, problem);
-    if (problem)
+        julia_warn_unknown_layout(build, process->warnings, problem->message);
+    if (problem) {
+        error_free(problem);
         return false;
+    }
     build->nothing = public_value(build, process, "jl_nothing", 8);
     build->base_module = public_value(build, process, "jl_base_module", 8);
     build->tls_offset = public_value(build, process, "jl_tls_offset", 8);

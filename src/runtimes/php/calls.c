@@ -3,8 +3,6 @@
 #include <elf.h>
 #include <limits.h>
 
-#define INSTRUCTION_SIZE 32
-#define TYPE_STRING 6
 enum { KIND_INTERNAL = 1, KIND_USER = 2, KIND_EVAL = 4 };
 enum { X86_FRAME_REGISTER = 14, X86_INSTRUCTION_REGISTER = 15 };
 
@@ -20,7 +18,7 @@ static const char *string_at(struct php_reader *reader, uint64_t string)
 {
     const struct remote *remote = &reader->remote;
     char bytes[PATH_MAX];
-    if (remote_get(remote, string, STRING_TYPE) != TYPE_STRING ||
+    if (php_type_of(remote, string) != PHP_STRING ||
         !memory_read_string(remote->memory, remote_address(remote, string, STRING_BYTES), bytes,
                             sizeof(bytes)))
         return NULL;
@@ -59,7 +57,8 @@ static unsigned line_of(struct php_reader *reader, const struct function *functi
                         uint64_t instruction)
 {
     uint64_t offset = instruction - function->instructions;
-    return offset % INSTRUCTION_SIZE == 0 && offset / INSTRUCTION_SIZE < function->length
+    uint64_t size = remote_size(&reader->remote, INSTRUCTION_WHOLE);
+    return offset % size == 0 && offset / size < function->length
                ? remote_get(&reader->remote, instruction, INSTRUCTION_LINE)
                : 0;
 }
@@ -74,7 +73,8 @@ static struct script_call *add_call(struct php_reader *reader, uint64_t frame,
     call.shown.frame = (struct logical_frame){{function->name, function->file}, PHP_LABEL};
     if (function->file) {
         call.instruction = remote_get(remote, frame, FRAME_INSTRUCTION);
-        call.opens_run = remote_get(remote, frame, FRAME_IS_TOP);
+        call.opens_run =
+            remote_get(remote, frame, FRAME_FLAGS) & remote_constant(remote, CALL_IS_TOP);
         call.shown.frame.name.line = line_of(reader, function, call.instruction);
     }
     if (!function->kind || !function->name)

@@ -1,10 +1,5 @@
 #include "runtimes/php/layout.h"
 
-#include "base/text.h"
-#include "modules/elf_file.h"
-
-#define NEWEST_MINOR 5
-#define VERSION_SIZE sizeof("8.10")
 #define VERSION_PREFIX "X-Powered-By: PHP/"
 
 static const struct field fields[PHP_FIELD_COUNT] = {
@@ -12,33 +7,42 @@ static const struct field fields[PHP_FIELD_COUNT] = {
 #include "runtimes/php/fields.def"
 };
 
-/* As in "8.2.". */
-static void read_version(const struct elf_file *file, char text[VERSION_SIZE])
+#define TABLED_FIELDS PHP_FIELD_COUNT
+static const struct layout_table tables[] = {
+#include "runtimes/php/layouts/all.def"
+};
+
+struct loading {
+    uint64_t globals;
+    struct memory *memory;
+};
+
+/* The table of functions lies just before the current frame, once the engine has started. */
+static bool complete(struct layout *layout, void *context)
 {
-    struct span data = elf_file_section(file, ".rodata");
-    data = data.size ? data : (struct span){.bytes = file->bytes, .size = file->size};
-    const uint8_t *found = memmem(data.bytes, data.size, VERSION_PREFIX, strlen(VERSION_PREFIX));
-    size_t at = found ? (size_t)(found - data.bytes) + strlen(VERSION_PREFIX) : data.size;
-    memcpy(text, data.bytes + at, MIN(data.size - at, VERSION_SIZE - 1));
+    const struct loading *loading = context;
+    struct remote remote = {layout, loading->memory};
+    uint64_t functions = remote_get(&remote, loading->globals, GLOBALS_FUNCTIONS);
+    return !functions || php_type_of(&remote, functions) == PHP_ARRAY;
 }
 
-bool php_load(struct binary *binary, struct process *process UNUSED)
+bool php_load(struct binary *binary, struct process *process)
 {
     struct module *module = binary->module;
     if (!module_find_export(module, "zend_get_executed_lineno", NULL))
         return false;
-    char version[VERSION_SIZE] = "";
-    IN_MODULE (module, GUARD_FILE)
-        read_version(module->file, version);
-    unsigned minor = (unsigned)version[2] - '0';
-    if (!string_matches(version, LIST("8.?.")) || minor > NEWEST_MINOR)
-        return binary_refuse(binary, "it is not a release from 8.0 to 8.5");
+    char version[sizeof("10.10.100")];
+    module_text_after(module, ".rodata", VERSION_PREFIX, version, sizeof(version));
     struct symbol_match globals;
     if (!module_find_export(module, "executor_globals", &globals))
         return binary_refuse(binary, "it is a thread-safe (ZTS) build");
     struct php_build *build = binary->facts;
     *build = (struct php_build){{module}, globals.address};
     module_find_export(module, "execute_ex", &build->loop.symbol);
-    layout_from_table(&build->layout, fields, PHP_FIELD_COUNT, minor);
-    return true;
+    // Extensions are built once for a whole series, so its structs stay as they are.
+    struct layout_search search = {
+        fields, PHP_FIELD_COUNT,      tables,
+        module, .complete = complete, &(struct loading){globals.address, &process->target->memory}};
+    layout_search_set_release(&search, version);
+    return binary_find_layout(binary, &build->layout, &search);
 }

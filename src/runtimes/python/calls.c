@@ -36,7 +36,7 @@ bool py_call_read(struct py_heap *heap, uint64_t address, struct script_call *ca
         (minor <= 10 && !py_is(heap, address, "frame")))
         return false;
     uint64_t bytecode = bytecode_of(heap, address, code->address);
-    int64_t offset = minor == 9    ? (int32_t)position
+    int64_t offset = minor <= 9    ? (int32_t)position
                      : minor == 10 ? (int64_t)(int32_t)position * UNIT
                                    : (int64_t)(position - bytecode);
     // Up to 3.10 nothing links the two kinds of frame, but each call has a native loop of its own.
@@ -125,7 +125,7 @@ void py_stack_from_call(struct py_heap *heap, uint64_t innermost, struct script_
 void py_stack_of_thread(struct py_heap *heap, uint64_t state, bool was_running,
                         struct script_stack *stack)
 {
-    if (!py_has(heap, STATE_C_FRAME)) {
+    if (py_has(heap, STATE_FRAME)) {
         read_chain(heap, py_get(heap, state, STATE_FRAME), 0, stack);
         return;
     }

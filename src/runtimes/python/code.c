@@ -61,7 +61,7 @@ const char *py_code_variable(struct py_heap *heap, const struct py_code *code, s
     return NULL;
 }
 
-/* 3.9: each pair says how much further on the next line starts. */
+/* Up to 3.9: each pair says how much further on the next line starts. */
 static int64_t line_by_starts(struct span table, int64_t line, uint64_t offset)
 {
     uint64_t start = 0;
@@ -115,7 +115,7 @@ static int64_t line_by_locations(struct span table, int64_t line, uint64_t offse
 
 unsigned py_code_line(const struct py_code *code, unsigned minor, uint64_t offset)
 {
-    int64_t line = minor == 9    ? line_by_starts(code->lines, code->first_line, offset)
+    int64_t line = minor <= 9    ? line_by_starts(code->lines, code->first_line, offset)
                    : minor == 10 ? line_by_ranges(code->lines, code->first_line, offset)
                                  : line_by_locations(code->lines, code->first_line, offset);
     return line > 0 && line <= INT32_MAX ? (unsigned)line : 0;

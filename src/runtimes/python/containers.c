@@ -5,7 +5,6 @@
 #define TYPE_HAS_INLINE_VALUES (1U << 2)
 #define TYPE_HAS_MANAGED_DICT (1U << 4)
 #define TYPE_IS_LIST (1U << 25)
-#define TYPE_IS_DICT (1U << 29)
 #define MAX_ENTRIES (UINT64_C(1) << 24)
 #define DELETED_HASH UINT64_MAX
 #define WORD sizeof(uint64_t)
@@ -48,7 +47,10 @@ static bool read_table(struct py_heap *heap, uint64_t keys, uint64_t values, str
         words);
     for (size_t i = 0; entries && i < count; i++) {
         const uint64_t *pair = &entries[(i + 1) * words - 2];
-        uint64_t value = values ? py_get(heap, values + i * WORD, VALUES_ITEMS) : pair[1];
+        uint64_t value =
+            values ? remote_word(&heap->remote,
+                                 values + remote_constant(&heap->remote, VALUES_ITEMS) + i * WORD)
+                   : pair[1];
         if (pair[0] && value)
             vector_push(&items->list, (struct py_item){pair[0], value});
     }
@@ -58,7 +60,7 @@ static bool read_table(struct py_heap *heap, uint64_t keys, uint64_t values, str
 bool py_dict_items(struct py_heap *heap, uint64_t dict, struct py_items *items)
 {
     items->list.count = 0;
-    return py_type_of(heap, dict)->flags & TYPE_IS_DICT &&
+    return py_type_of(heap, dict)->flags & PY_TYPE_IS_DICT &&
            read_table(heap, py_get(heap, dict, DICT_KEYS), py_get(heap, dict, DICT_VALUES), items);
 }
 

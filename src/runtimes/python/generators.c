@@ -17,9 +17,10 @@ enum py_generator_state py_generator_call(struct py_heap *heap, uint64_t generat
     uint64_t address = py_get(heap, generator, GENERATOR_FRAME_OBJECT);
     if (py_has(heap, GENERATOR_CALL)) {
         int64_t state = remote_get_signed(remote, generator, GENERATOR_STATE);
-        address = state > 0 ? 0 : remote_address(remote, generator, GENERATOR_CALL);
-        is_running = state == 0;
-        is_new = state == (heap->build->minor >= 13 ? -3 : -2);
+        int64_t executing = (int64_t)remote_constant(remote, WHEN_EXECUTING);
+        address = state > executing ? 0 : remote_address(remote, generator, GENERATOR_CALL);
+        is_running = state == executing;
+        is_new = state == (int64_t)remote_constant(remote, WHEN_CREATED);
     } else {
         is_running = !py_get(heap, address, py_has(heap, CALL_STATE) ? CALL_STATE : CALL_TOP);
     }
@@ -31,7 +32,7 @@ enum py_generator_state py_generator_call(struct py_heap *heap, uint64_t generat
                           : GENERATOR_IS_SUSPENDED;
 }
 
-static uint64_t top_value(struct py_heap *heap, const struct script_call *call)
+static uint64_t awaited_value(struct py_heap *heap, const struct script_call *call)
 {
     uint64_t count = py_get(heap, call->record, CALL_TOP_INDEX);
     if (py_has(heap, CALL_TOP))
@@ -40,6 +41,8 @@ static uint64_t top_value(struct py_heap *heap, const struct script_call *call)
                 sizeof(uint64_t);
     else if (heap->build->minor == 10)
         count += py_code_of(call)->variable_count;
+    // From 3.15 on, an index lies above what is awaited.
+    count -= heap->build->minor >= 15;
     return count > py_code_of(call)->variable_count ? py_call_slot(heap, call, count - 1) : 0;
 }
 
@@ -49,8 +52,9 @@ static bool delegates(struct py_heap *heap, uint64_t generator, const struct scr
     unsigned minor = heap->build->minor;
     if (py_is(heap, generator, "coroutine"))
         return true;
-    if (minor >= 13)
-        return remote_get_signed(&heap->remote, generator, GENERATOR_STATE) == -1;
+    if (py_has(heap, WHEN_DELEGATING))
+        return remote_get_signed(&heap->remote, generator, GENERATOR_STATE) >=
+               (int64_t)remote_constant(&heap->remote, WHEN_DELEGATING);
     uint8_t next[UNIT] = {0};
     memory_read(heap->remote.memory, call->instruction + UNIT, next, sizeof(next));
     // From 3.11 on RESUME follows, with an argument that says after what.
@@ -79,7 +83,7 @@ enum py_generator_state py_await_chain(struct py_heap *heap, uint64_t coroutine,
         vector_push(&stack->calls, call);
         if (state != GENERATOR_IS_SUSPENDED || !delegates(heap, coroutine, &call))
             break;
-        coroutine = unwrapped(heap, top_value(heap, &call));
+        coroutine = unwrapped(heap, awaited_value(heap, &call));
         state = py_generator_call(heap, coroutine, &call);
     }
     stack->is_broken = stack->calls.count == MAX_CHAIN;

@@ -39,8 +39,8 @@ static bool read_record(struct py_heap *heap, uint64_t object, struct record *re
     *record = (struct record){.is_inline = object + type->size > first + 3 * WORD};
     uint64_t address = record->is_inline ? first : remote_word(&heap->remote, first + 2 * WORD);
     heap->remote.memory->read(heap->remote.memory, address, record->words, sizeof(record->words));
-    if (record->is_inline) // A freed object has a pointer in place of its count of references.
-        return remote_word(&heap->remote, object) - 1 < UINT32_MAX;
+    if (record->is_inline)
+        return py_is_tracked(heap, object);
     for (size_t i = 0; i < RECORD_WORDS; i++)
         if (record->words[i] == object)
             return true;

@@ -1,97 +1,132 @@
 #include "runtimes/python/layout.h"
 
-#define OLDEST_MINOR 9
-#define NEWEST_MINOR 14
-#define FIRST_WITH_PUBLISHED_OFFSETS 13
+#include "base/text.h"
+
+#include <stdio.h>
+
 #define FINAL_RELEASE 0xf
 #define CANDIDATE_RELEASE 0xc
+#define FIRST_WITH_PUBLISHED_OFFSETS 13
 #define PUBLISHED_COOKIE "xdebugpy"
-
-#define NO NOWHERE
-/* Without the GIL an object's header is two words longer. */
-#define IN_OBJECT(at) AT(at, at, at, at, at, at, (at) + 16, (at) + 16)
-#define STRING_BITS(shift, bits)                                                                   \
-    AT(BITS(32, 1, shift, bits), BITS(32, 1, shift, bits), BITS(32, 1, shift, bits),               \
-       BITS(32, 1, shift, bits), BITS(32, 1, shift, bits), BITS(32, 1, shift, bits),               \
-       BITS(48, 1, shift, bits), BITS(49, 1, (shift)-2, bits))
+#define MOST_MEMBERS 32
 
 static const struct field fields[PY_FIELD_COUNT] = {
 #define FIELD FIELD_ROW
 #include "runtimes/python/fields.def"
 };
 
-/* These move between patch releases. From 3.13 on, _PyRuntime starts with a table of them. */
-static void take_published_offsets(struct py_build *build, const struct remote *remote)
-{
-    static const struct {
-        enum py_field field;
-        unsigned at[NEWEST_MINOR - FIRST_WITH_PUBLISHED_OFFSETS + 1];
-    } published[] = {
-        {RUNTIME_INTERPRETERS, {40, 40}}, {INTERPRETER_NEXT, {64, 64}},
-        {INTERPRETER_THREADS, {72, 72}},  {INTERPRETER_MODULES, {88, 96}},
-        {INTERPRETER_GIL, {112, 120}},    {STATE_FRAME, {184, 208}},
-        {STATE_PTHREAD, {192, 216}},      {STATE_TID, {200, 224}},
-    };
-    for (size_t i = 0; i < ARRAY_SIZE(published); i++)
-        build->layout.at[published[i].field].offset = remote_word(
-            remote, build->runtime + published[i].at[build->minor - FIRST_WITH_PUBLISHED_OFFSETS]);
-}
+#define TABLED_FIELDS PY_FIELD_COUNT
+static const struct layout_table tables[] = {
+#include "runtimes/python/layouts/all.def"
+};
 
-/* As in PY_VERSION_HEX, or 0. Before 3.11 a release is known by the functions that it brought. */
-static uint64_t version_of(struct module *module, const struct remote *remote)
+struct loading {
+    struct py_build *build;
+    struct memory *memory;
+};
+
+static uint64_t export_of(struct module *module, const char *name)
 {
     struct symbol_match match;
-    uint64_t version = 0;
-    if (module_find_export(module, "Py_Version", &match)) {
-        if (!memory_read_u64(remote->memory, match.address, &version))
-            module_read(module, match.address, &version, sizeof(version));
-        return version;
+    return module_find_export(module, name, &match) ? match.address : 0;
+}
+
+/* A type tells Python code where some members of its objects are. */
+static bool code_type_fits(const struct remote *remote, uint64_t type)
+{
+    uint64_t member = remote_get(remote, type, TYPE_MEMBERS);
+    char name[32];
+    for (int i = 0;
+         i < MOST_MEMBERS &&
+         memory_read_string(remote->memory, remote_word(remote, member), name, sizeof(name));
+         i++, member += remote_size(remote, MEMBER_WHOLE))
+        if (same_string(name, "co_filename"))
+            return remote_get(remote, member, MEMBER_OFFSET) == remote_constant(remote, CODE_FILE);
+    return false;
+}
+
+/* An interpreter that is starting or ending has no modules. */
+static bool interpreter_fits(const struct remote *remote, const struct py_build *build)
+{
+    uint64_t modules =
+        remote_get(remote, remote_word(remote, build->interpreters), INTERPRETER_MODULES);
+    return !modules || REMOTE_CHAIN(remote, modules, OBJECT_TYPE, TYPE_FLAGS) & PY_TYPE_IS_DICT;
+}
+
+static bool complete(struct layout *layout, void *context)
+{
+    const struct loading *loading = context;
+    struct py_build *build = loading->build;
+    struct remote remote = {layout, loading->memory};
+    // From 3.13 on, _PyRuntime starts with a table of offsets.
+    for (struct field_place *place = layout->at; place < layout->at + PY_FIELD_COUNT; place++)
+        if (place->published_at)
+            place->offset = remote_word(&remote, build->runtime + place->published_at);
+    build->interpreters = remote_address(&remote, build->runtime, RUNTIME_INTERPRETERS);
+    if (!build->runtime) {
+        build->interpreters = module_datum_used_by(build->module, "PyInterpreterState_Head");
+        build->running_state = export_of(build->module, "_PyThreadState_Current");
     }
-    if (module_find_export(module, "Py_NewRef", &match))
-        return 0x030a00f0;
-    return module_find_export(module, "PyCMethod_New", &match) ? 0x030900f0 : 0;
+    return build->interpreters && interpreter_fits(&remote, build) &&
+           code_type_fits(&remote, export_of(build->module, "PyCode_Type"));
 }
 
-/* Says why it cannot be read, or gives NULL. */
-static const char *choose_layout(struct py_build *build, const struct remote *remote,
-                                 uint64_t version)
+/* As in PY_VERSION_HEX, or 0. Before 3.11 a series is known by a function that it brought. */
+static uint64_t version_of(struct module *module, struct memory *memory)
 {
-    struct symbol_match match;
+    static const char *const brought[] = {[6] = "PyOS_FSPath",
+                                          [7] = "PyContext_New",
+                                          [8] = "PyCode_NewWithPosOnlyArgs",
+                                          [9] = "PyCMethod_New",
+                                          [10] = "Py_NewRef"};
+    uint64_t version = 0, address = export_of(module, "Py_Version");
+    if (address && !memory_read_u64(memory, address, &version))
+        module_read(module, address, &version, sizeof(version));
+    for (size_t minor = ARRAY_SIZE(brought) - 1; !address && !version && brought[minor]; minor--)
+        if (export_of(module, brought[minor]))
+            version = 0x030000f0 | minor << 16;
+    return version;
+}
+
+/* What no table can mend; or NULL. */
+static const char *obstacle(struct py_build *build, struct memory *memory, uint64_t version)
+{
     unsigned level = version >> 4 & 0xf;
-    build->minor = version >> 16 & 0xff;
-    if (version >> 24 != 3 || build->minor < OLDEST_MINOR || build->minor > NEWEST_MINOR ||
-        (level != FINAL_RELEASE && level != CANDIDATE_RELEASE) ||
-        !module_find_export(build->module, "_PyRuntime", &match))
-        return "it is not a release of CPython from 3.9 to 3.14";
-    build->runtime = match.address;
-    if (build->module->arch->word_size != sizeof(uint64_t))
-        return "it is a 32-bit build";
-    if (build->minor < FIRST_WITH_PUBLISHED_OFFSETS &&
-        module_find_export(build->module, "_Py_ForgetReference", &match))
-        return "it is built to trace references";
-    size_t column = build->minor - OLDEST_MINOR;
-    if (build->minor >= FIRST_WITH_PUBLISHED_OFFSETS) {
-        uint64_t head[3];
-        if (!memory_read(remote->memory, build->runtime, head, sizeof(head)) ||
-            memcmp(head, PUBLISHED_COOKIE, sizeof(*head)) != 0)
-            return "its table of offsets is damaged";
-        build->is_free_threaded = head[2];
-        column += build->is_free_threaded ? NEWEST_MINOR - FIRST_WITH_PUBLISHED_OFFSETS + 1 : 0;
-    }
-    layout_from_table(&build->layout, fields, PY_FIELD_COUNT, column);
-    if (build->minor >= FIRST_WITH_PUBLISHED_OFFSETS)
-        take_published_offsets(build, remote);
+    if (!version)
+        return "it is older than 3.6";
+    if (level != FINAL_RELEASE && level != CANDIDATE_RELEASE)
+        return "it is an alpha or a beta release";
+    if (build->minor < FIRST_WITH_PUBLISHED_OFFSETS)
+        return export_of(build->module, "_Py_ForgetReference") ? "it is built to trace references"
+                                                               : NULL;
+    uint64_t head[3];
+    if (!memory_read(memory, build->runtime, head, sizeof(head)) ||
+        memcmp(head, PUBLISHED_COOKIE, sizeof(*head)) != 0)
+        return "its table of offsets is damaged";
+    build->is_free_threaded = head[2];
     return NULL;
 }
 
 bool py_load(struct binary *binary, struct process *process)
 {
     struct py_build *build = binary->facts;
-    if (!module_find_export(binary->module, "PyCode_Type", NULL))
+    struct module *module = binary->module;
+    if (!module_find_export(module, "PyCode_Type", NULL))
         return false;
-    build->module = binary->module;
-    module_find_export(build->module, "_PyEval_EvalFrameDefault", &build->eval);
-    struct remote remote = {&build->layout, &process->target->memory};
-    const char *why = choose_layout(build, &remote, version_of(build->module, &remote));
-    return !why || binary_refuse(binary, "%s", why);
+    struct loading loading = {build, &process->target->memory};
+    uint64_t version = version_of(module, loading.memory);
+    *build = (struct py_build){.minor = version >> 16 & 0xff,
+                               .module = module,
+                               .runtime = export_of(module, "_PyRuntime")};
+    module_find_export(module, "_PyEval_EvalFrameDefault", &build->eval);
+    const char *why = obstacle(build, loading.memory, version);
+    if (why)
+        return binary_refuse(binary, "%s", why);
+    // What is read of a series stays in its place, or is published. So DWARF has nothing to add.
+    struct layout_search search = {
+        fields,  PY_FIELD_COUNT, tables, module, .patch = version >> 8 & 0xff, .complete = complete,
+        &loading};
+    snprintf(search.series, sizeof(search.series), "%u.%u%s", (uint8_t)(version >> 24),
+             (uint8_t)build->minor, build->is_free_threaded ? "t" : "");
+    return binary_find_layout(binary, &build->layout, &search);
 }

@@ -87,7 +87,7 @@ static const char *read_string(struct py_heap *heap, uint64_t object)
         return NULL;
     uint64_t data = !py_get(heap, object, STRING_IS_COMPACT) ? py_get(heap, object, STRING_DATA)
                     : py_get(heap, object, STRING_IS_ASCII)
-                        ? remote_address(remote, object, STRING_ASCII_DATA)
+                        ? object + remote_size(remote, STRING_ASCII_HEAD)
                         : remote_address(remote, object, STRING_DATA);
     uint32_t units[MAX_STRING];
     length = MIN(length, MAX_STRING);

@@ -28,6 +28,9 @@ static void identify(struct listing *listing, struct py_thread *thread)
     AUTO_OWNER(struct py_items, list) attributes = {0};
     py_attributes(&world->live, object ? *object : 0, &attributes);
     uint64_t tid = 0, is_daemon = 1;
+    // Before 3.8 only its class tells such an entry.
+    if (world->live.build->minor < 8 && object && !py_is(&world->live, *object, "_DummyThread"))
+        tid = (uint64_t)thread->record.thread->inner_tid;
     py_integer(&world->live, py_find(&world->live, &attributes, "_native_id"), &tid);
     if (tid != (uint64_t)thread->record.thread->inner_tid &&
         thread->record.thread != world->walk->reader->threads)

@@ -55,9 +55,20 @@ static void describe_gil(struct py_holders *holders, const struct py_gil *gil, s
 {
     *wait = (struct wait){"GIL", WAIT_LOCK, "waiting for the GIL", WAIT_POLLS | WAIT_GLOBAL};
     link_by_identity(holders, gil->is_locked ? gil->last_holder : 0, true);
+    const struct py_heap *live = &holders->world->live;
     wait->evidence =
-        (struct evidence){remote_address(&holders->world->live.remote, gil->address, GIL_SWITCHES),
-                          gil->switches, sizeof(uint64_t)};
+        gil->address
+            ? (struct evidence){remote_address(&live->remote, gil->address, GIL_SWITCHES),
+                                gil->switches, sizeof(uint64_t)}
+            : (struct evidence){live->build->running_state, gil->last_holder, sizeof(uint64_t)};
+}
+
+/* In 3.6 the GIL's parts are private variables, and the interpreter's only futexes that are. */
+static bool waits_for_gil(const struct py_heap *live, const struct py_thread *thread)
+{
+    return thread->gil.address
+               ? thread->futex - thread->gil.address < remote_size(&live->remote, GIL_WHOLE)
+               : live->build->running_state && module_holds(live->build->module, thread->futex);
 }
 
 static void describe_library_wait(struct py_holders *holders, const struct py_thread *thread,
@@ -151,7 +162,6 @@ void py_describe_thread_wait(struct py_holders *holders, const struct py_thread 
                              struct found_task *found)
 {
     struct py_world *world = holders->world;
-    const struct remote *remote = &world->live.remote;
     struct wait *wait = &found->wait;
     if (!thread->futex)
         return;
@@ -160,8 +170,7 @@ void py_describe_thread_wait(struct py_holders *holders, const struct py_thread 
     wait_may_end(wait, BY_TIMEOUT,
                  syscall_is_timed(syscall_info(world->walk->reader->arch, call->number), call));
     struct py_library_wait library = py_library_wait_of(&world->live, &thread->stack);
-    if (thread->futex - remote_address(remote, thread->gil.address, GIL_FUTEXES) <
-        remote_size(remote, GIL_FUTEXES)) {
+    if (waits_for_gil(&world->live, thread)) {
         if (!found->global_lock)
             describe_gil(holders, &thread->gil, wait);
     } else if (library.form && !starts_with(library.form->place, "asyncio") &&

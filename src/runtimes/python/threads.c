@@ -9,6 +9,10 @@
 
 static struct py_gil read_gil(struct py_heap *heap, uint64_t interpreter)
 {
+    if (heap->build->running_state) {
+        uint64_t holder = remote_word(&heap->remote, heap->build->running_state);
+        return (struct py_gil){.last_holder = holder, .is_locked = holder};
+    }
     uint64_t gil = py_has(heap, RUNTIME_GIL)
                        ? remote_address(&heap->remote, heap->build->runtime, RUNTIME_GIL)
                        : py_get(heap, interpreter, INTERPRETER_GIL);
@@ -88,8 +92,8 @@ static bool list_threads(void *state, struct task_walk *walk UNUSED, struct thre
     struct py_threads *threads = state;
     struct py_heap *heap = &threads->heap;
     threads->interpreters.count = 0;
-    for (uint64_t interpreter = py_get(heap, heap->build->runtime, RUNTIME_INTERPRETERS);
-         interpreter; interpreter = py_get(heap, interpreter, INTERPRETER_NEXT)) {
+    for (uint64_t interpreter = remote_word(&heap->remote, heap->build->interpreters); interpreter;
+         interpreter = py_get(heap, interpreter, INTERPRETER_NEXT)) {
         vector_push(&threads->interpreters, interpreter);
         uint64_t at;
         if (threads->interpreters.count > MAX_INTERPRETERS ||

@@ -68,7 +68,8 @@ void py_resolve_managers(struct py_heap *live, const struct script_stack *stack,
         if (py_base_named(live, manager, "Condition"))
             vector_push(&managers->list,
                         (struct py_item){.value = py_attribute(live, manager, "_lock")});
-        else if (py_base_named(live, manager, "_GeneratorContextManagerBase") &&
+        else if ((py_base_named(live, manager, "_GeneratorContextManager") ||
+                  py_base_named(live, manager, "_AsyncGeneratorContextManager")) &&
                  py_generator_call(live, py_attribute(live, manager, "gen"), &call) ==
                      GENERATOR_IS_SUSPENDED)
             list_in_call(live, &call, NULL, managers);

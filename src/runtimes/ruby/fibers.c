@@ -65,11 +65,12 @@ void ruby_fibers_visit(struct ruby_fibers *fibers, struct ruby_namer *namer,
                        const struct interpreter_loop *loop, const struct stack_in_progress *parked)
 {
     const struct remote *live = &namer->cached;
-    uint64_t fiber = fiber_of(live, parked);
-    if (!fiber)
+    uint64_t context = remote_address(live, fiber_of(live, parked), FIBER_CONTEXT);
+    if (!context)
         return;
+    uint64_t fiber = ruby_owner_name(live, context);
     AUTO_OWNER(struct script_stack, calls) stack = {0};
-    ruby_read_calls(live, remote_address(live, fiber, FIBER_CONTEXT), &stack);
+    ruby_read_calls(live, context, &stack);
     ruby_name_calls(namer, &stack, false);
     struct ruby_awaited lock = ruby_lock_of_parked(live, &stack, fiber);
     const char *id = parked->task->id;

@@ -1,44 +1,35 @@
 #include "runtimes/ruby/layout.h"
 
-#include "base/text.h"
 #include "remote/record.h"
-
-#include <elf.h>
-
-static const char *const versions[] = {"3.1.", "3.4."};
 
 static const struct field fields[RUBY_FIELD_COUNT] = {
 #define FIELD FIELD_ROW
 #include "runtimes/ruby/fields.def"
 };
 
-/* It is hidden from 3.3 on, but ruby_vm_at_exit starts by loading it, or its address. */
-static uint64_t vm_pointer(struct module *module)
-{
-    struct symbol_match match = {0};
-    if (module_find_export(module, "ruby_current_vm_ptr", &match))
-        return match.address;
-    uint8_t bytes[64];
-    module_find_export(module, "ruby_vm_at_exit", &match);
-    struct span code = {match.address, module_read(module, match.address, bytes, sizeof(bytes)),
-                        bytes};
-    struct instruction instruction;
-    for (uint64_t at = code.start; module->arch->decode(code, at, &instruction);
-         at += instruction.length)
-        if (instruction.referenced)
-            return instruction.referenced;
-    return 0;
-}
+#define TABLED_FIELDS RUBY_FIELD_COUNT
+static const struct layout_table tables[] = {
+#include "runtimes/ruby/layouts/all.def"
+};
 
-/* A build's options can move members. */
-static bool main_ractor_fits(const struct remote *remote, uint64_t vm)
+struct loading {
+    uint64_t vm_pointer;
+    struct memory *memory;
+};
+
+/* A VM that is starting has no ractor yet. */
+static bool complete(struct layout *layout, void *context)
 {
+    const struct loading *loading = context;
+    const struct remote *remote = &(struct remote){layout, loading->memory};
+    uint64_t vm = remote_word(remote, loading->vm_pointer);
     uint64_t ractor = remote_get(remote, vm, VM_MAIN_RACTOR);
     uint64_t thread = remote_get(remote, ractor, RACTOR_THREADS);
-    return thread &&
-           remote_get(remote, vm, VM_RACTORS) == remote_address(remote, ractor, RACTOR_NODE) &&
-           remote_get(remote, thread, THREAD_RACTOR) == ractor &&
-           REMOTE_CHAIN(remote, thread, THREAD_CONTEXT, CONTEXT_THREAD) == thread;
+    return !ractor ||
+           (thread &&
+            remote_get(remote, vm, VM_RACTORS) == remote_address(remote, ractor, RACTOR_NODE) &&
+            remote_get(remote, thread, THREAD_RACTOR) == ractor &&
+            REMOTE_CHAIN(remote, thread, THREAD_CONTEXT, CONTEXT_THREAD) == thread);
 }
 
 bool ruby_load(struct binary *binary, struct process *process)
@@ -47,23 +38,26 @@ bool ruby_load(struct binary *binary, struct process *process)
     struct symbol_match match;
     if (!module_find_export(module, "ruby_version", &match))
         return false;
-    char version[sizeof("3.10.")] = "";
+    char version[sizeof("10.10.100")] = "";
     module_read(module, match.address, version, sizeof(version) - 1);
-    size_t column = 0;
-    while (column < ARRAY_SIZE(versions) && !starts_with(version, versions[column]))
-        column++;
-    if (column == ARRAY_SIZE(versions) || module->arch->elf_machine != EM_X86_64)
-        return binary_refuse(binary, "it is not a release of 3.1 or 3.4 for x86-64");
     struct ruby_build *build = binary->facts;
-    *build = (struct ruby_build){{module}, vm_pointer(module)};
-    layout_from_table(&build->layout, fields, RUBY_FIELD_COUNT, column);
-    if (!module_find_export(module, "rb_vm_exec", &build->loop.symbol))
-        module_find_symbol(module, "rb_vm_exec", &build->loop.symbol);
+    // It is hidden from 3.3 on, but ruby_vm_at_exit starts by loading it, or its address.
+    *build = (struct ruby_build){{module},
+                                 module_find_export(module, "ruby_current_vm_ptr", &match)
+                                     ? match.address
+                                     : module_datum_used_by(module, "ruby_vm_at_exit")};
     if (!build->vm_pointer)
         return binary_refuse(binary, decoder_failure() ? "it needs the Capstone library"
                                                        : "its VM was not found");
-    struct remote remote = {&build->layout, &process->target->memory};
-    uint64_t vm = remote_word(&remote, build->vm_pointer);
-    return !remote_get(&remote, vm, VM_MAIN_RACTOR) || main_ractor_fits(&remote, vm) ||
-           binary_refuse(binary, "its structs are not as expected");
+    if (!module_find_export(module, "rb_vm_exec", &build->loop.symbol))
+        module_find_symbol(module, "rb_vm_exec", &build->loop.symbol);
+    struct layout_search search = {fields,
+                                   RUBY_FIELD_COUNT,
+                                   tables,
+                                   module,
+                                   .typed_code = build->loop.symbol.address,
+                                   complete,
+                                   &(struct loading){build->vm_pointer, &process->target->memory}};
+    layout_search_set_release(&search, version);
+    return binary_find_layout(binary, &build->layout, &search);
 }

@@ -11,7 +11,6 @@
 #define LISTED_RANK_BITS 7
 #define PART_RANK_BITS 9
 #define WORD_BITS 64
-#define ENTRY_SIZE 12
 
 struct block {
     uint32_t rank;
@@ -52,7 +51,9 @@ unsigned ruby_line(const struct remote *remote, uint64_t body, uint64_t pc, bool
         count == 1 ? 1 : rank_of(remote, remote_get(remote, body, BODY_RANKS), position);
     int32_t line = 0;
     if (rank && rank <= count)
-        memory_read(remote->memory, remote_get(remote, body, BODY_LINES) + (rank - 1) * ENTRY_SIZE,
+        memory_read(remote->memory,
+                    remote_get(remote, body, BODY_LINES) +
+                        (rank - 1) * remote_size(remote, LINE_ENTRY_WHOLE),
                     &line, sizeof(line));
     return (unsigned)MAX(line, 0);
 }

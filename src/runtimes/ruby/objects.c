@@ -11,12 +11,17 @@
 #define IDS_IN_A_CHUNK 512
 #define LARGEST_DATA_SECTION MIB
 
-enum { TYPED = 1, TYPED_AND_EMBEDDED = 3 };
+/* In an object's first word. A string has the flag if its bytes lie apart, an array if they do not.
+ */
+#define TYPE_MASK 0x1f
+#define TYPED_FLAG (1U << 6)
+#define STORAGE_FLAG (1U << 13)
+#define SHORT_LENGTH(flags) ((flags) >> 14 & 0x1f)
 
 unsigned ruby_type_of(const struct remote *remote, uint64_t value)
 {
     return value >= SMALLEST_OBJECT && value % sizeof(value) == 0
-               ? remote_get(remote, value, OBJECT_TYPE)
+               ? remote_word(remote, value) & TYPE_MASK
                : 0;
 }
 
@@ -32,11 +37,12 @@ const char *ruby_string(const struct remote *remote, uint64_t value, struct aren
     value = ruby_follow(remote, value);
     if (ruby_type_of(remote, value) != RUBY_STRING)
         return NULL;
-    bool is_apart = remote_get(remote, value, OBJECT_FLAG_1);
+    uint64_t flags = remote_word(remote, value), length;
+    bool is_apart = flags & STORAGE_FLAG;
+    if (!remote_read(remote, value, is_apart ? STRING_LENGTH : STRING_EMBEDDED_LENGTH, &length))
+        length = SHORT_LENGTH(flags);
     char bytes[PATH_MAX];
-    size_t length =
-        MIN(remote_get(remote, value, is_apart ? STRING_LENGTH : STRING_EMBEDDED_LENGTH),
-            sizeof(bytes));
+    length = MIN(length, sizeof(bytes));
     uint64_t start = is_apart ? remote_get(remote, value, STRING_POINTER)
                               : remote_address(remote, value, STRING_EMBEDDED);
     return memory_read(remote->memory, start, bytes, length) ? arena_strndup(arena, bytes, length)
@@ -48,21 +54,34 @@ uint64_t ruby_item(const struct remote *remote, uint64_t array, uint64_t index)
     array = ruby_follow(remote, array);
     if (ruby_type_of(remote, array) != RUBY_ARRAY)
         return 0;
-    uint64_t items = remote_get(remote, array, OBJECT_FLAG_1)
+    uint64_t items = remote_word(remote, array) & STORAGE_FLAG
                          ? remote_address(remote, array, ARRAY_EMBEDDED)
                          : remote_get(remote, array, ARRAY_POINTER);
     return remote_word(remote, items + index * sizeof(items));
 }
 
+enum wrapping { UNTYPED, TYPED, TYPED_AND_EMBEDDED = 3 };
+
+/* From 4.0 on, a flag says that it has a type, and the lowest bit of that pointer says the rest. */
+static enum wrapping wrapping_of(const struct remote *remote, uint64_t value)
+{
+    uint64_t flag;
+    if (ruby_type_of(remote, value) != RUBY_DATA)
+        return UNTYPED;
+    if (remote_read(remote, value, DATA_TYPED_FLAG, &flag))
+        return flag == TYPED || flag == TYPED_AND_EMBEDDED ? flag : UNTYPED;
+    return !(remote_word(remote, value) & TYPED_FLAG) ? UNTYPED
+           : remote_get(remote, value, DATA_TYPE) & 1 ? TYPED_AND_EMBEDDED
+                                                      : TYPED;
+}
+
 const char *ruby_wrapped_type(const struct remote *remote, uint64_t value,
                               char name[RUBY_TYPE_NAME_SIZE])
 {
-    uint64_t flag =
-        ruby_type_of(remote, value) == RUBY_DATA ? remote_get(remote, value, DATA_TYPED_FLAG) : 0;
-    return (flag == TYPED || flag == TYPED_AND_EMBEDDED) &&
-                   memory_read_string(remote->memory,
-                                      remote_word(remote, remote_get(remote, value, DATA_TYPE)),
-                                      name, RUBY_TYPE_NAME_SIZE)
+    uint64_t type =
+        wrapping_of(remote, value) ? remote_get(remote, value, DATA_TYPE) & ~UINT64_C(1) : 0;
+    return type && memory_read_string(remote->memory, remote_word(remote, type), name,
+                                      RUBY_TYPE_NAME_SIZE)
                ? name
                : NULL;
 }
@@ -71,9 +90,8 @@ uint64_t ruby_wrapped(const struct remote *remote, uint64_t value, const char *t
 {
     if (!same_string(ruby_wrapped_type(remote, value, (char[RUBY_TYPE_NAME_SIZE]){0}), type))
         return 0;
-    return remote_get(remote, value, DATA_TYPED_FLAG) == TYPED
-               ? remote_get(remote, value, DATA_POINTER)
-               : remote_address(remote, value, DATA_POINTER);
+    return wrapping_of(remote, value) == TYPED ? remote_get(remote, value, DATA_POINTER)
+                                               : remote_address(remote, value, DATA_POINTER);
 }
 
 uint64_t ruby_name_of_id(const struct remote *remote, uint64_t symbols, uint64_t id)

@@ -20,7 +20,7 @@ uint64_t ruby_follow(const struct remote *remote, uint64_t value);
 const char *ruby_string(const struct remote *remote, uint64_t value, struct arena *arena);
 /* The index is not checked. 0 if it is no array. */
 uint64_t ruby_item(const struct remote *remote, uint64_t array, uint64_t index);
-#define RUBY_TYPE_NAME_SIZE 16
+#define RUBY_TYPE_NAME_SIZE 32
 /* The name of the C type that an object wraps, which is put in `name`; or NULL. */
 const char *ruby_wrapped_type(const struct remote *remote, uint64_t value,
                               char name[RUBY_TYPE_NAME_SIZE]);

@@ -31,10 +31,18 @@ struct ruby_awaited ruby_awaited_by(const struct remote *remote, const struct sc
         ruby_wrapped(remote, monitor ? remote_get(remote, monitor, MONITOR_MUTEX) : self, "mutex");
     if (!mutex)
         return (struct ruby_awaited){AWAITS_NOTHING};
-    uint64_t fiber = remote_get(remote, mutex, MUTEX_FIBER);
-    return (struct ruby_awaited){
-        monitor ? AWAITS_MONITOR : AWAITS_MUTEX, self, remote_address(remote, mutex, MUTEX_FIBER),
-        fiber, remote_get(remote, remote_address(remote, fiber, FIBER_CONTEXT), CONTEXT_THREAD)};
+    uint64_t owner = remote_get(remote, mutex, MUTEX_OWNER);
+    if (!remote_read(remote, mutex, MUTEX_THREAD, &thread))
+        thread = remote_get(remote, remote_address(remote, owner, FIBER_CONTEXT), CONTEXT_THREAD);
+    return (struct ruby_awaited){monitor ? AWAITS_MONITOR : AWAITS_MUTEX, self,
+                                 remote_address(remote, mutex, MUTEX_OWNER), owner,
+                                 owner ? thread : 0};
+}
+
+uint64_t ruby_owner_name(const struct remote *remote, uint64_t context)
+{
+    return remote_get(remote, context,
+                      layout_has(remote->layout, MUTEX_THREAD) ? CONTEXT_SERIAL : CONTEXT_FIBER);
 }
 
 static struct remote remote_of(const struct ruby_vm *vm, struct task_walk *walk)
@@ -102,13 +110,13 @@ static void read_thread(void *state, struct task_walk *walk, struct thread_recor
         remote_address(&remote, remote_get(&remote, address, THREAD_RACTOR), RACTOR_GVL_OWNER);
     thread->gvl_owner = record->is_late ? 0 : remote_word(&remote, thread->gvl_word);
     thread->wants_gvl = hash_map_find(&vm->queued, address);
-    thread->fiber = remote_get(&remote, context, CONTEXT_FIBER);
+    thread->fiber = ruby_owner_name(&remote, context);
     thread->name = remote_get(&remote, address, THREAD_NAME);
     thread->is_locking = remote_get(&remote, address, THREAD_LOCKING);
     thread->sleeps_for_ever =
         remote_get(&remote, address, THREAD_STATUS) == STATUS_STOPPED_FOR_EVER;
     ruby_read_calls(&remote, context, &thread->stack);
-    if (thread->stack.calls.count && !thread->stack.calls.items->instruction)
+    if (thread->stack.calls.count)
         thread->awaited = ruby_awaited_by(&remote, thread->stack.calls.items);
     record->found.task.state = thread->wants_gvl ? FIBER_RUNNABLE : FIBER_PARKED;
     record->found.fingerprint =

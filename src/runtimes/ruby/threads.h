@@ -36,3 +36,5 @@ struct ruby_vm {
 /* For a call of a method that is written in C. */
 struct ruby_awaited ruby_awaited_by(const struct remote *remote, const struct script_call *call);
 extern const struct thread_reader ruby_thread_reader;
+/* What a Mutex records of the fiber that has this execution context. Above, `fiber` is that. */
+uint64_t ruby_owner_name(const struct remote *remote, uint64_t context);

@@ -20,7 +20,8 @@ struct ruby_awaited ruby_lock_of_parked(const struct remote *live, const struct 
                                         uint64_t fiber)
 {
     VECTOR_EACH (call, &stack->calls) {
-        if (call->instruction ||
+        const char *file = call->shown.frame.name.file;
+        if ((file && !starts_with(file, "<internal:")) ||
             !string_matches(function_of(call),
                             LIST("lock", "*synchronize", "*enter", "sleep", "wait*")))
             continue;
@@ -46,8 +47,11 @@ static bool is_under_timeout(const struct script_stack *stack)
 /* By the C type of the object, and the method. */
 static const struct wait_form forms[] = {
     {"queue", LIST("*"), "queue", WAIT_EVENT, "waiting in Queue#pop"},
+    {"Thread::Queue", LIST("*"), "queue", WAIT_EVENT, "waiting in Queue#pop"},
+    {"Thread::SizedQueue", LIST("*"), "queue", WAIT_EVENT, "waiting in a SizedQueue"},
     {"sized_queue", LIST("*"), "queue", WAIT_EVENT, "waiting in a SizedQueue"},
     {"mutex", LIST("sleep"), "condition", WAIT_EVENT, "waiting on a ConditionVariable"},
+    {"condvar", LIST("wait"), "condition", WAIT_EVENT, "waiting on a ConditionVariable"},
     {NULL, LIST("sleep"), "sleep", WAIT_TIME, "in sleep"},
     {0},
 };

@@ -2,12 +2,11 @@
 
 #include "runtimes/v8/optimized.h"
 
-#define KIND_REGEXP 3
 #define STREAM_ALIGNMENT 16
 #define LONGEST_CODE (4 * MIB)
 #define OPERAND_SCALES 3
 
-/* The instructions follow a header, which points to a Code object that points back. */
+/* The instructions follow a header, which is the Code object, or points to one that points back. */
 static uint64_t code_around(struct v8_heap *heap, uint64_t address)
 {
     uint64_t header[2];
@@ -15,8 +14,11 @@ static uint64_t code_around(struct v8_heap *heap, uint64_t address)
          address - stream < LONGEST_CODE &&
          memory_read(heap->remote.memory, stream, header, sizeof(header));
          stream -= STREAM_ALIGNMENT) {
-        if ((header[0] | header[1]) >> 47 || header[0] % 8 != 1 || header[1] % 8 != 1 ||
-            !v8_as(heap, stream, TYPE_STREAM))
+        if ((header[0] | header[1]) >> 47 || header[0] % 8 != 1 || header[1] % 8 != 1)
+            continue;
+        if (!layout_has(heap->remote.layout, CODE_STREAM) && v8_as(heap, stream, TYPE_CODE))
+            return stream;
+        if (!v8_as(heap, stream, TYPE_STREAM))
             continue;
         uint64_t code = v8_as(heap, v8_member(heap, stream, STREAM_CODE), TYPE_CODE);
         return v8_member(heap, code, CODE_STREAM) == stream ? code : 0;
@@ -26,11 +28,11 @@ static uint64_t code_around(struct v8_heap *heap, uint64_t address)
 
 static void identify(struct v8_heap *heap, struct js_site *site)
 {
-    uint64_t kind = remote_get(&heap->remote, site->code, CODE_KIND);
+    uint64_t kind = v8_code_kind(heap, site->code);
     uint64_t baseline = remote_constant(&heap->remote, KIND_BASELINE);
     uint64_t data = v8_member(heap, site->code, CODE_DATA);
     if (kind < baseline) {
-        site->tier = kind == KIND_REGEXP ? TIER_REGEXP : TIER_STUB;
+        site->tier = kind == remote_constant(&heap->remote, KIND_REGEXP) ? TIER_REGEXP : TIER_STUB;
     } else if (kind == baseline) {
         site->tier = TIER_BASELINE;
         site->bytecode =
@@ -49,7 +51,7 @@ struct js_site *js_site_at(struct v8_heap *heap, uint64_t address)
     if (hash_map_find(&heap->codes, address))
         return hash_map_pointer(&heap->codes, address);
     uint64_t code = code_around(heap, address);
-    uint64_t offset = address - remote_get(&heap->remote, code, CODE_START);
+    uint64_t offset = address - v8_code_start(heap, code);
     struct js_site *site = NULL;
     if (offset < remote_get(&heap->remote, code, CODE_SIZE)) {
         site = arena_alloc(&heap->arena, sizeof(*site));

@@ -32,6 +32,18 @@ uint64_t v8_as(struct v8_heap *heap, uint64_t object, enum v8_type type)
                                                                                          : 0;
 }
 
+uint64_t v8_code_kind(struct v8_heap *heap, uint64_t code)
+{
+    return remote_get(&heap->remote, code, CODE_FLAGS) & remote_constant(&heap->remote, KIND_MASK);
+}
+
+uint64_t v8_code_start(struct v8_heap *heap, uint64_t code)
+{
+    return layout_has(heap->remote.layout, CODE_STREAM)
+               ? remote_get(&heap->remote, code, CODE_START)
+               : remote_address(&heap->remote, code, CODE_START);
+}
+
 struct span v8_bytes(struct v8_heap *heap, uint64_t object)
 {
     bool is_bytecode = v8_as(heap, object, TYPE_BYTECODE);

@@ -33,6 +33,9 @@ uint64_t v8_item(struct v8_heap *heap, uint64_t array, uint64_t index);
 unsigned v8_type_of(struct v8_heap *heap, uint64_t object);
 /* The object if it has that type. */
 uint64_t v8_as(struct v8_heap *heap, uint64_t object, enum v8_type type);
+uint64_t v8_code_kind(struct v8_heap *heap, uint64_t code);
+/* The address of its first instruction. */
+uint64_t v8_code_start(struct v8_heap *heap, uint64_t code);
 /* A copy of a byte array's or a bytecode's contents, or an empty span. */
 struct span v8_bytes(struct v8_heap *heap, uint64_t object);
 void v8_heap_free(struct v8_heap *heap);

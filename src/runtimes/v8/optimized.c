@@ -20,8 +20,7 @@ struct operation {
 
 static bool is_maglev(struct v8_heap *heap, const struct js_site *site)
 {
-    return remote_get(&heap->remote, site->code, CODE_KIND) ==
-           remote_constant(&heap->remote, KIND_BASELINE) + 1;
+    return v8_code_kind(heap, site->code) == remote_constant(&heap->remote, KIND_BASELINE) + 1;
 }
 
 /*
@@ -31,8 +30,7 @@ static bool is_maglev(struct v8_heap *heap, const struct js_site *site)
 static struct call call_at(struct v8_heap *heap, const struct js_site *site)
 {
     const struct remote *remote = &heap->remote;
-    uint64_t table =
-        remote_get(remote, site->code, CODE_START) + remote_get(remote, site->code, CODE_SIZE);
+    uint64_t table = v8_code_start(heap, site->code) + remote_get(remote, site->code, CODE_SIZE);
     uint64_t sizes = remote_get(remote, table, SAFEPOINT_SIZES);
     bool has_exits = sizes & 1, has_spill_count = is_maglev(heap, site);
     uint32_t register_size = sizes >> 1 & 7, pc_size = sizes >> 4 & 7, index_size = sizes >> 7 & 7;
@@ -63,8 +61,9 @@ static size_t by_positions(struct v8_heap *heap, const struct js_site *site, uin
                            struct code_name chain[MOST_INLINED])
 {
     bool is_exit = site->offset + 1 >= remote_get(&heap->remote, data, OPTIMIZED_EXITS);
-    uint64_t packed = v8_position_at(v8_bytes(heap, v8_member(heap, site->code, CODE_POSITIONS)),
-                                     is_exit ? call_at(heap, site).offset : (int64_t)site->offset);
+    uint64_t packed =
+        v8_position_at(heap, v8_bytes(heap, v8_member(heap, site->code, CODE_POSITIONS)),
+                       is_exit ? call_at(heap, site).offset : (int64_t)site->offset);
     struct span inlinings = v8_bytes(heap, v8_member(heap, data, OPTIMIZED_INLININGS));
     size_t depth = 0;
     for (size_t number; (number = packed >> 31 & 0xffff);) {
@@ -120,7 +119,7 @@ static size_t by_translation(struct v8_heap *heap, const struct js_site *site, u
     if (exit < 0 || !remote_read(&heap->remote, data + (uint64_t)exit * EXIT_RECORD_SIZE,
                                  OPTIMIZED_FIRST_TRANSLATION, &start))
         return 0;
-    struct span all = v8_bytes(heap, v8_member(heap, data, OPTIMIZED_TRANSLATIONS));
+    struct span all = v8_bytes(heap, v8_item(heap, data, 0));
     struct span own = from(all, start);
     struct operation operation, earlier;
     if (!take_operation(counts, &own, &operation))

@@ -13,12 +13,12 @@ bool v8_take_varint(struct span *table, uint64_t *value)
     return false;
 }
 
-/* Each entry is two differences in zigzag form. The sign of the first only marks statements. */
-uint64_t v8_position_at(struct span table, int64_t offset)
+/* Each entry is a step with flags below it, and a change of position in zigzag form. */
+uint64_t v8_position_at(struct v8_heap *heap, struct span table, int64_t offset)
 {
     uint64_t position = 0, reached = 0, step, change;
     while (v8_take_varint(&table, &step) && v8_take_varint(&table, &change)) {
-        reached += step >> 1;
+        reached += step >> remote_constant(&heap->remote, POSITION_FLAG_BITS);
         if (reached > (uint64_t)(offset - ENTRY_OFFSET))
             break;
         position += change & 1 ? ~(change >> 1) : change >> 1;
@@ -38,6 +38,7 @@ struct code_name js_bytecode_place(struct v8_heap *heap, const struct js_functio
     bool is_inside = offset >= ENTRY_OFFSET &&
                      offset < (int64_t)remote_get(&heap->remote, function->bytecode, ARRAY_LENGTH);
     return js_place(heap, function,
-                    is_inside ? v8_script_position(v8_position_at(function->positions, offset))
-                              : NO_POSITION);
+                    is_inside
+                        ? v8_script_position(v8_position_at(heap, function->positions, offset))
+                        : NO_POSITION);
 }

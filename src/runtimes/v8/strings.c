@@ -30,6 +30,12 @@ static bool read_units(struct memory *memory, uint64_t characters, bool is_narro
     return true;
 }
 
+/* An external string has their address after that of its resource. */
+static uint64_t cached_characters(const struct remote *remote, uint64_t string)
+{
+    return remote_word(remote, remote_address(remote, string, STRING_RESOURCE) + sizeof(string));
+}
+
 struct string_part {
     uint64_t string;
     size_t start, count;
@@ -52,7 +58,7 @@ static bool read_parts(struct v8_heap *heap, uint64_t string, size_t start, size
         if (form == SEQUENTIAL || form == EXTERNAL) {
             uint64_t characters = form == SEQUENTIAL
                                       ? remote_address(remote, part.string, STRING_CHARACTERS)
-                                      : remote_get(remote, part.string, STRING_EXTERNAL);
+                                      : cached_characters(remote, part.string);
             if (type & UNCACHED || !read_units(remote->memory, characters, type & ONE_BYTE,
                                                part.start, part.count, part.units))
                 return false;

@@ -22,7 +22,7 @@ static void *detect(struct process *process, const struct binaries *binaries)
         if (v8_is_copy(whole->module, copy->module) &&
             copy->module->end - copy->module->start > whole->module->end - whole->module->start)
             whole = copy;
-    if (!binary_is_readable(whole, process, "JavaScript"))
+    if (!binary_is_readable(whole, process, "JavaScript engine, V8,"))
         return NULL;
     struct v8 *v8 = xcalloc(1, sizeof(*v8));
     v8->build = *(struct v8_build *)whole->facts;

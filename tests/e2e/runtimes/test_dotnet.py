@@ -36,9 +36,10 @@ def own_names(trace):
 
 
 @contextmanager
-def hung_program(*arguments, assembly=None, **settings):
+def hung_program(*arguments, assembly=None, version=10, **settings):
     """A Target whose `threads` maps each label to a thread's ID and its own idea of its stack."""
-    command = [dotnet_root() / "dotnet", assembly or build_assembly("managed/Hung.cs"), *arguments]
+    assembly = assembly or build_assembly("managed/Hung.cs", version=version)
+    command = [dotnet_root(version) / "dotnet", assembly, *arguments]
     with Target(*command, env=dotnet_environment(**settings)) as target:
         lines = [line.split(" ", 3) for line in target.read_until("ready")[:-1]]
         target.threads = {label: (int(tid), own_names(trace)) for _, label, tid, trace in lines}
@@ -50,9 +51,9 @@ def hung_program(*arguments, assembly=None, **settings):
                 Path("/tmp", left.format(target.pid)).unlink(missing_ok=True)
 
 
-@pytest.fixture(scope="module")
-def hung():
-    with hung_program() as target:
+@pytest.fixture(scope="module", params=[8, 9, 10])
+def hung(request):
+    with hung_program(version=request.param) as target:
         wait_asleep(target.pid)
         yield target
 
@@ -126,8 +127,9 @@ def test_a_runtime_that_is_stopped(hung):
     assert in_order(READING, functions(process, labelled(process, hung, "main")))
 
 
-def test_a_managed_loop_is_walked_from_any_instruction():
-    with hung_program("spin") as target:
+@pytest.mark.parametrize("version", [8, 10])
+def test_a_managed_loop_is_walked_from_any_instruction(version):
+    with hung_program("spin", version=version) as target:
         for _ in range(15):
             process = dump_process(target.pid, "--max-pause", "30s")
             found = functions(process, labelled(process, target, "loop"))
@@ -167,6 +169,16 @@ def test_an_unknown_contract_falls_back_to_the_perf_map():
         assert stack_of(process, thread)["end"] == "outermost"
         unnamed = [f for f in frames(process, thread) if f.get("module") is None]
         assert {frame["origin"] for frame in unnamed} == {"dotnet"}
+
+
+def test_the_contracts_of_11_give_frames_and_no_guess_at_locks():
+    with hung_program() as target:
+        old, new = b'"Exception":1,"ExecutionManager":2', b'"ExecutionManager":"c2"'
+        overwrite(target.pid, "libcoreclr.so", old, new.ljust(len(old)))
+        overwrite(target.pid, "libcoreclr.so", b'{"version":0', b'{"version":2')
+        process = dump_process(target.pid, status=(1,))
+        assert in_order(READING, functions(process, labelled(process, target, "main")))
+        assert "locks no holders" in warning_messages(process)["dotnet_unsupported"]
 
 
 def test_corrupt_metadata_costs_a_warning_and_only_those_names(tmp_path):

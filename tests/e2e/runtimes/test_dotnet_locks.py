@@ -15,8 +15,8 @@ SOURCE = "managed/Locks.cs"
 CYCLES = pairs("monitor", "lock", "mixed")
 
 
-def hung(start, assembly, **popen):
-    target = start(dotnet_root() / "dotnet", assembly, env=dotnet_environment(), **popen)
+def hung(start, assembly, version=10, **popen):
+    target = start(dotnet_root(version) / "dotnet", assembly, env=dotnet_environment(), **popen)
     wait_until(lambda: cycles(dump(target.pid, status=(0, 1))) == CYCLES, "all are found", 20)
     return target
 
@@ -30,16 +30,19 @@ def lines_of(process):
     }
 
 
-@pytest.mark.parametrize("symbols", ["portable", "embedded"])
-def test_cycles_names_and_lines(start, tmp_path, symbols):
-    target = hung(start, build_assembly(SOURCE, f"-debug:{symbols}"), cwd=tmp_path)
+@pytest.mark.parametrize(
+    ("version", "symbols"), [(8, "portable"), (9, "embedded"), (10, "portable"), (10, "embedded")]
+)
+def test_cycles_names_and_lines(start, tmp_path, version, symbols):
+    assembly = build_assembly(SOURCE, f"-debug:{symbols}", version=version)
+    target = hung(start, assembly, version, cwd=tmp_path)
     process = dump_process(target.pid)
     found = lines_of(process)
     for name, lines in (line.split("|") for line in target.greeting[:-1]):
         assert found[name] == list(map(int, lines.split())) != [], name
     waits = {name: t["wait"]["description"] for name, t in by_name(process["threads"]).items()}
     assert waits["monitor 2"].startswith("waiting for monitor Account#")
-    assert waits["lock 1"].startswith("waiting for Lock 0x")
+    assert waits["lock 1"].startswith("waiting for " + ("Lock 0x" if version > 8 else "monitor Lock#"))
     assert waits["a waiter with a long name: größe"] == "waiting in Monitor.Wait on a Account"
     result = stackdump(target.pid, "--check")
     assert result.returncode == 3
@@ -58,11 +61,11 @@ def test_the_pdb_of_another_build_gives_no_lines(start, tmp_path):
     assert "another build" in warning_messages(process)["debuginfo_unusable"]
 
 
-def test_dotnet_8_has_whole_stacks_and_says_what_it_lacks(start):
-    assembly = build_assembly("managed/Older.cs", version=8)
-    target = start(dotnet_root(8) / "dotnet", assembly, env=dotnet_environment())
+def test_dotnet_6_has_whole_stacks_and_says_what_it_lacks(start):
+    assembly = build_assembly("managed/Older.cs", version=6)
+    target = start(dotnet_root(6) / "dotnet", assembly, env=dotnet_environment())
     tid = wait_for_reader(target.pid)
-    process = dump_process(target.pid)
+    process = dump_process(target.pid, status=(1,))
     assert {stack["end"] for stack in process["stacks"]} == {"outermost"}
     (main,) = (thread for thread in process["threads"] if thread["tid"] == tid)
     assert sum(f.get("origin") == "dotnet" for f in frames(process, main)) > 31

@@ -15,19 +15,13 @@ from support.programs import build, need
 from support.reports import by_name, dump, dump_process, frames, functions, in_order, stackdump
 from support.runtimes.jvm import SOURCES, command, jcmd, parse_places, places, thread_print
 from support.servers import http_recipe, serving
+from support.versions import on_versions
 
 WIDE = "-XX:-UseCompressedOops -XX:-UseCompressedClassPointers"
 
 
-def jvms(*rows):
-    """Under the sanitizers the first and the last are enough."""
-    return pytest.mark.parametrize(
-        ("version", "flags"),
-        [
-            pytest.param(*row, marks=[] if row in (rows[0], rows[-1]) else pytest.mark.unsanitized)
-            for row in rows
-        ],
-    )
+def jvms(*rows, rest=()):
+    return on_versions([rows[0], rows[-1]], rows[1:-1], rest, names=("version", "flags"))
 
 
 ALL_CYCLES = pairs("monitor", "lock", "mixed", "init", "native")
@@ -48,6 +42,7 @@ def start_hangs(start, version, flags="", **popen):
 
 
 @jvms(
+    (8, "-XX:BiasedLockingStartupDelay=0 -Xbatch"),
     (11, "-XX:BiasedLockingStartupDelay=0"),
     (11, f"-XX:+UseParallelGC {WIDE}"),
     (17, "-XX:+UseSerialGC -Xint"),
@@ -61,6 +56,20 @@ def start_hangs(start, version, flags="", **popen):
     (25, "-XX:+UseParallelGC -XX:+UseCompactObjectHeaders"),
     (25, "-XX:+UseParallelGC -XX:LockingMode=0"),
     (25, "-XX:+UseZGC"),
+    (24, "-XX:+UseG1GC -Xbatch"),
+    (27, "-XX:+UseG1GC -Xbatch"),
+    rest=[
+        (8, f"-XX:+UseG1GC {WIDE} -Xcomp"),
+        (8, "-XX:+UseConcMarkSweepGC -Xint"),
+        (23, "-XX:+UseG1GC -Xbatch"),
+        (23, "-XX:+UseZGC"),
+        (24, "-XX:+UseZGC"),
+        (26, "-XX:+UseG1GC -Xbatch"),
+        (26, "-XX:+UseZGC"),
+        (27, "-XX:+UseZGC"),
+        (27, "-XX:+UseSerialGC -XX:-UseCompactObjectHeaders"),
+        (28, "-XX:+UseG1GC -Xbatch"),
+    ],
 )
 def test_frames_waits_and_cycles(start, version, flags):
     target, _ = start_hangs(start, version, flags)
@@ -71,7 +80,8 @@ def test_frames_waits_and_cycles(start, version, flags):
     assert len(compared) >= 16
     for thread in compared:
         assert places(process, thread) == expected[thread["tid"]], thread["runtime_name"]
-    native = ["Java_Hangs_lockMutex", "Hangs.lockMutex", "java.lang.Thread.run", "start_thread"]
+    native = ["Java_Hangs_lockMutex", "Hangs.lockMutex", "java.lang.Thread.run"]
+    native += ["start_thread"] * (version <= 25)  # The later ones' libc has no debug file here.
     assert in_order(native, functions(process, threads["native 2"]))
     words = {
         "monitor 1": r"waiting for monitor Hangs\.class",
@@ -99,7 +109,7 @@ def end_timed_waits(core):
         file.write(notes.replace(interrupted, timed_out))
 
 
-@pytest.mark.parametrize("version", [11, 25])
+@pytest.mark.parametrize("version", [8, 25])
 def test_stopped_and_from_a_core(start, tmp_path, version):
     small = "-XX:+UseSerialGC -XX:ReservedCodeCacheSize=16m -XX:CompressedClassSpaceSize=16m"
     target, report = start_hangs(start, version, small, cwd=tmp_path)
@@ -165,7 +175,8 @@ def test_a_thread_that_spins_in_compiled_code_has_its_line(start):
     (25, "-XX:+UseSerialGC -Xint"),
     (25, "-XX:+UseParallelGC -XX:+UseCompactObjectHeaders"),
     (25, "-XX:+UseZGC"),
-    (25, "-XX:+UseG1GC -Xbatch"),
+    (27, "-XX:+UseG1GC -Xbatch"),
+    rest=[(version, "-XX:+UseG1GC -Xbatch") for version in (23, 24, 25, 26)] + [(27, "-XX:+UseZGC")],
 )
 def test_every_virtual_thread_with_its_whole_stack(start, tmp_path, version, flags):
     target = start(
@@ -177,7 +188,7 @@ def test_every_virtual_thread_with_its_whole_stack(start, tmp_path, version, fla
     jcmd(version, target.pid, "Thread.dump_to_file", "-format=json", tmp_path / "threads.json")
     containers = json.loads((tmp_path / "threads.json").read_text())["threadDump"]
     expected = {
-        thread["tid"]: parse_places(thread["stack"])
+        str(thread["tid"]): parse_places(thread["stack"])
         for container in containers["threadContainers"]
         for thread in container["threads"]
         if any("VirtualThread.run(" in line for line in thread["stack"][-1:])
@@ -205,7 +216,7 @@ def assert_steps_are_true(stack):
     return len(steps)
 
 
-@jvms((11, "-XX:+UseG1GC"), (21, "-XX:+UseParallelGC"), (25, "-XX:+UseZGC"), (25, "-XX:+UseG1GC"))
+@jvms((8, "-XX:+UseParallelGC"), (21, "-XX:+UseParallelGC"), (25, "-XX:+UseZGC"), (27, "-XX:+UseG1GC"), rest=[(version, "-XX:+UseG1GC") for version in (11, 23, 24, 25, 26)])
 def test_nothing_false_under_churn(start, version, flags):
     pid = start(*command(version, "Churn", "-Xmx256m", flags)).pid
     seen = whole = 0
@@ -228,7 +239,7 @@ def test_nothing_false_under_churn(start, version, flags):
 def test_a_field_that_a_build_lacks_costs_one_feature(start):
     target, _ = start_hangs(start, 17)
     overwrite(target.pid, "libjvm.so", b"\0_total_collections\0", b"\0_gone")
-    report = dump(target.pid)
+    report = dump(target.pid, status=(1,))
     (process,) = report["processes"]
     assert "thread names" in warning_messages(process)["jvm_unsupported"]
     assert ("monitor 1", "monitor 2") in cycles(report)

@@ -20,9 +20,9 @@ from support.runtimes.scripts import (
     place,
     places,
 )
+from support.versions import WANTS_ALL, on_versions
 
-_MIDDLE = [pytest.param(version, marks=pytest.mark.unsanitized) for version in ("system", "22")]
-every_version = pytest.mark.parametrize("version", ["20", *_MIDDLE, "24"])
+every_version = on_versions(["18", "26"], ["system", "24"], ["20", "22", "23", "25"])
 
 
 def node(version):
@@ -67,6 +67,8 @@ def test_frames_are_those_of_the_process(start, version, tier):
     [
         ("22", "maglev", "--maglev"),
         ("24", "maglev", "--maglev"),
+        ("26", "maglev", "--maglev"),
+        *[(version, "maglev", "--maglev") for version in ("23", "25") if WANTS_ALL],
         ("24", "interpreted", "--jitless"),
         ("20", "interpreted", "--interpreted-frames-native-stack"),
         ("24", "baseline", "--interpreted-frames-native-stack"),
@@ -202,11 +204,11 @@ def test_redaction_keeps_what_is_built_in(start):
 
 @pytest.mark.unsanitized
 def test_an_unknown_version_gives_a_warning_and_native_frames(start):
-    target = start(node("18"), SCRIPTS / "busy.js", "deep")
+    target = start(node("16"), SCRIPTS / "busy.js", "deep")
     wait_for_reader(target.pid)
     process = dump_process(target.pid, status=(1,))
     messages = warning_messages(process)
-    assert "V8 10.2" in messages["runtime_unsupported"]
+    assert "version 9.4" in messages["runtime_unsupported"]
     assert "--perf-basic-prof" in messages["jit_names_missing"]
     assert not places(process, process["threads"][0])
     assert "Builtins_InterpreterEntryTrampoline" in functions(process, process["threads"][0])

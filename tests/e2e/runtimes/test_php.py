@@ -24,8 +24,9 @@ from support.runtimes.scripts import (
     place,
     places,
 )
+from support.versions import on_versions
 
-every_version = pytest.mark.parametrize("version", ["8.1", "system", "8.5"])
+every_version = on_versions(["7.4", "8.5"], ["system"], ["8.0", "8.1"])
 JIT = ["-dopcache.enable_cli=1", "-dopcache.jit_buffer_size=16M", "-dopcache.jit=tracing"]
 
 
@@ -47,7 +48,8 @@ def assert_agrees(process, target):
 
     (thread,) = process["threads"]
     parked = [places(process, fiber) for fiber in process["fibers"] if fiber["state"] != "running"]
-    found = [*parked, places(process, thread, "own_stack"), places(process, thread)]
+    found = [*parked, places(process, thread)]
+    found += [places(process, thread, "own_stack")] if parked else []
     assert sorted(map(comparable, found)) == sorted(map(comparable, own_views(target)))
 
 

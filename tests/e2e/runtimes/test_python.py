@@ -28,6 +28,8 @@ from support.runtimes.python import (
     places,
     python,
     with_extension,
+    with_greenlet,
+    with_task_names,
 )
 
 
@@ -41,7 +43,7 @@ def assert_agrees(version, process, tasks, view):
     """Before 3.11 the process itself knows only the last part of a name."""
 
     def comparable(found):
-        is_old = version in ("3.9", "3.10")
+        is_old = version in ("3.6", "3.7", "3.8", "3.9", "3.10")
         return [[name.split(".")[-1] if is_old else name, *rest] for name, *rest in found]
 
     assert view
@@ -101,7 +103,7 @@ def test_from_a_core(start, tmp_path, version, make_core):
         assert all(places(process, saved[n]) == places(live, expected[n]) != [] for n in saved)
 
 
-@every_version
+@with_task_names
 def test_every_task_with_its_await_chain(start, version):
     target = at_rest(start, version, "tasks.py", "healthy")
     report = dump(target.pid)
@@ -124,7 +126,21 @@ def test_every_task_with_its_await_chain(start, version):
     assert not dump_process(target.pid, "--fibers", "none")["fibers"]
 
 
-@every_version
+@pytest.mark.parametrize("version", ["3.6", "3.7"])
+def test_tasks_without_names(start, version):
+    target = at_rest(start, version, "tasks.py", "healthy")
+    process = dump_process(target.pid)
+    tasks, view = {task["id"]: task for task in process["fibers"]}, own_view(target)
+    assert tasks.keys() == view.keys()
+    for key, chain in view.items():
+        assert [place[1:] for place in places(process, tasks[key])] == [p[1:] for p in chain]
+    waits = {task["wait"]["description"] for task in tasks.values()}
+    assert {"waiting in Queue.get on inbox", "waiting in asyncio.gather"} < waits
+    (finding,) = dump(at_rest(start, version, "tasks.py", "locks").pid)["findings"]
+    assert finding["kind"] == "deadlock" and len(finding["tasks"]) == 2
+
+
+@with_task_names
 def test_a_chain_goes_through_async_for_and_dunder_await(start, version):
     process = dump_process(at_rest(start, version, "tasks.py", "wrappers").pid)
     chains = {n: [p[0] for p in places(process, t)] for n, t in by_name(process["fibers"]).items()}
@@ -141,7 +157,7 @@ def test_tasks_of_the_class_that_is_written_in_python(start, version):
     assert (task["name"], functions(process, task)) == ("sleeper", ["sleep", "handle"])
 
 
-@every_version
+@with_greenlet
 def test_parked_greenlets(start, version):
     target = at_rest(start, version, "greenlets.py")
     process = dump_process(target.pid)
@@ -178,7 +194,7 @@ def test_nothing_false_under_churn(start, version):
         report = dump(target.pid, status=(0, 1))
         (process,) = report["processes"]
         assert not [f for f in report["findings"] if f["kind"] != "pileup"]
-        assert sum(fiber["name"] == "steady" for fiber in process["fibers"]) == 50
+        assert sum("stay" in str(places(process, fiber)) for fiber in process["fibers"]) == 50
         for task in process["threads"] + process["fibers"]:
             seen += assert_steps_are_true(places(process, task))
     assert seen

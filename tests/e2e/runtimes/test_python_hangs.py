@@ -4,7 +4,7 @@ import pytest
 from support.hangs import first_finding, holder_ids, wait_quiet
 from support.processes import wait_until
 from support.reports import by_name, dump, dump_process, stackdump
-from support.runtimes.python import command, every_gil, every_version, line_of, with_extension
+from support.runtimes.python import command, every_gil, every_version, line_of, with_extension, with_task_names
 
 
 def verdicts(report):
@@ -24,7 +24,7 @@ def test_waits_in_the_librarys_own_words(hang, version):
     del threads["MainThread"]
     assert {name: thread["wait"]["description"] for name, thread in threads.items()} == {
         "get": "waiting in Queue.get on jobs",
-        "simple get": "waiting in SimpleQueue.get on simple_jobs",
+        "simple get": f"waiting in {'Simple' * (version != '3.6')}Queue.get on simple_jobs",
         "put": "waiting in Queue.put on full",
         "queue join": "waiting in Queue.join on full",
         "event": "waiting in Event.wait on go",
@@ -122,7 +122,7 @@ def test_threads_that_take_turns_at_the_gil_are_healthy(start, version):
         assert not dump(pid, "--check")["findings"]
 
 
-@every_version
+@with_task_names
 @pytest.mark.parametrize("case", ["locks", "each_other"])
 def test_tasks_that_wait_for_each_other(hang, version, case):
     pid = hang(*command(version, "tasks.py", case))
@@ -139,7 +139,7 @@ def test_a_wait_that_a_timeout_will_end_is_timed(hang, version):
     assert [name for name, task in tasks.items() if not task["wait"]["timed"]] == ["audit"]
 
 
-@every_version
+@with_task_names
 def test_a_blocked_loop_shows_the_task_that_blocks_it(start, version):
     pid = start(*command(version, "tasks.py", "blocked")).pid
     wait_quiet(pid)

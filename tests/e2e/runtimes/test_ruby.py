@@ -20,8 +20,9 @@ from support.runtimes.scripts import (
     place,
     places,
 )
+from support.versions import on_versions
 
-both = pytest.mark.parametrize("version", ["system", "3.4"])
+every_version = on_versions(["system", "4.0"], rest=["3.2", "3.3", "3.4", "4.0.2"])
 
 
 def ruby(version):
@@ -60,7 +61,7 @@ EXPECTED_CYCLES = {
 }
 
 
-@both
+@every_version
 def test_frames_names_and_deadlocks(start, version):
     target = at_rest(start, version, "hangs.rb")
     report = dump(target.pid, "--check", "-n", "0", status=(3,))
@@ -91,7 +92,7 @@ def test_threads_without_a_native_thread(start):
     assert lines_of(places(process, fibers["pop"])) == lines_of(own_views(target)[0]["pop"])
 
 
-@both
+@every_version
 def test_the_holder_of_the_gvl(start, version):
     target = start(ruby(version), SCRIPTS / "busy.rb", "regex")
     wanted = place("busy.rb", "backtrack", "backtrack")
@@ -105,28 +106,28 @@ def test_the_holder_of_the_gvl(start, version):
     assert f"backtrack (busy.rb:{wanted[2]})" in first_screen(target.pid)
 
 
-@both
+@every_version
 def test_fibers_of_a_scheduler_that_wait_for_each_other(start, version):
     report = dump(at_rest(start, version, "busy.rb", "scheduler").pid)
     (finding,) = (f for f in report["findings"] if f["kind"] == "deadlock")
     assert not finding["certain"] and all(task["fiber"] for task in finding["tasks"])
 
 
-@both
+@every_version
 def test_a_forked_child(start, version):
     child = int(at_rest(start, version, "busy.rb", "fork").greeting[0])
     process = dump_process(child)
     assert place("busy.rb", "<main>", "fork") in places(process, process["threads"][0])
 
 
-@both
+@every_version
 def test_contention_is_no_deadlock(start, tmp_path, version):
     target = start(ruby(version), SCRIPTS / "busy.rb", "contend")
     for report in watch_reports(target.pid, 50, tmp_path):
         assert not [f for f in report["findings"] if f["kind"] not in ("pileup", "chain", "stuck")]
 
 
-@both
+@every_version
 def test_nothing_false_under_churn(start, tmp_path, version):
     target = start(ruby(version), SCRIPTS / "busy.rb", "churn")
     seen = 0

@@ -6,7 +6,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from .programs import missing, need
+from .paths import CACHE, ROOT
+from .programs import made_once, missing, need, need_root
 
 KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"
 
@@ -67,3 +68,27 @@ def archive(architecture, suite=None):
         opened = Archive(state, [f"-o{key}={value}" for key, value in settings.items()])
         opened.get("update")
         yield opened
+
+
+def debian_root(suite, *packages):
+    """A file system with these packages of a suite unpacked."""
+    root = CACHE / "runtimes" / "-".join([suite, *packages])
+    with made_once(root) as needed:
+        if needed:
+            root.mkdir()
+            with archive("amd64", suite) as debian:
+                debian.get("install", "--download-only", "--no-install-recommends", *packages)
+                for package in debian.packages():
+                    run("dpkg-deb", "-x", package, root)
+            for folder in "bin", "lib", "lib64":
+                if not (root / folder).exists():
+                    (root / folder).symlink_to(f"usr/{folder}")
+    return root
+
+
+def in_root(root, *command):
+    """A command that runs there and sees this checkout, as in a container. It needs root."""
+    need_root()
+    script = 'for at in /proc /dev /sys /tmp "$1"; do mkdir -p "$0$at"; mount -R "$at" "$0$at"; done'
+    script += '; shift; exec chroot "$0" "$@"'
+    return [need("unshare"), "--mount", "sh", "-ec", script, root, ROOT, *command]

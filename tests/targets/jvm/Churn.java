@@ -65,7 +65,7 @@ public class Churn {
     }
 
     public static void main(String[] arguments) throws Exception {
-        if (Runtime.version().feature() >= 21)
+        if (Double.parseDouble(System.getProperty("java.specification.version")) >= 21)
             virtualThreads();
         spawn("a thread that reloads", Churn::reload);
         for (int i = 0; i < 3; i++)

@@ -18,6 +18,9 @@ public class Shelf<T>
     }
 }
 
+// So that a generic type of the framework is made for a type of ours.
+struct Item {}
+
 public static class Program
 {
     const MethodImplOptions Framed = MethodImplOptions.NoInlining | MethodImplOptions.NoOptimization;
@@ -64,7 +67,7 @@ public static class Program
 
     // Precompiled generic code of the framework calls back.
     [MethodImpl(Framed)]
-    static void Sort() => new List<string> { "b", "a" }.Sort((a, b) => { Hang("callback"); return 0; });
+    static void Sort() => new List<Item> { new(), new() }.Sort((a, b) => { Hang("callback"); return 0; });
 
     [MethodImpl(Framed)]
     static void Emit()

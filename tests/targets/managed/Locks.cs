@@ -5,6 +5,9 @@ using System.Linq;
 using System.Threading;
 
 class Account {}
+#if !HAS_LOCK
+class Lock {}
+#endif
 
 static class Locks
 {

@@ -31,8 +31,12 @@ def computes():
             gc.collect()
 
 
+async def stay():
+    await asyncio.sleep(1000)
+
+
 async def short_tasks():
-    steady = [asyncio.create_task(asyncio.sleep(1000), name="steady") for _ in range(STEADY)]
+    steady = [asyncio.ensure_future(stay()) for _ in range(STEADY)]
     await asyncio.sleep(0)
     spawn(serve)
     lock = asyncio.Lock()
@@ -48,4 +52,4 @@ async def short_tasks():
 
 spawn(short_threads)
 spawn(computes)
-asyncio.run(short_tasks())
+asyncio.new_event_loop().run_until_complete(short_tasks())

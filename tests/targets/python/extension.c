@@ -8,7 +8,7 @@ static sem_t has_mutex, has_gil;
 
 static PyObject *call_back(PyObject *self, PyObject *function)
 {
-    PyObject *result = PyObject_CallNoArgs(function);
+    PyObject *result = PyObject_CallObject(function, NULL);
     Py_XDECREF(result);
     return result ? PyLong_FromLong(self != NULL) : NULL;
 }

@@ -64,7 +64,7 @@ def left_blocks():
     passed = threading.Semaphore(0)
 
     def has_left():
-        with contextlib.nullcontext(), contextlib.nullcontext(), lock:
+        with contextlib.suppress(), contextlib.suppress(), lock:
             passed.release()
         never.wait()
 

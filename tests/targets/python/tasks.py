@@ -6,11 +6,14 @@ import time
 
 from own_view import place, serve, spawn
 
+HAVE_NAMES = hasattr(asyncio.Task, "set_name")
 started = []
 
 
 def start(coroutine, name=None):
-    started.append(asyncio.create_task(coroutine, name=name))
+    started.append(loop.create_task(coroutine))
+    if name and HAVE_NAMES:
+        started[-1].set_name(name)
     return started[-1]
 
 
@@ -24,7 +27,8 @@ class Service:
             pass
 
     def __await__(self):
-        yield from asyncio.sleep(1000).__await__()  # await
+        sleep = asyncio.sleep(1000)
+        yield from sleep.__await__() if hasattr(sleep, "__await__") else sleep  # await
 
 
 async def handle(awaitable):
@@ -34,7 +38,7 @@ async def handle(awaitable):
 async def healthy():
     global inbox, stopping, reply
     inbox, stopping = asyncio.Queue(), asyncio.Event()
-    reply = asyncio.get_running_loop().create_future()
+    reply = loop.create_future()
     sleeper = start(handle(asyncio.sleep(1000)), "sleeper")
     start(handle(sleeper), "follower")
     start(handle(handle(inbox.get())), "consumer")
@@ -108,16 +112,18 @@ async def in_python():
 
 def view():
     found = {}
-    for task in asyncio.all_tasks(loop):
-        chain, awaited = [], task.get_coro()
-        while hasattr(awaited, "cr_frame"):
-            chain.insert(0, place(awaited.cr_frame))
-            awaited = awaited.cr_await
-        found[task.get_name()] = chain
+    for task in (task for task in started if not task.done()):
+        chain, awaited = [], task._coro
+        while hasattr(awaited, "cr_frame") or hasattr(awaited, "gi_frame"):
+            is_old = hasattr(awaited, "gi_frame")
+            chain.insert(0, place(awaited.gi_frame if is_old else awaited.cr_frame))
+            awaited = awaited.gi_yieldfrom if is_old else awaited.cr_await
+        found[task.get_name() if HAVE_NAMES else hex(id(task))] = chain
     return found
 
 
 def run():
+    asyncio.set_event_loop(loop)
     loop.run_until_complete(globals()[sys.argv[1]](*sys.argv[2:]))
     loop.run_forever()
 

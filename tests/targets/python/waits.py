@@ -7,7 +7,7 @@ import threading
 from own_view import serve, spawn
 
 jobs = queue.Queue()
-simple_jobs = queue.SimpleQueue()
+simple_jobs = getattr(queue, "SimpleQueue", queue.Queue)()
 full = queue.Queue(1)
 go = threading.Event()
 permits = threading.Semaphore(0)

@@ -15,8 +15,9 @@ function churn(): void
             $source .= "function step{$n}_$generation() { $body; }\n";
         }
         eval($source);
+        $first = "step0_$generation";
         for ($round = 0; $round < 40; $round++) {
-            "step0_$generation"();
+            $first();
         }
         gc_collect_cycles();
     }

@@ -50,6 +50,9 @@ function resume(callable $body): void
     report(); (new Fiber($body))->start();
 }
 
+if (!class_exists('Fiber')) {
+    iterator_to_array(outer());
+}
 $fibers = [];
 for ($depth = 0; $depth < 20; $depth++) {
     $fibers[$depth] = new Fiber(fn () => Job::descend($depth));

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "remote/settled.h"
 #include "runtimes/python/containers.h"
+#include "runtimes/python/instances.h"
 
 #define MAX_STEPS_BACK 100000
 
@@ -101,6 +102,20 @@ static void list_rings(struct listing *listing)
         list_ring(listing, *interpreter + words[PUBLISHED_INTERPRETER_HEAD], words[PUBLISHED_NODE]);
 }
 
+/* In 3.6 the set of tasks is a private variable of the extension. */
+static void search_for_tasks(void *argument, uint64_t module)
+{
+    struct listing *listing = argument;
+    struct py_heap *live = &listing->world->live;
+    AUTO_OWNER(struct py_items, list) types = {0}, found = {0};
+    for (const char *const *name = LIST("Task", "_PyTask"); *name; name++)
+        vector_push(&types.list, (struct py_item){.value = py_attribute(live, module, *name)});
+    py_find_instances(listing->world, &types, "asyncio tasks", &found);
+    VECTOR_EACH (task, &found.list)
+        if (py_is_tracked(live, task->value))
+            vector_push(&listing->tasks->list, *task);
+}
+
 static void note_import(void *argument, uint64_t module)
 {
     *(bool *)argument |= module != 0;
@@ -109,7 +124,8 @@ static void note_import(void *argument, uint64_t module)
 void py_list_tasks(struct py_world *world, struct py_items *tasks)
 {
     struct listing listing = {world, tasks};
-    py_each_module(world, "asyncio.tasks", list_sets, &listing);
+    py_each_module(world, "asyncio.tasks",
+                   world->live.build->minor >= 7 ? list_sets : search_for_tasks, &listing);
     vector_free(&listing.members.list);
     bool has_native_tasks = false;
     py_each_module(world, "_asyncio", note_import, &has_native_tasks);

@@ -13,7 +13,7 @@
 static uint64_t shifted(struct py_heap *heap, uint64_t future)
 {
     const struct py_type *native = py_base_named(heap, future, "_asyncio.Future");
-    return native ? future + native->size - remote_constant(&heap->remote, FUTURE_END) : 0;
+    return native ? future + native->size - remote_size(&heap->remote, FUTURE_WHOLE) : 0;
 }
 
 static bool is_pending(struct py_heap *heap, uint64_t future)
@@ -31,9 +31,10 @@ static void read_task(UNUSED void *argument, struct py_heap *heap, struct py_fib
         uint64_t awaited, coroutine, name;
     } parts = {0};
     if (py_base_named(heap, task->address, "_asyncio.Task")) {
-        memory_read(heap->remote.memory,
-                    remote_address(&heap->remote, shifted(heap, task->address), TASK_AWAITED),
-                    &parts, sizeof(parts));
+        uint64_t native = shifted(heap, task->address);
+        parts.awaited = py_get(heap, native, TASK_AWAITED);
+        parts.coroutine = py_get(heap, native, TASK_COROUTINE);
+        parts.name = py_get(heap, native, TASK_NAME);
     } else { // The class that is written in Python, which nest_asyncio chooses.
         parts.awaited = py_attribute(heap, task->address, "_fut_waiter");
         parts.coroutine = py_attribute(heap, task->address, "_coro");

@@ -10,7 +10,9 @@ from ..programs import build_directory, conda_runtime, made_once
 
 def dotnet_root(version=10):
     """Only the newest has a compiler."""
-    wanted = ("dotnet", "dotnet-sdk=10") if version == 10 else ("dotnet-8", "dotnet-runtime=8")
+    wanted = f"dotnet-{version}", f"dotnet-runtime={version}"
+    if version == 10:
+        wanted = "dotnet", "dotnet-sdk=10"
     return conda_runtime(*wanted) / "lib" / "dotnet"
 
 
@@ -42,6 +44,7 @@ def build_assembly(source, *flags, version=10):
                 references = (p for p in framework.glob("System*.dll") if "Native" not in p.name)
             command = [root / "dotnet", compiler, "-nologo", "-optimize", f"-out:{assembly}"]
             environment = dotnet_environment(DOTNET_SYSTEM_GLOBALIZATION_INVARIANT="1")
+            command += ["-define:HAS_LOCK"] * (int(framework.name.split(".")[0]) >= 9)
             command += [*(f"-r:{reference}" for reference in references), *flags, source]
             subprocess.run(command, check=True, env=environment)
     return assembly

@@ -4,6 +4,7 @@ import re
 import subprocess
 from pathlib import Path
 
+from ..debian import debian_root, in_root
 from ..paths import TARGETS
 from ..programs import build_directory, conda_runtime, made_once, need
 from ..reports import frames
@@ -12,25 +13,31 @@ SOURCES = TARGETS / "jvm"
 
 
 def tool(version, name):
+    """The start of a command. Those after 25 are Debian's unstable ones, in a root of their own."""
     if version == 17:
-        return need(name)
-    return conda_runtime(f"openjdk-{version}", f"openjdk={version}") / "bin" / name
+        return [need(name)]
+    if isinstance(version, int) and version > 25:
+        root = debian_root("sid", f"openjdk-{version}-jdk-headless")
+        home = f"/usr/lib/jvm/java-{version}-openjdk-amd64"
+        return in_root(root, f"{home}/bin/{name}")
+    return [conda_runtime(f"openjdk-{version}", f"openjdk={version}") / "bin" / name]
 
 
 def command(version, main, *flags):
-    source, oldest = SOURCES / f"{main}.java", 21 if main == "Virtuals" else 11
-    classes = build_directory([source], "java")
+    source, oldest = SOURCES / f"{main}.java", 21 if main == "Virtuals" else 8
+    classes = build_directory([source], "java", oldest)
     with made_once(classes) as needed:
         if needed:
-            compiler = [tool(oldest, "javac"), "-encoding", "UTF-8"]
+            classes.mkdir()
+            compiler = [*tool(oldest, "javac"), "-encoding", "UTF-8"]
             subprocess.run([*compiler, "-d", classes, source], check=True)
     quiet = ["-XX:-UsePerfData", "-Dfile.encoding=UTF-8", "-XX:ActiveProcessorCount=4"]
-    return [tool(version, "java"), *quiet, *flags, "-cp", classes, main]
+    return [*tool(version, "java"), *quiet, *flags, "-cp", classes, main]
 
 
 def jcmd(version, pid, *request):
     try:
-        words = [tool(version, "jcmd"), "-J-Dfile.encoding=UTF-8", str(pid), *map(str, request)]
+        words = [*tool(version, "jcmd"), "-J-Dfile.encoding=UTF-8", str(pid), *map(str, request)]
         return subprocess.run(words, check=True, capture_output=True).stdout.decode(
             errors="replace"
         )

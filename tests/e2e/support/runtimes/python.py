@@ -6,28 +6,30 @@ import subprocess
 from functools import cache
 from pathlib import Path
 
-import pytest
-
 from ..paths import TARGETS
 from ..programs import build, conda_runtime, need
 from ..reports import frames
+from ..versions import on_versions
 
 SOURCES = TARGETS / "python"
-# Under the sanitizers the oldest and the newest reach all of the code.
-_BETWEEN = ["debian", "3.10", "3.11", "3.12", "3.13"]
-_WITH_GIL = ["3.9", *(pytest.param(v, marks=pytest.mark.unsanitized) for v in _BETWEEN), "3.14"]
-every_gil = pytest.mark.parametrize("version", _WITH_GIL)
-every_version = pytest.mark.parametrize(
-    "version", [*_WITH_GIL, pytest.param("3.14t", marks=pytest.mark.unsanitized)]
+WITH_GREENLET = [f"3.{minor}" for minor in range(6, 15)] + ["3.14t"]
+_BETWEEN, _REST = ["debian", "3.10", "3.12", "3.14"], ["3.7", "3.8", "3.9", "3.11", "3.13"]
+every_gil = on_versions(["3.6", "3.15"], _BETWEEN, _REST)
+every_version = on_versions(["3.6", "3.15"], [*_BETWEEN, "3.14t"], [*_REST, "3.13t"])
+with_task_names = on_versions(
+    ["3.8", "3.15"], [*_BETWEEN, "3.14t"], ["3.9", "3.11", "3.13", "3.13t"]
 )
+with_greenlet = on_versions(["3.6", "3.14"], ["debian", "3.10", "3.12", "3.14t"], _REST)
 
 
 def python(version):
     if version == "debian":
         return Path(need("/usr/bin/python3"))
-    package = "python-freethreading" if version.endswith("t") else "python"
-    wanted = f"{package}={version.rstrip('t')}"
-    return conda_runtime(f"python-{version}", wanted, "greenlet") / "bin" / "python3"
+    wanted = f"python={version}"
+    if version.endswith("t"):
+        wanted = f"python={version[:-1]}.*=*t"
+    more = ["greenlet"] if version in WITH_GREENLET else []
+    return conda_runtime(f"python-{version}", wanted, *more) / "bin" / "python3"
 
 
 def command(version, script, *arguments):

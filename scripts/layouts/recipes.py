@@ -71,7 +71,14 @@ def inspect_julia(prefix: Path) -> Build:
     return build
 
 
+def inspect_bash(prefix: Path) -> Build:
+    root = only(prefix, "include/bash/version.h").parent
+    series = release_in((root / "version.h").read_text(), r"Bash version ").series
+    return Build(series, 0, [root, root / "include", root / "builtins"])
+
+
 RECIPES = {
+    "bash": Recipe("bash", lambda version: scripts.interpreter("bash", version), inspect_bash),
     "python": Recipe("Python", python.python, inspect_python, own_table="_Py_DebugOffsets"),
     "php": Recipe("PHP", lambda version: scripts.interpreter("php", version), inspect_php),
     "ruby": Recipe(

@@ -30,10 +30,11 @@ enum stack_effect {
 /* How whole words move among registers and memory. `place` is the register `base` plus `amount`. */
 enum move_kind {
     MOVE_NONE,
-    MOVE_VALUE,  /* reg = place */
-    MOVE_LOAD,   /* reg = *place */
-    MOVE_STORE,  /* *place = reg */
-    MOVE_ATOMIC, /* *place += reg, under a lock */
+    MOVE_VALUE,   /* reg = place */
+    MOVE_LOAD,    /* reg = *place */
+    MOVE_STORE,   /* *place = reg */
+    MOVE_ATOMIC,  /* *place changes under a lock */
+    MOVE_COMPARE, /* the same, if it has the expected value */
 };
 
 struct move {
@@ -51,6 +52,7 @@ struct instruction {
     enum stack_effect effect;
     unsigned operand; /* a callee-saved register, or NO_REGISTER */
     int32_t amount;
-    struct move move; /* only on x86-64 */
-    uint32_t written; /* the callee-saved registers that it changes, apart from the effect */
+    struct move move;   /* only on x86-64 */
+    uint32_t clobbered; /* only on x86-64: all registers that it changes, apart from the effect */
+    uint32_t written;   /* the callee-saved registers that it changes, apart from the effect */
 };

@@ -185,11 +185,25 @@ static unsigned word_register(unsigned name)
     return name >= X86_REG_R8 && name <= X86_REG_R15 ? 8 + name - X86_REG_R8 : NO_REGISTER;
 }
 
+/* The same for a 32-bit half, which compilers write to make small numbers. */
+static unsigned general_register(x86_reg name)
+{
+    static const x86_reg halves[] = {X86_REG_EAX, X86_REG_EDX, X86_REG_ECX, X86_REG_EBX,
+                                     X86_REG_ESI, X86_REG_EDI, X86_REG_EBP, X86_REG_ESP};
+    for (unsigned i = 0; i < ARRAY_SIZE(halves); i++)
+        if (name == halves[i])
+            return i;
+    return name >= X86_REG_R8D && name <= X86_REG_R15D ? 8 + name - X86_REG_R8D
+                                                       : word_register(name);
+}
+
 static struct move move_of(const cs_insn *decoded, uint64_t referenced)
 {
     const cs_x86_op *to = &decoded->detail->x86.operands[0], *from = to + 1;
     unsigned id = decoded->id;
-    if (id != X86_INS_MOV && id != X86_INS_LEA && id != X86_INS_ADD && id != X86_INS_XADD)
+    bool is_atomic = decoded->detail->x86.prefix[0] == X86_PREFIX_LOCK ||
+                     (id == X86_INS_XCHG && (to->type == X86_OP_MEM || from->type == X86_OP_MEM));
+    if (id != X86_INS_MOV && id != X86_INS_LEA && id != X86_INS_ADD && !is_atomic)
         return (struct move){MOVE_NONE};
     const cs_x86_op *reg = to->type == X86_OP_REG ? to : from, *other = reg == to ? from : to;
     struct move move = {MOVE_VALUE, reg->type == X86_OP_REG ? word_register(reg->reg) : NO_REGISTER,
@@ -199,10 +213,9 @@ static struct move move_of(const cs_insn *decoded, uint64_t referenced)
         move.base = word_register(other->mem.base);
         move.amount = other->mem.disp;
     }
-    if (id == X86_INS_XADD)
-        return (struct move){decoded->detail->x86.prefix[0] == X86_PREFIX_LOCK ? MOVE_ATOMIC
-                                                                               : MOVE_NONE,
-                             move.reg, move.base, move.amount};
+    if (is_atomic)
+        return (struct move){id == X86_INS_CMPXCHG ? MOVE_COMPARE : MOVE_ATOMIC, move.reg,
+                             move.base, move.amount};
     if (move.reg == NO_REGISTER || (id == X86_INS_ADD) != (other->type == X86_OP_IMM))
         return (struct move){MOVE_NONE};
     if (other->type != X86_OP_MEM)
@@ -221,7 +234,8 @@ static void describe_writes(const cs_insn *decoded, struct instruction *instruct
                                     &written_count) != CS_ERR_OK)
         return;
     for (unsigned i = 0; i < written_count; i++) {
-        unsigned number = tracked_register(written[i]);
+        unsigned number = tracked_register(written[i]), any = general_register(written[i]);
+        instruction->clobbered |= any == NO_REGISTER ? 0 : 1U << any;
         if (number == X86_64_RSP)
             instruction->effect = EFFECT_SP_UNKNOWN;
         else if (number != NO_REGISTER)

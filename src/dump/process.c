@@ -226,19 +226,22 @@ static void unwind_one(struct pipeline *pipeline, struct thread *thread, struct 
 static void unwind_with_full_registers(struct pipeline *pipeline)
 {
     struct snapshot *snapshot = &pipeline->snapshot;
-    capture_full_registers(pipeline->job->target, &pipeline->request, snapshot);
-    for (size_t i = 0; i < snapshot->threads.count; i++) {
-        struct thread *thread = &snapshot->threads.items[i];
-        struct trace *trace = &pipeline->tasks.threads.items[i].trace;
-        if (trace->lacks_registers && !thread->lacks_registers)
-            unwind_one(pipeline, thread, trace);
-    }
+    AUTO_VECTOR(size_t) lacking = {0};
+    for (size_t i = 0; i < snapshot->threads.count; i++)
+        if (snapshot->threads.items[i].lacks_registers)
+            vector_push(&lacking, i);
+    if (lacking.count)
+        capture_full_registers(pipeline->job->target, &pipeline->request, snapshot);
+    VECTOR_EACH (index, &lacking)
+        if (!snapshot->threads.items[*index].lacks_registers)
+            unwind_one(pipeline, &snapshot->threads.items[*index],
+                       &pipeline->tasks.threads.items[*index].trace);
 }
 
 /* False if a walk ran off the end of a copy that a higher limit would make longer. */
 static bool unwind_threads(struct pipeline *pipeline)
 {
-    bool copied_enough = true, lacks_registers = false;
+    bool copied_enough = true;
     if (pipeline->job->options->args && !pipeline->job->target->core) {
         // An argument may be in any register.
         VECTOR_EACH (thread, &pipeline->snapshot.threads)
@@ -251,11 +254,10 @@ static bool unwind_threads(struct pipeline *pipeline)
         unwind_one(pipeline, thread, &task.trace);
         copied_enough &= !thread->stack_truncated || task.trace.end != END_UNREADABLE ||
                          task.trace.base - thread->stack.start < thread->stack.size / 2;
-        lacks_registers |= thread->lacks_registers;
         vector_push(&pipeline->tasks.threads, task);
     }
-    if (lacks_registers)
-        unwind_with_full_registers(pipeline);
+    runtimes_ask_for_registers(&pipeline->runtimes, &pipeline->instant, &pipeline->tasks);
+    unwind_with_full_registers(pipeline);
     return copied_enough;
 }
 

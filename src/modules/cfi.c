@@ -101,8 +101,8 @@ static int64_t signed_word(struct span bytes, size_t index)
     return word;
 }
 
-bool cfi_function_bounds(const struct elf_file *file, uint64_t address, uint64_t *start,
-                         uint64_t *size)
+static bool find_fde(const struct elf_file *file, uint64_t address, uint64_t *start, uint64_t *size,
+                     struct span *found)
 {
     // Every linker writes these encodings. The words are then: these, .eh_frame, a count, pairs.
     static const uint8_t usual[] = {1, DW_EH_PE_pcrel | DW_EH_PE_sdata4, DW_EH_PE_udata4,
@@ -125,9 +125,58 @@ bool cfi_function_bounds(const struct elf_file *file, uint64_t address, uint64_t
     *start = table.start + signed_word(table, 1 + 2 * low);
 
     // An FDE's words: length, CIE, start, size. If the start agrees, the encoding is the usual one.
-    struct span fde = elf_file_at(file, table.start + signed_word(table, 2 + 2 * low));
+    struct span fde = *found = elf_file_at(file, table.start + signed_word(table, 2 + 2 * low));
     if (fde.size < 16 || fde.start + 8 + signed_word(fde, 2) != *start)
         return false;
     *size = (uint32_t)signed_word(fde, 3);
     return address - *start < *size;
+}
+
+bool cfi_function_bounds(const struct elf_file *file, uint64_t address, uint64_t *start,
+                         uint64_t *size)
+{
+    return find_fde(file, address, start, size, &(struct span){0});
+}
+
+/* ULEB128, or else four bytes. Past the end it gives 0. */
+static uint64_t take_number(struct span *bytes, bool is_leb)
+{
+    uint64_t value = 0;
+    for (unsigned shift = 0; bytes->size && shift < (is_leb ? 64 : 32); shift += is_leb ? 7 : 8) {
+        uint8_t byte = *bytes->bytes++;
+        bytes->size--;
+        value |= (uint64_t)(is_leb ? byte & 0x7f : byte) << shift;
+        if (is_leb && byte < 0x80)
+            break;
+    }
+    return value;
+}
+
+uint64_t cfi_landing_pad(const struct elf_file *file, uint64_t address)
+{
+    // After its four words, an FDE has the length of its own data, which point to the table.
+    enum { DATA_AT = 17, POINTER_SIZE = 4 };
+    uint64_t start, size;
+    struct span fde;
+    if (!find_fde(file, address, &start, &size, &fde) ||
+        fde.bytes[MIN(DATA_AT, fde.size) - 1] != POINTER_SIZE)
+        return 0;
+    int32_t distance = (int32_t)span_word(fde, DATA_AT, POINTER_SIZE);
+    struct span table = elf_file_at(file, fde.start + DATA_AT + (uint64_t)(int64_t)distance);
+    if (!distance || table.size < 4 || table.bytes[0] != DW_EH_PE_omit)
+        return 0;
+    bool has_types = table.bytes[1] != DW_EH_PE_omit;
+    table = span_slice(table, 2, table.size - 2);
+    if (has_types)
+        take_number(&table, true);
+    bool is_leb = take_number(&table, true) == DW_EH_PE_uleb128;
+    uint64_t length = take_number(&table, true);
+    for (table.size = MIN(table.size, length); table.size;) {
+        uint64_t from = start + take_number(&table, is_leb), covered = take_number(&table, is_leb);
+        uint64_t pad = take_number(&table, is_leb);
+        take_number(&table, true); // What it catches.
+        if (address - from < covered)
+            return pad ? start + pad : 0;
+    }
+    return 0;
 }

@@ -13,3 +13,5 @@ bool cfi_rule(Dwarf_CFI *cfi, const struct arch *arch, uint64_t address, struct 
 /* The code that the FDE around address covers, by the search table of .eh_frame_hdr. */
 bool cfi_function_bounds(const struct elf_file *file, uint64_t address, uint64_t *start,
                          uint64_t *size);
+/* The code that would clean up if the call at address threw or panicked; or 0. */
+uint64_t cfi_landing_pad(const struct elf_file *file, uint64_t address);

@@ -178,20 +178,21 @@ void module_text_after(struct module *module, const char *section, const char *p
     }
 }
 
-uint64_t module_datum_used_by(struct module *module, const char *function)
+void module_data_used_by(struct module *module, const char *function, uint64_t *data, size_t count)
 {
     struct symbol_match match;
-    uint8_t bytes[64];
+    uint8_t bytes[256];
+    memset(data, 0, count * sizeof(*data));
     if (!module_find_export(module, function, &match))
-        return 0;
-    struct span code = {match.address, module_read(module, match.address, bytes, sizeof(bytes)),
+        return;
+    struct span code = {match.address,
+                        module_read(module, match.address, bytes, MIN(match.size, sizeof(bytes))),
                         bytes};
     struct instruction instruction;
-    for (uint64_t at = code.start; module->arch->decode(code, at, &instruction);
-         at += instruction.length)
+    for (uint64_t at = code.start, found = 0;
+         found < count && module->arch->decode(code, at, &instruction); at += instruction.length)
         if (instruction.referenced)
-            return instruction.referenced;
-    return 0;
+            data[found++] = instruction.referenced;
 }
 
 static struct symtab *symbols_of(struct module *module)

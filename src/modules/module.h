@@ -72,10 +72,25 @@ bool module_function_at(struct module *module, uint64_t address, struct symbol_m
 /* The file's bytes for an address, before relocation. Returns how many it copied. */
 size_t module_read(struct module *module, uint64_t address, void *buffer, size_t size);
 /*
- * The first datum that an exported function addresses relative to the pc, or 0. That is how a
- * stripped file gives away a private variable.
+ * The first data that an exported function addresses relative to the pc, with 0 for the rest. That
+ * is how a stripped file gives away a private variable.
  */
-uint64_t module_datum_used_by(struct module *module, const char *function);
+void module_data_used_by(struct module *module, const char *function, uint64_t *data, size_t count);
+
+static inline uint64_t module_datum_used_by(struct module *module, const char *function)
+{
+    uint64_t first;
+    module_data_used_by(module, function, &first, 1);
+    return first;
+}
+
+/* The address of an exported symbol, or 0. */
+static inline uint64_t module_export(struct module *module, const char *name)
+{
+    struct symbol_match match;
+    return module_find_export(module, name, &match) ? match.address : 0;
+}
+
 /* Copies what follows the first `prefix` in a section, or failing that in the file; or else "". */
 void module_text_after(struct module *module, const char *section, const char *prefix, char *text,
                        size_t size);

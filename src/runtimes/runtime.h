@@ -117,6 +117,9 @@ struct runtime {
     void (*copy_later)(void *state, struct copier *copier, struct snapshot *snapshot);
     /* After the release and before any unwinding: what it knows about code, or NULL. */
     struct code_source *(*code)(void *state, const struct instant *instant);
+    /* After the threads are unwound: sets lacks_registers in those of which it needs more. */
+    void (*ask_for_registers)(void *state, const struct instant *instant,
+                              const struct tasks *tasks);
     /* For every stack, whoever has found it, before equal ones are shared: frames and a wait. */
     void (*frames)(void *state, const struct stack_in_progress *stack);
     /* After the frames are named. */

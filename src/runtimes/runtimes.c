@@ -160,6 +160,14 @@ void runtimes_add_code(const struct runtimes *runtimes, const struct instant *in
     }
 }
 
+void runtimes_ask_for_registers(const struct runtimes *runtimes, const struct instant *instant,
+                                const struct tasks *tasks)
+{
+    VECTOR_EACH (found, &runtimes->found)
+        if (found->runtime->ask_for_registers)
+            found->runtime->ask_for_registers(found->state, instant, tasks);
+}
+
 bool runtimes_list(struct runtimes *runtimes, const struct instant *instant, struct tasks *tasks)
 {
     struct process *process = runtimes->process;

@@ -38,6 +38,8 @@ void runtimes_copy_later(void *argument, struct copier *copier, struct snapshot 
 void runtimes_recheck(struct runtimes *runtimes, const struct snapshot *snapshot);
 void runtimes_add_code(const struct runtimes *runtimes, const struct instant *instant,
                        struct code_sources *sources);
+void runtimes_ask_for_registers(const struct runtimes *runtimes, const struct instant *instant,
+                                const struct tasks *tasks);
 /*
  * Completes `tasks`, whose threads have been unwound. False if some were lost to a thread that ran
  * during the copy.

@@ -10,7 +10,7 @@
 /* Set the first five, and leave the rest zero. The unwinder must have kept registers. */
 struct value_reader {
     const struct module_set *modules;
-    const struct unwinder *unwinder;
+    struct unwinder *unwinder;
     struct memory *live; /* for what the stacks' copy lacks */
     bool wants_locals;
     struct arena

@@ -1,6 +1,7 @@
 #include "diagnose/findings/queues.h"
 
 #include "report/finding_types.h"
+#include "report/frame_roles.h"
 #include "report/relevance.h"
 
 struct queued {
@@ -106,6 +107,23 @@ static size_t find_end(const struct derivation *work, const struct node_list *re
     return counts[best] == 1 && is_telling ? ends[best] : NO_NODE;
 }
 
+static bool runs_script(const struct derivation *work, const struct wait_node *node)
+{
+    const struct report_stack *stack =
+        node->thread
+            ? report_stack_at(&work->report->processes.items[node->process], node->thread->stack)
+            : NULL;
+    return stack && stack_has_script(stack);
+}
+
+/* A script that polls spends its time in `sleep`, which explains nothing. */
+static bool only_sleeps_for_script(const struct derivation *work, const struct wait_node *end,
+                                   const struct wait_node *waiter)
+{
+    return end->wait && end->wait->class == WAIT_TIME && !runs_script(work, end) &&
+           runs_script(work, waiter);
+}
+
 void find_chain(struct derivation *work, bool is_hung)
 {
     // The first process's node comes first, and then its main thread's.
@@ -131,7 +149,14 @@ void find_chain(struct derivation *work, bool is_hung)
         }
     }
     size_t end = find_end(work, &reached, is_hung), length = 1;
-    if (end == NO_NODE || nodes[end].process == nodes[root].process)
+    if (end == NO_NODE)
+        return;
+    size_t waiter = came_from[end] - 1;
+    while (!nodes[waiter].thread)
+        waiter = came_from[waiter] - 1;
+    if (only_sleeps_for_script(work, &nodes[end], &nodes[waiter]))
+        end = waiter;
+    if (nodes[end].process == nodes[root].process)
         return;
     for (size_t at = end; at != root; at = came_from[at] - 1)
         length += nodes[at].thread || nodes[at].fiber;

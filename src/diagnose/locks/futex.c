@@ -15,7 +15,10 @@ static bool in_descriptor_of(const struct process_dump *dump, const struct threa
     return thread->thread_pointer && address - start < THREAD_DESCRIPTOR_SIZE;
 }
 
-/* glibc waits on the thread's ID, which the kernel clears at its exit. musl has a state word. */
+/*
+ * glibc waits on the thread's ID, which the kernel clears at its exit. From 2.43 on it has a state
+ * word, as musl has. No other futex in a thread's record is shared.
+ */
 static const struct thread *joined_thread(struct process_dump *dump, const struct futex_wait *futex)
 {
     const struct thread *joined = dump_thread(dump, (pid_t)futex->expected);
@@ -25,13 +28,16 @@ static const struct thread *joined_thread(struct process_dump *dump, const struc
     if (joined && !futex->is_private && !joined->thread_pointer && futex->expected > 3 &&
         !dump_name_at(dump, futex->address))
         return joined;
-    if (futex->call != IN_JOIN)
+    const struct maps *maps = &dump->snapshot->maps;
+    if (futex->call != IN_JOIN && futex->is_private)
         return NULL;
-    VECTOR_EACH (thread, &dump->snapshot->threads) {
-        if (in_descriptor_of(dump, thread, futex->address))
+    VECTOR_EACH (thread, &dump->snapshot->threads)
+        if (in_descriptor_of(dump, thread, futex->address) &&
+            (futex->call == IN_JOIN ||
+             (thread != futex->thread && futex->expected &&
+              maps_find(maps, futex->address) == maps_find(maps, thread->thread_pointer))))
             return thread;
-    }
-    return futex->operation == FUTEX_WAIT_BITSET ? joined : NULL;
+    return futex->call == IN_JOIN && futex->operation == FUTEX_WAIT_BITSET ? joined : NULL;
 }
 
 static bool describe_join(struct process_dump *dump, struct waiter *waiter,

@@ -3,6 +3,8 @@
 #include "report/frame_roles.h"
 
 #define MAX_ARENAS 4096
+#define FIRST_LINK_WORD 256
+#define LAST_LINK_WORD 276
 
 struct malloc_arena {
     const struct thread *holder; /* or NULL */
@@ -18,13 +20,12 @@ static const char *const locking_functions[] = {
 /* The lock is an arena's first field, and the arenas form a ring. */
 static bool is_arena(struct process_dump *dump, uint64_t address)
 {
-    // Since glibc 2.27 and before, with 64 bits and then with 32.
-    static const uint64_t link_offsets[] = {2160, 2152, 1096, 1088};
-    size_t word = dump->snapshot->arch->word_size, first = word == sizeof(uint64_t) ? 0 : 2;
-    for (size_t i = first; i < first + 2; i++) {
+    // The link follows 254 words of bins. What else comes before it depends on the release.
+    size_t word = dump->snapshot->arch->word_size;
+    for (size_t link = FIRST_LINK_WORD; link <= LAST_LINK_WORD; link++) {
         uint64_t at = address;
         for (size_t steps = 0; steps < MAX_ARENAS; steps++) {
-            if (!dump_read(dump, at + link_offsets[i], &at, word) || !at)
+            if (!dump_read(dump, at + link * word, &at, word) || !at)
                 break;
             if (at == address)
                 return true;

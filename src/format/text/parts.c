@@ -84,9 +84,9 @@ bool warning_leads(const struct warning *warning)
 {
     return string_matches(warning->code,
                           LIST("script_frames_unread", "*_unsupported", "*_unknown_layout",
-                               "*_tasks_missing", "runtime_unreadable", "fibers_not_searched",
-                               "fibers_cut_short", "fiber_search_failed", "plugin_failed",
-                               "capstone_missing")) ||
+                               "*_layout_unknown", "*_tasks_missing", "runtime_unreadable",
+                               "fibers_not_searched", "fibers_cut_short", "fiber_search_failed",
+                               "plugin_failed", "capstone_missing")) ||
            (warning->effect == WARNING_INCOMPLETE &&
             string_matches(warning->code, LIST("fiber*", "threads_missed")));
 }

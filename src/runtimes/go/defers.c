@@ -74,7 +74,7 @@ static struct operand place_of(const struct operand *registers, struct move move
 /* Follows moves, loads and additions, which is all that the compiler needs to pass a lock. */
 static void emulate(struct operand *registers, const struct arch *arch, struct move move)
 {
-    if (move.kind == MOVE_NONE)
+    if (move.kind == MOVE_NONE || move.kind == MOVE_COMPARE)
         return;
     // Without optimization, values go by way of the frame.
     struct operand *reg = &registers[move.reg],
@@ -119,12 +119,17 @@ static const struct wrapper *read_wrapper(struct go_defers *defers, uint64_t ent
         uint64_t named = is_atomic ? at : instruction.target;
         struct wrapper wrapper = {is_atomic ? place_of(registers, instruction.move)
                                             : registers[FIRST_ARGUMENT]};
-        const char *unlock = NULL;
+        const char *unlock = NULL, *called = NULL;
         if (go_code_function_at(defers->code, named, &function) &&
             go_names_at(&function, named, &names))
-            VECTOR_EACH (name, &names.chain)
+            VECTOR_EACH (name, &names.chain) {
                 unlock = is_unlock(name->function) ? name->function : unlock;
+                called = name->function;
+            }
         vector_free(&names.chain);
+        // The race detector's calls come first.
+        if (called && starts_with(called, "runtime.race"))
+            continue;
         wrapper.is_shared = unlock && ends_with(unlock, "RUnlock");
         wrapper.lock.offsets[wrapper.lock.loads] -=
             is_atomic && wrapper.is_shared ? READER_COUNT_OFFSET : 0;

@@ -25,12 +25,6 @@ struct loading {
     struct memory *memory;
 };
 
-static uint64_t export_of(struct module *module, const char *name)
-{
-    struct symbol_match match;
-    return module_find_export(module, name, &match) ? match.address : 0;
-}
-
 /* A type tells Python code where some members of its objects are. */
 static bool code_type_fits(const struct remote *remote, uint64_t type)
 {
@@ -65,10 +59,10 @@ static bool complete(struct layout *layout, void *context)
     build->interpreters = remote_address(&remote, build->runtime, RUNTIME_INTERPRETERS);
     if (!build->runtime) {
         build->interpreters = module_datum_used_by(build->module, "PyInterpreterState_Head");
-        build->running_state = export_of(build->module, "_PyThreadState_Current");
+        build->running_state = module_export(build->module, "_PyThreadState_Current");
     }
     return build->interpreters && interpreter_fits(&remote, build) &&
-           code_type_fits(&remote, export_of(build->module, "PyCode_Type"));
+           code_type_fits(&remote, module_export(build->module, "PyCode_Type"));
 }
 
 /* As in PY_VERSION_HEX, or 0. Before 3.11 a series is known by a function that it brought. */
@@ -79,11 +73,11 @@ static uint64_t version_of(struct module *module, struct memory *memory)
                                           [8] = "PyCode_NewWithPosOnlyArgs",
                                           [9] = "PyCMethod_New",
                                           [10] = "Py_NewRef"};
-    uint64_t version = 0, address = export_of(module, "Py_Version");
+    uint64_t version = 0, address = module_export(module, "Py_Version");
     if (address && !memory_read_u64(memory, address, &version))
         module_read(module, address, &version, sizeof(version));
     for (size_t minor = ARRAY_SIZE(brought) - 1; !address && !version && brought[minor]; minor--)
-        if (export_of(module, brought[minor]))
+        if (module_export(module, brought[minor]))
             version = 0x030000f0 | minor << 16;
     return version;
 }
@@ -97,8 +91,9 @@ static const char *obstacle(struct py_build *build, struct memory *memory, uint6
     if (level != FINAL_RELEASE && level != CANDIDATE_RELEASE)
         return "it is an alpha or a beta release";
     if (build->minor < FIRST_WITH_PUBLISHED_OFFSETS)
-        return export_of(build->module, "_Py_ForgetReference") ? "it is built to trace references"
-                                                               : NULL;
+        return module_export(build->module, "_Py_ForgetReference")
+                   ? "it is built to trace references"
+                   : NULL;
     uint64_t head[3];
     if (!memory_read(memory, build->runtime, head, sizeof(head)) ||
         memcmp(head, PUBLISHED_COOKIE, sizeof(*head)) != 0)
@@ -117,7 +112,7 @@ bool py_load(struct binary *binary, struct process *process)
     uint64_t version = version_of(module, loading.memory);
     *build = (struct py_build){.minor = version >> 16 & 0xff,
                                .module = module,
-                               .runtime = export_of(module, "_PyRuntime")};
+                               .runtime = module_export(module, "_PyRuntime")};
     module_find_export(module, "_PyEval_EvalFrameDefault", &build->eval);
     const char *why = obstacle(build, loading.memory, version);
     if (why)

@@ -10,6 +10,8 @@ struct rust_guard {
     struct address_range lock; /* the part of it that threads wait on */
     size_t thread;
     bool is_shared;
+    bool mode_is_a_guess; /* it is that only if the lock is an RwLock of std */
+    bool may_be_taking;   /* the code compares first, which in std only takes a lock */
 };
 
 struct rust_guards {

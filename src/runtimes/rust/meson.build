@@ -1,4 +1,5 @@
 sources += files(
+  'cleanups.c',
   'futures.c',
   'guards.c',
   'rust.c',

@@ -55,6 +55,11 @@ static struct code_source *keep_registers(UNUSED void *state, const struct insta
     return NULL;
 }
 
+static void ask_for_registers(void *state, const struct instant *instant, const struct tasks *tasks)
+{
+    rust_ask_for_registers(((struct rust *)state)->process, instant, tasks);
+}
+
 static void describe(void *state, struct task_walk *walk)
 {
     struct rust *rust = state;
@@ -100,5 +105,6 @@ const struct runtime rust_runtime = {
     .steps.describe = describe,
     .has_threads = true,
     .code = keep_registers,
+    .ask_for_registers = ask_for_registers,
     .destroy = destroy,
 };

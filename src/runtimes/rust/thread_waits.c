@@ -1,13 +1,16 @@
 #include "runtimes/rust/thread_waits.h"
 
 #include "arch/syscalls.h"
+#include "base/clock.h"
 #include "base/text.h"
-#include "runtimes/rust/guards.h"
+#include "runtimes/rust/cleanups.h"
 #include "symbolize/symbolize.h"
 #include "tasks/claims.h"
 #include "tasks/wait_forms.h"
 
 #define TELLING_FRAMES 32
+/* A lock that is only busy is not worth stopping a sleeper for. */
+#define LONG_WAIT (100 * MILLISECOND)
 
 /* A lock's tag has the claims that keep its waiter out. */
 enum { ANY_CLAIM = CLAIM_EXCLUSIVE | CLAIM_SHARED, IS_PARKED = 4 /* on a futex of its own */ };
@@ -77,7 +80,9 @@ static struct frame_facts look_at(struct module *module, uint64_t address)
 
 struct listing {
     struct process *process;
-    struct task_walk *walk;
+    const struct instant *instant;
+    const struct tasks *tasks;
+    struct task_walk *walk; /* or NULL */
     struct hash_map by_address;
     struct value_reader values;
     bool has_guards;
@@ -104,28 +109,52 @@ static const struct wait_form *form_of(struct listing *listing, const struct tra
     return form;
 }
 
-static struct frame_view view_of(struct listing *listing, const struct thread *thread)
+static struct frame_view view_of(struct listing *listing, size_t thread)
 {
-    return (struct frame_view){&listing->values, walk_trace(listing->walk, thread), 0,
-                               &listing->walk->instant->snapshot->bytes.memory};
+    return (struct frame_view){&listing->values, &listing->tasks->threads.items[thread].trace, 0,
+                               &listing->instant->snapshot->bytes.memory};
+}
+
+/* NULL unless it waits on a futex. */
+static const struct wait_form *form_of_thread(struct listing *listing, size_t index)
+{
+    const struct snapshot *snapshot = listing->instant->snapshot;
+    return syscall_info(snapshot->arch, snapshot->threads.items[index].syscall.number)->decoder ==
+                   DECODE_FUTEX
+               ? form_of(listing, view_of(listing, index).trace)
+               : NULL;
+}
+
+static void find_guards(struct listing *listing)
+{
+    const struct copier *reader = listing->walk->reader;
+    for (size_t i = 0; !listing->has_guards && i < reader->thread_count; i++) {
+        if (!reader->threads[i].consistent)
+            continue;
+        rust_find_guards(view_of(listing, i), i, &listing->guards);
+        rust_find_cleanups(view_of(listing, i), i, &listing->guards);
+    }
+    listing->has_guards = true;
 }
 
 /* A guard of the waiter's own counts only if nobody else has one, since it may have been dropped.
  */
-static size_t find_holders(struct listing *listing, struct claim question,
-                           struct task_link links[MAX_CLAIMANTS])
+static size_t find_holders(struct listing *listing, const struct wait_form *form,
+                           struct claim question, struct task_link links[MAX_CLAIMANTS])
 {
     const struct copier *reader = listing->walk->reader;
-    for (size_t i = 0; !listing->has_guards && i < reader->thread_count; i++)
-        if (reader->threads[i].consistent)
-            rust_find_guards(view_of(listing, &reader->threads[i]), i, &listing->guards);
-    listing->has_guards = true;
+    bool is_std = !(form->tag & IS_PARKED),
+         can_tell_mode = is_std && same_string(form->kind, "RwLock");
+    find_guards(listing);
     AUTO_OWNER(struct claims, list) claims = {0};
-    VECTOR_EACH (guard, &listing->guards.list)
-        if (question.lock >= guard->lock.start && question.lock < guard->lock.end)
+    VECTOR_EACH (guard, &listing->guards.list) {
+        bool is_shared = guard->is_shared && (can_tell_mode || !guard->mode_is_a_guess);
+        if (question.lock >= guard->lock.start && question.lock < guard->lock.end &&
+            !(is_std && guard->may_be_taking))
             claim_add(&claims, (struct claim){question.lock,
                                               (uint64_t)reader->threads[guard->thread].inner_tid,
-                                              guard->is_shared ? CLAIM_SHARED : CLAIM_EXCLUSIVE});
+                                              is_shared ? CLAIM_SHARED : CLAIM_EXCLUSIVE});
+    }
     uint64_t tids[MAX_CLAIMANTS];
     size_t count =
         claims_resolve(&claims, question, tids)
@@ -154,9 +183,9 @@ static void add_wait(struct listing *listing, size_t index, const struct wait_fo
                  syscall_is_timed(syscall_info(walk->reader->arch, thread->syscall.number),
                                   &thread->syscall));
     if (form->tag)
-        wait->address = form->tag & IS_PARKED ? rust_find_self(view_of(listing, thread),
-                                                               LIST("RawMutex", "RawRwLock"))
-                                              : thread->syscall.argument[0];
+        wait->address = form->tag & IS_PARKED
+                            ? rust_find_self(view_of(listing, index), LIST("RawMutex", "RawRwLock"))
+                            : thread->syscall.argument[0];
     if (wait->address) {
         char *name =
             (char *)name_of_data(listing->process->modules, wait->address, walk->tasks->arena);
@@ -165,26 +194,51 @@ static void add_wait(struct listing *listing, size_t index, const struct wait_fo
             *strrchr(name, '+') = '\0';
         wait->object = name;
         struct claim question = {wait->address, (uint64_t)thread->inner_tid, form->tag & ANY_CLAIM};
-        found.holder_count = thread->consistent ? find_holders(listing, question, links) : 0;
+        found.holder_count = thread->consistent ? find_holders(listing, form, question, links) : 0;
     }
     walk_add(walk, &found);
 }
 
+static struct listing listing_of(struct process *process, const struct instant *instant,
+                                 const struct tasks *tasks)
+{
+    return (struct listing){
+        process, instant, tasks,
+        .values = {process->modules, instant->unwinder, &process->target->memory, true}};
+}
+
+static void listing_free(struct listing *listing)
+{
+    hash_map_free(&listing->by_address);
+    vector_free(&listing->guards.list);
+    value_reader_free(&listing->values);
+}
+
+void rust_ask_for_registers(struct process *process, const struct instant *instant,
+                            const struct tasks *tasks)
+{
+    struct listing listing = listing_of(process, instant, tasks);
+    struct thread *threads = instant->snapshot->threads.items;
+    bool is_stuck = false;
+    for (size_t i = 0; !is_stuck && i < tasks->threads.count; i++) {
+        const struct wait_form *form =
+            threads[i].asleep >= LONG_WAIT ? form_of_thread(&listing, i) : NULL;
+        is_stuck = form && form->class == WAIT_LOCK;
+    }
+    for (size_t i = 0; is_stuck && i < tasks->threads.count; i++)
+        threads[i].lacks_registers |= threads[i].capture == CAPTURE_IN_PLACE &&
+                                      !rust_find_cleanups(view_of(&listing, i), i, &listing.guards);
+    listing_free(&listing);
+}
+
 void rust_add_thread_waits(struct process *process, struct task_walk *walk)
 {
-    struct listing listing = {
-        process, walk,
-        .values = {process->modules, walk->instant->unwinder, &process->target->memory, true}};
+    struct listing listing = listing_of(process, walk->instant, walk->tasks);
+    listing.walk = walk;
     for (size_t i = 0; i < walk->reader->thread_count; i++) {
-        const struct thread *thread = &walk->reader->threads[i];
-        const struct wait_form *form =
-            syscall_info(walk->reader->arch, thread->syscall.number)->decoder == DECODE_FUTEX
-                ? form_of(&listing, walk_trace(walk, thread))
-                : NULL;
+        const struct wait_form *form = form_of_thread(&listing, i);
         if (form)
             add_wait(&listing, i, form);
     }
-    hash_map_free(&listing.by_address);
-    vector_free(&listing.guards.list);
-    value_reader_free(&listing.values);
+    listing_free(&listing);
 }

@@ -6,6 +6,7 @@
 #include "runtimes/heap_search.h"
 #include "runtimes/rust/futures.h"
 #include "runtimes/rust/task_kinds.h"
+#include "symbolize/demangle.h"
 #include "tasks/claims.h"
 
 #define REFERENCE_SHIFT 6
@@ -74,10 +75,13 @@ static void index_thread(struct listing *listing, const struct thread *thread)
     for (size_t i = 0; i + 1 < trace->frames.count; i++) {
         const char *symbol = module_symbol_at(
             listing->futures.module, trace_frame_address(&trace->frames.items[i]), &arena, NULL);
-        bool is_harness =
-            symbol && (strstr(symbol, "4task7harness") || strstr(symbol, "4task3raw4poll"));
+        // The newer kind of symbol has its generic arguments in it, so only its start counts.
+        const char *name = symbol ? demangle(&arena, symbol) : "";
+        name += *name == '<';
+        bool is_harness = string_matches(
+            name, LIST("tokio::runtime::task::harness::*", "tokio::runtime::task::raw::poll*"));
         // Further out the worker itself is a task of the blocking pool.
-        if (symbol && harnesses && strstr(symbol, "9scheduler"))
+        if (harnesses && starts_with(name, "tokio::runtime::scheduler::"))
             break;
         harnesses += is_harness;
         high = is_harness ? trace->frames.items[i + 1].sp : high;

@@ -17,7 +17,7 @@ from support.managed import line_marked, warning_messages
 from support.reports import by_name, dump, dump_process, frames, functions
 from support.runtimes.rust import SOURCES, build_rust
 
-both = pytest.mark.parametrize("which", ["system", "newest"])
+every_build = pytest.mark.parametrize("which", ["system", "newest", "v0"])
 
 
 def at_rest(start, *command):
@@ -45,7 +45,7 @@ KINDS = {
 }
 
 
-@both
+@every_build
 def test_waits_and_cycles(start, which):
     report = dump(at_rest(start, build_rust(which, "locks")).pid, "--check")
     threads = by_name(report["processes"][0]["threads"])
@@ -56,18 +56,18 @@ def test_waits_and_cycles(start, which):
     expected = {
         (f"{kind} 1", f"{kind} 2"): False for kind in ("mutex", "rwlock", "parked", "parked rw")
     }
-    found = cycles(report)
-    # An optimizer may leave a guard no location.
-    assert found == expected if which == "system" else found and found.items() <= expected.items()
+    assert cycles(report) == expected
 
 
-@both
-def test_without_dwarf_waits_have_names_but_no_holders(start, tmp_path, which):
+@every_build
+def test_without_dwarf_waits_have_names_and_optimized_code_has_holders(start, tmp_path, which):
     report = dump(at_rest(start, without_dwarf(build_rust(which, "locks"), tmp_path)).pid)
     threads = by_name(report["processes"][0]["threads"])
     locks = [name for name in KINDS if name.endswith(" 1")]
     assert all(threads[name]["wait"]["kind"] == KINDS[name] for name in locks)
-    assert not report["findings"]
+    # parking_lot's waiters sleep on futexes of their own, so only DWARF tells their locks.
+    expected = {(f"{kind} 1", f"{kind} 2"): False for kind in ("mutex", "rwlock")}
+    assert cycles(report) == expected if which == "newest" else cycles(report).items() <= expected.items()
 
 
 def test_arguments(start):
@@ -92,7 +92,7 @@ def chain(process, task):
     return tuple((f["function"], f["line"]) for f in found if f.get("origin") == "tokio")
 
 
-@both
+@every_build
 def test_every_task_with_its_chain(start, tmp_path, which):
     target = at_rest(start, build_rust(which, "tasks"), 1000)
     report = dump(target.pid)

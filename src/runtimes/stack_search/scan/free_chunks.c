@@ -7,9 +7,6 @@
 #include <elf.h>
 
 #define ARENA_HEAP_ALIGNMENT (64 * MIB)
-/* sizeof(struct malloc_state), since glibc 2.27 and before. */
-#define ARENA_SIZE 2200
-#define OLD_ARENA_SIZE 2192
 #define SMALLEST_CHUNK 32
 #define PREVIOUS_IN_USE 1
 #define FLAG_BITS 7
@@ -101,11 +98,15 @@ static void walk_arena_heap(struct free_chunks *chunks, struct reader *reader, u
         walk_heap(chunks, reader, first, start + heap.size);
         return;
     }
-    struct chunk_header header;
-    first = align_up(heap.arena + ARENA_SIZE, sizeof(header));
-    if (read_resident(reader, heap.arena + OLD_ARENA_SIZE, &header, sizeof(header)) &&
-        (header.size_and_flags & PREVIOUS_IN_USE))
-        first = heap.arena + OLD_ARENA_SIZE;
+    // sizeof(struct malloc_state) from glibc 2.43 on, before 2.27, and between. In a longer arena,
+    // the word that would be the first chunk's size is even.
+    static const uint64_t arena_sizes[] = {2112, 2192, 2200};
+    struct chunk_header header = {0};
+    for (size_t i = 0; i < ARRAY_SIZE(arena_sizes) && !(header.size_and_flags & PREVIOUS_IN_USE);
+         i++) {
+        first = align_up(heap.arena + arena_sizes[i], sizeof(header));
+        read_resident(reader, first, &header, sizeof(header));
+    }
     walk_heap(chunks, reader, first, start + heap.size);
 }
 

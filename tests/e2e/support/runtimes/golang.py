@@ -8,8 +8,11 @@ from ..programs import build_directory, conda_runtime, made_once, need
 
 
 def go_compiler(which):
-    """The Go on PATH ("system"), or conda-forge's ("newest")."""
-    return need("go") if which == "system" else conda_runtime("go", "go-nocgo") / "bin" / "go"
+    """The Go on PATH ("system"), or conda-forge's: the "newest", or a version."""
+    if which == "system":
+        return need("go")
+    wanted = ("go", "go-nocgo") if which == "newest" else (f"go-{which}", f"go-nocgo={which}")
+    return conda_runtime(*wanted) / "bin" / "go"
 
 
 def build_go(which, *flags, cgo=False, sources=None):
@@ -22,6 +25,6 @@ def build_go(which, *flags, cgo=False, sources=None):
             settings = {"CGO_ENABLED": str(int(cgo)), "CC": "gcc", "GOCACHE": str(CACHE / "go")}
             environment = {**os.environ, **settings, "GOTOOLCHAIN": "local", "GOFLAGS": ""}
             environment.pop("GOROOT", None)
-            command = [compiler, "build", "-buildvcs=false", "-o", "waiters", *flags, *sources]
+            command = [compiler, "build", "-o", "waiters", *flags, *sources]
             subprocess.run(command, check=True, cwd=directory, env=environment)
     return directory / "waiters"

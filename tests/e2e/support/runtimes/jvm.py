@@ -24,7 +24,8 @@ def tool(version, name):
 
 
 def command(version, main, *flags):
-    source, oldest = SOURCES / f"{main}.java", 21 if main == "Virtuals" else 8
+    """`main` is a class in SOURCES, or the path of its source."""
+    source, oldest = (SOURCES / main).with_suffix(".java"), 21 if main == "Virtuals" else 8
     classes = build_directory([source], "java", oldest)
     with made_once(classes) as needed:
         if needed:
@@ -32,7 +33,7 @@ def command(version, main, *flags):
             compiler = [*tool(oldest, "javac"), "-encoding", "UTF-8"]
             subprocess.run([*compiler, "-d", classes, source], check=True)
     quiet = ["-XX:-UsePerfData", "-Dfile.encoding=UTF-8", "-XX:ActiveProcessorCount=4"]
-    return [*tool(version, "java"), *quiet, *flags, "-cp", classes, main]
+    return [*tool(version, "java"), *quiet, *flags, "-cp", classes, source.stem]
 
 
 def jcmd(version, pid, *request):

@@ -1,0 +1,6 @@
+sources += files(
+  'bash.c',
+  'calls.c',
+  'layout.c',
+)
+runtimes += 'bash'

@@ -1,0 +1,81 @@
+"""Every build of a runtime that is tested, and how each runs its program in targets/versions/."""
+
+import subprocess
+
+from .debian import debian_root, in_root
+from .paths import TARGETS
+from .programs import build, build_directory, conda_runtime, made_once, need
+from .runtimes import dotnet, golang, jvm, python, scripts
+
+KNOWN = TARGETS / "versions"
+
+# The first and the latest patch release of each series that can be had. A word is a suite of Debian.
+# The two ends of each row are its oldest and its newest series.
+BUILDS = {
+    "Python": "3.6 3.6.0 3.7.0 3.7 3.8.0 3.8 3.9.0 3.9 3.10.0 3.10 3.11.0 3.11 3.12.0 3.12"
+    " 3.13.0 3.13 3.13t 3.14.0 3.14 3.14t bookworm sid 3.15.0 3.15",
+    "Java": "8 8.0.192 11.0.1 11 17.0.3 17 20 21.0.0 21 22 23.0.1 23 24.0.1 24 25.0.1 25 26 27",
+    ".NET": "8 8.0.0 9.0.3 9 10.0.0 10",
+    "node": "18 18.3 20.1 20 22.3 22 23 24.3 24 25.2 25 26.1 bookworm sid 26",
+    "Ruby": "3.1 3.1.0 3.2 3.3.3 3.3 3.4.1 3.4 bookworm trixie 4.0.2 4.0",
+    "PHP": "7.4 8.0 8.1.0 8.1 bookworm trixie 8.5.4 8.5",
+    "bash": "4.4 5.0 5.1 5.2 bookworm sid",
+    "Go": "1.18 1.19 1.20 1.21 1.22 1.23 1.24 1.25 1.26.0 1.26",
+    "Rust": "1.63 1.70 1.80 1.90 1.96",
+    "glibc": "bookworm trixie sid",
+}
+SOURCES = {
+    **{"Python": "known.py", "Java": "Known.java", ".NET": "Known.cs", "node": "known.js"},
+    **{"Ruby": "known.rb", "PHP": "known.php", "bash": "known.sh", "Go": "known.go"},
+    **{"Rust": "known.rs", "glibc": "known.c"},
+}
+# In Debian: the packages, and the program.
+_PACKAGED = {
+    "Python": (["python3-minimal"], "/usr/bin/python3"),
+    "node": (["nodejs"], "/usr/bin/node"),
+    "Ruby": (["ruby"], "/usr/bin/ruby"),
+    "PHP": (["php-cli"], "/usr/bin/php?.?"),
+    "bash": (["bash", "coreutils"], "/bin/bash"),
+    "glibc": (["libc6"], None),
+}
+
+
+def _in_debian(runtime, suite, source):
+    packages, pattern = _PACKAGED[runtime]
+    root = debian_root(suite, *packages)
+    if not pattern:
+        return in_root(root, build(source)), in_root(root, "/lib/x86_64-linux-gnu/libc.so.6")
+    (program,) = (f"/{path.relative_to(root)}" for path in root.glob(pattern[1:]))
+    return in_root(root, program, source), in_root(root, program, "--version")
+
+
+def _compile_rust(compiler, source):
+    directory = build_directory([source], compiler)
+    with made_once(directory) as needed:
+        if needed:
+            directory.mkdir()
+            flags = ["-g", "-O", "--edition=2021", f"-Clinker={need('gcc')}"]
+            subprocess.run([compiler, *flags, source], check=True, cwd=directory)
+    return directory / source.stem
+
+
+def commands(runtime, version):
+    """One that runs the runtime's known program, and one that prints its release."""
+    source = KNOWN / SOURCES[runtime]
+    if version.isalpha():
+        return _in_debian(runtime, version, source)
+    if runtime == "Java":
+        version = int(version) if version.isdigit() else version
+        return jvm.command(version, source, "-Xbatch"), [*jvm.tool(version, "java"), "-version"]
+    if runtime == ".NET":
+        version = int(version) if version.isdigit() else version
+        host = dotnet.dotnet_root(version) / "dotnet"
+        assembly = dotnet.build_assembly(source, "-debug:embedded", version=version)
+        return [host, assembly], [host, "--list-runtimes"]
+    if runtime == "Go":
+        return [golang.build_go(version, sources=[source])], [golang.go_compiler(version), "version"]
+    if runtime == "Rust":
+        compiler = conda_runtime(f"rust-{version}", f"rust={version}") / "bin/rustc"
+        return [_compile_rust(compiler, source)], [compiler, "--version"]
+    program = python.python(version) if runtime == "Python" else scripts.interpreter(runtime.lower(), version)
+    return [program, source], [program, "--version"]

@@ -1,0 +1,13 @@
+<?php
+function inner()
+{
+    echo "ready\n";
+    fgets(STDIN); // line: inner
+}
+
+function outer()
+{
+    inner(); // line: outer
+}
+
+outer();

@@ -25,7 +25,7 @@ if static
   add_project_link_arguments('-static', language: 'c')
 endif
 
-libraries = [dependency('libdw', version: '>= 0.188', static: static), dependency('threads')]
+libraries = [dependency('libdw', version: '>= 0.186', static: static), dependency('threads')]
 foreach name : ['libelf', 'libdeflate', 'libzstd', 'liblzma', 'json-c', 'capstone', 'libseccomp']
   libraries += dependency(name, static: static)
 endforeach

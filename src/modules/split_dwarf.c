@@ -49,20 +49,29 @@ static size_t find_row(struct span index, uint64_t id)
     return 0;
 }
 
+/* DWARF 5's DW_SECT_*, which elfutils 0.186 lacks. */
+enum {
+    COLUMN_INFO = 1,
+    COLUMN_ABBREV = 3,
+    COLUMN_LOCLISTS = 5,
+    COLUMN_STR_OFFSETS,
+    COLUMN_RNGLISTS = 8
+};
+
 /* SECTION_COUNT for one that is not needed. */
 static enum dwarf_section section_of_column(uint32_t column, uint32_t version)
 {
     switch (column) {
-    case DW_SECT_INFO:
+    case COLUMN_INFO:
         return SECTION_INFO;
-    case DW_SECT_ABBREV:
+    case COLUMN_ABBREV:
         return SECTION_ABBREV;
-    case DW_SECT_STR_OFFSETS:
+    case COLUMN_STR_OFFSETS:
         return SECTION_STR_OFFSETS;
-    case DW_SECT_LOCLISTS:
+    case COLUMN_LOCLISTS:
         return version >= 5 ? SECTION_LOCLISTS : SECTION_LOC;
     default:
-        return column == DW_SECT_RNGLISTS && version >= 5 ? SECTION_RNGLISTS : SECTION_COUNT;
+        return column == COLUMN_RNGLISTS && version >= 5 ? SECTION_RNGLISTS : SECTION_COUNT;
     }
 }
 

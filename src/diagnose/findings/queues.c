@@ -120,7 +120,7 @@ static bool runs_script(const struct derivation *work, const struct wait_node *n
 static bool only_sleeps_for_script(const struct derivation *work, const struct wait_node *end,
                                    const struct wait_node *waiter)
 {
-    return end->wait && end->wait->class == WAIT_TIME && !runs_script(work, end) &&
+    return end->thread->wait && end->thread->wait->class == WAIT_TIME && !runs_script(work, end) &&
            runs_script(work, waiter);
 }
 

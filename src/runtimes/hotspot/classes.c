@@ -70,7 +70,8 @@ static uint32_t offset_in_array(struct jvm *jvm, uint64_t class, const char *nam
     return 0;
 }
 
-static uint32_t offset_in_stream(struct jvm *jvm, uint64_t class, const char *name)
+/* If there is no such field, `end` is where the last one ends. */
+static uint32_t offset_in_stream(struct jvm *jvm, uint64_t class, const char *name, uint64_t *end)
 {
     enum { INJECTED = 2, WITH_EXTRA_NUMBERS = 1 | 4 | 16 };
     uint64_t pool = remote_get(&jvm->vm, class, CLASS_POOL);
@@ -90,14 +91,23 @@ static uint32_t offset_in_stream(struct jvm *jvm, uint64_t class, const char *na
         if (jvm_symbol_is(jvm, symbol, name))
             return offset;
     }
+    *end = stream.at;
     return 0;
+}
+
+bool java_fields_decode(struct jvm *jvm, const struct java_class *class)
+{
+    uint64_t array = class ? remote_get(&jvm->vm, class->address, CLASS_FIELD_STREAM) : 0, end = 0;
+    return array && !offset_in_stream(jvm, class->address, "/", &end) &&
+           end == array + ARRAY_HEADER + (uint32_t)remote_word(&jvm->vm, array);
 }
 
 uint32_t java_field_offset(struct jvm *jvm, const struct java_class *class, const char *name)
 {
-    return !class                             ? 0
-           : jvm_has(jvm, CLASS_FIELD_STREAM) ? offset_in_stream(jvm, class->address, name)
-                                              : offset_in_array(jvm, class->address, name);
+    return !class ? 0
+           : jvm_has(jvm, CLASS_FIELD_STREAM)
+               ? offset_in_stream(jvm, class->address, name, &(uint64_t){0})
+               : offset_in_array(jvm, class->address, name);
 }
 
 static void each_in_loader(struct jvm *jvm, uint64_t loader, java_class_visitor *visit,

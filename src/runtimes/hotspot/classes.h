@@ -16,6 +16,8 @@ bool java_class_extends(const struct java_class *class, const struct java_class 
 /* Of a field that the class itself declares: in an instance, or if static in its mirror. Or 0. */
 uint32_t java_field_offset(struct jvm *jvm, const struct java_class *class, const char *name);
 
+/* From 21 on: whether its list of fields decodes to just its length. */
+bool java_fields_decode(struct jvm *jvm, const struct java_class *class);
 typedef void java_class_visitor(void *argument, uint64_t class);
 /* All classes, or at least those of the JVM's own loader. One may be visited twice. */
 void java_each_class(struct jvm *jvm, bool needs_all, java_class_visitor *visit, void *argument);

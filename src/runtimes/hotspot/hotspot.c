@@ -36,18 +36,20 @@ static void warn_of_missing_features(struct process *process, const struct layou
 
 /*
  * vmStructs says where things are, but not how they are encoded. Every JVM that has started has the
- * classes Object and String. Tables of lines and scopes are checked as they are read.
+ * classes Object, String and Thread. Tables of lines and scopes are checked as they are read.
  */
-static void check_encodings(struct jvm *jvm)
+static void check_encodings(struct jvm *jvm, struct java_library *library)
 {
-    const struct java_library *library = &jvm->model->library;
-    if (jvm->major <= NEWEST_KNOWN)
-        return;
     const struct java_class *object = java_class_at(jvm, remote_static(&jvm->vm, OBJECT_CLASS));
     if (!object || !same_string(object->name, "java.lang.Object"))
         jvm->layout.missing_features |= 1U << FEATURE_METHODS;
-    if (!library->at[STRING_BYTES].offset || !library->at[THREAD_NAME].offset)
+    bool is_sound = library->at[STRING_BYTES].offset && library->at[THREAD_NAME].offset;
+    for (size_t i = 0; i < JAVA_FIELD_COUNT; i++)
+        is_sound &= !library->at[i].class || java_fields_decode(jvm, library->at[i].class);
+    if (!is_sound) {
         jvm->layout.missing_features |= 1U << FEATURE_OBJECTS;
+        *library = (struct java_library){0};
+    }
 }
 
 static bool load(struct binary *binary, struct process *process)
@@ -86,7 +88,8 @@ static void *detect(struct process *process, const struct binaries *binaries)
         jvm_has(jvm, ONLY_CODE_HEAP) ? 8 : (unsigned)remote_static(&jvm->vm, MAJOR_VERSION);
     java_model_init(&hotspot->model, jvm);
     jvm->model = &hotspot->model;
-    check_encodings(jvm);
+    if (jvm->major > NEWEST_KNOWN)
+        check_encodings(jvm, &hotspot->model.library);
     warn_of_missing_features(process, &jvm->layout);
     return hotspot;
 }

@@ -86,8 +86,9 @@ def test_a_self_contained_binary_from_a_clone(checkout, tmp_path, start, check_m
     assert refusal.returncode == 2 and "self-contained" in refusal.stderr
 
 
-def test_the_newest_elfutils(tmp_path, check_main_job):
-    prefix = conda_runtime("elfutils", "elfutils")
+@pytest.mark.parametrize("wanted", ["elfutils=0.186", "elfutils"], ids=["oldest", "newest"])
+def test_other_releases_of_elfutils(tmp_path, check_main_job, wanted):
+    prefix = conda_runtime(wanted.replace("=", "-"), wanted)
     # Only elfutils: the environment has its own builds of other libraries too.
     for name in "libdw", "libelf":
         shutil.copy(prefix / f"lib/pkgconfig/{name}.pc", tmp_path)

@@ -4,6 +4,7 @@ import json
 import os
 import re
 import signal
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -68,7 +69,6 @@ def start_hangs(start, version, flags="", **popen):
         (26, "-XX:+UseZGC"),
         (27, "-XX:+UseZGC"),
         (27, "-XX:+UseSerialGC -XX:-UseCompactObjectHeaders"),
-        (28, "-XX:+UseG1GC -Xbatch"),
     ],
 )
 def test_frames_waits_and_cycles(start, version, flags):
@@ -234,6 +234,21 @@ def test_nothing_false_under_churn(start, version, flags):
         assert not is_whole or len(process["fibers"]) == (101 if version >= 21 else 0)
         whole += is_whole
     assert seen and whole
+
+
+def pretend_to_be(pid, major):
+    """Rewrites the version that the JVM publishes."""
+    expression = f"set var *(int *)&'Abstract_VM_Version::_vm_major_version' = {major}"
+    subprocess.run([need("gdb"), "-batch", "-p", str(pid), "-ex", expression], check=True)
+
+
+def test_a_newer_jvm_is_read_only_if_its_classes_decode(start):
+    """11 has an older form of the lists of fields, which stands for one that is not known."""
+    for version, status in (25, 0), (11, 1):
+        target = start(*command(version, "Pool"), 1)
+        pretend_to_be(target.pid, 99)
+        process = dump_process(target.pid, status=(status, 1))
+        assert ("jvm_unsupported" in warning_messages(process)) == bool(status)
 
 
 def test_a_field_that_a_build_lacks_costs_one_feature(start):

@@ -36,10 +36,15 @@ void py_find_instances(struct py_world *world, const struct py_items *types, con
     hash_map_free(&wanted);
 }
 
-/* The links of a ring lie before it: 16 bytes from 3.8 on, and else 24 or 32 by patch release. */
-bool py_is_tracked(const struct py_heap *heap, uint64_t object)
+/*
+ * The links of a ring lie before it: 16 bytes from 3.8 on, and else 24 or 32 by patch release. An
+ * object that has a type in its first field looks like another that starts a word later.
+ */
+bool py_is_tracked(struct py_heap *heap, uint64_t object)
 {
     enum { FLAGS = 3, BEING_COLLECTED = 2 };
+    if (py_type_at(heap, remote_word(&heap->remote, object))->address)
+        return false;
     for (uint64_t links = object - 16; links >= object - 32; links -= sizeof(links)) {
         uint64_t next = remote_word(&heap->remote, links);
         uint64_t back = next ? remote_word(&heap->remote, next + sizeof(next)) : 0;

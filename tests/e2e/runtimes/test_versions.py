@@ -57,7 +57,7 @@ def report_when_hung(pid, source, expected_deadlocks):
 def test_the_known_program(start, record_property, runtime, version):
     command, asks_release = commands(runtime, version)
     said = subprocess.check_output(asks_release, stderr=subprocess.STDOUT, text=True)
-    record_property("release", re.search(r"\d+(\.\d+)+(_\d+)?", said)[0])
+    record_property("release", re.search(r'\d+(\.\d+)+(_\d+)?|(?<=")\d+', said)[0])
     target = start(*command, env=dotnet_environment())
     report_when_hung(target.pid, KNOWN / SOURCES[runtime], [] if runtime in WITHOUT_LOCKS else [2])
 

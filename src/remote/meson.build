@@ -3,6 +3,7 @@ sources += files(
   'dwarf_layout.c',
   'layout.c',
   'layout_tables.c',
+  'marking.c',
   'memory_copier.c',
   'page_cache.c',
   'ranges.c',

@@ -1,12 +1,11 @@
 #include "runtimes/heap_search.h"
 
 #include "base/clock.h"
-#include "remote/resident.h"
 #include "remote/sweep.h"
 
 #define USUAL_BUDGET (2 * SECOND)
 
-struct search {
+struct word_search {
     const struct hash_map *wanted;
     uint64_t lowest, highest;
     struct found_words *found;
@@ -14,7 +13,7 @@ struct search {
 
 static void search_pages(void *argument, struct span pages)
 {
-    struct search *search = argument;
+    struct word_search *search = argument;
     uint64_t lowest = search->lowest, width = search->highest - lowest;
     for (size_t at = 0; at + sizeof(uint64_t) <= pages.size; at += sizeof(uint64_t)) {
         uint64_t word;
@@ -24,30 +23,71 @@ static void search_pages(void *argument, struct span pages)
     }
 }
 
+struct heap_search heap_search_begin(struct process *process, const char *what)
+{
+    int64_t now = clock_now(), deadline = now + (process->deadline - now) / 2;
+    struct heap_search search = {
+        process, what,
+        process->options->fibers == FIBERS_ALL ? deadline : MIN(deadline, now + USUAL_BUDGET)};
+    heap_search_refresh(&search);
+    return search;
+}
+
+void heap_search_refresh(struct heap_search *search)
+{
+    struct process *process = search->process;
+    bool is_thorough = process->options->fibers == FIBERS_ALL;
+    residency_free(&search->pages);
+    search->pages = (struct residency){0};
+    search->is_cut_short = !residency_list(process->target, process->maps, is_thorough,
+                                           search->deadline, &search->pages) ||
+                           search->pages.cut_short ||
+                           (!is_thorough && search->pages.swapped.list.count);
+}
+
+void heap_search_sweep(struct heap_search *search, void (*visit)(void *argument, struct span pages),
+                       void *argument)
+{
+    AUTO_FREE(char) doing = xasprintf("searching for %s", search->what);
+    struct sweep sweep = {search->process->target,
+                          search->process->progress,
+                          search->deadline,
+                          doing,
+                          visit,
+                          argument};
+    search->is_cut_short |=
+        sweep_run(&sweep, &search->pages.present) != ranges_size(&search->pages.present);
+}
+
+void heap_search_end(struct heap_search *search, struct warnings *warnings)
+{
+    if (search->is_cut_short)
+        warnings_add(warnings, WARNING_INCOMPLETE, "fibers_incomplete",
+                     "not all memory was searched for %s: %s", search->what,
+                     search->process->options->fibers == FIBERS_ALL ? "raise --timeout"
+                                                                    : "use --fibers all");
+    residency_free(&search->pages);
+}
+
+void heap_search_words(struct heap_search *search, const struct hash_map *wanted,
+                       struct found_words *found)
+{
+    struct word_search words = {wanted, UINT64_MAX, 0, found};
+    for (const struct hash_slot *slot = wanted->slots; slot < wanted->slots + wanted->capacity;
+         slot++) {
+        words.lowest = slot->used ? MIN(words.lowest, slot->key) : words.lowest;
+        words.highest = slot->used ? MAX(words.highest, slot->key) : words.highest;
+    }
+    heap_search_sweep(search, search_pages, &words);
+    vector_sort_by(&found->addresses, ITSELF);
+}
+
 void heap_search(struct process *process, struct warnings *warnings, const struct hash_map *wanted,
                  const char *what, struct found_words *found)
 {
     if (!wanted->count)
         return;
-    struct search search = {wanted, UINT64_MAX, 0, found};
-    for (const struct hash_slot *slot = wanted->slots; slot < wanted->slots + wanted->capacity;
-         slot++) {
-        search.lowest = slot->used ? MIN(search.lowest, slot->key) : search.lowest;
-        search.highest = slot->used ? MAX(search.highest, slot->key) : search.highest;
-    }
-    bool is_thorough = process->options->fibers == FIBERS_ALL;
-    int64_t now = clock_now(), deadline = now + (process->deadline - now) / 2;
-    deadline = is_thorough ? deadline : MIN(deadline, now + USUAL_BUDGET);
-    AUTO_FREE(char) doing = xasprintf("searching for %s", what);
-    struct sweep sweep = {process->target, process->progress, deadline,
-                          doing,           search_pages,      &search};
-    struct residency pages = {0};
-    if (!residency_list(process->target, process->maps, is_thorough, deadline, &pages) ||
-        sweep_run(&sweep, &pages.present) != ranges_size(&pages.present) || pages.cut_short ||
-        (!is_thorough && pages.swapped.list.count))
-        warnings_add(warnings, WARNING_INCOMPLETE, "fibers_incomplete",
-                     "not all memory was searched for %s: %s", what,
-                     is_thorough ? "raise --timeout" : "use --fibers all");
-    residency_free(&pages);
-    vector_sort_by(&found->addresses, ITSELF);
+    struct heap_search search = heap_search_begin(process, what);
+    heap_search_words(&search, wanted, found);
+    heap_search_end(&search, warnings);
 }

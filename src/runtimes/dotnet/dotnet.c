@@ -150,7 +150,8 @@ static struct package package_of(const struct frame_names *frame)
 
 const struct runtime dotnet_runtime = {
     .info = {.labels = LIST(CLR_LABEL, ".NET"),
-             .wait_labels = LIST("monitor", "Monitor.Wait", "Lock"),
+             .noun = "task",
+             .wait_labels = LIST("monitor", "Monitor.Wait", "Lock", "await"),
              .modules =
                  LIST("libcoreclr.so", "libhostfxr.so", "libhostpolicy.so", "libSystem.*.so"),
              .is_library = is_framework,

@@ -1,8 +1,10 @@
 sources += files(
+  'async.c',
   'code_map.c',
   'contracts.c',
   'dotnet.c',
   'il_offsets.c',
+  'live_objects.c',
   'metadata.c',
   'method_names.c',
   'pdb.c',

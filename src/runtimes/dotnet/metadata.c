@@ -27,7 +27,14 @@ enum {
 // clang-format on
 
 enum { TYPE_NAME = 1, TYPE_NAMESPACE = 2, TYPE_METHODS = 5 };
-enum { FIELD_NAME = 1, METHOD_NAME = 3, ASSEMBLY_NAME = 7, NESTED_TYPE = 0, NESTED_ENCLOSING = 1 };
+enum {
+    METHOD_ADDRESS = 0,
+    FIELD_NAME = 1,
+    METHOD_NAME = 3,
+    ASSEMBLY_NAME = 7,
+    NESTED_TYPE = 0,
+    NESTED_ENCLOSING = 1
+};
 
 #define IN(table) (UINT64_C(1) << (table))
 
@@ -242,6 +249,18 @@ bool metadata_method_name(const struct metadata *metadata, uint32_t type_row, ui
 {
     return type_has_method(metadata, type_row, method_row) &&
            read_name(metadata, METHOD_DEF, method_row, METHOD_NAME, name) && *name;
+}
+
+uint32_t metadata_find_method(const struct metadata *metadata, uint32_t type_row,
+                              const char *wanted, uint32_t *virtual_address)
+{
+    uint32_t row = 0;
+    char name[METADATA_MAX_NAME];
+    for (read_cell(metadata, TYPE_DEF, type_row, TYPE_METHODS, &row);
+         metadata_method_name(metadata, type_row, row, name); row++)
+        if (strcmp(name, wanted) == 0)
+            return read_cell(metadata, METHOD_DEF, row, METHOD_ADDRESS, virtual_address) ? row : 0;
+    return 0;
 }
 
 static bool find_enclosing(const struct metadata *metadata, uint32_t type, uint32_t *enclosing)

@@ -34,6 +34,9 @@ bool metadata_assembly_name(const struct metadata *metadata, char name[METADATA_
 bool metadata_method_name(const struct metadata *metadata, uint32_t type_row, uint32_t method_row,
                           char name[METADATA_MAX_NAME]);
 bool metadata_type(const struct metadata *metadata, uint32_t row, struct metadata_type *type);
+/* The row of a type's method of that name, and the address of its IL in the image; or 0. */
+uint32_t metadata_find_method(const struct metadata *metadata, uint32_t type_row, const char *name,
+                              uint32_t *virtual_address);
 bool metadata_field_name(const struct metadata *metadata, uint32_t row,
                          char name[METADATA_MAX_NAME]);
 

@@ -29,6 +29,12 @@ struct method_identity {
     uint32_t method_row;
 };
 
+uint64_t clr_canonical_type(const struct remote *clr, uint64_t type)
+{
+    uint64_t canonical = remote_get(clr, type, TYPE_CLASS);
+    return canonical & 3 ? canonical & ~UINT64_C(3) : type;
+}
+
 static uint32_t row_of_type(const struct remote *clr, uint64_t type)
 {
     return layout_has(clr->layout, OLD_TYPE_ROW)
@@ -43,10 +49,9 @@ static uint32_t row_of_type(const struct remote *clr, uint64_t type)
 static uint64_t module_of_type(const struct remote *clr, uint64_t type)
 {
     enum { EARLIER_SLOTS = 0xf, ONLY_SECOND = 2, HAS_MODULE = 0x10, FIRST_SLOT = 6 };
-    uint64_t canonical = remote_get(clr, type, TYPE_CLASS);
     if (!layout_has(clr->layout, OLD_TYPE_ROW))
         return remote_get(clr, type, TYPE_MODULE);
-    type = canonical & 3 ? canonical & ~UINT64_C(3) : type;
+    type = clr_canonical_type(clr, type);
     uint64_t flags = remote_get(clr, type, TYPE_FLAGS2);
     if (!(flags & HAS_MODULE))
         return remote_get(clr, type, TYPE_MODULE);
@@ -181,6 +186,17 @@ struct clr_method_name clr_name_method(const struct remote *clr, struct clr_asse
     return name;
 }
 
+static struct pdb *pdb_of(struct process *process, struct clr_assemblies *assemblies,
+                          struct assembly *assembly)
+{
+    if (assembly->readable && !assembly->was_pdb_sought) {
+        assembly->pdb = pdb_open(process, &assembly->pe);
+        vector_push(&assemblies->pdbs, assembly->pdb);
+    }
+    assembly->was_pdb_sought = true;
+    return assembly->pdb;
+}
+
 void clr_find_line(struct process *process, const struct remote *clr,
                    struct clr_assemblies *assemblies, const struct clr_code *code, uint64_t address,
                    struct arena *arena, struct code_name *name)
@@ -190,14 +206,55 @@ void clr_find_line(struct process *process, const struct remote *clr,
     if (!read_identity(clr, code->method, &identity) || identity.dynamic ||
         !clr_il_offset(clr, code->debug_info, (uint32_t)(address - code->entry), &il_offset))
         return;
+    struct pdb *pdb = pdb_of(process, assemblies, open_assembly(clr, assemblies, identity.module));
+    if (pdb)
+        pdb_find_line(pdb, identity.method_row, il_offset, arena, name);
+}
+
+/* Before it suspends, MoveNext does `state = local = N`: a constant, dup, stloc.0 and stfld. */
+static bool find_suspension(struct memory *memory, uint64_t method, uint32_t state,
+                            uint32_t *il_offset)
+{
+    enum {
+        LOAD_0 = 0x16,
+        LOAD_BYTE = 0x1f,
+        LOAD_WORD = 0x20,
+        FAT_HEADER = 3,
+        FAT_HEADER_SIZE = 12
+    };
+    uint32_t header[2];
+    if (!memory_read(memory, method, header, sizeof(header)) || (header[0] & 3) != FAT_HEADER ||
+        header[1] > MIB)
+        return false;
+    uint8_t wanted[8] = {state <= 8 ? LOAD_0 + state : state <= INT8_MAX ? LOAD_BYTE : LOAD_WORD};
+    size_t size = state <= 8 ? 0 : state <= INT8_MAX ? 1 : sizeof(state);
+    memcpy(mempcpy(wanted + 1, &state, size), (uint8_t[]){0x25, 0x0a, 0x7d}, 3);
+    AUTO_FREE(uint8_t) code = xmalloc(header[1] + 1);
+    const uint8_t *found = memory_read(memory, method + FAT_HEADER_SIZE, code, header[1])
+                               ? memmem(code, header[1], wanted, size + 4)
+                               : NULL;
+    *il_offset = found ? (uint32_t)(found - code) : 0;
+    return found;
+}
+
+struct logical_frame clr_place_of_await(struct process *process, const struct remote *clr,
+                                        struct clr_assemblies *assemblies, uint64_t machine,
+                                        uint32_t state)
+{
+    struct method_identity identity = {.module = module_of_type(clr, machine),
+                                       row_of_type(clr, machine)};
     struct assembly *assembly = open_assembly(clr, assemblies, identity.module);
-    if (assembly->readable && !assembly->was_pdb_sought) {
-        assembly->pdb = pdb_open(process, &assembly->pe);
-        vector_push(&assemblies->pdbs, assembly->pdb);
-    }
-    assembly->was_pdb_sought = true;
-    if (assembly->pdb)
-        pdb_find_line(assembly->pdb, identity.method_row, il_offset, arena, name);
+    struct logical_frame frame = {.origin = CLR_LABEL, assembly->name};
+    uint32_t address, il_offset;
+    if (!assembly->readable || !(identity.method_row = metadata_find_method(
+                                     &assembly->metadata, identity.type_row, "MoveNext", &address)))
+        return frame;
+    frame.name.function = full_name(&assembly->metadata, &identity, &assemblies->arena);
+    struct pdb *pdb = pdb_of(process, assemblies, assembly);
+    if (pdb && find_suspension(clr->memory, pe_image_locate(clr->memory, &assembly->pe, address),
+                               state, &il_offset))
+        pdb_find_line(pdb, identity.method_row, il_offset, &assemblies->arena, &frame.name);
+    return frame;
 }
 
 static const struct metadata *metadata_of(const struct remote *clr,
@@ -229,6 +286,7 @@ uint32_t clr_field_offset(const struct remote *clr, struct clr_assemblies *assem
         uint64_t type;
         uint32_t row : TOKEN_ROW_BITS, flags : 8, offset : 27, kind : 5;
     } field; // Its layout is not published, but it names its type.
+    type = clr_canonical_type(clr, type);
     const struct metadata *metadata = metadata_of(clr, assemblies, type);
     uint64_t class = remote_get(clr, type, TYPE_CLASS), at = remote_get(clr, class, CLASS_FIELDS);
     // 8 keeps a hash of the name above the row.

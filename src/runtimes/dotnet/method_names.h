@@ -31,10 +31,17 @@ struct clr_method_name clr_name_method(const struct remote *clr, struct clr_asse
 void clr_find_line(struct process *process, const struct remote *clr,
                    struct clr_assemblies *assemblies, const struct clr_code *code, uint64_t address,
                    struct arena *arena, struct code_name *name);
+/* The async method whose state machine has this type, at the await with this number. */
+struct logical_frame clr_place_of_await(struct process *process, const struct remote *clr,
+                                        struct clr_assemblies *assemblies, uint64_t machine,
+                                        uint32_t state);
+/* The one form that all instances of a generic type with classes for arguments share. */
+uint64_t clr_canonical_type(const struct remote *clr, uint64_t type);
 /* Of a MethodTable; or NULL. */
 const char *clr_name_type(const struct remote *clr, struct clr_assemblies *assemblies,
                           uint64_t type, struct arena *arena);
-/* Of a field that the type itself declares, from the object's start; or 0. */
+/* Of a field that the type itself declares, from the start of an object or of a boxed value; or 0.
+ */
 uint32_t clr_field_offset(const struct remote *clr, struct clr_assemblies *assemblies,
                           uint64_t type, const char *wanted);
 void clr_assemblies_free(struct clr_assemblies *assemblies);

@@ -114,3 +114,12 @@ bool pe_image_find_debug(struct memory *memory, const struct pe_image *image, ui
     }
     return false;
 }
+
+uint64_t pe_image_locate(struct memory *memory, const struct pe_image *image,
+                         uint32_t virtual_address)
+{
+    struct pe_reader reader = {memory, image};
+    return find_directory(&reader, CLI_DIRECTORY, &(struct pe_directory){0})
+               ? locate(&reader, virtual_address)
+               : 0;
+}

@@ -21,3 +21,6 @@ struct pe_debug_entry {
 
 bool pe_image_find_debug(struct memory *memory, const struct pe_image *image, uint32_t type,
                          struct pe_debug_entry *found);
+/* Where a virtual address of the image is in the target; or 0. */
+uint64_t pe_image_locate(struct memory *memory, const struct pe_image *image,
+                         uint32_t virtual_address);

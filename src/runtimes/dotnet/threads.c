@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "remote/settled.h"
+#include "runtimes/dotnet/async.h"
 #include "runtimes/dotnet/waits.h"
 
 #define MAX_NAME_LENGTH 512
@@ -31,8 +32,9 @@ struct listing {
     struct clr_assemblies *assemblies;
     struct task_walk *walk;
     struct dotnet *dotnet;
-    struct hash_map tids; /* by managed ID */
-    uint64_t named;       /* the thread whose name is being read */
+    struct hash_map tids;   /* by managed ID */
+    struct hash_map chains; /* see add_awaits */
+    uint64_t named;         /* the thread whose name is being read */
     const char *name;
 };
 
@@ -203,8 +205,11 @@ static void add_thread(struct listing *listing, const struct managed_thread *thr
     const struct thread *native = thread->record.thread;
     if (!thread->record.has_moved && native->state == THREAD_SLEEPING)
         clr_name_wait(listing->dotnet, walk_trace(listing->walk, native), &found.wait);
+    if (found.wait.kind && found.wait.class == WAIT_TASK && listing->chains.count)
+        holder =
+            (struct task_link){clr_chain_awaited_by(listing->dotnet, &listing->chains, native)};
     found.holders = &holder;
-    found.holder_count = holder.thread.inner_tid != 0;
+    found.holder_count = holder.thread.inner_tid || holder.key;
     walk_add(listing->walk, &found);
 }
 
@@ -214,10 +219,16 @@ void clr_describe_threads(void *state, struct task_walk *walk)
     struct listing listing = {&dotnet->clr, &dotnet->assemblies, walk, dotnet};
     size_t count;
     const struct managed_thread *threads = walk_read_threads(walk, &count, &(bool){0});
-    for (size_t i = 0; i < count; i++)
+    AUTO_OWNER(struct thread_keys, list) keys = {0};
+    for (size_t i = 0; i < count; i++) {
         hash_map_put(&listing.tids, threads[i].managed_id,
                      (uint64_t)threads[i].record.thread->inner_tid);
+        vector_push(&keys.list, threads[i].record.found.key);
+    }
+    if (walk->wants_fibers && count)
+        clr_add_async_methods(dotnet, walk, &keys, &listing.chains);
     for (size_t i = 0; i < count; i++)
         add_thread(&listing, &threads[i]);
     hash_map_free(&listing.tids);
+    hash_map_free(&listing.chains);
 }

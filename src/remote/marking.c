@@ -1,0 +1,212 @@
+/*
+ * Following one reference at a time would cost a system call for each. So an object that is reached
+ * is only noted in its block, and a block is read once for all that are waiting in it.
+ */
+#include "remote/marking.h"
+
+#include "base/clock.h"
+#include "base/hash_map.h"
+#include "remote/record.h"
+
+#define WORD sizeof(uint64_t)
+#define BLOCK_SIZE (32 * KIB)
+#define BITMAP_WORDS (BLOCK_SIZE / WORD / 64)
+#define RECENT_BLOCKS 1024
+/* A list that is scattered over the heap comes to each block for one object. */
+#define SHORT_READ 512
+#define BLOCKS_BETWEEN_CLOCKS 64
+
+struct block {
+    uint64_t start;
+    uint64_t marked[BITMAP_WORDS], waiting[BITMAP_WORDS];
+    uint32_t waiting_count;
+    bool is_queued;
+    struct block *next;
+};
+
+struct marking {
+    struct object_graph graph;
+    uint64_t lowest, width;
+    struct hash_map blocks;
+    struct block *recent[RECENT_BLOCKS], *first, *last;
+    struct arena arena;
+    struct span window;
+    uint8_t bytes[BLOCK_SIZE + SHORT_READ];
+};
+
+struct marking *marking_new(const struct object_graph *graph)
+{
+    struct marking *marking = xcalloc(1, sizeof(*marking));
+    marking->graph = *graph;
+    if (graph->memory->list.count) {
+        marking->lowest = graph->memory->list.items->start;
+        marking->width = vector_last(&graph->memory->list)->end - marking->lowest;
+    }
+    return marking;
+}
+
+static struct block *find_block(struct marking *marking, uint64_t start)
+{
+    struct block *block = hash_map_pointer(&marking->blocks, start);
+    if (!block && ranges_overlap(marking->graph.memory, start, start + BLOCK_SIZE)) {
+        block = arena_alloc(&marking->arena, sizeof(*block));
+        block->start = start;
+        hash_map_put(&marking->blocks, start, (uintptr_t)block);
+    }
+    if (block)
+        marking->recent[start / BLOCK_SIZE % RECENT_BLOCKS] = block;
+    return block;
+}
+
+static inline struct block *block_of(struct marking *marking, uint64_t object)
+{
+    if (object - marking->lowest >= marking->width || object % WORD)
+        return NULL;
+    struct block *block = marking->recent[object / BLOCK_SIZE % RECENT_BLOCKS];
+    return block && object - block->start < BLOCK_SIZE
+               ? block
+               : find_block(marking, align_down(object, BLOCK_SIZE));
+}
+
+static inline void reach(struct marking *marking, uint64_t object)
+{
+    struct block *block = block_of(marking, object);
+    uint64_t index = object % BLOCK_SIZE / WORD, bit = UINT64_C(1) << index % 64;
+    if (!block || block->marked[index / 64] & bit)
+        return;
+    block->marked[index / 64] |= bit;
+    block->waiting[index / 64] |= bit;
+    block->waiting_count++;
+    if (block->is_queued)
+        return;
+    block->is_queued = true;
+    block->next = NULL;
+    *(marking->first ? &marking->last->next : &marking->first) = block;
+    marking->last = block;
+}
+
+void marking_add_root(struct marking *marking, uint64_t object)
+{
+    reach(marking, object);
+}
+
+void marking_add_roots(struct marking *marking, struct span bytes)
+{
+    const struct object_graph *graph = &marking->graph;
+    for (size_t at = 0; at + graph->width <= bytes.size; at += graph->width) {
+        uint32_t narrow;
+        uint64_t reference;
+        memcpy(&narrow, bytes.bytes + at, sizeof(narrow));
+        if (graph->width == sizeof(narrow))
+            reference = narrow;
+        else
+            memcpy(&reference, bytes.bytes + at, sizeof(reference));
+        if (reference && graph->decode)
+            reach(marking, graph->decode(graph->context, reference));
+        else if (reference)
+            reach(marking, graph->base + (reference << graph->shift) - graph->tag);
+    }
+}
+
+/* The bytes from an address on: at least `least` unless they cannot be read, which gives none. */
+static inline struct span bytes_at(struct marking *marking, uint64_t address, size_t least,
+                                   size_t wanted)
+{
+    struct span *window = &marking->window;
+    if (address < window->start || address + least > window->start + window->size) {
+        const struct ranges *memory = marking->graph.memory;
+        size_t after = vector_upper_bound(&memory->list, .start, address);
+        uint64_t end = after ? memory->list.items[after - 1].end : 0;
+        struct iovec piece = {(void *)(uintptr_t)address, MIN(wanted, sizeof(marking->bytes))};
+        piece.iov_len = MIN(piece.iov_len, end - address);
+        size_t size = address < end
+                          ? target_read_vector(marking->graph.target, marking->bytes, &piece, 1)
+                          : 0;
+        // The last object of a range may be shorter than a head.
+        memset(marking->bytes + size, 0, size && size < least ? least - size : 0);
+        *window = (struct span){address, size ? MAX(size, least) : 0, marking->bytes};
+    }
+    uint64_t offset = address - window->start;
+    return (struct span){address, window->size - offset, window->bytes + offset};
+}
+
+/* A collection since the copy has changed the references even on a sleeper's stack. */
+void marking_add_stack(struct marking *marking, const struct thread *thread)
+{
+    struct memory *memory = &marking->graph.target->memory;
+    AUTO_FREE(uint8_t) bytes = xmalloc(thread->stack.size + sizeof(thread->registers.value));
+    size_t size =
+        align_down(memory->read(memory, thread->stack.start, bytes, thread->stack.size), WORD);
+    memcpy(bytes + size, thread->registers.value, sizeof(thread->registers.value));
+    struct span words = {.size = size + sizeof(thread->registers.value), bytes};
+    marking_add_roots(marking, words);
+    // Where references in objects are narrow, those in frames may be either.
+    for (size_t at = 0; marking->graph.width < WORD && at < words.size; at += WORD)
+        reach(marking, record_word(words, at));
+}
+
+static void visit(struct marking *marking, uint64_t object, size_t read_ahead)
+{
+    const struct object_graph *graph = &marking->graph;
+    struct span bytes = bytes_at(marking, object, OBJECT_HEAD_SIZE, read_ahead);
+    if (!bytes.size)
+        return;
+    struct object_part part = graph->visit(graph->context, object, bytes.bytes);
+    for (uint64_t at = object + part.start, end = object + part.end; at + graph->width <= end;
+         at += bytes.size) {
+        bytes = bytes_at(marking, at, graph->width, MAX(end - at, read_ahead));
+        bytes.size = MIN(bytes.size, end - at) & -(uint64_t)graph->width;
+        marking_add_roots(marking, bytes);
+        // An array may have pages that were never touched.
+        if (!bytes.size) {
+            size_t next = vector_upper_bound(&graph->memory->list, .start, at);
+            if (next == graph->memory->list.count)
+                return;
+            bytes.size = graph->memory->list.items[next].start - at;
+        }
+    }
+}
+
+static void empty_block(struct marking *marking, struct block *block)
+{
+    for (size_t word = 0, visited = 0; block->waiting_count; word = (word + 1) % BITMAP_WORDS) {
+        while (block->waiting[word]) {
+            unsigned bit = (unsigned)__builtin_ctzll(block->waiting[word]);
+            uint64_t offset = (word * 64 + bit) * WORD;
+            block->waiting[word] &= ~(UINT64_C(1) << bit);
+            bool is_lone = --block->waiting_count + visited++ < 2;
+            // A list may run downwards.
+            if (!is_lone && block->start + offset - marking->window.start >= marking->window.size)
+                bytes_at(marking, block->start, OBJECT_HEAD_SIZE, sizeof(marking->bytes));
+            visit(marking, block->start + offset,
+                  is_lone ? SHORT_READ : sizeof(marking->bytes) - offset);
+        }
+    }
+}
+
+bool marking_run(struct marking *marking)
+{
+    for (size_t count = 0; marking->first; count++) {
+        if (count % BLOCKS_BETWEEN_CLOCKS == 0 && deadline_passed(marking->graph.deadline))
+            return false;
+        struct block *block = marking->first;
+        marking->first = block->next;
+        empty_block(marking, block);
+        block->is_queued = false;
+    }
+    return true;
+}
+
+bool marking_has(struct marking *marking, uint64_t object)
+{
+    const struct block *block = hash_map_pointer(&marking->blocks, align_down(object, BLOCK_SIZE));
+    uint64_t index = object % BLOCK_SIZE / WORD;
+    return block && block->marked[index / 64] >> index % 64 & 1;
+}
+
+void marking_free(struct marking *marking)
+{
+    hash_map_free(&marking->blocks);
+    arena_free(&marking->arena);
+    free(marking);
+}

@@ -9,6 +9,7 @@ sources += files(
   'text/findings.c',
   'text/merged.c',
   'text/parts.c',
+  'text/keepers.c',
   'text/process.c',
   'text/stack.c',
   'text/summary.c',

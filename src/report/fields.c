@@ -225,6 +225,16 @@ static const struct record_type traffic_record = {ROWS(
     {NUMBER(ignored), OMIT_IF_EMPTY})};
 #undef RECORD
 
+#define RECORD struct keeper
+static const struct record_type keeper_record = {ROWS(
+    {STRING(kind), REQUIRED, SECRET_NONE},
+    {FIELD(VALUE_OBJECT, callback), OMIT_IF_EMPTY, .record = &place_record},
+    {AT("length_ms", VALUE_DURATION, length), OMIT_IF_EMPTY, .unit = MILLISECOND},
+    {AT("due_ms", VALUE_DURATION, due), OMIT_IF_EMPTY, .unit = MILLISECOND, KNOWN_IF(has_due)},
+    {NUMBER(fd), OMIT_IF_EMPTY, KNOWN_IF(has_fd)},
+    {NUMBER(inner_pid), OMIT_IF_EMPTY})};
+#undef RECORD
+
 #define RECORD struct report_process
 const struct record_type process_record = {ROWS(
     {STRING(host), 0, SECRET_HOST},
@@ -255,6 +265,7 @@ const struct record_type process_record = {ROWS(
            {AT("total_us", VALUE_DURATION, pause.total), ROUND_UP, .unit = MICROSECOND, KNOWN_IF(counts_stops)})},
     {FIELD(VALUE_OBJECT, vitals), OMIT_IF_EMPTY, .record = &vitals_record, KNOWN_IF(vitals.is_known)},
     {FIELD(VALUE_OBJECT, traffic), OMIT_IF_EMPTY, .record = &traffic_record, KNOWN_IF(traffic.is_known)},
+    {FIELD(VALUE_ARRAY, kept_alive_by), OMIT_IF_EMPTY, .record = &keeper_record},
     {GROUP("tracer", OMIT_IF_EMPTY,
            {AT("pid", VALUE_NUMBER, tracer_pid)},
            {AT("name", VALUE_STRING, tracer_name), 0, SECRET_PROGRAM})},

@@ -107,6 +107,8 @@ struct report_process {
     pid_t fatal_tid;
     bool has_fault_address;
     uint64_t fault_address;
+    struct keeper *kept_alive_by; /* in the arena */
+    size_t keeper_count;
     struct vitals vitals;
     struct traffic traffic;
     struct pause pause;

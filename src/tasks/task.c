@@ -60,6 +60,7 @@ void tasks_free(struct tasks *tasks)
     }
     vector_free(&tasks->threads);
     vector_free(&tasks->fibers);
+    vector_free(&tasks->kept_alive_by);
     vector_free(&tasks->visitors);
     key_map_free(&tasks->published_ids);
     stack_table_free(&tasks->stacks);

@@ -96,12 +96,24 @@ struct stack_visitor {
     void *state;
 };
 
+/* Something for which an event loop goes on, and with it the process. */
+struct keeper {
+    const char *kind;
+    struct source_place callback; /* a timer's */
+    int64_t length;               /* as that was set */
+    bool has_due, has_fd;
+    int64_t due; /* from now; 0 if it is overdue */
+    uint32_t fd;
+    pid_t inner_pid; /* a child's, as its parent sees it */
+};
+
 struct tasks {
     struct arena *arena;                /* the report's */
     VECTOR(struct thread_task) threads; /* in step with the snapshot's */
     VECTOR(struct task) fibers;
     struct stack_table stacks;
     const char *main_package; /* where a runtime knows it without any frame: see report.h */
+    VECTOR(struct keeper) kept_alive_by;
     VECTOR(struct stack_visitor) visitors;
     struct stack_visitor last_visitor; /* optional: sees each stack as it will be stored */
     struct key_map published_ids;      /* ids that the target chose, and may repeat */

@@ -1,6 +1,7 @@
 #include "format/text/process.h"
 
 #include "format/text/entry.h"
+#include "format/text/keepers.h"
 #include "format/text/summary.h"
 #include "format/text/vitals.h"
 #include "report/describe.h"
@@ -179,6 +180,7 @@ void print_process_head(struct printer *printer, const struct report_process *pr
     print_command(printer, process, 0);
     print_totals(printer, process);
     print_vitals(printer, process, false);
+    print_keepers(printer, process);
     print_alerts(printer, &(struct process_list){{&process, 1}});
 }
 

@@ -17,6 +17,12 @@
         value, 1                                                                                   \
     }
 
+/* From src/objects/js-generator.tq and js-promise.tq, which all known series have alike. */
+#define AWAIT_MEMBERS                                                                              \
+    [GENERATOR_FUNCTION] = {24, 8}, [GENERATOR_OFFSET] = SMI(48), [GENERATOR_STEP] = SMI(64),      \
+    [GENERATOR_RESULT] = {80, 8}, [GENERATOR_AWAITS] = SMI(88), [REQUEST_PROMISE] = {32, 8},       \
+    [PROMISE_REACTIONS] = {24, 8}, [PROMISE_FLAGS] = SMI(32), [CAPABILITY_PROMISE] = {8, 8},
+
 static const struct field fields[V8_FIELD_COUNT] = {
 #define FIELD FIELD_ROW
 #include "runtimes/v8/fields.def"

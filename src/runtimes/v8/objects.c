@@ -65,6 +65,7 @@ void v8_heap_free(struct v8_heap *heap)
     hash_map_free(&heap->scripts);
     hash_map_free(&heap->codes);
     hash_map_free(&heap->lines);
+    hash_map_free(&heap->properties);
     page_cache_free(&heap->fresh);
     arena_free(&heap->arena);
 }

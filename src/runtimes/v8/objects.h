@@ -16,7 +16,7 @@ struct v8_heap {
     const struct v8_build *build;
     struct page_cache fresh; /* for one string at a time */
     struct arena arena;      /* for all that is read from it */
-    struct hash_map functions, scripts, codes, lines;
+    struct hash_map functions, scripts, codes, lines, properties;
     struct span bytecode_sizes;
     bool sizes_sought;
 };
@@ -25,6 +25,16 @@ struct v8_heap {
 static inline uint64_t v8_object(uint64_t word)
 {
     return word & 1 ? word & ~UINT64_C(3) : 0;
+}
+
+static inline int32_t v8_integer(uint64_t word)
+{
+    return (int32_t)(word >> 32);
+}
+
+static inline unsigned v8_number_of(const struct v8_heap *heap, enum v8_type type)
+{
+    return (unsigned)heap->build->types.at[type].offset;
 }
 
 uint64_t v8_member(struct v8_heap *heap, uint64_t object, enum v8_field field);

@@ -113,16 +113,22 @@ static uint64_t bytecode_of(struct v8_heap *heap, uint64_t shared)
     return v8_as(heap, data, TYPE_BYTECODE);
 }
 
+static uint64_t script_of(struct v8_heap *heap, uint64_t shared)
+{
+    uint64_t script = v8_member(heap, shared, SHARED_SCRIPT);
+    if (v8_as(heap, script, TYPE_DEBUG_INFO))
+        script = v8_member(heap, script, DEBUG_INFO_SCRIPT);
+    return v8_as(heap, script, TYPE_SCRIPT);
+}
+
 const struct js_function *js_function_at(struct v8_heap *heap, uint64_t shared)
 {
     struct js_function *function = shared ? hash_map_pointer(&heap->functions, shared) : NULL;
     if (function || !v8_as(heap, shared, TYPE_SHARED))
         return function;
-    uint64_t script = v8_member(heap, shared, SHARED_SCRIPT);
-    if (v8_as(heap, script, TYPE_DEBUG_INFO))
-        script = v8_member(heap, script, DEBUG_INFO_SCRIPT);
+    uint64_t script = script_of(heap, shared);
     struct js_function read = {shared, bytecode_of(heap, shared), name_of(heap, shared)};
-    if (!read.bytecode || !read.name || !v8_as(heap, script, TYPE_SCRIPT))
+    if (!read.bytecode || !read.name || !script)
         return NULL;
     read.script = script_at(heap, script);
     read.positions = v8_bytes(heap, v8_member(heap, read.bytecode, BYTECODE_POSITIONS));
@@ -141,4 +147,17 @@ struct code_name js_place(struct v8_heap *heap, const struct js_function *functi
     unsigned line = known ? (unsigned)*known : line_at(heap, function->script, position);
     hash_map_put(&heap->lines, key, line);
     return (struct code_name){function->name, function->script->file, line};
+}
+
+struct code_name js_uncompiled_place(struct v8_heap *heap, uint64_t shared)
+{
+    uint64_t script = script_of(heap, shared), data = v8_member(heap, shared, SHARED_DATA);
+    if (!script || !data)
+        return (struct code_name){0};
+    const char *name = v8_text(heap, v8_slot_of(heap, shared, SHARED_NAME));
+    if (!name || !*name)
+        name = v8_text(heap, v8_slot_of(heap, data, UNCOMPILED_NAME));
+    struct js_function function = {.name = name && *name ? name : ANONYMOUS,
+                                   script_at(heap, script)};
+    return js_place(heap, &function, remote_get_signed(&heap->remote, data, UNCOMPILED_START));
 }

@@ -18,3 +18,5 @@ const struct js_function *js_function_at(struct v8_heap *heap, uint64_t shared);
 /* The name with the line that holds this character of the script; no line for NO_POSITION. */
 struct code_name js_place(struct v8_heap *heap, const struct js_function *function,
                           int64_t position);
+/* The name and first line of a function that has no bytecode yet. All NULL for a built-in one. */
+struct code_name js_uncompiled_place(struct v8_heap *heap, uint64_t shared);

@@ -1,8 +1,10 @@
-/* node: the JavaScript frames of the main thread and of the workers. */
+/* node: the JavaScript frames of the main thread and of the workers, and the suspended functions.
+ */
 #include "arch/syscalls.h"
 #include "base/text.h"
 #include "remote/page_cache.h"
 #include "runtimes/known_names.h"
+#include "runtimes/v8/async.h"
 #include "runtimes/v8/frames.h"
 
 #define REGEXP_NAME "RegExp (compiled)"
@@ -59,6 +61,8 @@ static void describe(void *state, struct task_walk *walk)
                                       .holds_up_loop = holds_up_loop(v8->process->target, thread),
                                       .is_checked = true});
     }
+    if (walk->wants_fibers)
+        js_add_async_functions(&v8->heap, v8->process, walk);
 }
 
 /* So that the symbols are read once, and not for each copy. */
@@ -151,6 +155,8 @@ static struct package package_of(const struct frame_names *frame)
 
 const struct runtime v8_runtime = {
     .info = {.labels = LIST(NODE_LABEL),
+             .noun = "task",
+             .wait_labels = LIST("await"),
              .modules = LIST("node", "libnode.so*", "libuv.so*"),
              .interpreters = LIST("*Builtins_JSEntry", "v8::internal::Execution::Call*"),
              .is_library = is_library,

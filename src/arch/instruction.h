@@ -44,6 +44,15 @@ struct move {
     int64_t amount;
 };
 
+/* The same for numbers of one or two bytes, which are at the register `base` plus `offset`. */
+struct small_move {
+    enum { SMALL_NONE, SMALL_VALUE, SMALL_READ, SMALL_STORE } kind;
+    unsigned size, base;
+    int32_t offset;
+    unsigned reg; /* that gets the value or is stored; with NO_REGISTER the value is stored */
+    int32_t value;
+};
+
 struct instruction {
     unsigned length;
     enum flow flow;
@@ -52,7 +61,8 @@ struct instruction {
     enum stack_effect effect;
     unsigned operand; /* a callee-saved register, or NO_REGISTER */
     int32_t amount;
-    struct move move;   /* only on x86-64 */
+    struct move move;        /* only on x86-64 */
+    struct small_move small; /* only on x86-64 */
     uint32_t clobbered; /* only on x86-64: all registers that it changes, apart from the effect */
     uint32_t written;   /* the callee-saved registers that it changes, apart from the effect */
 };

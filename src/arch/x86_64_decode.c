@@ -226,6 +226,45 @@ static struct move move_of(const cs_insn *decoded, uint64_t referenced)
     return move;
 }
 
+/* The same for any low part. */
+static unsigned containing_register(x86_reg name)
+{
+    static const x86_reg parts[] = {X86_REG_AX,  X86_REG_DX,  X86_REG_CX,  X86_REG_BX,
+                                    X86_REG_SI,  X86_REG_DI,  X86_REG_BP,  X86_REG_SP,
+                                    X86_REG_AL,  X86_REG_DL,  X86_REG_CL,  X86_REG_BL,
+                                    X86_REG_SIL, X86_REG_DIL, X86_REG_BPL, X86_REG_SPL};
+    for (unsigned i = 0; i < ARRAY_SIZE(parts); i++)
+        if (name == parts[i])
+            return i % 8;
+    return name >= X86_REG_R8W && name <= X86_REG_R15W   ? 8 + name - X86_REG_R8W
+           : name >= X86_REG_R8B && name <= X86_REG_R15B ? 8 + name - X86_REG_R8B
+                                                         : general_register(name);
+}
+
+static struct small_move small_move_of(const cs_insn *decoded)
+{
+    const cs_x86_op *to = &decoded->detail->x86.operands[0], *from = to + 1;
+    const cs_x86_op *memory = to->type == X86_OP_MEM ? to : from, *other = memory == to ? from : to;
+    bool is_move = decoded->id == X86_INS_MOV;
+    if (decoded->detail->x86.op_count != 2)
+        return (struct small_move){SMALL_NONE};
+    struct small_move move = {.reg = other->type == X86_OP_REG ? containing_register(other->reg)
+                                                               : NO_REGISTER,
+                              .value = from->type == X86_OP_IMM ? (int32_t)from->imm : 0};
+    if (other->type == X86_OP_REG && move.reg == NO_REGISTER)
+        return move;
+    if (memory->type != X86_OP_MEM) {
+        move.kind = is_move && from->type == X86_OP_IMM ? SMALL_VALUE : SMALL_NONE;
+    } else if (memory->size <= 2 && memory->mem.index == X86_REG_INVALID &&
+               word_register(memory->mem.base) != NO_REGISTER) {
+        move.kind = is_move && memory == to ? SMALL_STORE : SMALL_READ;
+        move.size = memory->size;
+        move.base = word_register(memory->mem.base);
+        move.offset = (int32_t)memory->mem.disp;
+    }
+    return move;
+}
+
 static void describe_writes(const cs_insn *decoded, struct instruction *instruction)
 {
     cs_regs read, written;
@@ -234,7 +273,7 @@ static void describe_writes(const cs_insn *decoded, struct instruction *instruct
                                     &written_count) != CS_ERR_OK)
         return;
     for (unsigned i = 0; i < written_count; i++) {
-        unsigned number = tracked_register(written[i]), any = general_register(written[i]);
+        unsigned number = tracked_register(written[i]), any = containing_register(written[i]);
         instruction->clobbered |= any == NO_REGISTER ? 0 : 1U << any;
         if (number == X86_64_RSP)
             instruction->effect = EFFECT_SP_UNKNOWN;
@@ -257,6 +296,7 @@ bool x86_64_decode(struct span code, uint64_t address, struct instruction *instr
     *instruction = (struct instruction){.length = capstone.decoded->size, .operand = NO_REGISTER};
     instruction->referenced = referenced_data(capstone.decoded);
     instruction->move = move_of(capstone.decoded, instruction->referenced);
+    instruction->small = small_move_of(capstone.decoded);
     describe_flow(capstone.decoded, instruction);
     if (instruction->flow == FLOW_NEXT)
         describe_effect(capstone.decoded, instruction);

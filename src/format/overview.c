@@ -20,7 +20,7 @@ struct line_class {
     bool activities_differ;
     const char *place;
     const char *peer; /* that all wait for, or NULL */
-    bool are_unanswered;
+    bool are_unanswered, are_awaiting;
     bool seem_at_work; /* by their own waits, though they rank with the idle */
     const char *noun;  /* for its fibers */
     int64_t asleep;    /* the least; negative if some task's is not known */
@@ -56,6 +56,9 @@ static const char *brief_activity(struct sorter *sorter, const char *state, cons
 {
     if (!wait)
         return state;
+    // Such waits have few forms, and their words name no object.
+    if (same_string(wait->kind, AWAIT_KIND) && wait->description)
+        return wait->description;
     bool is_call =
         wait->syscall && wait->class != WAIT_LOCK && wait->class != WAIT_TASK && !wait->address;
     text_printf(&sorter->text,
@@ -111,6 +114,7 @@ static void add_group(struct sorter *sorter, const struct report_process *proces
         }
         class->peer = wait && same_string(class->peer, wait->peer) ? class->peer : NULL;
         class->are_unanswered &= wait && wait->unanswered;
+        class->are_awaiting = fiber && wait && same_string(wait->kind, AWAIT_KIND);
         class->seem_at_work |= (thread ? thread_activity(process, thread)
                                        : fiber_activity(process, fiber)) < RELEVANCE_IDLE;
         if (fiber)
@@ -169,10 +173,14 @@ static void add_line(struct sorter *sorter, struct line_class *class, bool sever
     }
     if (several_processes && !is_housekeeping)
         describe_owners(text, &class->processes);
+    if (class->are_awaiting && !is_housekeeping)
+        text_add(text, class->fibers == 1 ? " awaits" : " await");
     struct overview_line line = {keep(sorter), "only in the runtime's own code", ""};
     if (!is_housekeeping) {
         bool is_brief = !class->activity || class->activities_differ;
         const char *activity = is_brief ? class->brief : class->activity;
+        if (class->are_awaiting && starts_with(activity, "waiting for "))
+            activity += strlen("waiting for ");
         text_printf(text, "%s%s", starts_with(activity, "in ") ? "waiting " : "", activity);
         if (is_brief && class->peer)
             text_printf(text, " (%s%s)", class->peer,

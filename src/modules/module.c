@@ -229,6 +229,20 @@ bool module_find_symbol(struct module *module, const char *name, struct symbol_m
     return symbol && answer(module, symbol->address, symbol->size, symbol->type, match);
 }
 
+void module_each_function(struct module *module,
+                          void (*visit)(void *context, const char *name,
+                                        struct symbol_match symbol),
+                          void *context)
+{
+    IN_MODULE (module, GUARD_FILE) {
+        struct symtab *table = symbols_of(module);
+        VECTOR_EACH (symbol, &table->symbols)
+            if (symbol->type == STT_FUNC)
+                visit(context, symbol->name,
+                      (struct symbol_match){module->bias + symbol->address, symbol->size});
+    }
+}
+
 static const struct symbol *symbol_covering(struct module *module, uint64_t address)
 {
     struct symtab *symbols = symbols_of(module);

@@ -61,6 +61,11 @@ void module_each_export(struct module *module, const char *prefix, size_t size,
                         void *context);
 /* Any symbol, local ones too. O(n), and may open the separate debug file. */
 bool module_find_symbol(struct module *module, const char *name, struct symbol_match *match);
+/* Visits each function among those symbols. O(n), and may open the separate debug file. */
+void module_each_function(struct module *module,
+                          void (*visit)(void *context, const char *name,
+                                        struct symbol_match symbol),
+                          void *context);
 /* The name of the symbol covering address, copied to arena, or NULL. match may be NULL. */
 const char *module_symbol_at(struct module *module, uint64_t address, struct arena *arena,
                              struct symbol_match *match);

@@ -131,12 +131,11 @@ static inline struct span bytes_at(struct marking *marking, uint64_t address, si
 }
 
 /* A collection since the copy has changed the references even on a sleeper's stack. */
-void marking_add_stack(struct marking *marking, const struct thread *thread)
+void marking_add_stack(struct marking *marking, const struct thread *thread, struct span stack)
 {
     struct memory *memory = &marking->graph.target->memory;
-    AUTO_FREE(uint8_t) bytes = xmalloc(thread->stack.size + sizeof(thread->registers.value));
-    size_t size =
-        align_down(memory->read(memory, thread->stack.start, bytes, thread->stack.size), WORD);
+    AUTO_FREE(uint8_t) bytes = xmalloc(stack.size + sizeof(thread->registers.value));
+    size_t size = align_down(memory->read(memory, stack.start, bytes, stack.size), WORD);
     memcpy(bytes + size, thread->registers.value, sizeof(thread->registers.value));
     struct span words = {.size = size + sizeof(thread->registers.value), bytes};
     marking_add_roots(marking, words);

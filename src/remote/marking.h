@@ -41,7 +41,7 @@ void marking_add_root(struct marking *marking, uint64_t object);
 /* Adds each reference among these bytes, such as a stack's. */
 void marking_add_roots(struct marking *marking, struct span bytes);
 /* Adds its registers, and the part of its stack that was in use, as that is now. */
-void marking_add_stack(struct marking *marking, const struct thread *thread);
+void marking_add_stack(struct marking *marking, const struct thread *thread, struct span stack);
 /* Visits all that the roots so far lead to. False if time ran out. */
 bool marking_run(struct marking *marking);
 bool marking_has(struct marking *marking, uint64_t object);

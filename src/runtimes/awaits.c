@@ -10,6 +10,10 @@
 #define MOST_HOLDERS 16
 /* The timers of an idle runtime use this much, and no collection does. */
 #define IDLE_CPU_TIME (300 * MICROSECOND)
+/* The time of a thread that is still on a CPU is counted only this often. */
+#define LONGEST_TICK (10 * MILLISECOND)
+#define MOST_SEARCHES 8
+#define PATIENCE (200 * MILLISECOND) /* after which the second search is the last */
 
 struct link {
     size_t inner, outer; /* the functions next to it in its chain */
@@ -39,31 +43,43 @@ static int64_t cpu_time(const struct target *target)
 static uint64_t fingerprint_of(const struct await *await)
 {
     const struct code_name *name = &await->frame->name;
-    return hash_string(
-        hash_mix(hash_mix(await->awaited, await->caller), (uint64_t)name->line << 8 | await->state),
-        name->function);
+    return hash_string(hash_mix(hash_mix(await->awaited ^ await->stamp, await->caller),
+                                (uint64_t)name->line << 8 | await->state),
+                       name->function);
 }
 
-/* A collector may move them, and a function may go on, so one search of a busy heap proves little.
+/*
+ * A collector may move them, and a function may go on, so one search of a busy heap proves little.
+ * Returns whether another is worth making: a new function may have taken the address of one that
+ * has ended at the same place, and so seem to have stayed.
  */
-static void search_again(struct heap_search *search, const struct await_source *source,
+static bool search_again(struct heap_search *search, const struct await_source *source,
                          struct awaits *found)
 {
-    struct hash_map before = {0};
+    struct hash_map before = {0}, busy_places = {0};
     VECTOR_EACH (await, &found->list)
         hash_map_put(&before, await->key, await->is_doubtful ? 0 : fingerprint_of(await));
     struct awaits again = {0};
     heap_search_refresh(search);
     source->find(source->context, search, &again);
-    bool is_whole = !search->is_cut_short;
+    bool is_whole = !search->is_cut_short, is_worth_more = false;
     vector_free(is_whole ? &found->list : &again.list);
     *found = is_whole ? again : *found;
     search->is_cut_short = false;
     VECTOR_EACH (await, &found->list) {
         const uint64_t *fingerprint = hash_map_find(&before, await->key);
-        await->is_doubtful |= !is_whole || !fingerprint || *fingerprint != fingerprint_of(await);
+        if (is_whole && fingerprint && *fingerprint == fingerprint_of(await))
+            continue;
+        if (!await->is_doubtful)
+            hash_map_put(&busy_places, (uintptr_t)await->frame, 1);
+        await->is_doubtful = true;
     }
+    VECTOR_EACH (await, &found->list)
+        is_worth_more |=
+            !await->is_doubtful && hash_map_find(&busy_places, (uintptr_t)await->frame);
     hash_map_free(&before);
+    hash_map_free(&busy_places);
+    return is_worth_more;
 }
 
 /* One that several await, or that is one of several which its caller awaits, ends its chain. */
@@ -172,14 +188,17 @@ void add_awaits(struct process *process, struct task_walk *walk, const struct aw
                 struct hash_map *by_object)
 {
     AUTO_OWNER(struct awaits, list) found = {0};
-    int64_t used = cpu_time(process->target);
+    int64_t used = cpu_time(process->target), began = clock_now();
     struct heap_search search = heap_search_begin(process, source->what);
     source->find(source->context, &search, &found);
     if (search.is_cut_short)
         VECTOR_EACH (await, &found.list)
             await->is_doubtful = true;
-    else if (cpu_time(process->target) - used > IDLE_CPU_TIME)
-        search_again(&search, source, &found);
+    bool may_have_run = cpu_time(process->target) - used > IDLE_CPU_TIME ||
+                        (found.list.count && clock_now() - began < 2 * LONGEST_TICK);
+    bool is_unsure = !search.is_cut_short && !process->target->core && may_have_run;
+    for (int count = 1; is_unsure && count < MOST_SEARCHES; count++)
+        is_unsure = search_again(&search, source, &found) && !deadline_passed(began + PATIENCE);
     heap_search_end(&search, walk->warnings);
 
     AUTO_FREE(struct link) links = xcalloc(found.list.count + 1, sizeof(*links));
@@ -191,12 +210,4 @@ void add_awaits(struct process *process, struct task_walk *walk, const struct aw
         if (by_object && !chains.awaits[feeding->await].is_doubtful)
             hash_map_put(by_object, feeding->object, chains.awaits[feeding->await].key);
     vector_free(&chains.feedings);
-}
-
-bool thread_mentions(const struct thread *thread, uint64_t value, uint64_t end)
-{
-    size_t size =
-        end > thread->stack.start ? MIN(end - thread->stack.start, thread->stack.size) : 0;
-    return registers_hold(&thread->registers, value) ||
-           (size && memmem(thread->stack.bytes, size, &value, sizeof(value)));
 }

@@ -20,6 +20,7 @@ struct await {
     enum fiber_state state;
     const struct wait_form *form; /* needed if it is parked */
     const char *object;           /* for the form's words; it must last as long as the report */
+    uint64_t stamp;               /* optional: a hash of whatever changes when it runs */
     bool is_doubtful;             /* it may be garbage */
 };
 
@@ -38,7 +39,7 @@ struct await_source {
 /* The words of most waits. */
 #define AWAIT_FORM(names, class, words, ...)                                                       \
     {                                                                                              \
-        NULL, names, "await", class, words, __VA_ARGS__                                            \
+        NULL, names, AWAIT_KIND, class, words, __VA_ARGS__                                         \
     }
 
 /*
@@ -47,5 +48,3 @@ struct await_source {
  */
 void add_awaits(struct process *process, struct task_walk *walk, const struct await_source *source,
                 struct hash_map *chains);
-/* Whether the value is in the thread's registers, or on its stack below `end`. */
-bool thread_mentions(const struct thread *thread, uint64_t value, uint64_t end);

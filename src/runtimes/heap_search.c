@@ -4,6 +4,7 @@
 #include "remote/sweep.h"
 
 #define USUAL_BUDGET (2 * SECOND)
+#define LONGEST_STACK MIB
 
 struct word_search {
     const struct hash_map *wanted;
@@ -90,4 +91,17 @@ void heap_search(struct process *process, struct warnings *warnings, const struc
     struct heap_search search = heap_search_begin(process, what);
     heap_search_words(&search, wanted, found);
     heap_search_end(&search, warnings);
+}
+
+struct span stack_in_use(const struct process *process, const struct thread *thread,
+                         struct arena *arena)
+{
+    struct target *target = process->target;
+    uint64_t sp = align_down(thread->registers.value[target->arch->sp], sizeof(uint64_t));
+    const struct mapping *mapping = target->core ? maps_find(process->maps, sp) : NULL;
+    if (!mapping)
+        return thread->stack;
+    size_t size = MIN(mapping->end - sp, LONGEST_STACK);
+    uint8_t *bytes = arena_alloc(arena, size);
+    return (struct span){sp, target->memory.read(&target->memory, sp, bytes, size), bytes};
 }

@@ -33,3 +33,7 @@ void heap_search_words(struct heap_search *search, const struct hash_map *wanted
 /* A whole search for nothing else. */
 void heap_search(struct process *process, struct warnings *warnings, const struct hash_map *wanted,
                  const char *what, struct found_words *found);
+
+/* The part of a thread's stack that was in use: the stop's copy, or else a core's, in arena. */
+struct span stack_in_use(const struct process *process, const struct thread *thread,
+                         struct arena *arena);

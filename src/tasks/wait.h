@@ -58,6 +58,9 @@ enum wait_trait {
     WAIT_DEAF = 128, /* none of the descriptors that it watches is a client's or a listener */
 };
 
+/* The kind of wait of a function that is suspended on no stack. */
+#define AWAIT_KIND "await"
+
 struct wait {
     const char *kind; /* a label: "mutex", "chan send"…; "syscall" where no more is known */
     enum wait_class class;

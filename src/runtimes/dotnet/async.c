@@ -223,9 +223,10 @@ uint64_t clr_chain_awaited_by(struct dotnet *dotnet, const struct hash_map *chai
                               const struct thread *thread)
 {
     struct arena names = {0};
+    struct span stack = stack_in_use(dotnet->process, thread, &names);
     uint64_t found = 0;
-    for (uint64_t at = 0; !found && at < MIN(thread->stack.size, WAIT_DEPTH); at += WORD) {
-        uint64_t object = remote_word(&dotnet->clr, thread->stack.start + at);
+    for (uint64_t at = 0; !found && at < MIN(stack.size, WAIT_DEPTH); at += WORD) {
+        uint64_t object = remote_word(&dotnet->clr, stack.start + at);
         const uint64_t *chain = hash_map_find(chains, object);
         const char *type = chain ? clr_name_type(&dotnet->clr, &dotnet->assemblies,
                                                  remote_word(&dotnet->clr, object), &names)

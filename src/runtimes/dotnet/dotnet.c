@@ -151,7 +151,7 @@ static struct package package_of(const struct frame_names *frame)
 const struct runtime dotnet_runtime = {
     .info = {.labels = LIST(CLR_LABEL, ".NET"),
              .noun = "task",
-             .wait_labels = LIST("monitor", "Monitor.Wait", "Lock", "await"),
+             .wait_labels = LIST("monitor", "Monitor.Wait", "Lock", AWAIT_KIND),
              .modules =
                  LIST("libcoreclr.so", "libhostfxr.so", "libhostpolicy.so", "libSystem.*.so"),
              .is_library = is_framework,

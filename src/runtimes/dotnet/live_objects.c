@@ -122,7 +122,8 @@ void clr_visit_live_objects(const struct remote *clr, struct heap_search *search
     VECTOR_EACH (thread, &threads->list)
         marking_add_root(marking, REMOTE_CHAIN(clr, *thread, THREAD_LOCALS, LOCALS_STATICS));
     for (size_t i = 0; i < snapshot->thread_count; i++)
-        marking_add_stack(marking, &snapshot->threads[i]);
+        marking_add_stack(marking, &snapshot->threads[i],
+                          stack_in_use(search->process, &snapshot->threads[i], &visiting.arena));
     search->is_cut_short |= !marking_run(marking);
     marking_free(marking);
     hash_map_free(&visiting.types);

@@ -4,6 +4,7 @@
 #include "runtimes/hotspot/code_cache.h"
 #include "runtimes/hotspot/frames.h"
 #include "runtimes/hotspot/jars.h"
+#include "runtimes/hotspot/kotlin/coroutines.h"
 #include "runtimes/hotspot/thread_tasks.h"
 #include "runtimes/hotspot/virtual/unmounted.h"
 #include "runtimes/unlisted/scripts.h"
@@ -112,6 +113,8 @@ static void describe(void *state, struct task_walk *walk)
     VECTOR_EACH (thread, &threads)
         java_add_thread(&owners, thread);
     java_add_unmounted(&owners, &unmounted);
+    if (walk->wants_fibers && threads.count)
+        kotlin_add_coroutines(&hotspot->model, walk, &threads);
     java_unmounted_free(&unmounted);
     java_owners_free(&owners);
 }

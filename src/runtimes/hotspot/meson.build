@@ -7,8 +7,11 @@ sources += files(
   'hotspot.c',
   'jars.c',
   'jvm.c',
+  'kotlin/coroutines.c',
+  'kotlin/metadata.c',
   'layout.c',
   'library.c',
+  'live_objects.c',
   'methods.c',
   'objects.c',
   'thread_tasks.c',
@@ -21,5 +24,5 @@ sources += files(
   'waits.c',
   'zgc.c',
 )
-runtimes += 'hotspot'
+runtimes += ['hotspot', 'kotlin']
 unit_tests += 'zgc'

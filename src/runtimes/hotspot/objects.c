@@ -86,7 +86,7 @@ uint64_t java_decode_wide(struct java_heap *heap, uint64_t reference)
     return zgc->kind ? zgc_resolve(zgc, &heap->memory, heap->colour, reference) : reference;
 }
 
-static uint64_t reference_at(struct java_heap *heap, uint64_t slot)
+uint64_t java_reference_at(struct java_heap *heap, uint64_t slot)
 {
     uint32_t narrow = 0;
     if (!slot)
@@ -118,12 +118,7 @@ const struct java_class *java_class_of(struct java_heap *heap, uint64_t object)
     if (!object || !memory_read(heap->memory.memory, object, header, sizeof(header)) ||
         heap->only_copies)
         return NULL;
-    uint64_t narrow = model->has_compact_headers
-                          ? header[0] >> remote_constant(&heap->memory, MARK_CLASS_SHIFT) % 64
-                          : (uint32_t)header[1];
-    return java_class_at(model->jvm, model->has_narrow_classes
-                                         ? model->class_base + (narrow << model->class_shift)
-                                         : header[1]);
+    return java_class_at(model->jvm, java_decode_class(model, java_class_word(model, header)));
 }
 
 bool java_has(struct java_heap *heap, uint64_t object, enum java_field field)
@@ -141,7 +136,7 @@ uint64_t java_slot(struct java_heap *heap, uint64_t object, enum java_field fiel
 
 uint64_t java_reference(struct java_heap *heap, uint64_t object, enum java_field field)
 {
-    return reference_at(heap, java_slot(heap, object, field));
+    return java_reference_at(heap, java_slot(heap, object, field));
 }
 
 uint64_t java_number(struct java_heap *heap, uint64_t object, enum java_field field, size_t size)
@@ -160,7 +155,7 @@ static uint64_t static_slot(struct java_heap *heap, enum java_field field)
 
 uint64_t java_static_reference(struct java_heap *heap, enum java_field field)
 {
-    return reference_at(heap, static_slot(heap, field));
+    return java_reference_at(heap, static_slot(heap, field));
 }
 
 uint64_t java_static_int(struct java_heap *heap, enum java_field field)
@@ -175,7 +170,7 @@ static uint64_t array_parts(struct java_heap *heap, uint64_t array, uint32_t *le
 {
     const struct java_model *model = heap->model;
     const struct java_class *class = java_class_of(heap, array);
-    uint64_t length_offset = model->has_compact_headers ? 8 : model->has_narrow_classes ? 12 : 16;
+    uint64_t length_offset = java_header_size(model);
     *length = 0;
     return class && class->layout < 0 &&
                    memory_read_u32(heap->memory.memory, array + length_offset, length)
@@ -195,7 +190,7 @@ uint64_t java_array_element(struct java_heap *heap, uint64_t array, size_t index
     uint32_t length;
     uint64_t elements = array_parts(heap, array, &length);
     size_t size = heap->model->has_narrow_references ? sizeof(uint32_t) : WORD;
-    return index < length ? reference_at(heap, elements + index * size) : 0;
+    return index < length ? java_reference_at(heap, elements + index * size) : 0;
 }
 
 const char *java_string(struct java_heap *heap, uint64_t string, struct arena *arena)

@@ -43,6 +43,28 @@ uint64_t java_mirror(struct java_heap *heap, uint64_t class);
 uint64_t java_decode_narrow(const struct java_heap *heap, uint32_t reference);
 uint64_t java_decode_wide(struct java_heap *heap, uint64_t reference);
 
+/* The reference that is stored at an address, or 0. */
+uint64_t java_reference_at(struct java_heap *heap, uint64_t slot);
+
+static inline uint64_t java_header_size(const struct java_model *model)
+{
+    return model->has_compact_headers ? 8 : model->has_narrow_classes ? 12 : 16;
+}
+
+/* The part of an object's first two words that names its class. */
+static inline uint64_t java_class_word(const struct java_model *model, const uint64_t header[2])
+{
+    return model->has_compact_headers
+               ? header[0] >> remote_constant(&model->jvm->vm, MARK_CLASS_SHIFT) % 64
+           : model->has_narrow_classes ? (uint32_t)header[1]
+                                       : header[1];
+}
+
+static inline uint64_t java_decode_class(const struct java_model *model, uint64_t word)
+{
+    return model->has_narrow_classes ? model->class_base + (word << model->class_shift) : word;
+}
+
 const struct java_class *java_class_of(struct java_heap *heap, uint64_t object);
 /* Whether the object has the field. */
 bool java_has(struct java_heap *heap, uint64_t object, enum java_field field);

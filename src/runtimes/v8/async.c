@@ -16,8 +16,8 @@
 #define LONGEST_ARRAY (1 << 27)
 #define PROPERTY_COUNT_MASK 0x3ff
 
-static const struct wait_form for_promise = AWAIT_FORM(NULL, WAIT_EVENT, "awaiting a promise"),
-                              for_timer = AWAIT_FORM(NULL, WAIT_TIME, "awaiting a timer");
+static const struct wait_form for_promise = AWAIT_FORM(NULL, WAIT_EVENT, "waiting for a promise"),
+                              for_timer = AWAIT_FORM(NULL, WAIT_TIME, "waiting for a timer");
 
 struct listing {
     struct v8_heap *heap;

@@ -39,9 +39,8 @@ uint64_t js_pending_callback(struct v8_heap *heap, uint64_t timer)
 }
 
 /* Nothing exported points to it, but the thread that runs it does. Its ring of handles tells it. */
-static uint64_t find_loop(const struct remote *remote, const struct thread *thread)
+static uint64_t find_loop(const struct remote *remote, struct span stack)
 {
-    struct span stack = {.size = thread->stack.size, thread->stack.bytes};
     uint64_t outermost = 0;
     // A blocking call runs a loop of its own, further in.
     for (size_t at = 0; at < stack.size; at += WORD) {
@@ -128,7 +127,8 @@ void js_list_keepers(struct v8_heap *heap, const struct v8_census *census, struc
     uint64_t loop = 0;
     for (size_t i = 0; i < walk->reader->thread_count; i++)
         if (walk->reader->threads[i].tid == process->target->identity.pid)
-            loop = find_loop(remote, &walk->reader->threads[i]);
+            loop =
+                find_loop(remote, stack_in_use(process, &walk->reader->threads[i], &heap->arena));
     bool has_timers = false;
     AUTO_VECTOR(struct keeper) handles = {0};
     uint64_t links = loop ? remote_word(remote, loop + LOOP_HANDLES) : 0;

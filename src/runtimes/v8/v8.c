@@ -156,7 +156,7 @@ static struct package package_of(const struct frame_names *frame)
 const struct runtime v8_runtime = {
     .info = {.labels = LIST(NODE_LABEL),
              .noun = "task",
-             .wait_labels = LIST("await"),
+             .wait_labels = LIST(AWAIT_KIND),
              .modules = LIST("node", "libnode.so*", "libuv.so*"),
              .interpreters = LIST("*Builtins_JSEntry", "v8::internal::Execution::Call*"),
              .is_library = is_library,

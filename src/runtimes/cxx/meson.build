@@ -1,0 +1,6 @@
+sources += files(
+  'coroutines.c',
+  'kinds.c',
+  'malloc_blocks.c',
+)
+runtimes += 'cxx'

@@ -42,7 +42,7 @@ async function churn() {
   for (;;) await step(new Array(500).fill(0)); // at churn
 }
 
-for (let i = 0; i < (count || 3); i++) outer();
+for (let i = 0; i < (mode ? count : 3); i++) outer();
 if (mode === 'heap') globalThis.heap = Array.from({ length: 1e7 }, (_, i) => ({ i, list: [i] }));
 if (mode === 'churn') for (let i = 0; i < 8; i++) churn();
 if (!mode) {

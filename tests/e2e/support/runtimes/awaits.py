@@ -7,6 +7,7 @@ from ..paths import TARGETS
 from ..programs import build, build_directory, conda_runtime, made_once
 from .dotnet import build_assembly, dotnet_environment, dotnet_root
 from .jvm import tool
+from .scripts import interpreter
 
 SOURCES = {"node": "awaits.js", "dotnet": "Awaits.cs", "kotlin": "Awaits.kt", "c++": "awaits.cc"}
 
@@ -35,7 +36,7 @@ def command(language, variant):
     source = f"awaits/{SOURCES[language]}"
     first, *flags = str(variant).split()
     if language == "node":
-        return [conda_runtime(f"node{first}", f"nodejs={first}") / "bin/node", TARGETS / source]
+        return [interpreter("node", first), TARGETS / source]
     if language == "dotnet":
         settings = [f"{key}={value}" for key, value in dotnet_environment().items()]
         assembly = build_assembly(source, "-debug:embedded", *flags, version=int(first))

@@ -21,7 +21,7 @@ def measure(bench: Bench, language: str, mode: str, count: int) -> tuple[Run, Ru
     with Target(*command(language, PROGRAMS[language]), mode, count) as target:
         target.read_until()
         wait_asleep(target.pid)
-        whole = bench.dump(target.pid, "-f", "json", "--fibers", "all")
+        whole = bench.dump(target.pid, "-f", "json")
         bare = bench.dump(target.pid, "-f", "json", "--fibers", "none")
         size = resident_gb(target.pid)
     if len(json.loads(whole.output)["processes"][0]["fibers"]) < count:

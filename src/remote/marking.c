@@ -68,7 +68,7 @@ static inline struct block *block_of(struct marking *marking, uint64_t object)
                : find_block(marking, align_down(object, BLOCK_SIZE));
 }
 
-static inline void reach(struct marking *marking, uint64_t object)
+__attribute__((always_inline)) static inline void reach(struct marking *marking, uint64_t object)
 {
     struct block *block = block_of(marking, object);
     uint64_t index = object % BLOCK_SIZE / WORD, bit = UINT64_C(1) << index % 64;
@@ -90,22 +90,30 @@ void marking_add_root(struct marking *marking, uint64_t object)
     reach(marking, object);
 }
 
-void marking_add_roots(struct marking *marking, struct span bytes)
+__attribute__((always_inline)) static inline void reach_each(struct marking *marking,
+                                                             struct span bytes)
 {
     const struct object_graph *graph = &marking->graph;
-    for (size_t at = 0; at + graph->width <= bytes.size; at += graph->width) {
-        uint32_t narrow;
-        uint64_t reference;
-        memcpy(&narrow, bytes.bytes + at, sizeof(narrow));
-        if (graph->width == sizeof(narrow))
-            reference = narrow;
-        else
+    uint64_t base = graph->base - graph->tag;
+    unsigned shift = graph->shift;
+    if (graph->width == sizeof(uint32_t))
+        for (size_t at = 0; at + sizeof(uint32_t) <= bytes.size; at += sizeof(uint32_t)) {
+            uint32_t reference;
             memcpy(&reference, bytes.bytes + at, sizeof(reference));
-        if (reference && graph->decode)
-            reach(marking, graph->decode(graph->context, reference));
-        else if (reference)
-            reach(marking, graph->base + (reference << graph->shift) - graph->tag);
-    }
+            if (reference)
+                reach(marking, base + ((uint64_t)reference << shift));
+        }
+    else
+        for (size_t at = 0; at + WORD <= bytes.size; at += WORD) {
+            uint64_t reference;
+            memcpy(&reference, bytes.bytes + at, sizeof(reference));
+            reach(marking, base + reference);
+        }
+}
+
+void marking_add_roots(struct marking *marking, struct span bytes)
+{
+    reach_each(marking, bytes);
 }
 
 /* The bytes from an address on: at least `least` unless they cannot be read, which gives none. */
@@ -155,7 +163,7 @@ static void visit(struct marking *marking, uint64_t object, size_t read_ahead)
          at += bytes.size) {
         bytes = bytes_at(marking, at, graph->width, MAX(end - at, read_ahead));
         bytes.size = MIN(bytes.size, end - at) & -(uint64_t)graph->width;
-        marking_add_roots(marking, bytes);
+        reach_each(marking, bytes);
         // An array may have pages that were never touched.
         if (!bytes.size) {
             size_t next = vector_upper_bound(&graph->memory->list, .start, at);

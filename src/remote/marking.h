@@ -19,11 +19,9 @@ struct object_graph {
     struct target *target;
     const struct ranges *memory; /* all that may be read */
     int64_t deadline;
-    /* A reference is `width` bytes, has the tag in its two lowest bits, and is scaled from a base.
-     */
+    /* A reference has `width` bytes, and a tag added. One of 4 bytes is scaled from a base. */
     unsigned width, tag, shift;
     uint64_t base;
-    uint64_t (*decode)(void *context, uint64_t reference); /* optional: takes the place of those */
     /*
      * Called once for each address that is reached, with the bytes there. Says where its references
      * are: nowhere, if it is no object.

@@ -14,6 +14,19 @@
 #define FIRST_OWN_BYTE 16
 #define REGISTERS 16
 
+/* Few symbols have a dot, and memchr is several times as fast as memmem. */
+static bool names_a_coroutine(struct span names)
+{
+    const char *end = (const char *)names.bytes + names.size;
+    for (const char *dot = (const char *)names.bytes; (dot = memchr(dot, '.', end - dot)); dot++) {
+        size_t left = (size_t)(end - dot);
+        if ((left >= sizeof(GCC_RESUME) && !memcmp(dot, GCC_RESUME, sizeof(GCC_RESUME))) ||
+            (left >= sizeof(CLANG_RESUME) && !memcmp(dot, CLANG_RESUME, sizeof(CLANG_RESUME))))
+            return true;
+    }
+    return false;
+}
+
 bool module_may_have_coroutines(struct module *module)
 {
     bool may = false;
@@ -21,9 +34,7 @@ bool module_may_have_coroutines(struct module *module)
         struct span names =
             module->file ? elf_file_section(module->file, ".strtab") : (struct span){0};
         // Opening every library's debug file would cost more than the rest of a small dump.
-        may = names.size ? memmem(names.bytes, names.size, GCC_RESUME, sizeof(GCC_RESUME)) ||
-                               memmem(names.bytes, names.size, CLANG_RESUME, sizeof(CLANG_RESUME))
-                         : module->is_executable;
+        may = names.size ? names_a_coroutine(names) : module->is_executable;
     }
     return may;
 }

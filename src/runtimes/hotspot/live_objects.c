@@ -2,7 +2,7 @@
 
 #include "remote/marking.h"
 
-#define RECENT_SHAPES 256
+#define RECENT_SHAPES 251
 #define MARK_STATE 3
 #define IS_FORWARDED 3
 #define LONGEST_MIRROR (64 * KIB)
@@ -58,7 +58,7 @@ static struct object_part visit(void *context, uint64_t object,
     if ((header[0] & MARK_STATE) == IS_FORWARDED)
         return (struct object_part){0};
     uint64_t key = java_class_word(model, header);
-    const struct shape **slot = &visiting->recent[hash_mix(key, 0) % RECENT_SHAPES];
+    const struct shape **slot = &visiting->recent[key % RECENT_SHAPES];
     if (!*slot || (*slot)->class != key)
         *slot = read_shape(visiting, key);
     const struct shape *shape = *slot;

@@ -14,6 +14,7 @@
 #define WORD sizeof(uint64_t)
 #define FIRST_OTHER_TYPE 128 /* than a string's */
 #define LONGEST_ARRAY (1 << 27)
+#define RECENT_SHAPES 251
 #define PROPERTY_COUNT_MASK 0x3ff
 
 static const struct wait_form for_promise = AWAIT_FORM(NULL, WAIT_EVENT, "waiting for a promise"),
@@ -26,6 +27,9 @@ struct listing {
     struct hash_map shapes;   /* by map: see shape_of */
     struct hash_map suspects; /* the generators that marking has yet to reach */
     size_t unreached;
+    struct recent_shape {
+        uint64_t map, shape;
+    } recent[RECENT_SHAPES];
 };
 
 static const struct logical_frame *frame_of(struct listing *listing, uint64_t generator)
@@ -130,12 +134,18 @@ static struct object_part visit(void *context, uint64_t object,
     // The rest of the heap can tell nothing more.
     if (!listing->unreached)
         return (struct object_part){0};
-    uint64_t shape = value_in(&listing->shapes, words[0]);
-    if (!shape)
-        hash_map_put(&listing->shapes, words[0],
-                     shape = shape_of(listing->heap, v8_object(words[0])));
+    struct recent_shape *recent = &listing->recent[words[0] / WORD % RECENT_SHAPES];
+    if (recent->map != words[0] || !recent->shape) {
+        uint64_t known = value_in(&listing->shapes, words[0]);
+        if (!known)
+            hash_map_put(&listing->shapes, words[0],
+                         known = shape_of(listing->heap, v8_object(words[0])));
+        *recent = (struct recent_shape){words[0], known};
+    }
+    uint64_t shape = recent->shape;
     if (shape < NO_REFERENCES) {
-        listing->unreached -= hash_map_find(&listing->suspects, object) != NULL;
+        if (shape * WORD > remote_constant(&listing->heap->remote, GENERATOR_RESULT))
+            listing->unreached -= hash_map_find(&listing->suspects, object) != NULL;
         return (struct object_part){0, shape * WORD};
     }
     uint64_t length = (uint32_t)v8_integer(words[1]) & (shape == ITEMS ? ~0U : PROPERTY_COUNT_MASK);
@@ -160,6 +170,7 @@ static void doubt_garbage(struct listing *listing, struct heap_search *search, s
     marking_free(marking);
     hash_map_free(&listing->suspects);
     hash_map_free(&listing->shapes);
+    memset(listing->recent, 0, sizeof(listing->recent));
 }
 
 static void find(void *context, struct heap_search *search, struct awaits *found)

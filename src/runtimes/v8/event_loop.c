@@ -39,19 +39,20 @@ uint64_t js_pending_callback(struct v8_heap *heap, uint64_t timer)
 }
 
 /* Nothing exported points to it, but the thread that runs it does. Its ring of handles tells it. */
-static uint64_t find_loop(const struct remote *remote, struct span stack)
+static uint64_t find_loop(const struct remote *remote, const struct maps *maps, struct span stack)
 {
-    uint64_t outermost = 0;
     // A blocking call runs a loop of its own, further in.
-    for (size_t at = 0; at < stack.size; at += WORD) {
-        uint64_t loop = record_word(stack, at);
-        uint64_t links = loop && loop % WORD == 0 ? remote_word(remote, loop + LOOP_HANDLES) : 0;
-        if (links && links != loop + LOOP_HANDLES &&
+    for (size_t at = align_down(stack.size, WORD); at >= WORD; at -= WORD) {
+        uint64_t loop = record_word(stack, at - WORD);
+        const struct mapping *mapping = loop % WORD ? NULL : maps_find(maps, loop);
+        uint64_t links =
+            mapping && mapping->writable ? remote_word(remote, loop + LOOP_HANDLES) : 0;
+        if (links % WORD == 0 && links != loop + LOOP_HANDLES && maps_find(maps, links) &&
             remote_word(remote, links + WORD) == loop + LOOP_HANDLES &&
             remote_word(remote, links - HANDLE_LINKS + HANDLE_LOOP) == loop)
-            outermost = loop;
+            return loop;
     }
-    return outermost;
+    return 0;
 }
 
 static struct keeper keeper_of(const struct remote *remote, uint64_t handle, uint32_t type)
@@ -127,8 +128,8 @@ void js_list_keepers(struct v8_heap *heap, const struct v8_census *census, struc
     uint64_t loop = 0;
     for (size_t i = 0; i < walk->reader->thread_count; i++)
         if (walk->reader->threads[i].tid == process->target->identity.pid)
-            loop =
-                find_loop(remote, stack_in_use(process, &walk->reader->threads[i], &heap->arena));
+            loop = find_loop(remote, process->maps,
+                             stack_in_use(process, &walk->reader->threads[i], &heap->arena));
     bool has_timers = false;
     AUTO_VECTOR(struct keeper) handles = {0};
     uint64_t links = loop ? remote_word(remote, loop + LOOP_HANDLES) : 0;

@@ -7,7 +7,7 @@ import pytest
 from support.cores import gcore, read_core
 from support.processes import wait_asleep, wait_until
 from support.programs import build
-from support.reports import dump, dump_process, frames, stackdump, thread_named, warning_codes
+from support.reports import dump, dump_process, frames, functions, stackdump, thread_named, warning_codes
 from support.runtimes.awaits import SOURCES, command, marked_lines
 from support.versions import on_versions
 
@@ -147,7 +147,8 @@ def test_nothing_false_is_certain_under_allocation(start, language, variant):
         process = dump_process(target.pid, status=(0, 1))
         chains = Counter(chain for chain, _ in certain_chains(process, SOURCES[language]))
         assert set(chains) <= {"inner outer", "step churn", "step", "churn"}
-        assert chains["inner outer"] <= 50
+        innermost = [functions(process, fiber)[0] for fiber in process["fibers"]]
+        assert chains["inner outer"] <= sum(name.endswith("inner") for name in innermost) == 50
         assert chains["step churn"] + max(chains["step"], chains["churn"]) <= 8
         # Half a chain is true only while a thread runs the other half.
         assert chains["step"] + chains["churn"] <= (1 if language in ("node", "c++") else 8)

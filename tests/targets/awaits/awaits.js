@@ -44,6 +44,7 @@ async function churn() {
 
 for (let i = 0; i < (mode ? count : 3); i++) outer();
 if (mode === 'heap') globalThis.heap = Array.from({ length: 1e7 }, (_, i) => ({ i, list: [i] }));
+if (mode === 'churn') globalThis.waiters = waiters;
 if (mode === 'churn') for (let i = 0; i < 8; i++) churn();
 if (!mode) {
   gatherer();

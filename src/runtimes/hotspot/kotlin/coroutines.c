@@ -37,7 +37,7 @@ struct type {
     enum role role;
     const struct java_class *class;
     uint32_t next; /* towards the outermost function */
-    uint32_t state, label, intercepted, job;
+    uint32_t state, label, intercepted, job, boxed;
     const struct wait_form *form;
     bool is_pending; /* as the state of a cancellable continuation */
 };
@@ -74,6 +74,8 @@ static uint32_t offset_of(struct jvm *jvm, const struct java_class *class, const
 static struct type read_type(struct jvm *jvm, const struct java_class *class)
 {
     struct type type = {.class = class};
+    if (extends(class, LIST("kotlinx.atomicfu.AtomicRef")))
+        type.boxed = offset_of(jvm, class, LIST("value"));
     if (!extends(class, LIST(INTERNAL "*", KOTLINX "*", "kotlin.coroutines.SafeContinuation")))
         return type;
     type.form = wait_form_find(forms, NULL, class->name);
@@ -120,6 +122,14 @@ static const struct type *type_of(struct listing *listing, uint64_t object)
 static uint64_t field(struct listing *listing, uint64_t object, uint32_t offset)
 {
     return offset ? java_reference_at(&listing->heap, object + offset) : 0;
+}
+
+/* Debian's build of the library keeps it in a box. */
+static const struct type *state_of(struct listing *listing, uint64_t object)
+{
+    uint64_t state = field(listing, object, type_of(listing, object)->state);
+    uint32_t boxed = type_of(listing, state)->boxed;
+    return type_of(listing, boxed ? field(listing, state, boxed) : state);
 }
 
 static const void *wants(void *context, const struct java_class *class)
@@ -185,7 +195,7 @@ static void add_frame(struct listing *listing, uint64_t frame, const struct type
 static void note_wait(struct listing *listing, uint64_t object, const struct type *type)
 {
     struct await *await = await_at(listing, field(listing, object, type->next));
-    const struct type *state = type_of(listing, field(listing, object, type->state));
+    const struct type *state = state_of(listing, object);
     const char *state_name = state->class ? state->class->name : "";
     if (!await)
         return;
@@ -198,8 +208,7 @@ static void note_wait(struct listing *listing, uint64_t object, const struct typ
         await->form = await->form ?: state->form;
     } else if (type->role == HOLDER) {
         // A cancelled wait may still be queued.
-        uint64_t held = field(listing, object, type->next);
-        if (!type_of(listing, field(listing, held, type_of(listing, held)->state))->is_pending)
+        if (!state_of(listing, field(listing, object, type->next))->is_pending)
             return;
         await->form = type->form;
         await->awaited = field(listing, object, type->job);

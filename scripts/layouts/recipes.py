@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 from support.runtimes import julia, python, scripts
@@ -66,7 +67,9 @@ def inspect_ruby(prefix: Path) -> Build:
 
 
 def inspect_julia(prefix: Path) -> Build:
-    build = release_in(only(prefix, "include/julia/julia_version.h").read_text(), r'VERSION_STRING\s+"')
+    build = release_in(
+        only(prefix, "include/julia/julia_version.h").read_text(), r'VERSION_STRING\s+"'
+    )
     build.debug_files = [only(prefix, "lib/julia/libjulia-internal.so")]
     return build
 
@@ -78,11 +81,9 @@ def inspect_bash(prefix: Path) -> Build:
 
 
 RECIPES = {
-    "bash": Recipe("bash", lambda version: scripts.interpreter("bash", version), inspect_bash),
+    "bash": Recipe("bash", partial(scripts.interpreter, "bash"), inspect_bash),
     "python": Recipe("Python", python.python, inspect_python, own_table="_Py_DebugOffsets"),
-    "php": Recipe("PHP", lambda version: scripts.interpreter("php", version), inspect_php),
-    "ruby": Recipe(
-        "Ruby", lambda version: scripts.interpreter("ruby", version), inspect_ruby, ("x86_64",)
-    ),
+    "php": Recipe("PHP", partial(scripts.interpreter, "php"), inspect_php),
+    "ruby": Recipe("Ruby", partial(scripts.interpreter, "ruby"), inspect_ruby, ("x86_64",)),
     "julia": Recipe("Julia", julia.julia, inspect_julia, ("x86_64",)),
 }

@@ -22,7 +22,7 @@ class Field:
 
 
 def folder_of(runtime: str) -> Path:
-    return ROOT / "src" / "runtimes" / runtime / "layouts"
+    return Path(ROOT, "src", "runtimes", runtime, "layouts")
 
 
 def fields_of(runtime: str) -> list[Field]:
@@ -39,7 +39,9 @@ def fields_of(runtime: str) -> list[Field]:
 
 def resolve(files: list[Path], wanted: list[tuple[str, str]]) -> list[list[int]]:
     """[offset, size, shift, bits] of each (type, member), by the resolver that stackdump uses."""
-    subprocess.run(["ninja", "-C", BUILD, "--quiet", "resolve-layout"], check=True, stdout=subprocess.DEVNULL)
+    subprocess.run(
+        ["ninja", "-C", BUILD, "--quiet", "resolve-layout"], check=True, stdout=subprocess.DEVNULL
+    )
     lines = "".join(f"{kind} {member}\n" for kind, member in wanted)
     output = subprocess.check_output([BUILD / "resolve-layout", *files], input=lines, text=True)
     return [[int(word) for word in line.split()] for line in output.splitlines()]

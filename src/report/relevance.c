@@ -32,6 +32,15 @@ static enum relevance by_wait(const struct wait *wait, const struct report_stack
                : RELEVANCE_WAITING;
 }
 
+/* Then its main thread is only one of those that run them. An event loop says what they await. */
+static bool has_stackful_fibers(const struct report_process *process)
+{
+    VECTOR_EACH (fiber, &process->fibers)
+        if (fiber->wait)
+            return !same_string(fiber->wait->kind, AWAIT_KIND);
+    return process->fibers.count;
+}
+
 enum relevance thread_activity(const struct report_process *process,
                                const struct report_thread *thread)
 {
@@ -49,7 +58,7 @@ enum relevance thread_activity(const struct report_process *process,
     if (is_main && traffic_is_engaged(&process->traffic))
         return RELEVANCE_BLOCKED;
     enum relevance relevance = by_wait(thread->wait, stack);
-    return is_main && !process->fibers.count ? MIN(relevance, RELEVANCE_IDLE) : relevance;
+    return is_main && !has_stackful_fibers(process) ? MIN(relevance, RELEVANCE_IDLE) : relevance;
 }
 
 enum relevance fiber_activity(const struct report_process *process, const struct task *fiber)

@@ -200,6 +200,8 @@ void add_awaits(struct process *process, struct task_walk *walk, const struct aw
     for (int count = 1; is_unsure && count < MOST_SEARCHES; count++)
         is_unsure = search_again(&search, source, &found) && !deadline_passed(began + PATIENCE);
     heap_search_end(&search, walk->warnings);
+    if (!found.list.items)
+        return;
 
     AUTO_FREE(struct link) links = xcalloc(found.list.count + 1, sizeof(*links));
     struct chains chains = {found.list.items, found.list.count, links};

@@ -43,8 +43,9 @@ struct await_source {
     }
 
 /*
- * Adds the chains to the walk. Those that a second search does not repeat are uncertain. `chains`,
- * if it is not NULL, then maps each `result` and `fed` to the key of a fiber that completes it.
+ * Adds the chains to the walk. Those that a second search does not repeat are uncertain.
+ * `by_object`, if it is not NULL, then maps each `result` and `fed` to the key of a fiber that
+ * completes it.
  */
 void add_awaits(struct process *process, struct task_walk *walk, const struct await_source *source,
-                struct hash_map *chains);
+                struct hash_map *by_object);

@@ -135,7 +135,9 @@ static enum way choose_way(const struct pass *pass, const struct tracee *tracee)
     if (tracer->may_sample && may_preempt(tracee) && has_tries(tracee, WAY_PREEMPT_BY_SAMPLE) &&
         (tracee->gives_samples || !tracee->tries[WAY_PREEMPT_BY_SAMPLE]))
         return WAY_PREEMPT_BY_SAMPLE;
-    if (!tracee->gives_samples && may_stop_when_preempted(pass, tracee)) {
+    // A mere sample has no script frames.
+    if ((!tracee->gives_samples || tracer->request->has_own_frames) &&
+        may_stop_when_preempted(pass, tracee)) {
         bool may_use_timer =
             has_tries(tracee, WAY_CPU_TIMER) && !kernel_has_bug(BUG_CPU_TIMERS_IN_TICK);
         // Siblings that were busy may have come to rest, so the timer still gets a try now and

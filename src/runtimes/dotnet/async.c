@@ -231,7 +231,7 @@ uint64_t clr_chain_awaited_by(struct dotnet *dotnet, const struct hash_map *chai
         const char *type = chain ? clr_name_type(&dotnet->clr, &dotnet->assemblies,
                                                  remote_word(&dotnet->clr, object), &names)
                                  : NULL;
-        found = string_matches(type, LIST(TASKS "Task.SetOn*Mres")) ? *chain : 0;
+        found = chain && string_matches(type, LIST(TASKS "Task.SetOn*Mres")) ? *chain : 0;
     }
     arena_free(&names);
     return found;

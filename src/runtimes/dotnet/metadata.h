@@ -35,8 +35,8 @@ bool metadata_method_name(const struct metadata *metadata, uint32_t type_row, ui
                           char name[METADATA_MAX_NAME]);
 bool metadata_type(const struct metadata *metadata, uint32_t row, struct metadata_type *type);
 /* The row of a type's method of that name, and the address of its IL in the image; or 0. */
-uint32_t metadata_find_method(const struct metadata *metadata, uint32_t type_row, const char *name,
-                              uint32_t *virtual_address);
+uint32_t metadata_find_method(const struct metadata *metadata, uint32_t type_row,
+                              const char *wanted, uint32_t *virtual_address);
 bool metadata_field_name(const struct metadata *metadata, uint32_t row,
                          char name[METADATA_MAX_NAME]);
 

@@ -10,6 +10,6 @@ struct js_reaction {
 };
 
 /* Takes a promise's PROMISE_REACTIONS, and then each `next` until that is 0. */
-struct js_reaction js_reaction_at(struct v8_heap *heap, uint64_t reaction);
+struct js_reaction js_reaction_at(struct v8_heap *heap, uint64_t address);
 /* What a function leads to, if it is one of V8's own, such as a promise's `resolve`. */
 struct js_reaction js_effect_of(struct v8_heap *heap, uint64_t function);

@@ -7,7 +7,15 @@ import pytest
 from support.cores import gcore, read_core
 from support.processes import wait_asleep, wait_until
 from support.programs import build
-from support.reports import dump, dump_process, frames, functions, stackdump, thread_named, warning_codes
+from support.reports import (
+    dump,
+    dump_process,
+    frames,
+    functions,
+    stackdump,
+    thread_named,
+    warning_codes,
+)
 from support.runtimes.awaits import SOURCES, command, marked_lines
 from support.versions import on_versions
 
@@ -172,7 +180,9 @@ def test_what_keeps_node_alive(start, version):
     line = marked_lines(SOURCES["node"])["giveUp"]
     assert (named["callback"]["function"], named["callback"]["line"]) == ("giveUp", line)
     assert 7000_000 < named["due_ms"] <= named["length_ms"] == 7200_000
-    assert f"1 timer for giveUp (awaits.js:{line})" in " ".join(stackdump(target.pid).stdout.split())
+    assert f"1 timer for giveUp (awaits.js:{line})" in " ".join(
+        stackdump(target.pid).stdout.split()
+    )
     assert "giveUp" not in stackdump(target.pid, "--redact", "-f", "json").stdout
 
 

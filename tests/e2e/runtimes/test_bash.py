@@ -1,16 +1,16 @@
 """The frames of shell scripts, against what bash says itself."""
 
 from contextlib import contextmanager
+from pathlib import Path
 
 import pytest
-from support.builds import commands
 from support.cores import gcore, read_core
 from support.managed import line_marked, warning_messages
 from support.processes import Target, wait_until
 from support.reports import dump, dump_process, frames, stackdump
+from support.runtimes.builds import commands
 from support.runtimes.scripts import SCRIPTS, patched_copy
 from support.versions import on_versions
-from pathlib import Path
 
 JOB = SCRIPTS / "job.sh"
 every_version = on_versions(["4.4", "sid"], ["bookworm"], ["5.0", "5.1", "5.2"])
@@ -33,7 +33,16 @@ def places(process):
 @every_version
 @pytest.mark.parametrize(
     "how",
-    ["command_", "builtin_", "substitution", "condition", "subshell", "pipeline", "sourced", "recursion 40"],
+    [
+        "command_",
+        "builtin_",
+        "substitution",
+        "condition",
+        "subshell",
+        "pipeline",
+        "sourced",
+        "recursion 40",
+    ],
 )
 def test_frames_are_those_of_the_script(version, how):
     with job(version, *how.split()) as target:
@@ -46,7 +55,9 @@ def test_frames_are_those_of_the_script(version, how):
 def test_a_shell_that_waits_for_loops_is_at_their_line(version):
     with job(version, "loops") as target:
         expected = target.greeting[0].split("|")[1:]
-        wait_until(lambda: places(dump_process(target.pid, status=(0, 1))) == expected, expected, 10)
+        wait_until(
+            lambda: places(dump_process(target.pid, status=(0, 1))) == expected, expected, 10
+        )
 
 
 @every_version

@@ -42,7 +42,9 @@ def test_cycles_names_and_lines(start, tmp_path, version, symbols):
         assert found[name] == list(map(int, lines.split())) != [], name
     waits = {name: t["wait"]["description"] for name, t in by_name(process["threads"]).items()}
     assert waits["monitor 2"].startswith("waiting for monitor Account#")
-    assert waits["lock 1"].startswith("waiting for " + ("Lock 0x" if version > 8 else "monitor Lock#"))
+    assert waits["lock 1"].startswith(
+        "waiting for " + ("Lock 0x" if version > 8 else "monitor Lock#")
+    )
     assert waits["a waiter with a long name: größe"] == "waiting in Monitor.Wait on a Account"
     result = stackdump(target.pid, "--check")
     assert result.returncode == 3

@@ -176,7 +176,8 @@ def test_a_thread_that_spins_in_compiled_code_has_its_line(start):
     (25, "-XX:+UseParallelGC -XX:+UseCompactObjectHeaders"),
     (25, "-XX:+UseZGC"),
     (27, "-XX:+UseG1GC -Xbatch"),
-    rest=[(version, "-XX:+UseG1GC -Xbatch") for version in (23, 24, 25, 26)] + [(27, "-XX:+UseZGC")],
+    rest=[(version, "-XX:+UseG1GC -Xbatch") for version in (23, 24, 25, 26)]
+    + [(27, "-XX:+UseZGC")],
 )
 def test_every_virtual_thread_with_its_whole_stack(start, tmp_path, version, flags):
     target = start(
@@ -216,7 +217,13 @@ def assert_steps_are_true(stack):
     return len(steps)
 
 
-@jvms((8, "-XX:+UseParallelGC"), (21, "-XX:+UseParallelGC"), (25, "-XX:+UseZGC"), (27, "-XX:+UseG1GC"), rest=[(version, "-XX:+UseG1GC") for version in (11, 23, 24, 25, 26)])
+@jvms(
+    (8, "-XX:+UseParallelGC"),
+    (21, "-XX:+UseParallelGC"),
+    (25, "-XX:+UseZGC"),
+    (27, "-XX:+UseG1GC"),
+    rest=[(version, "-XX:+UseG1GC") for version in (11, 23, 24, 25, 26)],
+)
 def test_nothing_false_under_churn(start, version, flags):
     pid = start(*command(version, "Churn", "-Xmx256m", flags)).pid
     seen = whole = 0

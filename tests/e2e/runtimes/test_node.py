@@ -129,7 +129,7 @@ def test_a_program_that_waits_at_a_prompt_is_healthy(tmp_path):
     environment = {"HOME": str(tmp_path), "npm_config_update_notifier": "false"}
     with Target(node("24"), npm, "init", cwd=tmp_path, env=environment) as target:
         target.read_until("Press ^C")
-        wait_until(lambda: "in epoll_pwait" in first_screen(target.pid), "it waits for the answer")
+        wait_until(lambda: "1 pipe (fd 0)" in first_screen(target.pid), "it waits for the answer")
         assert not dump(target.pid, "--check", status=(0, 1))["findings"]
 
 

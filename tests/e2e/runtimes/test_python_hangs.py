@@ -4,7 +4,14 @@ import pytest
 from support.hangs import first_finding, holder_ids, wait_quiet
 from support.processes import wait_until
 from support.reports import by_name, dump, dump_process, stackdump
-from support.runtimes.python import command, every_gil, every_version, line_of, with_extension, with_task_names
+from support.runtimes.python import (
+    command,
+    every_gil,
+    every_version,
+    line_of,
+    with_extension,
+    with_task_names,
+)
 
 
 def verdicts(report):

@@ -67,7 +67,11 @@ def test_without_dwarf_waits_have_names_and_optimized_code_has_holders(start, tm
     assert all(threads[name]["wait"]["kind"] == KINDS[name] for name in locks)
     # parking_lot's waiters sleep on futexes of their own, so only DWARF tells their locks.
     expected = {(f"{kind} 1", f"{kind} 2"): False for kind in ("mutex", "rwlock")}
-    assert cycles(report) == expected if which == "newest" else cycles(report).items() <= expected.items()
+    assert (
+        cycles(report) == expected
+        if which == "newest"
+        else cycles(report).items() <= expected.items()
+    )
 
 
 def test_arguments(start):

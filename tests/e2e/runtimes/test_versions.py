@@ -6,12 +6,12 @@ import subprocess
 import sys
 
 import pytest
-from support.builds import BUILDS, KNOWN, SOURCES, commands
 from support.hangs import wait_quiet
 from support.managed import line_marked, warning_messages
 from support.paths import ROOT
 from support.processes import wait_until
 from support.reports import dump, dump_process, frames, stackdump
+from support.runtimes.builds import BUILDS, KNOWN, SOURCES, commands
 from support.runtimes.dotnet import dotnet_environment
 from support.runtimes.golang import build_go
 from support.versions import on_versions
@@ -37,7 +37,9 @@ def places(process, source):
 
 
 def deadlocks(report):
-    return [len(finding["tasks"]) for finding in report["findings"] if finding["kind"] == "deadlock"]
+    return [
+        len(finding["tasks"]) for finding in report["findings"] if finding["kind"] == "deadlock"
+    ]
 
 
 def report_when_hung(pid, source, expected_deadlocks):
@@ -100,7 +102,9 @@ def test_a_table_is_listed_and_says_where_it_came_from(table):
 
 
 @pytest.mark.own_build
-@pytest.mark.parametrize("build", ["python 3.6", "python 3.15", "php 7.4", "bash 4.4", "julia 1.12"])
+@pytest.mark.parametrize(
+    "build", ["python 3.6", "python 3.15", "php 7.4", "bash 4.4", "julia 1.12"]
+)
 def test_the_generator_gives_the_tables_that_are_committed(build):
     command = [sys.executable, ROOT / "scripts/make-layout", "--check", *build.split()]
     result = subprocess.run(command, capture_output=True, text=True)

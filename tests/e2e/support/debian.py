@@ -89,6 +89,8 @@ def debian_root(suite, *packages):
 def in_root(root, *command):
     """A command that runs there and sees this checkout, as in a container. It needs root."""
     need_root()
-    script = 'for at in /proc /dev /sys /tmp "$1"; do mkdir -p "$0$at"; mount -R "$at" "$0$at"; done'
+    script = (
+        'for at in /proc /dev /sys /tmp "$1"; do mkdir -p "$0$at"; mount -R "$at" "$0$at"; done'
+    )
     script += '; shift; exec chroot "$0" "$@"'
     return [need("unshare"), "--mount", "sh", "-ec", script, root, ROOT, *command]

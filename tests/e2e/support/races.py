@@ -11,7 +11,9 @@ from .processes import PATIENCE
 from .reports import parse_report
 
 
-def dump_racing(pid, point, act, *arguments, status=(0,), program=STACKDUMP, env=None, must_arrive=True):
+def dump_racing(
+    pid, point, act, *arguments, status=(0,), program=STACKDUMP, env=None, must_arrive=True
+):
     """The JSON report. `act` is called with 1, 2, ... each time that the dump is at the point."""
     ours, theirs = socket.socketpair()
     env = {**(env or os.environ), "STACKDUMP_RACE_POINT": f"{point}:{theirs.fileno()}"}

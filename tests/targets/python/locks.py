@@ -64,7 +64,7 @@ def left_blocks():
     passed = threading.Semaphore(0)
 
     def has_left():
-        with contextlib.suppress(), contextlib.suppress(), lock:
+        with contextlib.suppress(OSError), contextlib.suppress(KeyError), lock:
             passed.release()
         never.wait()
 

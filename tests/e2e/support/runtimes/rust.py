@@ -34,7 +34,7 @@ def build_rust(which, name):
                 "CARGO_TARGET_DIR": str(output),
                 "PATH": f"{tools}:{os.environ['PATH']}",
                 "RUSTFLAGS": f"-Clinker={need('gcc')} --cap-lints=allow"
-+ " -Csymbol-mangling-version=v0" * (which == "v0"),
+                + " -Csymbol-mangling-version=v0" * (which == "v0"),
             }
             command = [f"{tools}/cargo", "build", "--offline", *["--release"] * (which == "newest")]
             subprocess.run(command, check=True, cwd=directory, env=os.environ | settings)

@@ -2,14 +2,14 @@
 
 import subprocess
 
-from .debian import debian_root, in_root
-from .paths import TARGETS
-from .programs import build, build_directory, conda_runtime, made_once, need
-from .runtimes import dotnet, golang, jvm, python, scripts
+from ..debian import debian_root, in_root
+from ..paths import TARGETS
+from ..programs import build, build_directory, conda_runtime, made_once, need
+from . import dotnet, golang, jvm, python, scripts
 
 KNOWN = TARGETS / "versions"
 
-# The first and the latest patch release of each series that can be had. A word is a suite of Debian.
+# The first and the latest patch release of each series that can be had. A word is Debian's suite.
 # The two ends of each row are its oldest and its newest series.
 BUILDS = {
     "Python": "3.6 3.6.0 3.7.0 3.7 3.8.0 3.8 3.9.0 3.9 3.10.0 3.10 3.11.0 3.11 3.12.0 3.12"
@@ -73,9 +73,16 @@ def commands(runtime, version):
         assembly = dotnet.build_assembly(source, "-debug:embedded", version=version)
         return [host, assembly], [host, "--list-runtimes"]
     if runtime == "Go":
-        return [golang.build_go(version, sources=[source])], [golang.go_compiler(version), "version"]
+        return [golang.build_go(version, sources=[source])], [
+            golang.go_compiler(version),
+            "version",
+        ]
     if runtime == "Rust":
         compiler = conda_runtime(f"rust-{version}", f"rust={version}") / "bin/rustc"
         return [_compile_rust(compiler, source)], [compiler, "--version"]
-    program = python.python(version) if runtime == "Python" else scripts.interpreter(runtime.lower(), version)
+    program = (
+        python.python(version)
+        if runtime == "Python"
+        else scripts.interpreter(runtime.lower(), version)
+    )
     return [program, source], [program, "--version"]

@@ -196,9 +196,23 @@ static void list_saved(const struct core *core, struct ranges *saved)
     VECTOR_EACH (mapping, &core->maps.list)
         if (mapping->writable)
             ranges_add(&writable, mapping->start, mapping->end);
-    VECTOR_EACH (span, &core->saved.spans)
-        ranges_add(saved, align_up(span->start, SMALL_PAGE),
-                   align_down(span->start + span->size, SMALL_PAGE));
+    VECTOR_EACH (span, &core->saved.spans) {
+        uint64_t offset = (uint64_t)(span->bytes - core->file.bytes), done = 0;
+        size_t next = vector_upper_bound(&core->holes, .end, offset);
+        for (; done < span->size; next++) {
+            struct address_range hole = next < core->holes.count
+                                            ? core->holes.items[next]
+                                            : (struct address_range){UINT64_MAX, UINT64_MAX};
+            uint64_t end = MIN(MAX(hole.start, offset) - offset, span->size);
+            // A page that a hole only cuts into is kept.
+            ranges_add(
+                saved,
+                MAX(align_down(span->start + done, SMALL_PAGE), align_up(span->start, SMALL_PAGE)),
+                MIN(align_up(span->start + end, SMALL_PAGE),
+                    align_down(span->start + span->size, SMALL_PAGE)));
+            done = hole.end - offset;
+        }
+    }
     ranges_intersect(saved, &writable);
 }
 

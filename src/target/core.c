@@ -142,6 +142,19 @@ static void fill_target(struct target *target)
     target_set_auxv(target, notes->auxv.bytes, notes->auxv.size);
 }
 
+/* The kernel leaves one for each page that the process has not touched. */
+static void list_holes(struct core *core, int fd)
+{
+    off_t size = (off_t)core->file.size;
+    for (off_t at = 0, hole; (hole = lseek(fd, at, SEEK_HOLE)) >= 0 && hole < size;) {
+        at = lseek(fd, hole, SEEK_DATA);
+        if (at <= hole && errno != ENXIO)
+            return;
+        at = at > hole ? at : size;
+        vector_push(&core->holes, (struct address_range){(uint64_t)hole, (uint64_t)at});
+    }
+}
+
 static struct error *load(struct target *target, const struct core_request *request)
 {
     struct core *core = target->core;
@@ -162,6 +175,8 @@ static struct error *load(struct target *target, const struct core_request *requ
     core->time = status.st_mtim.tv_sec * SECOND + status.st_mtim.tv_nsec;
 
     bool is_plain = core->file.size >= SELFMAG && memcmp(core->file.bytes, ELFMAG, SELFMAG) == 0;
+    if (is_plain)
+        list_holes(core, fd);
     AUTO_ERROR struct error *error = is_plain ? NULL : core_unpack(&core->file);
     if (error || (error = core_notes_parse(&core->notes, core->file)))
         return error_new(ERROR_FAILED, "%s %s", request->path, error->message);
@@ -188,6 +203,7 @@ static void core_free(struct core *core)
     if (core->file.size)
         munmap((void *)core->file.bytes, core->file.size);
     vector_free(&core->files);
+    vector_free(&core->holes);
     copied_bytes_free(&core->saved);
     copied_bytes_free(&core->all);
     maps_free(&core->maps);

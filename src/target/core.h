@@ -21,9 +21,10 @@ struct core {
     int64_t time; /* when it was written */
     struct core_notes notes;
     struct maps maps;
-    VECTOR(struct core_file) files; /* by number, from 1 */
-    struct copied_bytes saved;      /* what the core itself holds */
-    struct copied_bytes all;        /* that, over what its files supply */
+    VECTOR(struct core_file) files;     /* by number, from 1 */
+    struct copied_bytes saved;          /* what the core itself holds */
+    struct copied_bytes all;            /* that, over what its files supply */
+    VECTOR(struct address_range) holes; /* offsets in `file` that were never written */
     struct warnings warnings;
 };
 

@@ -186,6 +186,15 @@ static bool shares_a_client(struct process_dump *dump, const struct sockets *soc
     return false;
 }
 
+/* A socket that was closed while it was read tells as little as one that was never seen. */
+static bool is_still_open(struct process_dump *dump, const struct descriptor *socket)
+{
+    char link[32];
+    struct open_file file;
+    snprintf(link, sizeof(link), "fd/%d", socket->fd);
+    return open_file_read(dump->target->memory_dir, link, &file) && file.inode == socket->inode;
+}
+
 void read_traffic(struct process_dump *dump)
 {
     struct traffic *traffic = &dump->process->traffic;
@@ -200,7 +209,9 @@ void read_traffic(struct process_dump *dump)
                 hash_mix(hash_string(socket->taken, socket->text), socket->given);
         // Output goes through write, which is counted.
         int fd = (*descriptor)->fd;
-        traffic->is_partial |= !socket->is_counted && fd != STDOUT_FILENO && fd != STDERR_FILENO;
+        traffic->is_partial =
+            traffic->is_partial || (!socket->is_counted && fd != STDOUT_FILENO &&
+                                    fd != STDERR_FILENO && is_still_open(dump, *descriptor));
     }
     add_demand(traffic, &sockets);
     list_listeners(dump, &sockets);

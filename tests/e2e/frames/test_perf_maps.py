@@ -187,6 +187,6 @@ def test_an_unknown_jvm_is_read_by_frame_pointers_and_the_map(start_mapped):
     target = start_mapped(*java_command(JAVA_METHODS, *flags))
     write_jvm_map(target)
     overwrite(target.pid, "libjvm.so", b"_log2_segment_size\0", b"_gone")
-    process, stack = reading_stack(target.pid)
+    process, stack = reading_stack(target.pid, status=(1,))
     assert "PreserveFramePointer" in warning_messages(process)["jvm_unsupported"]
     assert mentioned(JAVA_METHODS, stack) == JAVA_METHODS

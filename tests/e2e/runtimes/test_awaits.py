@@ -4,7 +4,7 @@ import re
 from collections import Counter
 
 import pytest
-from support.cores import gcore, read_core
+from support.cores import kernel_core, read_core
 from support.processes import wait_asleep, wait_until
 from support.programs import build
 from support.reports import (
@@ -89,8 +89,8 @@ def waits(process, language):
     )
 
 
-def at_rest(start, language, variant, *words):
-    target = start(*command(language, variant), *words)
+def at_rest(start, language, variant, **popen):
+    target = start(*command(language, variant), **popen)
     wait_asleep(target.pid)
     return target
 
@@ -118,12 +118,14 @@ def test_each_chain_is_listed_once_and_no_other(start, language, variant):
         assert all(fiber["certain"] for fiber in process["fibers"])
 
 
-@pytest.mark.parametrize(NAMES, [("node", 18), ("kotlin", "25 -Xmx32m"), ("c++", "g++")])
+@pytest.mark.parametrize(
+    NAMES, [("node", 24), ("dotnet", 10), ("kotlin", "25 -Xmx32m"), ("c++", "g++")]
+)
 def test_from_a_core(start, tmp_path, language, variant):
     variant = f"{variant} -XX:CompressedClassSpaceSize=16m" if language == "kotlin" else variant
-    target = at_rest(start, language, variant)
+    target = at_rest(start, language, variant, cwd=tmp_path)
     settled_report(target.pid, language)
-    process = read_core(gcore(target, tmp_path))["processes"][0]
+    process = read_core(kernel_core(target, tmp_path))["processes"][0]
     assert waits(process, language) == Counter(EXPECTED[language])
 
 

@@ -253,6 +253,11 @@ def searches(pid, *arguments):
     return '"pagemap"' in result.stderr
 
 
+def bytes_swept(pid, *arguments):
+    calls = under_strace(("-e", "process_vm_readv"), pid, *arguments).stderr
+    return sum(map(int, re.findall(r"\) += (\d+)$", calls, re.MULTILINE)))
+
+
 def test_a_kernel_without_pagemap_scan(start):
     target = start(boost_context(), 200)
     wait_asleep(target.pid)
@@ -282,7 +287,8 @@ def test_only_a_process_that_can_have_fibers_is_searched(start):
     node = start(need("node"), "-e", "console.log('ready'); process.stdin.resume()")
     python = start("/usr/bin/python3", "-uc", "import ssl; print('ready'); input()")
     fibers = start(boost_context(), 5)
-    assert not searches(node.pid)
+    # node's memory is read once, for its async functions, and not a second time for stacks.
+    assert bytes_swept(node.pid) < 0.75 * bytes_swept(node.pid, "--fibers", "all")
     assert not searches(python.pid)
     assert searches(python.pid, "--fibers", "all")
     assert searches(fibers.pid)

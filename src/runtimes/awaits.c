@@ -13,7 +13,8 @@
 /* The time of a thread that is still on a CPU is counted only this often. */
 #define LONGEST_TICK (10 * MILLISECOND)
 #define MOST_SEARCHES 8
-#define PATIENCE (200 * MILLISECOND) /* after which the second search is the last */
+#define PATIENCE (200 * MILLISECOND) /* after which only a disagreement is worth a search */
+#define FEW_SEARCHES 4
 
 struct link {
     size_t inner, outer; /* the functions next to it in its chain */
@@ -48,38 +49,71 @@ static uint64_t fingerprint_of(const struct await *await)
                        name->function);
 }
 
-/*
- * A collector may move them, and a function may go on, so one search of a busy heap proves little.
- * Returns whether another is worth making: a new function may have taken the address of one that
- * has ended at the same place, and so seem to have stayed.
- */
-static bool search_again(struct heap_search *search, const struct await_source *source,
-                         struct awaits *found)
+/* What a search has shown, beside the one before. */
+enum agreement {
+    AGREES,
+    /* A new function may have taken the address of one that has ended at the same place. */
+    MAY_AGREE_BY_CHANCE,
+    /* One of the two may have met a collector that was moving them, or what leads to them. */
+    DISAGREES,
+};
+
+/* Takes `again` for `found`, and doubts all that have changed. */
+static enum agreement compare(struct awaits *found, struct awaits *again)
 {
     struct hash_map before = {0}, busy_places = {0};
     VECTOR_EACH (await, &found->list)
         hash_map_put(&before, await->key, await->is_doubtful ? 0 : fingerprint_of(await));
-    struct awaits again = {0};
-    heap_search_refresh(search);
-    source->find(source->context, search, &again);
-    bool is_whole = !search->is_cut_short, is_worth_more = false;
-    vector_free(is_whole ? &found->list : &again.list);
-    *found = is_whole ? again : *found;
-    search->is_cut_short = false;
+    size_t most = MAX(found->list.count, again->list.count);
+    enum agreement agreement =
+        MIN(found->list.count, again->list.count) < most - most / 4 ? DISAGREES : AGREES;
+    vector_free(&found->list);
+    *found = *again;
     VECTOR_EACH (await, &found->list) {
         const uint64_t *fingerprint = hash_map_find(&before, await->key);
-        if (is_whole && fingerprint && *fingerprint == fingerprint_of(await))
+        if (fingerprint && *fingerprint == fingerprint_of(await))
             continue;
         if (!await->is_doubtful)
             hash_map_put(&busy_places, (uintptr_t)await->frame, 1);
         await->is_doubtful = true;
     }
     VECTOR_EACH (await, &found->list)
-        is_worth_more |=
-            !await->is_doubtful && hash_map_find(&busy_places, (uintptr_t)await->frame);
+        if (!await->is_doubtful && hash_map_find(&busy_places, (uintptr_t)await->frame))
+            agreement = MAX(agreement, MAY_AGREE_BY_CHANCE);
     hash_map_free(&before);
     hash_map_free(&busy_places);
-    return is_worth_more;
+    return agreement;
+}
+
+static void doubt_all(struct awaits *found)
+{
+    VECTOR_EACH (await, &found->list)
+        await->is_doubtful = true;
+}
+
+/* A collector may move them, and a function may go on, so one search of a busy heap proves little.
+ */
+static void search_again(struct heap_search *search, const struct await_source *source,
+                         int64_t began, struct awaits *found)
+{
+    enum agreement agreement = DISAGREES;
+    for (int count = 2; agreement != AGREES; count++) {
+        struct awaits again = {0};
+        heap_search_refresh(search);
+        source->find(source->context, search, &again);
+        bool is_last =
+            count == MOST_SEARCHES || (count >= FEW_SEARCHES && deadline_passed(began + PATIENCE));
+        if (search->is_cut_short || (is_last && again.list.count < found->list.count / 2)) {
+            search->is_cut_short = false;
+            vector_free(&again.list);
+            if (agreement == DISAGREES)
+                doubt_all(found);
+            return;
+        }
+        agreement = compare(found, &again);
+        if (is_last || (agreement != DISAGREES && deadline_passed(began + PATIENCE)))
+            return;
+    }
 }
 
 /* One that several await, or that is one of several which its caller awaits, ends its chain. */
@@ -191,14 +225,12 @@ void add_awaits(struct process *process, struct task_walk *walk, const struct aw
     int64_t used = cpu_time(process->target), began = clock_now();
     struct heap_search search = heap_search_begin(process, source->what);
     source->find(source->context, &search, &found);
-    if (search.is_cut_short)
-        VECTOR_EACH (await, &found.list)
-            await->is_doubtful = true;
     bool may_have_run = cpu_time(process->target) - used > IDLE_CPU_TIME ||
                         (found.list.count && clock_now() - began < 2 * LONGEST_TICK);
-    bool is_unsure = !search.is_cut_short && !process->target->core && may_have_run;
-    for (int count = 1; is_unsure && count < MOST_SEARCHES; count++)
-        is_unsure = search_again(&search, source, &found) && !deadline_passed(began + PATIENCE);
+    if (search.is_cut_short)
+        doubt_all(&found);
+    else if (may_have_run && !process->target->core)
+        search_again(&search, source, began, &found);
     heap_search_end(&search, walk->warnings);
     if (!found.list.items)
         return;

@@ -48,7 +48,7 @@ static void *detect(struct process *process, const struct binaries *binaries)
 }
 
 struct activity {
-    struct hash_map running; /* frames that a thread is in */
+    struct hash_map running; /* frames that a thread was in, and whether it sleeps there */
     struct hash_map stacks;  /* the starts of the threads' mappings */
 };
 
@@ -71,7 +71,7 @@ static void note_thread(struct cxx *cxx, const struct thread *thread, const stru
             uint64_t pc = trace_frame_address(&trace->frames.items[n]);
             if (module_holds(kind->module, pc) &&
                 coroutine_owns(kind, module_symbol_at(kind->module, pc, &names, NULL)))
-                hash_map_put(&activity->running, word, 1);
+                hash_map_put(&activity->running, word, thread->state != THREAD_RUNNING);
         }
     }
     arena_free(&names);
@@ -139,7 +139,8 @@ static void find(void *context, struct heap_search *search, struct awaits *found
     for (size_t i = 0; i < count; i++) {
         uint64_t frame = words.addresses.items[i];
         struct coroutine_kind *kind = hash_map_pointer(&kinds, frame);
-        if (!kind || hash_map_find(&activity.running, frame))
+        const uint64_t *is_on_thread = hash_map_find(&activity.running, frame);
+        if (!kind || (is_on_thread && *is_on_thread))
             continue;
         enum frame_home home =
             coroutine_home(&cxx->kinds, kind, remote_word(&memory, frame + WORD));
@@ -157,8 +158,9 @@ static void find(void *context, struct heap_search *search, struct awaits *found
         vector_push(&found->list,
                     (struct await){frame, .frame = place, .state = FIBER_PARKED, .form = &suspended,
                                    .stamp = stamp,
-                                   .is_doubtful = uses[i].use !=
-                                                  (home == OWN_BLOCK ? USE_START : USE_INSIDE)});
+                                   .is_doubtful = is_on_thread ||
+                                                  uses[i].use != (home == OWN_BLOCK ? USE_START
+                                                                                    : USE_INSIDE)});
     }
     VECTOR_EACH (await, &found->list)
         await->caller = caller_of(cxx, await->key, &kinds, &offsets);

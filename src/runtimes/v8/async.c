@@ -165,8 +165,9 @@ static void doubt_garbage(struct listing *listing, struct heap_search *search, s
     VECTOR_EACH (wrapper, &listing->census.wrappers.addresses)
         marking_add_root(marking, *wrapper);
     marking_run(marking);
+    // One without a promise is queued, unless the promise was made after the sweep had passed.
     VECTOR_EACH (await, &found->list)
-        await->is_doubtful = !marking_has(marking, await->key);
+        await->is_doubtful = !await->awaited || !marking_has(marking, await->key);
     marking_free(marking);
     hash_map_free(&listing->suspects);
     hash_map_free(&listing->shapes);

@@ -113,7 +113,7 @@ Task finished()
     co_return;
 }
 
-Task step(std::string litter)
+Task step(std::string litter) // at step_start
 {
     co_await Requeue{}; // at step
     fputs(litter.c_str() + litter.size(), stderr);

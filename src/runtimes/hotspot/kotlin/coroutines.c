@@ -52,7 +52,7 @@ struct listing {
     struct hash_map by_frame; /* an index into `found` */
     struct found_words objects;
     struct awaits *found;
-    bool is_unsearchable;
+    bool is_unsearchable, met_collection;
 };
 
 static bool extends(const struct java_class *class, const char *const *names)
@@ -258,6 +258,7 @@ static void keep_suspended(struct listing *listing)
         }
     }
     bool is_sound = java_heap_is_sound(&listing->heap) && java_heap_is_current(&listing->heap);
+    listing->met_collection = !is_sound;
     for (size_t i = 0; i < count; i++) {
         awaits[i].form = awaits[i].form ?: &for_resumption;
         awaits[i].is_doubtful = !is_sound;
@@ -323,6 +324,10 @@ void kotlin_add_coroutines(const struct java_model *model, struct task_walk *wal
     if (listing.is_unsearchable)
         warnings_add(walk->warnings, WARNING_INCOMPLETE, "fibers_incomplete",
                      "Kotlin's coroutines cannot be listed under ZGC");
+    else if (listing.met_collection)
+        warnings_add(walk->warnings, WARNING_NOTE, "fibers_incomplete",
+                     "the collector may have moved coroutines during the search, so some may be "
+                     "missing or listed twice");
     page_cache_free(&listing.cache);
     hash_map_free(&listing.types);
     hash_map_free(&listing.places);

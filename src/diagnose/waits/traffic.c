@@ -48,6 +48,11 @@ static void list_sockets(struct process_dump *dump, struct sockets *sockets)
             continue;
         const struct descriptor *socket =
             file.kind == OPEN_SOCKET ? descriptor_at(dump, NULL, *fd) : NULL;
+        // One that was closed while it was read tells as little as one that was never seen.
+        struct open_file now;
+        if (socket && socket->socket && !socket->socket->is_counted &&
+            !(open_file_read(directory, name, &now) && same_string(now.link, file.link)))
+            continue;
         if (socket && socket->socket)
             vector_push(&sockets->list, socket);
         // A runtime opens the kernel's files on its own account.
@@ -186,15 +191,6 @@ static bool shares_a_client(struct process_dump *dump, const struct sockets *soc
     return false;
 }
 
-/* A socket that was closed while it was read tells as little as one that was never seen. */
-static bool is_still_open(struct process_dump *dump, const struct descriptor *socket)
-{
-    char link[32];
-    struct open_file file;
-    snprintf(link, sizeof(link), "fd/%d", socket->fd);
-    return open_file_read(dump->target->memory_dir, link, &file) && file.inode == socket->inode;
-}
-
 void read_traffic(struct process_dump *dump)
 {
     struct traffic *traffic = &dump->process->traffic;
@@ -209,9 +205,7 @@ void read_traffic(struct process_dump *dump)
                 hash_mix(hash_string(socket->taken, socket->text), socket->given);
         // Output goes through write, which is counted.
         int fd = (*descriptor)->fd;
-        traffic->is_partial =
-            traffic->is_partial || (!socket->is_counted && fd != STDOUT_FILENO &&
-                                    fd != STDERR_FILENO && is_still_open(dump, *descriptor));
+        traffic->is_partial |= !socket->is_counted && fd != STDOUT_FILENO && fd != STDERR_FILENO;
     }
     add_demand(traffic, &sockets);
     list_listeners(dump, &sockets);

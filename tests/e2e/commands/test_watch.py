@@ -23,7 +23,7 @@ from support.commands import (
 from support.paths import STACKDUMP
 from support.processes import PATIENCE, assert_unharmed, thread_states, wait_until
 from support.programs import need_root
-from support.reports import parse_report, stackdump, warning_codes
+from support.reports import dump, parse_report, stackdump, warning_codes
 
 
 def files(directory):
@@ -240,6 +240,13 @@ def test_heartbeat_from_before_the_process_is_not_a_stall(start, tmp_path):
 def series(start, tmp_path):
     """Four dumps of threads that are stuck, spin, tick and idle, and their IDs."""
     target = start_scenes(start, "blocked", "spinner", "ticker", "pool")
+
+    # So that its wait is clearly longer than the series.
+    def has_slept():
+        threads = dump(target.pid, status=(0, 1))["processes"][0]["threads"]
+        return any(t["name"] == "blocked" and t.get("asleep_ms", 0) >= 500 for t in threads)
+
+    wait_until(has_slept, "the blocked thread has slept")
     watch(target.pid, tmp_path, "--count", "4", "--interval", "300ms")
     names = ("scenes", "blocked", "spinner")
     tids = {name: tid_named(target.pid, name) for name in names}

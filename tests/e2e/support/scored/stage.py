@@ -1,6 +1,7 @@
 """Putting a program into one state, and asking the watchdog about it."""
 
 import os
+import random
 import shutil
 import socket
 import subprocess
@@ -22,8 +23,11 @@ QUIET = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
 
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
+    """Below the kernel's own range, so that no other test's client takes it meanwhile."""
+    while True:
+        port = random.randrange(12000, 32000)
+        with suppress(OSError), socket.create_server(("127.0.0.1", port)):
+            return port
 
 
 class Stage(ExitStack):

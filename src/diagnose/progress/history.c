@@ -112,6 +112,15 @@ static enum motion running_motion(const struct comparison *comparison,
                : MOTION_SPINNING;
 }
 
+/* Then others unlock its mutexes, or nobody does, and being their holder means little. */
+static bool waits_for_own_lock(const struct report_process *process, pid_t tid)
+{
+    VECTOR_EACH (thread, &process->threads)
+        if (thread->tid == tid)
+            return thread->wait && thread->wait->holder_count && thread->wait->holders->tid == tid;
+    return false;
+}
+
 static enum motion thread_motion(const struct comparison *comparison,
                                  const struct task_history *was, const struct task_history *run,
                                  struct task_history *now, const struct report_thread *thread)
@@ -135,7 +144,8 @@ static enum motion thread_motion(const struct comparison *comparison,
     bool wakes_by_itself =
         wait && (wait_is_timed(wait) || wait_has(wait, WAIT_POLLS) ||
                  (now->queue && wait->holder_count && !wait->holders->any_thread &&
-                  wait->holders->tid != thread->tid));
+                  wait->holders->tid != thread->tid &&
+                  !waits_for_own_lock(comparison->process, wait->holders->tid)));
     return is_in_place && wakes_by_itself && share < RETRY_SHARE ? MOTION_RETRYING
                                                                  : MOTION_PROGRESS;
 }

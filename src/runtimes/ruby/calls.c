@@ -14,16 +14,40 @@
 #define LARGEST_BODY 128
 #define FREED UINT32_MAX
 
-/* Code that takes the place of other code is most unlikely to have all its parts there too. */
+/* It is the path as given, or that and the real one. */
+static uint64_t path_of(const struct remote *remote, uint64_t body)
+{
+    uint64_t path = remote_get(remote, body, BODY_PATH);
+    return ruby_type_of(remote, ruby_follow(remote, path)) == RUBY_STRING
+               ? path
+               : ruby_item(remote, path, 0);
+}
+
+/* What follows its flags and its class: the start of its text, or where that is. */
+static uint64_t mix_string(uint64_t hash, const struct remote *remote, uint64_t string)
+{
+    uint64_t words[3] = {0};
+    string = ruby_follow(remote, string);
+    if (string)
+        memory_read(remote->memory, string + 2 * sizeof(*words), words, sizeof(words));
+    return hash_mix(hash_mix(hash_mix(hash, words[0]), words[1]), words[2]);
+}
+
+/*
+ * Code that takes the place of other code is most unlikely to have all its parts there too. The
+ * sweep is lazy, so its names may be freed and used again while dead code is still whole.
+ */
 static uint64_t stamp_of(const struct remote *remote, uint64_t body)
 {
     uint8_t bytes[LARGEST_BODY];
     struct span copy = {.size = remote_constant(remote, BODY_LINES) + sizeof(body), bytes};
     if (!memory_read(remote->memory, body, bytes, copy.size))
         return 0;
-    return hash_mix(hash_mix(record_get(remote->layout, copy, BODY_INSTRUCTIONS),
-                             record_get(remote->layout, copy, BODY_LINES)),
-                    record_get(remote->layout, copy, BODY_LABEL));
+    uint64_t label = record_get(remote->layout, copy, BODY_LABEL);
+    uint64_t hash = hash_mix(record_get(remote->layout, copy, BODY_INSTRUCTIONS),
+                             record_get(remote->layout, copy, BODY_LINES));
+    return mix_string(mix_string(hash_mix(hash, label), remote, label), remote,
+                      path_of(remote, body));
 }
 
 static uint64_t body_of(const struct remote *remote, uint64_t code)
@@ -97,11 +121,7 @@ static uint64_t read_names(void *context, size_t item UNUSED)
     const struct remote *remote = &namer->cached;
     uint64_t label = call->instruction ? remote_get(remote, call->code, BODY_LABEL)
                                        : ruby_name_of_id(remote, namer->symbols, call->code);
-    // It is the path as given, or that and the real one.
-    uint64_t path = call->instruction ? remote_get(remote, call->code, BODY_PATH) : 0;
-    path = ruby_type_of(remote, ruby_follow(remote, path)) == RUBY_STRING
-               ? path
-               : ruby_item(remote, path, 0);
+    uint64_t path = call->instruction ? path_of(remote, call->code) : 0;
     struct code_name name = naming->name = (struct code_name){
         ruby_string(remote, label, &namer->arena), ruby_string(remote, path, &namer->arena)};
     return name.function && (name.file || !call->instruction)

@@ -116,6 +116,12 @@ static void search_again(struct heap_search *search, const struct await_source *
     }
 }
 
+static void join(struct link *links, size_t inner, size_t outer)
+{
+    links[inner].outer = links[inner].outer == NONE ? outer : MANY;
+    links[outer].inner = links[outer].inner == NONE ? inner : MANY;
+}
+
 /* One that several await, or that is one of several which its caller awaits, ends its chain. */
 static void link_chains(struct chains *chains)
 {
@@ -131,18 +137,10 @@ static void link_chains(struct chains *chains)
         const struct await *await = &chains->awaits[i];
         const uint64_t *callee = hash_map_find(&by_result, await->awaited),
                        *caller = hash_map_find(&by_key, await->caller);
-        for (int side = 0; side < 2; side++) {
-            size_t inner = side     ? i
-                           : callee ? *callee
-                                    : NONE,
-                   outer = !side    ? i
-                           : caller ? *caller
-                                    : NONE;
-            if (inner == NONE || outer == NONE)
-                continue;
-            links[inner].outer = links[inner].outer == NONE ? outer : MANY;
-            links[outer].inner = links[outer].inner == NONE ? inner : MANY;
-        }
+        if (callee)
+            join(links, *callee, i);
+        if (caller)
+            join(links, i, *caller);
     }
     for (size_t i = 0; i < chains->count; i++)
         if (links[i].outer >= MANY || links[links[i].outer].inner != i)

@@ -12,7 +12,6 @@
 #include "runtimes/v8/properties.h"
 
 #define WORD sizeof(uint64_t)
-#define FIRST_OTHER_TYPE 128 /* than a string's */
 #define LONGEST_ARRAY (1 << 27)
 #define RECENT_SHAPES 251
 #define PROPERTY_COUNT_MASK 0x3ff

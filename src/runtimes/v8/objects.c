@@ -20,16 +20,15 @@ unsigned v8_type_of(struct v8_heap *heap, uint64_t object)
 {
     uint64_t map = v8_member(heap, object, OBJECT_MAP);
     uint64_t own_type = remote_get(&heap->remote, v8_member(heap, map, OBJECT_MAP), MAP_TYPE);
-    return own_type == heap->build->types.at[TYPE_MAP].offset
-               ? remote_get(&heap->remote, map, MAP_TYPE)
-               : UINT32_MAX;
+    return own_type == v8_number_of(heap, TYPE_MAP) ? remote_get(&heap->remote, map, MAP_TYPE)
+                                                    : UINT32_MAX;
 }
 
 uint64_t v8_as(struct v8_heap *heap, uint64_t object, enum v8_type type)
 {
     const struct layout *types = &heap->build->types;
-    return layout_has(types, type) && v8_type_of(heap, object) == types->at[type].offset ? object
-                                                                                         : 0;
+    return layout_has(types, type) && v8_type_of(heap, object) == v8_number_of(heap, type) ? object
+                                                                                           : 0;
 }
 
 uint64_t v8_code_kind(struct v8_heap *heap, uint64_t code)

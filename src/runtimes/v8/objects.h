@@ -10,6 +10,7 @@
 #include "runtimes/v8/layout.h"
 
 #define NODE_LABEL "node"
+#define FIRST_OTHER_TYPE 128 /* than a string's */
 
 struct v8_heap {
     struct remote remote;

@@ -5,7 +5,6 @@
 
 #define LONGEST_TEXT 4096
 #define MOST_STRING_PARTS 256
-#define FIRST_OTHER_TYPE 128
 
 /* The bits of a string's type. */
 enum { SEQUENTIAL, JOINED, EXTERNAL, SLICED, THIN = 5, FORM_MASK = 7, ONE_BYTE = 8, UNCACHED = 16 };

@@ -36,13 +36,16 @@ static bool has_tries(const struct tracee *tracee, enum way way)
     return tracee->tries[way] < most_tries[way];
 }
 
-/* Were it to call exec while we trace it, the kernel would withhold a set-uid program's privilege.
+/*
+ * A thread that calls exec under an unprivileged tracer does not get a set-uid program's privilege.
+ * Any stop may leave it traced and running for a moment, if we lose our CPU.
  */
-static bool is_set_uid(const struct target *target)
+static bool could_lose_privilege(const struct target *target)
 {
     struct statx program;
-    return statx(target->memory_dir, "exe", AT_STATX_DONT_SYNC, STATX_MODE, &program) != 0 ||
-           program.stx_mode & (S_ISUID | S_ISGID);
+    return geteuid() != 0 &&
+           (statx(target->memory_dir, "exe", AT_STATX_DONT_SYNC, STATX_MODE, &program) != 0 ||
+            program.stx_mode & (S_ISUID | S_ISGID));
 }
 
 /* What is the same for all threads, at one pass over them. */
@@ -52,12 +55,13 @@ struct pass {
     bool is_instant;
     bool is_last_resort; /* no way that gives registers is left for any thread */
     bool needs_a_stop;   /* the copy is too long to rely on keeping a CPU */
+    bool may_stop;
     uint32_t ignored;
 };
 
 static bool may_trace(const struct pass *pass, const struct tracee *tracee)
 {
-    return pass->tracer->may_stop && !tracee->unstoppable && !tracee->runs_a_guest;
+    return pass->may_stop && !tracee->unstoppable && !tracee->runs_a_guest;
 }
 
 static bool may_preempt(const struct tracee *tracee)
@@ -66,8 +70,8 @@ static bool may_preempt(const struct tracee *tracee)
 }
 
 /*
- * It runs on while it is traced. So an ignored signal could end a call of its own, and an exec
- * could lose its set-uid. Those that this is likely for are preempted.
+ * It runs on while it is traced, so an ignored signal could end a call of its own. Those that this
+ * is likely for are preempted.
  */
 static bool may_stop_by_overflow(const struct pass *pass, struct tracee *tracee)
 {
@@ -81,8 +85,7 @@ static bool may_stop_by_overflow(const struct pass *pass, struct tracee *tracee)
     if (is_alone && may_preempt(tracee) && has_tries(tracee, WAY_PREEMPT_BY_SAMPLE) &&
         !pass->needs_a_stop)
         return false;
-    return !hears_from_children(tracer->target, tracee, pass->ignored) &&
-           (geteuid() == 0 || !is_set_uid(tracer->target));
+    return !hears_from_children(tracer->target, tracee, pass->ignored);
 }
 
 static bool try_overflow_stop(struct pass *pass)
@@ -251,6 +254,7 @@ static bool pursue(struct tracer *tracer, bool is_instant)
 {
     struct pass pass = {tracer, .is_instant = is_instant,
                         .needs_a_stop = is_instant && tracer->request->copies_all_in_stop,
+                        .may_stop = tracer->may_stop && !could_lose_privilege(tracer->target),
                         .ignored = ignored_signals(tracer->target)};
     learn_means(tracer);
     int64_t began = clock_now(), last_news = began, end = began + (tracer->deadline - began) / 2;

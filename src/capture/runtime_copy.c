@@ -15,6 +15,14 @@ static struct copier *copier_for(struct tracer *tracer, struct thread *threads, 
     return copier;
 }
 
+/* Some runtimes know a thread only by its pointer, which one that runs has yet to show us. */
+static void identify_running_threads(struct tracer *tracer)
+{
+    EACH_TRACEE (tracee, tracer)
+        if (tracee->role == ROLE_RUNNING)
+            recover_thread_pointer(&tracer->stacks, tracee->thread);
+}
+
 /* Returns whether all was copied. These bytes go on top of the stacks'. */
 static bool copy(struct tracer *tracer, struct copier *through, enum copy_scope scope)
 {
@@ -48,6 +56,7 @@ void copy_runtimes_ahead(struct tracer *tracer)
     const struct capture_request *request = tracer->request;
     if (!request->copy_more || request->copies_all_in_stop)
         return;
+    identify_running_threads(tracer);
     size_t logged = workspace->log_count;
     workspace_make_ready(workspace, request->more_bytes);
     // Our own time, since a loaded machine may take the CPU from us at any point.
@@ -97,6 +106,7 @@ void index_runtime_threads(struct tracer *tracer)
 {
     if (!tracer->request->copies_threads)
         return;
+    identify_running_threads(tracer);
     AUTO_CACHE struct page_cache cache;
     page_cache_init(&cache, &tracer->target->memory);
     AUTO_COPIER struct memory_copier live;

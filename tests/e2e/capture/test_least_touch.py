@@ -34,6 +34,7 @@ from support.reports import (
 )
 
 MIB = 1 << 20
+IS_EMULATED = "STACKDUMP_EMULATED" in os.environ
 LONG_CALLS = ["urandom", "getrandom", "zero", "sendfile", "copy"]
 
 
@@ -60,13 +61,20 @@ def dumps(caller, target, count, *arguments):
 @pytest.mark.parametrize("kind", [*LONG_CALLS, "pipe", "unix", "waitall", "computing"])
 def test_no_transfer_is_cut_short(caller, start_own, kind):
     target = start_own("transfers", kind)
-    for process in dumps(caller, target, 2 if kind in LONG_CALLS else 5):
+    # Without perf events it can be caught only as a call returns, and emulated ones seldom do.
+    spare = 3 if kind in LONG_CALLS and IS_EMULATED and not caller.has_perf else 0
+    missed = 0
+    for process in dumps(caller, target, (2 if kind in LONG_CALLS else 5) + spare):
         worker = thread_named(process, "worker")
-        assert "keep_transferring" in functions(process, worker)
-        assert stack_of(process, worker)["end"] == "outermost"
         if kind in LONG_CALLS:
             assert worker["state"] == "running"
+        if worker["stack"] is None and "no_registers" in warning_codes(process):
+            missed += 1
+            continue
+        assert "keep_transferring" in functions(process, worker)
+        assert stack_of(process, worker)["end"] == "outermost"
     assert harm_to(target) == 0
+    assert missed <= spare
 
 
 def test_no_perf_event_is_given_a_limit(start, tmp_path):

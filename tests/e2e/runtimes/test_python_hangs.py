@@ -3,7 +3,7 @@
 import pytest
 from support.hangs import first_finding, holder_ids, wait_quiet
 from support.processes import wait_until
-from support.reports import by_name, dump, dump_process, stackdump
+from support.reports import by_name, dump, dump_process, functions, stackdump
 from support.runtimes.python import (
     command,
     every_gil,
@@ -103,6 +103,17 @@ def test_a_regular_expression_holds_the_gil(start, version):
     wanted = f'2 threads wait for the GIL; its holder {pid} "MainThread" {place}'
     wait_until(lambda: wanted in first_finding(pid), "both heartbeats wait")
     assert by_name(dump_process(pid)["threads"])["MainThread"]["global_lock"] == "GIL"
+
+
+@every_gil
+def test_a_busy_thread_among_many_has_its_frames(start, version):
+    pid = start(*command(version, "gil.py", "crowded")).pid
+
+    def is_in_its_function():
+        process = dump_process(pid)
+        return "validate" in functions(process, process["threads"][0])
+
+    wait_until(is_in_its_function, "the match has begun")
 
 
 @pytest.mark.parametrize("version", ["debian", "3.14t"])

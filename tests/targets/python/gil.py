@@ -24,6 +24,13 @@ def regex(heartbeats):
     validate("a" * 60 + "!")
 
 
+def crowded():
+    """So many threads that their frames are copied ahead of the stop."""
+    for _ in range(300):
+        spawn(threading.Event().wait)
+    regex(0)
+
+
 def mutex():
     import extension
 

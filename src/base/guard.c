@@ -36,6 +36,7 @@ struct ban {
 /* What the worker and its supervisor share. */
 static volatile struct board {
     int64_t work_deadline; /* 0 outside guard_begin and guard_end */
+    bool wants_watching;
     sem_t is_watched;
     int64_t excused;
     size_t most_memory;
@@ -181,7 +182,8 @@ static struct ban supervise(pid_t worker, const sigset_t *wakeups, int *status)
         if (sigtimedwait(wakeups, &wakeup, board->work_deadline ? &tick : NULL) > 0) {
             if (wakeup.si_signo == SIGCONT)
                 kill(worker, SIGCONT);
-            else if (wakeup.si_code == SI_USER)
+            // The worker's signal may have merged with that of an earlier worker's death.
+            if (__atomic_exchange_n(&board->wants_watching, false, __ATOMIC_SEQ_CST))
                 sem_post((sem_t *)&board->is_watched);
             continue;
         }
@@ -236,6 +238,7 @@ int guard_fork(void)
 int64_t guard_begin(int64_t timeout)
 {
     board->work_deadline = board->work_deadline ?: clock_now() + timeout;
+    board->wants_watching = supervisor;
     if (supervisor && kill(supervisor, SIGCHLD) == 0)
         while (sem_wait((sem_t *)&board->is_watched) < 0)
             continue;

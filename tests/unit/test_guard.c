@@ -2,7 +2,10 @@
 #include "base/clock.h"
 #include "base/guard.h"
 #include "in_worker.h"
+#include "target/proc.h"
+#include "target/proc_root.h"
 
+#include <sched.h>
 #include <signal.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
@@ -110,6 +113,34 @@ WORKER_TEST(endless_work_ends_at_the_deadline)
     assert_int_equal(calls, 1);
 }
 
+static void await_state(pid_t pid, char state)
+{
+    AUTO_CLOSE int proc = proc_root_open();
+    for (struct proc_stat stat; proc_read_stat(proc, pid, &stat) && stat.state != state;)
+        sched_yield();
+}
+
+/* The supervisor is stopped, so that the worker's signal meets one that is still pending. */
+UNIT_TEST(a_pending_signal_does_not_hide_that_work_begins)
+{
+    int status = guard_fork();
+    if (status == IN_WORKER) {
+        pid_t worker = getpid(), supervisor = guard_supervisor();
+        alarm(60);
+        kill(supervisor, SIGSTOP);
+        await_state(supervisor, 'T');
+        sigqueue(supervisor, SIGCHLD, (union sigval){0});
+        if (fork() == 0) {
+            await_state(worker, 'S');
+            _exit(kill(supervisor, SIGCONT));
+        }
+        guard_begin(SECOND);
+        guard_end();
+        _exit(EXIT_SUCCESS);
+    }
+    assert_int_equal(status, 0);
+}
+
 WORKER_TEST(the_heap_survives_work_that_is_abandoned)
 {
     static void *volatile last;
@@ -132,6 +163,7 @@ int main(void)
         cmocka_unit_test(faults_cost_only_the_guarded_work),
         cmocka_unit_test(a_fault_outside_any_guard_is_not_hidden),
         cmocka_unit_test(endless_work_ends_at_the_deadline),
+        cmocka_unit_test(a_pending_signal_does_not_hide_that_work_begins),
         cmocka_unit_test(the_heap_survives_work_that_is_abandoned),
         cmocka_unit_test(memory_is_bounded),
     };

@@ -69,3 +69,12 @@ void arena_free(struct arena *arena)
     }
     *arena = (struct arena){0};
 }
+
+void *arena_grow(struct arena *arena, void *items, size_t count, size_t *capacity, size_t item_size)
+{
+    if (count < *capacity)
+        return items;
+    *capacity = MAX(2 * count, 1);
+    void *larger = arena_alloc(arena, *capacity * item_size);
+    return count ? memcpy(larger, items, count * item_size) : larger;
+}

@@ -18,3 +18,13 @@ char *arena_strdup(struct arena *arena, const char *string);
 char *arena_strndup(struct arena *arena, const char *string, size_t length);
 char *arena_printf(struct arena *arena, const char *format, ...) PRINTF_LIKE(2, 3);
 void arena_free(struct arena *arena);
+
+/* vector_push for a VECTOR whose items are in the arena, and so are never freed by themselves. */
+#define arena_push(arena, vector, ...)                                                             \
+    do {                                                                                           \
+        (vector)->items = arena_grow(arena, (vector)->items, (vector)->count, &(vector)->capacity, \
+                                     sizeof(*(vector)->items));                                    \
+        (vector)->items[(vector)->count++] = (__VA_ARGS__);                                        \
+    } while (0)
+void *arena_grow(struct arena *arena, void *items, size_t count, size_t *capacity, size_t item_size)
+    __attribute__((returns_nonnull));

@@ -9,6 +9,7 @@
 #include "diagnose/holders/transactions.h"
 #include "diagnose/locks/links.h"
 #include "diagnose/locks/owner.h"
+#include "diagnose/ownerless/ownerless.h"
 #include "diagnose/recheck.h"
 #include "diagnose/vitals.h"
 #include "diagnose/waits/calls.h"
@@ -82,6 +83,24 @@ static void note_blocked_loop(struct process_dump *dump, const struct thread_tas
              : "blocking the event loop, ";
 }
 
+/* Its timeout is a length, or else a time on whichever clock has not passed it yet. */
+static void note_long_sleep(struct process_dump *dump, const struct thread *thread,
+                            const struct waiter *waiter)
+{
+    if (!waiter->wait || waiter->wait->class != WAIT_TIME)
+        return;
+    uint64_t timeout = syscall_argument(&thread->syscall, waiter->call->timeout), seconds = 0;
+    if (waiter->call->flags & TIMEOUT_IN_MS)
+        seconds = (uint32_t)timeout / 1000;
+    else if (!dump->target->core)
+        memory_read(&dump->target->memory, timeout, &seconds, dump->snapshot->arch->word_size);
+    uint64_t today = (uint64_t)(clock_read(CLOCK_REALTIME) / SECOND) - 1,
+             uptime = (uint64_t)(clock_now() / SECOND) - 1;
+    seconds -= seconds >= today ? today : seconds >= uptime ? uptime : 0;
+    wait_mark(waiter->wait, WAIT_IS_LONG,
+              seconds >= LONG_SLEEP / SECOND || thread->asleep >= LONG_SLEEP);
+}
+
 static void name_descriptor(struct process_dump *dump, struct wait *wait)
 {
     const struct descriptor *descriptor = descriptor_at(dump, NULL, wait->descriptor);
@@ -143,6 +162,7 @@ void diagnosis_add_process(struct diagnosis *diagnosis, struct report *report,
         };
         describe_thread(&dump, thread, &waiter);
         note_blocked_loop(&dump, &tasks->threads.items[i], waiter.wait);
+        note_long_sleep(&dump, thread, &waiter);
         doubt_replaced_descriptors(&dump, &waiter);
         if (waiter.need_count)
             waiter.signals = signal_facts_of(&dump)->reach;
@@ -166,6 +186,7 @@ void diagnosis_add_process(struct diagnosis *diagnosis, struct report *report,
     if (!target->core) {
         read_traffic(&dump);
         read_vitals(dump.process, target, &diagnosis->groups);
+        dump.process->vitals.heap = tasks->observed.heap;
         note_lock_retries(&dump, (int)report->processes.count - 1, &diagnosis->retries);
     }
     if (any_free && !any_stopped)
@@ -174,19 +195,25 @@ void diagnosis_add_process(struct diagnosis *diagnosis, struct report *report,
     process_dump_free(&dump);
 }
 
-/* The certain ones first, then in the order of their first tasks. */
+static bool only_describes(const struct finding *finding)
+{
+    return finding_is(finding, DESCRIBES) && !finding->certain;
+}
+
+/* The certain ones first and the harmless last, and else in the order of their first tasks. */
 static int compare_findings(const void *left_pointer, const void *right_pointer)
 {
     const struct finding *left = left_pointer, *right = right_pointer;
-    if (left->certain != right->certain)
-        return right->certain - left->certain;
-    if (finding_is(left, DESCRIBES) != finding_is(right, DESCRIBES))
-        return finding_is(left, DESCRIBES) ? 1 : -1;
-    if (left->tasks->process != right->tasks->process)
-        return left->tasks->process - right->tasks->process;
-    if (left->tasks->fiber && right->tasks->fiber)
-        return strcmp(left->tasks->fiber, right->tasks->fiber);
-    return left->tasks->tid - right->tasks->tid;
+    const struct task_ref *left_task = finding_first_task(left),
+                          *right_task = finding_first_task(right);
+    int order = compare_u64(finding_is_harmless(left), finding_is_harmless(right))
+                    ?: compare_u64(right->certain, left->certain)
+                    ?: compare_u64(only_describes(left), only_describes(right))
+                    ?: compare_u64(left->order, right->order)
+                    ?: left_task->process - right_task->process;
+    return order                                   ? order
+           : left_task->fiber && right_task->fiber ? strcmp(left_task->fiber, right_task->fiber)
+                                                   : left_task->tid - right_task->tid;
 }
 
 void diagnosis_find_holders(struct diagnosis *diagnosis, struct report *report)
@@ -204,6 +231,7 @@ void diagnosis_finish(struct diagnosis *diagnosis, struct report *report)
     AUTO_OWNER(struct findings, list) findings = {0};
     race_point("holders_found");
     derive_findings(report, diagnosis->is_hung, &findings);
+    derive_ownerless_findings(report, &findings);
     if (!diagnosis->of_core)
         recheck_findings(report, &diagnosis->waiters, &findings, diagnosis->is_hung,
                          diagnosis->deadline);

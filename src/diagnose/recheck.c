@@ -12,6 +12,8 @@
 #define PROOF_TIME (10 * MILLISECOND)
 #define PATIENT_LOOKS 10
 #define TIME_BETWEEN_LOOKS (25 * MILLISECOND)
+/* A pool that finishes no job for this long is not getting through its work. */
+#define POOL_PATIENCE SECOND
 /* A signal makes a thread run without ending its wait. */
 #define ATTEMPTS 3
 #define MOST_FIBERS_WATCHED 16
@@ -21,7 +23,8 @@ enum outcome { OUTCOME_OPEN, OUTCOME_HOLDS, OUTCOME_MOVED };
 struct recheck {
     struct finding *finding;
     enum outcome outcome;
-    bool needs_patience;
+    int looks_needed;
+    size_t members; /* of a pool: how many of `waiters` have a part of it, and want none */
     VECTOR(struct thread_watch) waiters;
     VECTOR(struct thread_watch) bystanders; /* for a standstill: all else in its process */
     struct thread_watch holder;             /* the suspended one; its tid is 0 if there is none */
@@ -90,10 +93,36 @@ static void watch_bystanders(const struct report *report, const struct waiters *
     }
 }
 
+static struct recheck open_pool_recheck(const struct report *report, const struct hash_map *by_tid,
+                                        struct finding *finding)
+{
+    struct recheck recheck = {.finding = finding};
+    int64_t asleep, shortest = INT64_MAX, longest = 0;
+    for (size_t i = 0; i < finding->task_count; i++) {
+        watch_task(report, by_tid, &finding->tasks[i], &recheck, &asleep);
+        shortest = MIN(shortest, asleep);
+    }
+    recheck.members = recheck.waiters.count;
+    bool has_queue = finding->pool->unit == POOL_OF_CONNECTIONS;
+    for (size_t i = 0; has_queue && i < finding->blocked_count; i++) {
+        watch_task(report, by_tid, &finding->blocked[i], &recheck, &asleep);
+        longest = MAX(longest, asleep);
+    }
+    int64_t lasted = has_queue ? MIN(shortest, longest) : shortest;
+    finding->duration = finding->certain ? lasted : 0;
+    if (!finding->certain)
+        recheck.looks_needed = (int)(MAX(POOL_PATIENCE - lasted, 0) / TIME_BETWEEN_LOOKS);
+    return recheck;
+}
+
 static struct recheck open_recheck(const struct report *report, const struct waiters *waiters,
                                    const struct hash_map *by_tid, struct finding *finding)
 {
+    if (finding->pool)
+        return open_pool_recheck(report, by_tid, finding);
     struct recheck recheck = {.finding = finding};
+    if (finding_is(finding, IS_CONDITION))
+        return recheck;
     bool is_pileup = finding_is(finding, WAITERS_ARE_BLOCKED), any_polls = false;
     struct task_refs refs = finding_waiters(report, finding);
     size_t count = refs.count;
@@ -118,9 +147,9 @@ static struct recheck open_recheck(const struct report *report, const struct wai
         recheck.holder.tid = recheck.waiters.items->wait->holders->tid;
     }
     // Time that the waiters have already slept counts.
-    recheck.needs_patience =
-        (!is_proof(finding) || any_polls || may_be_handover(waiters, &recheck)) &&
-        (recheck.holder.tid || finding->duration < PATIENT_LOOKS * TIME_BETWEEN_LOOKS);
+    if ((!is_proof(finding) || any_polls || may_be_handover(waiters, &recheck)) &&
+        (recheck.holder.tid || finding->duration < PATIENT_LOOKS * TIME_BETWEEN_LOOKS))
+        recheck.looks_needed = PATIENT_LOOKS;
     return recheck;
 }
 
@@ -132,8 +161,15 @@ static bool still_stands(const struct recheck *recheck)
     VECTOR_EACH (watched, &recheck->bystanders)
         if (watched->moved)
             return false;
-    if (finding_is(recheck->finding, IS_SEQUENCE))
+    if (finding_is(recheck->finding, IS_SEQUENCE) ||
+        recheck->finding->kind == FINDING_ABANDONED_WAIT)
         return still == count;
+    // Some of those who wait for a connection may give up meanwhile.
+    for (size_t i = 0; i < recheck->members; i++)
+        if (recheck->waiters.items[i].moved)
+            return false;
+    if (recheck->finding->pool)
+        return 2 * (count - still) <= count - recheck->members;
     // Where the holder was inferred, only the whole queue's sleep shows that it has not changed.
     if (finding_is(recheck->finding, WAITERS_ARE_BLOCKED)) {
         const struct wait *wait = count ? recheck->waiters.items->wait : NULL;
@@ -237,7 +273,7 @@ static enum outcome outcome_now(int proc, struct recheck *recheck, int earlier_l
         holder->moved = thread_watch_has_run(proc, holder);
     if (!still_stands(recheck) || (holder->moved && !thread_watch_may_be_in_handler(proc, holder)))
         return OUTCOME_MOVED;
-    if (recheck->needs_patience && earlier_looks < PATIENT_LOOKS)
+    if (earlier_looks < recheck->looks_needed)
         return OUTCOME_OPEN;
     if (any_was_halted(proc, recheck) || (holder->tid && is_frozen(proc, holder->tid)))
         return OUTCOME_MOVED;

@@ -4,6 +4,7 @@
 #include "base/guard.h"
 #include "dump/loops.h"
 #include "dump/process.h"
+#include "dump/stalls.h"
 #include "target/core.h"
 #include "target/descendants.h"
 #include "target/proc_root.h"
@@ -189,6 +190,7 @@ struct error *dumper_dump(struct dumper *dumper, const pid_t *ids, size_t id_cou
     diagnosis_finish(job.diagnosis, report);
     diagnosis_free(job.diagnosis);
     find_loops(&job, dump_again);
+    find_stalls(&job, dump_again);
     VECTOR_EACH (process, &report->processes)
         process->pause = *pause_ledger_at(dumper->cache.pauses, process->pid);
     module_pool_age(&dumper->cache.modules);

@@ -12,20 +12,12 @@
 static void sample(const struct process_job *job, process_dumper *dump_again,
                    const struct task_view *view)
 {
-    struct dump_options options = *job->options;
-    options.runtimes.fibers = FIBERS_NONE;
-    options.runtimes.plugin_count = 0;
-    options.args = false;
-    options.capture.stop = options.capture.stop == STOP_ALL ? STOP_SAFE : options.capture.stop;
     AUTO_OWNER(struct shared_frames, list) shared = {0};
     shared_frames_add(&shared, view->stack);
     int64_t end = MIN(clock_now() + SAMPLING_TIME, job->deadline - SECOND);
     size_t samples = 0;
     for (size_t i = 0; i < MOST_SAMPLES && !deadline_passed(end); i++) {
-        struct report again = {0};
-        struct process_job quick = {&options, job->deadline, .cache = job->cache, .report = &again};
-        error_free(dump_again(quick, view->process->pid));
-
+        struct report again = resample(job, dump_again, view->process->pid);
         struct task_view same;
         if (task_view_find(&again, &(struct task_ref){.tid = view->thread->tid}, &same) &&
             same.stack && same.stack->end == view->stack->end) {

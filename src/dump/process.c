@@ -48,10 +48,57 @@ struct pipeline {
     struct stack_names names;
     struct warnings warnings;
     struct pause earlier_pauses;
+    int64_t held_again; /* the longest hold of each further snapshot, in sum */
 };
 
 static void ignore_progress(UNUSED const char *line)
 {
+}
+
+/* After each capture, since a worker may die before the next. */
+static void count_pause(struct pipeline *pipeline)
+{
+    const struct process_job *job = pipeline->job;
+    if (!job->cache->pauses)
+        return;
+    struct pause *sum = pause_ledger_at(job->cache->pauses, job->target->identity.pid);
+    *sum = pipeline->earlier_pauses;
+    pause_add(sum, pipeline->snapshot.pause);
+}
+
+static void copy_pages(void *argument, struct copier *copier, UNUSED enum copy_scope scope)
+{
+    const struct ranges *pages = argument;
+    copier->copy(copier, pages->list.items, pages->list.count, NULL);
+}
+
+static bool snapshot_again(struct process *process, const struct ranges *pages,
+                           struct snapshot *snapshot)
+{
+    struct pipeline *pipeline = CONTAINER_OF(process, struct pipeline, process);
+    struct capture_options options = pipeline->job->options->capture;
+    if (pipeline->held_again + 2 * pipeline->snapshot.pause.longest_hold >= options.max_pause)
+        return false;
+    options.stop = pipeline->snapshot.may_stop_again ? STOP_SAFE : STOP_NONE;
+    options.counters = false;
+    struct capture_request request = {&options,
+                                      process->deadline,
+                                      pipeline->request.unbounded_stack_limit,
+                                      copy_pages,
+                                      (void *)pages,
+                                      ranges_size(pages),
+                                      .has_parked_tasks = true,
+                                      .copies_all_in_stop = true,
+                                      .spare_signal = pipeline->request.spare_signal};
+    struct warnings ignored = {0};
+    struct error *error = capture(process->target, &request, snapshot, &ignored);
+    bool is_whole = !error && snapshot->runtimes_copied && !warnings_incomplete(&ignored);
+    warnings_free(&ignored);
+    error_free(error);
+    pipeline->held_again += snapshot->pause.longest_hold;
+    pause_add(&pipeline->snapshot.pause, snapshot->pause);
+    count_pause(pipeline);
+    return is_whole;
 }
 
 static void pipeline_init(struct pipeline *pipeline, const struct process_job *job)
@@ -78,6 +125,7 @@ static void pipeline_init(struct pipeline *pipeline, const struct process_job *j
         // Searching must leave time for the stop and for all that follows it.
         .deadline = job->deadline - (job->deadline - clock_now()) / 3,
         .progress = job->options->progress ? job->options->progress : ignore_progress,
+        .snapshot_again = snapshot_again,
     };
     pipeline->world = (struct unwind_world){
         .arch = job->target->arch,
@@ -133,17 +181,6 @@ static bool begin_rehearsal(struct pipeline *pipeline)
         return false;
     pipeline->snapshot.may_stop_again = false;
     return true;
-}
-
-/* After each capture, since a worker may die before the next. */
-static void count_pause(struct pipeline *pipeline)
-{
-    const struct process_job *job = pipeline->job;
-    if (!job->cache->pauses)
-        return;
-    struct pause *sum = pause_ledger_at(job->cache->pauses, job->target->identity.pid);
-    *sum = pipeline->earlier_pauses;
-    pause_add(sum, pipeline->snapshot.pause);
 }
 
 static struct runtime_needs find_runtimes(struct pipeline *pipeline)

@@ -18,7 +18,7 @@ struct sorter {
 static const struct report_process *process_of(const struct report *report,
                                                const struct finding *finding)
 {
-    return &report->processes.items[finding->tasks[0].process];
+    return &report->processes.items[finding_first_task(finding)->process];
 }
 
 static void add_finding_signature(struct text *key, const struct report *report,
@@ -98,10 +98,10 @@ static void merge_findings(const struct report *report, struct finding_classes *
 
     struct sorter sorter = {.report = report, .classes = classes};
     VECTOR_EACH (finding, &report->findings)
-        if (finding->task_count && is_latest[finding->tasks[0].process])
+        if (finding_first_task(finding) && is_latest[finding_first_task(finding)->process])
             sort_finding(&sorter, finding, false);
     VECTOR_EACH (finding, &report->findings)
-        if (finding->task_count && !is_latest[finding->tasks[0].process])
+        if (finding_first_task(finding) && !is_latest[finding_first_task(finding)->process])
             sort_finding(&sorter, finding, true);
     intern_table_free(&sorter.signatures);
     intern_table_free(&sorter.seen);
@@ -128,7 +128,7 @@ void classify_findings(const struct report *report, bool merge, struct finding_c
     if (several_dumps && merge)
         merge_findings(report, classes);
     VECTOR_EACH (finding, &report->findings) {
-        bool has_place = several_dumps && finding->task_count;
+        bool has_place = several_dumps && finding_first_task(finding);
         if (has_place && merge)
             continue;
         char *context = has_place ? describe_dump(process_of(report, finding)) : NULL;

@@ -18,7 +18,7 @@
 
 struct block {
     uint64_t start;
-    uint64_t marked[BITMAP_WORDS], waiting[BITMAP_WORDS];
+    uint64_t marked[BITMAP_WORDS], waiting[BITMAP_WORDS], watched[BITMAP_WORDS];
     uint32_t waiting_count;
     bool is_queued;
     struct block *next;
@@ -29,6 +29,7 @@ struct marking {
     uint64_t lowest, width;
     struct hash_map blocks;
     struct block *recent[RECENT_BLOCKS], *first, *last;
+    VECTOR(uint64_t) reached; /* of the watched */
     struct arena arena;
     struct span window;
     uint8_t bytes[BLOCK_SIZE + SHORT_READ];
@@ -70,11 +71,21 @@ static inline struct block *block_of(struct marking *marking, uint64_t object)
 
 __attribute__((always_inline)) static inline void reach(struct marking *marking, uint64_t object)
 {
+    bool is_leaf = false;
+    if (marking->graph.resolve) {
+        object = marking->graph.resolve(marking->graph.context, object);
+        is_leaf = object & WITHOUT_REFERENCES;
+        object -= is_leaf;
+    }
     struct block *block = block_of(marking, object);
     uint64_t index = object % BLOCK_SIZE / WORD, bit = UINT64_C(1) << index % 64;
     if (!block || block->marked[index / 64] & bit)
         return;
     block->marked[index / 64] |= bit;
+    if (block->watched[index / 64] & bit)
+        vector_push(&marking->reached, object);
+    if (is_leaf || block->waiting[index / 64] & bit)
+        return;
     block->waiting[index / 64] |= bit;
     block->waiting_count++;
     if (block->is_queued)
@@ -125,10 +136,10 @@ static inline struct span bytes_at(struct marking *marking, uint64_t address, si
         const struct ranges *memory = marking->graph.memory;
         size_t after = vector_upper_bound(&memory->list, .start, address);
         uint64_t end = after ? memory->list.items[after - 1].end : 0;
-        struct iovec piece = {(void *)(uintptr_t)address, MIN(wanted, sizeof(marking->bytes))};
-        piece.iov_len = MIN(piece.iov_len, end - address);
+        struct memory *source = marking->graph.source;
         size_t size = address < end
-                          ? target_read_vector(marking->graph.target, marking->bytes, &piece, 1)
+                          ? source->read(source, address, marking->bytes,
+                                         MIN(MIN(wanted, sizeof(marking->bytes)), end - address))
                           : 0;
         // The last object of a range may be shorter than a head.
         memset(marking->bytes + size, 0, size && size < least ? least - size : 0);
@@ -138,18 +149,33 @@ static inline struct span bytes_at(struct marking *marking, uint64_t address, si
     return (struct span){address, window->size - offset, window->bytes + offset};
 }
 
+void marking_add_frames(struct marking *marking, struct span bytes)
+{
+    marking_add_roots(marking, bytes);
+    for (size_t at = 0; marking->graph.width < WORD && at < bytes.size; at += WORD)
+        reach(marking, record_word(bytes, at));
+}
+
+bool marking_read_frames(struct marking *marking, struct address_range frames)
+{
+    struct memory *memory = marking->graph.source;
+    uint8_t bytes[4 * SMALL_PAGE];
+    for (uint64_t at = align_down(frames.start, WORD); at < frames.end; at += sizeof(bytes)) {
+        size_t wanted = MIN(frames.end - at, sizeof(bytes));
+        size_t size = memory->read(memory, at, bytes, wanted);
+        marking_add_frames(marking, (struct span){at, align_down(size, WORD), bytes});
+        if (size < wanted)
+            return false;
+    }
+    return true;
+}
+
 /* A collection since the copy has changed the references even on a sleeper's stack. */
 void marking_add_stack(struct marking *marking, const struct thread *thread, struct span stack)
 {
-    struct memory *memory = &marking->graph.target->memory;
-    AUTO_FREE(uint8_t) bytes = xmalloc(stack.size + sizeof(thread->registers.value));
-    size_t size = align_down(memory->read(memory, stack.start, bytes, stack.size), WORD);
-    memcpy(bytes + size, thread->registers.value, sizeof(thread->registers.value));
-    struct span words = {.size = size + sizeof(thread->registers.value), bytes};
-    marking_add_roots(marking, words);
-    // Where references in objects are narrow, those in frames may be either.
-    for (size_t at = 0; marking->graph.width < WORD && at < words.size; at += WORD)
-        reach(marking, record_word(words, at));
+    marking_read_frames(marking, (struct address_range){stack.start, stack.start + stack.size});
+    marking_add_frames(marking, (struct span){.size = sizeof(thread->registers.value),
+                                              (const uint8_t *)thread->registers.value});
 }
 
 static void visit(struct marking *marking, uint64_t object, size_t read_ahead)
@@ -191,9 +217,9 @@ static void empty_block(struct marking *marking, struct block *block)
     }
 }
 
-bool marking_run(struct marking *marking)
+bool marking_run_to_watched(struct marking *marking, uint64_t *reached)
 {
-    for (size_t count = 0; marking->first; count++) {
+    for (size_t count = 0; marking->first && !marking->reached.count; count++) {
         if (count % BLOCKS_BETWEEN_CLOCKS == 0 && deadline_passed(marking->graph.deadline))
             return false;
         struct block *block = marking->first;
@@ -201,7 +227,44 @@ bool marking_run(struct marking *marking)
         empty_block(marking, block);
         block->is_queued = false;
     }
+    *reached = marking->reached.count ? marking->reached.items[--marking->reached.count] : 0;
     return true;
+}
+
+bool marking_run(struct marking *marking)
+{
+    for (uint64_t reached = 1; reached;)
+        if (!marking_run_to_watched(marking, &reached))
+            return false;
+    return true;
+}
+
+void marking_leave_out(struct marking *marking, uint64_t object)
+{
+    struct block *block = block_of(marking, object);
+    uint64_t index = object % BLOCK_SIZE / WORD;
+    if (block)
+        block->marked[index / 64] |= UINT64_C(1) << index % 64;
+}
+
+void marking_let_in(struct marking *marking, uint64_t object)
+{
+    struct block *block = block_of(marking, object);
+    uint64_t index = object % BLOCK_SIZE / WORD;
+    if (block)
+        block->marked[index / 64] &= ~(UINT64_C(1) << index % 64);
+    reach(marking, object);
+}
+
+bool marking_watch(struct marking *marking, uint64_t object)
+{
+    struct block *block = block_of(marking, object);
+    uint64_t index = object % BLOCK_SIZE / WORD, bit = UINT64_C(1) << index % 64;
+    if (block) {
+        block->marked[index / 64] &= ~bit;
+        block->watched[index / 64] |= bit;
+    }
+    return block;
 }
 
 bool marking_has(struct marking *marking, uint64_t object)
@@ -214,6 +277,7 @@ bool marking_has(struct marking *marking, uint64_t object)
 void marking_free(struct marking *marking)
 {
     hash_map_free(&marking->blocks);
+    vector_free(&marking->reached);
     arena_free(&marking->arena);
     free(marking);
 }

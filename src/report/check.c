@@ -37,9 +37,11 @@ struct verdict check_findings(const struct report *report, const struct check_ru
     for (size_t i = 0; report->findings.count && i < report->processes.count; i++)
         find_ignored_tasks(report, (int)i, rules, &ignored);
     VECTOR_EACH (finding, &report->findings) {
-        if (rules->ignored.count && is_ignored(report, finding, &ignored))
+        if (finding_is_harmless(finding) ||
+            (rules->ignored.count && is_ignored(report, finding, &ignored)))
             continue;
-        verdict.is_proven |= finding->certain && finding_is(finding, PROVES_HANG);
+        verdict.is_proven |=
+            finding->certain && finding_is(finding, PROVES_HANG) && !finding->holds_up;
         if (finding_is(finding, FAILS_AFTER_TIME))
             verdict.longest = MAX(verdict.longest, finding->duration);
     }

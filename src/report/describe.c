@@ -271,6 +271,37 @@ void describe_place(struct text *text, struct source_place place)
     text_add_char(text, ')');
 }
 
+void describe_library_call(struct text *text, const struct report_frame *call)
+{
+    AUTO_TEXT struct text name = {0};
+    const char *brief =
+        strpbrk(call->function, "<[") ? call->function : path_basename(call->function);
+    for (const char *dot = strchr(brief, '.'); call->origin && dot && strchr(dot + 1, '.');
+         dot = strchr(brief, '.'))
+        brief = dot + 1;
+    text_add(&name, brief);
+    shorten_name(&name, CALL_COLUMNS);
+    text_add(text, text_string(&name));
+}
+
+void describe_size(struct text *text, uint64_t bytes)
+{
+    if (bytes >= GIB)
+        text_printf(text, "%.1f GiB", (double)bytes / GIB);
+    else
+        text_printf(text, "%.0f MiB", (double)bytes / MIB);
+}
+
+void describe_heap(struct text *text, const struct heap_use *heap)
+{
+    text_add(text, "its heap holds ");
+    describe_size(text, heap->used);
+    if (!heap->limit)
+        return;
+    text_add(text, " of ");
+    describe_size(text, heap->limit);
+}
+
 void describe_own_place(struct text *text, const struct report_stack *stack,
                         const struct wait *wait)
 {
@@ -281,15 +312,8 @@ void describe_own_place(struct text *text, const struct report_stack *stack,
     const struct report_frame *call = library_call_of(stack, own);
     if (!call)
         return;
-    // Its last two parts are enough, as in HikariDataSource.getConnection.
     AUTO_TEXT struct text name = {0};
-    const char *brief =
-        strpbrk(call->function, "<[") ? call->function : path_basename(call->function);
-    for (const char *dot = strchr(brief, '.'); call->origin && dot && strchr(dot + 1, '.');
-         dot = strchr(brief, '.'))
-        brief = dot + 1;
-    text_add(&name, brief);
-    shorten_name(&name, CALL_COLUMNS);
+    describe_library_call(&name, call);
     const char *words = wait && wait->description ? wait->description : "";
     bool is_named =
         strstr(words, name.bytes) ||

@@ -58,6 +58,12 @@ const char *process_fiber_noun(const struct report_process *process);
 void describe_fibers(struct text *text, uint64_t count, const char *noun);
 /* "goroutine 7". */
 void describe_fiber_id(struct text *text, const struct task *fiber, bool starts_sentence);
+/* The last two parts of a named frame's function, as in "HikariDataSource.getConnection". */
+void describe_library_call(struct text *text, const struct report_frame *call);
+/* "96 MiB". */
+void describe_size(struct text *text, uint64_t bytes);
+/* "its heap holds 92 MiB of 96 MiB". */
+void describe_heap(struct text *text, const struct heap_use *heap);
 /* "handle (Shop.java:7) → Pool.borrow", or nothing. The call is left out if the wait names it. */
 void describe_own_place(struct text *text, const struct report_stack *stack,
                         const struct wait *wait);

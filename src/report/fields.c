@@ -187,6 +187,15 @@ static const struct record_type listener_record = {ROWS(
     {NUMBER(limit)})};
 #undef RECORD
 
+#define RECORD struct heap_use
+static const struct record_type heap_record = {ROWS(
+    {AT("used_bytes", VALUE_NUMBER, used), OMIT_IF_EMPTY},
+    {AT("limit_bytes", VALUE_NUMBER, limit), OMIT_IF_EMPTY},
+    {NUMBER(collections), OMIT_IF_EMPTY},
+    {AT("collection_ms", VALUE_DURATION, collection_time), OMIT_IF_EMPTY, .unit = MILLISECOND},
+    {AT("collection_share", VALUE_SHARE, share), OMIT_IF_EMPTY, KNOWN_IF(has_share)})};
+#undef RECORD
+
 #define RECORD struct vitals
 static const struct record_type vitals_record = {ROWS(
     {AT("resident_bytes", VALUE_NUMBER, resident)},
@@ -197,7 +206,8 @@ static const struct record_type vitals_record = {ROWS(
     {NUMBER(throttled_periods), OMIT_IF_EMPTY},
     {NUMBER(descriptors), OMIT_IF_EMPTY},
     {NUMBER(descriptor_limit), OMIT_IF_EMPTY},
-    {FIELD(VALUE_ARRAY, listeners), OMIT_IF_EMPTY, .record = &listener_record})};
+    {FIELD(VALUE_ARRAY, listeners), OMIT_IF_EMPTY, .record = &listener_record},
+    {FIELD(VALUE_OBJECT, heap), OMIT_IF_EMPTY, .record = &heap_record})};
 #undef RECORD
 
 #define RECORD struct backlog
@@ -287,6 +297,16 @@ static const struct record_type task_ref_record = {ROWS(
     {STRING(fiber), OMIT_IF_EMPTY, SECRET_FIBER_ID})};
 #undef RECORD
 
+#define RECORD struct pool
+static const struct record_type pool_record = {ROWS(
+    {STRING(name), 0, SECRET_THREAD},
+    {FIELD(VALUE_CHOICE, unit), .names = pool_unit_names, .unknown = POOL_OF_OTHERS},
+    {NUMBER(size)},
+    {NUMBER(queued), NULL_IF_EMPTY, KNOWN_IF(has_queued)},
+    {NUMBER(leaked), OMIT_IF_EMPTY},
+    {AT("starved", VALUE_BOOL, is_starved), OMIT_IF_EMPTY})};
+#undef RECORD
+
 #define RECORD struct finding
 const struct record_type finding_record = {ROWS(
     {AT("kind", VALUE_STRING, name), REQUIRED, SECRET_NONE},
@@ -296,7 +316,10 @@ const struct record_type finding_record = {ROWS(
     {FIELD(VALUE_ARRAY, blocked), .record = &task_ref_record},
     {AT("duration_ms", VALUE_DURATION, duration), OMIT_IF_EMPTY, .unit = MILLISECOND},
     {STRING(motion), OMIT_IF_EMPTY, SECRET_NONE},
-    {STRING(evidence), OMIT_IF_EMPTY, SECRET_NONE})};
+    {STRING(evidence), OMIT_IF_EMPTY, SECRET_NONE},
+    {STRING(holds_up), OMIT_IF_EMPTY, SECRET_NONE},
+    {STRING(stall), OMIT_IF_EMPTY, SECRET_NONE},
+    {FIELD(VALUE_POINTER, pool), OMIT_IF_EMPTY, .record = &pool_record})};
 #undef RECORD
 
 #define RECORD struct report

@@ -181,9 +181,11 @@ static void remove_empty_processes(struct report *report)
 {
     AUTO_FREE(int) new_index = xcalloc(report->processes.count + 1, sizeof(*new_index));
     bool any_stays = false;
-    VECTOR_EACH (finding, &report->findings)
-        for (size_t i = 0; i < finding->task_count; i++)
-            new_index[finding->tasks[i].process] = any_stays = true;
+    VECTOR_EACH (finding, &report->findings) {
+        const struct task_ref *first = finding_first_task(finding);
+        for (size_t i = 0; first && i < MAX(finding->task_count, 1); i++)
+            new_index[first[i].process] = any_stays = true;
+    }
     for (size_t i = 0; i < report->processes.count; i++)
         any_stays |= new_index[i] |=
             report->processes.items[i].threads.count || report->processes.items[i].fibers.count;

@@ -2,6 +2,7 @@
 
 #include "report/describe.h"
 #include "report/frame_roles.h"
+#include "report/ownerless.h"
 #include "report/task_view.h"
 
 #include <inttypes.h>
@@ -38,14 +39,6 @@ static size_t count_processes(const struct finding *finding)
     return count;
 }
 
-static const char *noun_in(const struct report *report, const struct task_ref *task)
-{
-    return !task->fiber ? "thread"
-           : (size_t)task->process < report->processes.count
-               ? process_fiber_noun(&report->processes.items[task->process])
-               : "fiber";
-}
-
 static void describe_cycle(struct text *text, const struct report *report,
                            const struct finding *finding)
 {
@@ -53,7 +46,7 @@ static void describe_cycle(struct text *text, const struct report *report,
     size_t fibers = 0, processes = count_processes(finding);
     for (size_t i = 0; i < finding->task_count; i++)
         if (finding->tasks[i].fiber && !fibers++)
-            noun = noun_in(report, &finding->tasks[i]);
+            noun = task_noun(report, &finding->tasks[i]);
     size_t threads = finding->task_count - fibers;
     if (finding->task_count == 1) {
         text_printf(text, " of a %s with itself", fibers ? noun : "thread");
@@ -95,16 +88,6 @@ void describe_finding_subtitle(struct text *text, const struct report *report,
         describe_cycle(text, report, finding);
 }
 
-static struct source_place place_of(const struct task_view *view)
-{
-    if (view->thread && view->thread->loops_in.function)
-        return view->thread->loops_in;
-    const struct report_frame *own =
-        view->stack ? first_own_frame(view->stack, view->stack->frames.items) : NULL;
-    return own ? (struct source_place){own->function, own->file, own->line}
-               : (struct source_place){0};
-}
-
 static void summarize_pileup(struct text *text, const struct report *report,
                              const struct finding *finding)
 {
@@ -116,7 +99,7 @@ static void summarize_pileup(struct text *text, const struct report *report,
         text_printf(text, "%zu tasks wait for one lock", finding->blocked_count);
         return;
     }
-    describe_fibers(text, finding->blocked_count, noun_in(report, finding->blocked));
+    describe_fibers(text, finding->blocked_count, task_noun(report, finding->blocked));
     text_add(text, finding->blocked_count == 1 ? " waits" : " wait");
     if (waiter.wait->object)
         text_printf(text, " for %s", waiter.wait->object);
@@ -124,7 +107,8 @@ static void summarize_pileup(struct text *text, const struct report *report,
         text_printf(text, " for the %s", waiter.wait->kind);
     else
         text_printf(text, " for %s 0x%" PRIx64, waiter.wait->kind, waiter.wait->address);
-    text_add(text, wait_is_certain(waiter.wait) || waiter.wait->holders->any_thread
+    text_add(text, same_string(waiter.wait->relation, QUEUED_BEHIND) ? "; ahead of them, "
+                   : wait_is_certain(waiter.wait) || waiter.wait->holders->any_thread
                        ? "; its holder "
                        : "; its probable holder ");
     if (holder.thread && report->processes.count == 1 &&
@@ -134,7 +118,7 @@ static void summarize_pileup(struct text *text, const struct report *report,
         describe_task_name(text, &holder, report->processes.count > 1);
     text_add_char(text, ' ');
     describe_task_wait(text, &holder);
-    struct source_place place = place_of(&holder);
+    struct source_place place = task_place(&holder);
     if (place.function) {
         text_add(text, holder.wait ? ", in " : " in ");
         describe_place(text, place);
@@ -177,7 +161,7 @@ static void summarize_stuck(struct text *text, const struct report *report,
         describe_task_name(text, &first, false);
     } else {
         describe_fibers(text, finding->task_count,
-                        finding->task_count ? noun_in(report, finding->tasks) : "task");
+                        finding->task_count ? task_noun(report, finding->tasks) : "task");
     }
     bool spins = same_string(finding->motion, "spinning");
     bool has_slept = first.thread && first.thread->has_asleep &&
@@ -221,6 +205,14 @@ const struct finding_type finding_types[] = {
     [FINDING_CHAIN] = {"chain", DESCRIBES | LISTS_WAITS | IS_SEQUENCE | ENDS_IN_CAUSE,
                        ": each waits for the next", summarize_waits},
     [FINDING_STUCK] = {"stuck", FAILS_AFTER_TIME, NULL, summarize_stuck},
+    [FINDING_POOL_EXHAUSTED] = {"pool_exhausted", PROVES_HANG | DESCRIBES | FAILS_AFTER_TIME | SHOWS_TASKS | IS_CONDITION,
+                                NULL, summarize_pool},
+    [FINDING_ABANDONED_WAIT] = {"abandoned_wait", PROVES_HANG | FAILS_AFTER_TIME,
+                                NULL, summarize_abandoned_wait},
+    [FINDING_RUNTIME_STALL] = {"runtime_stall", DESCRIBES | FAILS_AFTER_TIME | IS_CONDITION,
+                               NULL, summarize_stall},
+    [FINDING_EXIT_BLOCKED] = {"exit_blocked", DESCRIBES | FAILS_AFTER_TIME | SHOWS_TASKS | IS_CONDITION,
+                              NULL, summarize_blocked_exit},
     [FINDING_UNKNOWN] = {NULL, 0, NULL, summarize_waits},
 };
 // clang-format on

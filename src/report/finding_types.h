@@ -12,6 +12,8 @@ enum finding_trait {
     ENDS_IN_CAUSE = 32,      /* only the last task is to blame */
     ENDS_IN_HOLDER = 64,     /* the last task may be the holder */
     LISTS_WAITS = 128,       /* the text report shows each task's wait, in place of the summary */
+    SHOWS_TASKS = 256,       /* it shows the first tasks after the summary */
+    IS_CONDITION = 512,      /* of a whole, and may be newer than the waits of its tasks */
 };
 
 struct finding_type {

@@ -7,6 +7,7 @@ sources += files(
   'check.c',
   'describe.c',
   'own_code.c',
+  'ownerless.c',
   'fields.c',
   'filter.c',
   'finding_types.c',

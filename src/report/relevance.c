@@ -243,13 +243,17 @@ void report_rank_tasks(struct report *report)
     }
     VECTOR_EACH (finding, &report->findings) {
         size_t first = finding_is(finding, ENDS_IN_CAUSE) ? MAX(finding->task_count, 1) - 1 : 0;
-        for (size_t i = first; i < finding->task_count; i++) {
+        for (size_t i = first; i < finding->task_count && !finding_is_harmless(finding); i++) {
             const struct task_ref *task = &finding->tasks[i];
             key_map_put(&marks, task_key(task->pid, task->tid, task->fiber), RELEVANCE_CAUSE);
         }
+        for (size_t i = 0; finding->pool && i < finding->blocked_count; i++) {
+            const struct task_ref *task = &finding->blocked[i];
+            if (!key_map_find(&marks, task_key(task->pid, task->tid, task->fiber)))
+                key_map_put(&marks, task_key(task->pid, task->tid, task->fiber), RELEVANCE_BLOCKED);
+        }
     }
     VECTOR_EACH (process, &report->processes) {
-
         if (process->fatal_signal)
             key_map_put(&marks, task_key(process->pid, process->fatal_tid, NULL), RELEVANCE_CAUSE);
         VECTOR_EACH (fiber, &process->fibers)

@@ -109,6 +109,7 @@ struct report_process {
     uint64_t fault_address;
     struct keeper *kept_alive_by; /* in the arena */
     size_t keeper_count;
+    struct observations observed; /* not stored */
     struct vitals vitals;
     struct traffic traffic;
     struct pause pause;

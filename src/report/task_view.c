@@ -1,31 +1,54 @@
 #include "report/task_view.h"
 
 #include "report/describe.h"
+#include "report/frame_roles.h"
+
+struct task_view task_view_at(const struct report_process *process, size_t index)
+{
+    if (index < process->threads.count) {
+        const struct report_thread *thread = &process->threads.items[index];
+        return (struct task_view){process, thread, NULL, thread->wait,
+                                  report_stack_at(process, thread->stack)};
+    }
+    const struct task *fiber = &process->fibers.items[index - process->threads.count];
+    return (struct task_view){process, NULL, fiber, fiber->wait,
+                              report_stack_at(process, fiber->stack)};
+}
 
 bool task_view_find(const struct report *report, const struct task_ref *ref, struct task_view *view)
 {
     if (ref->process < 0 || (size_t)ref->process >= report->processes.count)
         return false;
     const struct report_process *process = &report->processes.items[ref->process];
+    size_t threads = process->threads.count;
+    size_t end = ref->fiber ? threads + process->fibers.count : threads;
     *view = (struct task_view){.process = process};
-    int stack = NO_STACK;
-    for (size_t i = 0; ref->fiber && !view->fiber && i < process->fibers.count; i++) {
-        const struct task *fiber = &process->fibers.items[i];
-        if (same_string(fiber->id, ref->fiber)) {
-            *view = (struct task_view){process, .fiber = fiber, .wait = fiber->wait};
-            stack = fiber->stack;
+    for (size_t i = ref->fiber ? threads : 0; i < end; i++) {
+        if (ref->fiber ? same_string(process->fibers.items[i - threads].id, ref->fiber)
+                       : process->threads.items[i].tid == ref->tid) {
+            *view = task_view_at(process, i);
+            return true;
         }
     }
-    for (size_t i = 0; !ref->fiber && !view->thread && i < process->threads.count; i++) {
-        const struct report_thread *thread = &process->threads.items[i];
-        if (thread->tid == ref->tid) {
-            *view = (struct task_view){process, .thread = thread, .wait = thread->wait};
-            stack = thread->stack;
-        }
-    }
-    if (stack != NO_STACK)
-        view->stack = &process->stacks.items[stack];
-    return view->thread || view->fiber;
+    return false;
+}
+
+const char *task_noun(const struct report *report, const struct task_ref *task)
+{
+    return !task->fiber ? "thread"
+           : (size_t)task->process < report->processes.count
+               ? process_fiber_noun(&report->processes.items[task->process])
+               : "fiber";
+}
+
+struct source_place task_place(const struct task_view *view)
+{
+    if (view->thread && view->thread->loops_in.function)
+        return view->thread->loops_in;
+    const struct report_frame *own =
+        view->stack ? first_own_frame(view->stack, view->stack->frames.items) : NULL;
+    return own ? (struct source_place){own->function, own->file, own->line}
+               : (struct source_place){0};
 }
 
 void describe_task_name(struct text *text, const struct task_view *view, bool with_process)

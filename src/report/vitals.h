@@ -1,7 +1,7 @@
 /* A process's use of what can run out. 0 is unknown, and for a limit also none. */
 #pragma once
 
-#include "base/macros.h"
+#include "tasks/observations.h"
 
 struct listener {
     const char *address; /* "TCP 127.0.0.1:80" */
@@ -18,4 +18,5 @@ struct vitals {
     uint64_t descriptors, descriptor_limit;
     struct listener *listeners; /* in the report's arena */
     size_t listener_count;
+    struct heap_use heap;
 };

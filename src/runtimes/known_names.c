@@ -71,6 +71,11 @@ bool is_script_runner(const struct frame_names *frame)
     return ANY_RUNTIME(string_matches(frame->function, info->interpreters));
 }
 
+bool is_collector_frame(const struct frame_names *frame)
+{
+    return ANY_RUNTIME(string_matches(frame->function, info->collectors));
+}
+
 bool is_public_runtime_frame(const struct frame_names *frame)
 {
     return ANY_RUNTIME(info->is_public && info->is_public(frame));

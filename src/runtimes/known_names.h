@@ -17,6 +17,7 @@ struct package package_of_frame(const struct frame_names *frame);
 const char *fiber_noun(const char *runtime);
 /* One that stands for script frames, where those are not known. */
 bool is_script_runner(const struct frame_names *frame);
+bool is_collector_frame(const struct frame_names *frame);
 bool is_public_runtime_frame(const struct frame_names *frame);
 
 /* For an interpreter whose script frames were read. A core keeps all: it may have crashed there. */

@@ -1,4 +1,11 @@
-sources += files('awaits.c', 'heap_search.c', 'known_names.c', 'runtimes.c')
+sources += files(
+  'awaits.c',
+  'heap_search.c',
+  'known_names.c',
+  'runtimes.c',
+  'sleepers.c',
+  'verdicts.c',
+)
 
 # Runtimes are called in this order: those that read their own records before the search for
 # stacks, and exact names before a perf map's.

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "remote/layout_tables.h"
+#include "remote/ranges.h"
 #include "tasks/task_walk.h"
 
 enum fiber_mode { FIBERS_AUTO, FIBERS_ALL, FIBERS_NONE };
@@ -34,6 +35,12 @@ struct process {
     /* Shows one line of progress, or clears it given NULL. Never NULL. */
     void (*progress)(const char *line);
     enum task_listing listing;
+    /*
+     * While describing a live process: fills an empty snapshot with its threads and these pages, as
+     * they are now. False if that fails, or would hold it for longer than --max-pause in all.
+     */
+    bool (*snapshot_again)(struct process *process, const struct ranges *pages,
+                           struct snapshot *snapshot);
 };
 
 /* What a report has of a frame. Any of these may be NULL. */
@@ -62,6 +69,7 @@ struct runtime_info {
     const char *const *wait_labels;  /* the kinds of wait that it words itself */
     const char *const *modules;      /* the file names of its own libraries */
     const char *const *interpreters; /* its functions that show that a script is being run */
+    const char *const *collectors;   /* and that garbage is being collected, if it observes none */
     /* Sources and functions that it links into every program, and that count as libc's do. */
     const char *const *system_files, *const *system_functions;
     /* Whether a frame outside those is its standard library's, and so not the place to show. */

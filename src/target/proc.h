@@ -57,6 +57,7 @@ struct tids {
 
 /* Kernel flags in proc_stat. */
 #define PROC_FLAG_EXITING 0x4U
+#define PROC_FLAG_FORKED 0x40U /* and has not called exec */
 #define PROC_FLAG_IO_WORKER 0x10U
 #define PROC_FLAG_DUMPING_CORE 0x200U
 #define PROC_FLAG_KILLED 0x400U

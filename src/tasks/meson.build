@@ -3,6 +3,7 @@ sources += files(
   'claims.c',
   'holder_links.c',
   'interpreter_runs.c',
+  'observations.c',
   'saved_stack.c',
   'script_stack.c',
   'splice.c',

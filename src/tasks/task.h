@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/key_map.h"
+#include "tasks/observations.h"
 #include "tasks/splice.h"
 #include "tasks/wait.h"
 #include "unwind/unwinder.h"
@@ -114,6 +115,7 @@ struct tasks {
     struct stack_table stacks;
     const char *main_package; /* where a runtime knows it without any frame: see report.h */
     VECTOR(struct keeper) kept_alive_by;
+    struct observations observed;
     VECTOR(struct stack_visitor) visitors;
     struct stack_visitor last_visitor; /* optional: sees each stack as it will be stored */
     struct key_map published_ids;      /* ids that the target chose, and may repeat */

@@ -179,9 +179,14 @@ const struct thread *walk_thread(struct task_walk *walk, const struct thread_ref
     return index == NO_THREAD ? NULL : &walk->reader->threads[index];
 }
 
+struct thread_task *walk_task(struct task_walk *walk, const struct thread *thread)
+{
+    return &walk->tasks->threads.items[thread - walk->reader->threads];
+}
+
 struct trace *walk_trace(struct task_walk *walk, const struct thread *thread)
 {
-    return &walk->tasks->threads.items[thread - walk->reader->threads].trace;
+    return &walk_task(walk, thread)->trace;
 }
 
 bool thread_keys_add(struct thread_keys *keys, uint64_t key)

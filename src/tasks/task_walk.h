@@ -46,7 +46,9 @@ void walk_check_scripts(struct task_walk *walk, const struct interpreter_loop *l
                         const char *language);
 /* The thread, or NULL. There are none before the stop. */
 const struct thread *walk_thread(struct task_walk *walk, const struct thread_ref *ref);
-/* While describing: the thread's native frames. */
+/* While describing: what is known of the thread so far. */
+struct thread_task *walk_task(struct task_walk *walk, const struct thread *thread);
+/* Its native frames. */
 struct trace *walk_trace(struct task_walk *walk, const struct thread *thread);
 /* A copy of a string that lasts as long as the report. NULL where tasks do not count. */
 const char *walk_keep(struct task_walk *walk, const char *string);

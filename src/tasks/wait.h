@@ -55,8 +55,15 @@ enum wait_trait {
     WAIT_GLOBAL = 16,    /* an interpreter's lock, which all its threads need */
     WAIT_UNCLAIMED = 32, /* a lock without an owner, which no task can have taken */
     WAIT_BEHIND_READERS = 64,
-    WAIT_DEAF = 128, /* none of the descriptors that it watches is a client's or a listener */
+    WAIT_DEAF = 128,    /* none of the descriptors that it watches is a client's or a listener */
+    WAIT_IS_LONG = 256, /* a sleep that has LONG_SLEEP or more to go, or behind it */
 };
+
+/* A job that sleeps for less than this is merely slow. */
+#define LONG_SLEEP (10 * SECOND)
+
+/* The relation to a task that does not have the lock either, but is first in line for it. */
+#define QUEUED_BEHIND "queued behind"
 
 /* The kind of wait of a function that is suspended on no stack. */
 #define AWAIT_KIND "await"

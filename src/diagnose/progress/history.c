@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "report/finding_types.h"
 #include "report/frame_roles.h"
 
 /* A thread that blocks for each such piece of CPU time takes turns with others, or with a device.
@@ -303,6 +304,8 @@ void history_add(struct history *history, const struct report_process *process)
     now->last_served = serves ? now->time : history->last_served;
     now->was_seen_serving = history->was_seen_serving || (serves && now->interval);
     vector_free(&comparison.places);
+    now->conditions = history->conditions;
+    history->conditions = (struct hash_map){0};
     history_free(history);
     *history = comparison.now;
 }
@@ -336,11 +339,46 @@ int64_t history_time_without_progress(const struct history *history, pid_t tid, 
                : 0;
 }
 
+/* A pool is as stuck as the last of its members to get anywhere. */
+static int64_t time_of_members(const struct history *history, const struct finding *finding,
+                               int process_index)
+{
+    int64_t least = INT64_MAX;
+    for (size_t i = 0; !finding->stall && i < finding->task_count; i++) {
+        const struct task_ref *task = &finding->tasks[i];
+        if (task->process == process_index)
+            least = MIN(least, history_time_without_progress(history, task->tid, task->fiber));
+    }
+    return least;
+}
+
+void history_time_conditions(struct history *history, struct report *report, int process_index)
+{
+    struct hash_map seen = {0};
+    VECTOR_EACH (finding, &report->findings) {
+        const struct task_ref *first = finding_first_task(finding);
+        if (!finding_is(finding, IS_CONDITION) || !first || first->process != process_index)
+            continue;
+        uint64_t key = hash_string(hash_string(finding->kind, finding->stall),
+                                   finding->pool ? finding->pool->name : NULL);
+        const uint64_t *earlier = hash_map_find(&history->conditions, key);
+        int64_t since =
+            MIN(earlier ? (int64_t)*earlier : INT64_MAX, history->time - finding->duration);
+        hash_map_put(&seen, key, (uint64_t)since);
+        finding->duration =
+            MAX(finding->duration,
+                MIN(history->time - since, time_of_members(history, finding, process_index)));
+    }
+    hash_map_free(&history->conditions);
+    history->conditions = seen;
+}
+
 void history_free(struct history *history)
 {
     VECTOR_EACH (task, &history->tasks)
         vector_free(&task->loop.list);
     vector_free(&history->tasks);
     key_map_free(&history->by_key);
+    hash_map_free(&history->conditions);
     *history = (struct history){0};
 }

@@ -40,6 +40,8 @@ struct history {
     VECTOR(struct task_history) tasks; /* the last dump's threads, then its fibers */
     struct key_map by_key;
 
+    struct hash_map conditions; /* for each such finding of the last dump: when it was first seen */
+
     struct traffic traffic;
     bool has_moved_bytes; /* in the interval */
     bool has_worked;      /* in the interval, some thread of the program's has got on */
@@ -52,6 +54,9 @@ struct history {
 void history_add(struct history *history, const struct report_process *process);
 /* Takes over how long the last dump's tasks had been stuck, from one of its findings. */
 void history_recall(struct history *history, const struct finding *finding, int process_index);
+/* Call it after history_add. Sets for how long the dump's findings that are conditions have held.
+ */
+void history_time_conditions(struct history *history, struct report *report, int process_index);
 /* For how long the task has got nowhere; 0 if it has, or is not known. */
 int64_t history_time_without_progress(const struct history *history, pid_t tid, const char *fiber);
 void history_free(struct history *history);

@@ -55,6 +55,7 @@ bool progress_add(struct progress *progress, struct report *report)
         struct key identity = identity_of(&report->processes.items[i]);
         struct history history = take_history(progress, identity);
         history_add(&history, &report->processes.items[i]);
+        history_time_conditions(&history, report, (int)i);
         is_undecided |= add_stuck_findings(report, (int)i, &history, progress->rules);
         key_map_put(&next.by_identity, identity, next.histories.count);
         vector_push(&next.histories, history);
@@ -117,6 +118,7 @@ static void compare_series(struct report *report, const struct stored_dump *dump
         if (i + 1 < count && dumps[i].time == dumps[i + 1].time)
             continue;
         history_add(&history, &report->processes.items[dumps[i].index]);
+        history_time_conditions(&history, report, dumps[i].index);
         VECTOR_EACH (finding, &dumps[i].stuck)
             history_recall(&history, finding, dumps[i].index);
     }

@@ -49,21 +49,12 @@ static enum reason reason_of(const struct task_view *view, enum motion motion)
 static struct suspect suspect_at(const struct report_process *process, int index,
                                  const struct history *history, size_t task)
 {
-    struct suspect suspect = {{index, process->pid}, {process}, &history->tasks.items[task]};
-    int64_t waited;
-    if (task < process->threads.count) {
-        const struct report_thread *thread = &process->threads.items[task];
-        suspect.view = (struct task_view){process, thread, NULL, thread->wait,
-                                          report_stack_at(process, thread->stack)};
-        suspect.ref.tid = thread->tid;
-        waited = suspect.history->motion == MOTION_SPINNING ? 0 : thread_waited(thread);
-    } else {
-        const struct task *fiber = &process->fibers.items[task - process->threads.count];
-        suspect.view = (struct task_view){process, NULL, fiber, fiber->wait,
-                                          report_stack_at(process, fiber->stack)};
-        suspect.ref.fiber = fiber->id;
-        waited = fiber_waited(fiber);
-    }
+    struct task_view view = task_view_at(process, task);
+    struct suspect suspect = {{index, process->pid, view.thread ? view.thread->tid : 0,
+                               view.fiber ? view.fiber->id : NULL},
+                              view,
+                              &history->tasks.items[task]};
+    int64_t waited = suspect.history->motion == MOTION_SPINNING ? 0 : task_waited(&view);
     suspect.lasted =
         MAX(history->time - suspect.history->since, suspect.history->was_excused ? 0 : waited);
     return suspect;

@@ -128,10 +128,7 @@ static int compare_groups(const void *left_group, const void *right_group)
 static bool has_run_within(const struct group *group, int64_t time)
 {
     VECTOR_EACH (member, &group->members) {
-        const struct task_view *view = &(*member)->view;
-        if ((view->thread ? thread_waited(view->thread) : fiber_waited(view->fiber)) -
-                CLOCK_TICKS <=
-            time)
+        if (task_waited(&(*member)->view) - CLOCK_TICKS <= time)
             return true;
     }
     return false;
@@ -296,7 +293,7 @@ static void extend_durations(struct report *report, int process_index,
             least = MIN(least, time);
             most = MAX(most, time);
         }
-        if (least != INT64_MAX && !finding->motion)
+        if (least != INT64_MAX && !finding->motion && !finding_is(finding, IS_CONDITION))
             finding->duration = MAX(finding->duration, is_pileup ? most : least);
     }
 }

@@ -22,7 +22,8 @@ static void print_heading(struct printer *printer, const struct finding *finding
         text_add_char(&heading, *at == '_'                 ? ' '
                                 : *at >= 'a' && *at <= 'z' ? *at - 'a' + 'A'
                                                            : *at);
-    print_styled(printer, STYLE_ALERT, heading.bytes);
+    print_styled(printer, finding_is_harmless(finding) ? STYLE_HEADING : STYLE_ALERT,
+                 heading.bytes);
 }
 
 static void print_frame(struct printer *printer, const char *introduction,
@@ -145,6 +146,25 @@ static bool print_explained(struct printer *printer, const struct report *report
     return true;
 }
 
+/* One task for each of the first few stacks. */
+static void print_examples(struct printer *printer, const struct report *report,
+                           const struct finding *finding)
+{
+    const struct report_stack *shown[MAX_WAITER_LINES];
+    size_t count = 0;
+    for (size_t i = 0; i < MIN(finding->task_count, MAX_CYCLE_LINES) && count < ARRAY_SIZE(shown);
+         i++) {
+        struct task_view view;
+        bool is_new = task_view_find(report, &finding->tasks[i], &view);
+        for (size_t k = 0; is_new && k < count; k++)
+            is_new = shown[k] != view.stack;
+        if (!is_new)
+            continue;
+        shown[count++] = view.stack;
+        print_task(printer, &view, report->processes.count > 1, describe_task_wait, false);
+    }
+}
+
 void print_findings(struct printer *printer, const struct report *report)
 {
     VECTOR_EACH (finding, &report->findings) {
@@ -153,6 +173,8 @@ void print_findings(struct printer *printer, const struct report *report)
             text_add_char(printer->out, '\n');
             print_line(printer, STYLE_PLAIN, finding->summary ? finding->summary : "", INDENT);
         }
+        if (finding_is(finding, SHOWS_TASKS))
+            print_examples(printer, report, finding);
         print_others(printer, report, finding->blocked, finding->blocked_count,
                      "task queues behind it", "tasks queue behind it");
         text_add_char(printer->out, '\n');

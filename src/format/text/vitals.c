@@ -14,14 +14,6 @@ static void begin_sign(struct text *text)
     text_add(text, text->length ? "; " : "");
 }
 
-static void add_size(struct text *text, uint64_t bytes)
-{
-    if (bytes >= GIB)
-        text_printf(text, "%.1f GiB", (double)bytes / GIB);
-    else
-        text_printf(text, "%.0f MiB", (double)bytes / MIB);
-}
-
 static bool is_share(uint64_t part, uint64_t whole, double share)
 {
     return part && whole && (double)part >= share * (double)whole;
@@ -53,15 +45,27 @@ static void describe_memory(struct text *text, const struct vitals *vitals)
     if (is_share(vitals->group_memory, vitals->memory_limit, NEAR_LIMIT)) {
         begin_sign(text);
         text_add(text, "its cgroup uses ");
-        add_size(text, vitals->group_memory);
+        describe_size(text, vitals->group_memory);
         text_add(text, " of ");
-        add_size(text, vitals->memory_limit);
+        describe_size(text, vitals->memory_limit);
     }
     if (vitals->swapped >= MIB &&
         is_share(vitals->swapped, vitals->swapped + vitals->resident, NOTABLE_SHARE)) {
         begin_sign(text);
-        add_size(text, vitals->swapped);
+        describe_size(text, vitals->swapped);
         text_add(text, " in swap");
+    }
+}
+
+static void describe_collector(struct text *text, const struct heap_use *heap)
+{
+    if (is_share(heap->used, heap->limit, NEAR_LIMIT)) {
+        begin_sign(text);
+        describe_heap(text, heap);
+    }
+    if (heap->share >= NOTABLE_CPU) {
+        begin_sign(text);
+        text_printf(text, "%u%% of its time goes into collecting garbage", heap->share);
     }
 }
 
@@ -75,6 +79,7 @@ static void describe_vitals(struct text *text, const struct report_process *proc
                     100 * (double)vitals->throttled_periods / (double)vitals->periods);
     }
     describe_memory(text, vitals);
+    describe_collector(text, &vitals->heap);
     if (is_share(vitals->descriptors, vitals->descriptor_limit, NEAR_LIMIT)) {
         begin_sign(text);
         text_add_count(text, vitals->descriptors);

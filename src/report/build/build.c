@@ -115,6 +115,7 @@ void report_add_process(struct report *report, const struct report_input *input)
                    &input->tasks->threads.items[i]);
     take_fibers(&builder, input->tasks);
     process->main_package = input->tasks->main_package;
+    process->observed = input->tasks->observed;
     process->keeper_count = input->tasks->kept_alive_by.count;
     if (process->keeper_count)
         process->kept_alive_by = arena_copy(&report->arena, input->tasks->kept_alive_by.items,

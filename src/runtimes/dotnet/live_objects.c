@@ -49,8 +49,9 @@ static const struct type *read_type(struct visiting *visiting, uint64_t address)
         return type;
     type->size = remote_get(clr, address, TYPE_SIZE);
     type->item_size = flags & HAS_ITEMS ? (uint16_t)flags : 0;
-    type->wanted =
-        type->item_size ? NULL : visiting->census->wants(visiting->census->context, address);
+    type->wanted = type->item_size || !visiting->census
+                       ? NULL
+                       : visiting->census->wants(visiting->census->context, address);
     return type;
 }
 
@@ -110,14 +111,39 @@ static void add_handles(struct marking *marking, struct memory *memory,
     }
 }
 
+static struct marking *begin_marking(struct visiting *visiting, const struct heap_search *search)
+{
+    return marking_new(&(struct object_graph){&search->process->target->memory,
+                                              &search->pages.present, search->deadline, WORD,
+                                              .visit = visit, visiting});
+}
+
+static void end_marking(struct visiting *visiting, struct marking *marking)
+{
+    marking_free(marking);
+    hash_map_free(&visiting->types);
+    arena_free(&visiting->arena);
+}
+
+bool clr_leads_to(const struct remote *clr, struct heap_search *search, uint64_t from, uint64_t to)
+{
+    struct visiting visiting = {clr};
+    struct marking *marking = begin_marking(&visiting, search);
+    uint64_t reached = 0;
+    marking_watch(marking, to);
+    marking_add_root(marking, from);
+    marking_run_to_watched(marking, &reached);
+    end_marking(&visiting, marking);
+    return reached;
+}
+
 void clr_visit_live_objects(const struct remote *clr, struct heap_search *search,
                             const struct copier *snapshot, const struct thread_keys *threads,
                             const struct clr_census *census)
 {
     struct target *target = search->process->target;
     struct visiting visiting = {clr, census};
-    struct marking *marking = marking_new(&(struct object_graph){
-        target, &search->pages.present, search->deadline, WORD, .visit = visit, &visiting});
+    struct marking *marking = begin_marking(&visiting, search);
     add_handles(marking, &target->memory, &search->pages.present);
     VECTOR_EACH (thread, &threads->list)
         marking_add_root(marking, REMOTE_CHAIN(clr, *thread, THREAD_LOCALS, LOCALS_STATICS));
@@ -125,7 +151,5 @@ void clr_visit_live_objects(const struct remote *clr, struct heap_search *search
         marking_add_stack(marking, &snapshot->threads[i],
                           stack_in_use(search->process, &snapshot->threads[i], &visiting.arena));
     search->is_cut_short |= !marking_run(marking);
-    marking_free(marking);
-    hash_map_free(&visiting.types);
-    arena_free(&visiting.arena);
+    end_marking(&visiting, marking);
 }

@@ -16,3 +16,4 @@ struct clr_census {
 void clr_visit_live_objects(const struct remote *clr, struct heap_search *search,
                             const struct copier *snapshot, const struct thread_keys *threads,
                             const struct clr_census *census);
+bool clr_leads_to(const struct remote *clr, struct heap_search *search, uint64_t from, uint64_t to);

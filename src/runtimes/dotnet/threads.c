@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "remote/settled.h"
 #include "runtimes/dotnet/async.h"
+#include "runtimes/dotnet/observe.h"
 #include "runtimes/dotnet/waits.h"
 
 #define MAX_NAME_LENGTH 512
@@ -34,7 +35,8 @@ struct listing {
     struct dotnet *dotnet;
     struct hash_map tids;   /* by managed ID */
     struct hash_map chains; /* see add_awaits */
-    uint64_t named;         /* the thread whose name is being read */
+    struct clr_threads added;
+    uint64_t named; /* the thread whose name is being read */
     const char *name;
 };
 
@@ -211,6 +213,7 @@ static void add_thread(struct listing *listing, const struct managed_thread *thr
     found.holders = &holder;
     found.holder_count = holder.thread.inner_tid || holder.key;
     walk_add(listing->walk, &found);
+    vector_push(&listing->added.list, (struct clr_thread){found.key, native, holder.key});
 }
 
 void clr_describe_threads(void *state, struct task_walk *walk)
@@ -229,6 +232,8 @@ void clr_describe_threads(void *state, struct task_walk *walk)
         clr_add_async_methods(dotnet, walk, &keys, &listing.chains);
     for (size_t i = 0; i < count; i++)
         add_thread(&listing, &threads[i]);
+    clr_observe(dotnet, walk, &listing.added);
+    vector_free(&listing.added.list);
     hash_map_free(&listing.tids);
     hash_map_free(&listing.chains);
 }

@@ -31,18 +31,23 @@ static const struct wait_form forms[] = {
 };
 // clang-format on
 
+const char *clr_function_of(struct dotnet *dotnet, const struct trace_frame *frame,
+                            struct arena *arena)
+{
+    uint64_t address = frame->pc - 1;
+    uint64_t method = module_set_find(dotnet->process->modules, address)
+                          ? 0
+                          : clr_find_code(&dotnet->clr, address).method;
+    return method ? clr_name_method(&dotnet->clr, &dotnet->assemblies, method, arena).function
+                  : NULL;
+}
+
 void clr_name_wait(struct dotnet *dotnet, const struct trace *trace, struct wait *wait)
 {
     const struct wait_form *outermost = NULL;
     struct arena names = {0};
     for (size_t i = 0; wait->class != WAIT_LOCK && i < MIN(trace->frames.count, MOST_FRAMES); i++) {
-        uint64_t address = trace->frames.items[i].pc - 1;
-        uint64_t method = module_set_find(dotnet->process->modules, address)
-                              ? 0
-                              : clr_find_code(&dotnet->clr, address).method;
-        const char *name =
-            method ? clr_name_method(&dotnet->clr, &dotnet->assemblies, method, &names).function
-                   : NULL;
+        const char *name = clr_function_of(dotnet, &trace->frames.items[i], &names);
         if (name && !starts_with(name, "System.") && !starts_with(name, "Interop") &&
             !starts_with(name, "IL_STUB"))
             break;

@@ -38,6 +38,7 @@ static const struct wait_form forms[] = {
     FORM("runtime.chanrecv", "waiting on {kind} {name}", AWAITS_CHANNEL, 0),
     FORM("runtime.chansend", "waiting on {kind} {name}", AWAITS_CHANNEL, 0),
     FORM("internal/poll.runtime_pollWait", NULL, AWAITS_DESCRIPTOR, 0),
+    FORM("database/sql.(?DB).conn", NULL, AWAITS_CONNECTION, 0),
     FORM("sync.(?Cond).Wait", NULL, AWAITS_CONDITION, 0),
     FORM("sync.(?WaitGroup).Wait", "waiting for sync.WaitGroup {name}", AWAITS_WAIT_GROUP, 8),
     FORM("sync.(?Mutex).Lock", "waiting for sync.Mutex {name}", AWAITS_MUTEX, 4),
@@ -79,11 +80,13 @@ struct semaphores {
 };
 
 /* A tree has one entry for each semaphore, and from that hang the others that wait for it. */
-static void read_semaphores(const struct go_layout *layout, const struct remote *live,
+static void read_semaphores(struct go_listing *listing, const struct remote *live,
                             struct semaphores *semaphores)
 {
     AUTO_VECTOR(uint64_t) pending = {0};
-    uint64_t table = go_find_semaphores(layout);
+    uint64_t table = go_find_semaphores(listing->layout);
+    listing->semaphores =
+        (struct address_range){table, table + (uint64_t)SEMAPHORE_TREES * TREE_SIZE};
     for (uint64_t tree = 0; table && tree < SEMAPHORE_TREES; tree++)
         vector_push(&pending, remote_word(live, table + tree * TREE_SIZE + TREE_ROOT));
     while (pending.count) {
@@ -107,7 +110,7 @@ static void find_semaphore(struct go_listing *listing, const struct remote *live
                            struct semaphores *semaphores, unsigned offset, struct go_listed *listed)
 {
     if (!semaphores->was_read)
-        read_semaphores(listing->layout, live, semaphores);
+        read_semaphores(listing, live, semaphores);
     const uint64_t *first = hash_map_find(&semaphores->by_goroutine, listed->record);
     uint64_t semaphore = first ? remote_get(live, *first, ENTRY_ELEMENT) : 0, turns;
     if (!semaphore)
@@ -183,7 +186,8 @@ void go_find_awaited(struct go_listing *listing)
             readings[fiber->stack] = read_frames(listing->code, frames);
 
         struct reading reading = readings[fiber->stack];
-        if (!reading.form)
+        // The same function also opens connections, and then it is not right above the select.
+        if (!reading.form || (reading.form->tag == AWAITS_CONNECTION && reading.frame > 2))
             continue;
         listed->kind = reading.form->tag & UINT8_MAX;
         listed->words = reading.form->words;

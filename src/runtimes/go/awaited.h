@@ -11,6 +11,7 @@ enum go_awaited_kind {
     AWAITS_UNKNOWN,
     AWAITS_CHANNEL,
     AWAITS_DESCRIPTOR,
+    AWAITS_CONNECTION, /* of database/sql */
     AWAITS_CONDITION,
     AWAITS_WAIT_GROUP,
     AWAITS_MUTEX,
@@ -39,6 +40,7 @@ struct go_listing {
     struct task_walk *walk;
     struct memory *copy; /* the records and stacks, as they were listed */
     VECTOR(struct go_listed) list;
+    struct address_range semaphores; /* the table of their waiters, if any goroutine is one */
 };
 
 /* A listed goroutine's frames. Their sp is `shift` less than its own. */

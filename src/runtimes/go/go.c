@@ -214,6 +214,8 @@ const struct runtime go_runtime = {
     .info = {.labels = LIST(GO_LABEL),
              .wait_labels = LIST("*"),
              .noun = "goroutine",
+             .collectors =
+                 LIST("runtime.gcDrain*", "runtime.gcAssistAlloc*", "runtime.gcBgMarkWorker*"),
              .is_library = is_library,
              .package_of = package_of,
              .is_public = is_public},

@@ -1,6 +1,7 @@
 #include "runtimes/go/goroutines.h"
 
 #include "base/clock.h"
+#include "runtimes/go/heap/observe.h"
 #include "runtimes/go/join.h"
 #include "runtimes/go/waits.h"
 #include "tasks/wait_forms.h"
@@ -193,6 +194,7 @@ static void describe_waits(struct listing *listing, const struct go_readings *re
     copied_bytes_seal(&bytes.later);
     listing->listed.copy = &bytes.memory;
     go_describe_waits(&listing->listed);
+    go_observe(&listing->listed);
     copied_bytes_free(&bytes.later);
 }
 

@@ -21,6 +21,9 @@ enum {
     FIRST_PC = 20,
     LAST_PC,
     TEXT,
+    DATA = 26,
+    BSS = 28,
+    PLAIN_BSS = 30,
     FUNCTION_DATA_1_18 = 38,
     FUNCTION_DATA_1_20 = 40,
     FIRST_CANDIDATE = 34,
@@ -70,6 +73,8 @@ static bool read_image(struct memory *live, struct module *module, uint64_t addr
         .text = words[TEXT],
         .first_pc = words[FIRST_PC],
         .last_pc = words[LAST_PC],
+        .globals = {{words[DATA], words[DATA + 1]}, {words[BSS], words[BSS + 1]}},
+        .plain_globals = {words[PLAIN_BSS], words[PLAIN_BSS + 1]},
     };
     memcpy(image->function_data_candidates, words + FIRST_CANDIDATE,
            sizeof(image->function_data_candidates));

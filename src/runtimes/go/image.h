@@ -24,6 +24,8 @@ struct go_image {
     uint64_t text; /* what the functions' offsets count from */
     uint64_t first_pc;
     uint64_t last_pc;
+    struct address_range globals[2];    /* that may have pointers */
+    struct address_range plain_globals; /* that start as zeros, and have none */
     /* The words of moduledata among which function_data is, since releases move it. */
     uint64_t function_data_candidates[GO_DATA_CANDIDATES];
 };

@@ -2,10 +2,8 @@
 
 #include "base/text.h"
 #include "remote/page_cache.h"
-#include "runtimes/go/pclntab.h"
-#include "runtimes/go/reflection.h"
+#include "runtimes/go/references.h"
 
-#define LONGEST_FUNCTION (16 * KIB)
 #define MOST_GOROUTINES (64 * MIB)
 #define LONGEST_WORD 64
 
@@ -14,43 +12,10 @@ static const struct field fields[GO_FIELD_COUNT] = {
 #include "runtimes/go/fields.def"
 };
 
-struct references {
-    VECTOR(uint64_t) addresses;
-};
-
-/* Adds the data that a function of the runtime refers to. Symbols may be stripped; this is not. */
-static void add_references(const struct go_image *image, const char *name, struct references *to)
-{
-    struct go_function function;
-    if (!go_function_named(image, name, &function))
-        return;
-    AUTO_FREE(uint8_t) bytes = xmalloc(LONGEST_FUNCTION);
-    size_t size = MIN(function.end - function.entry, LONGEST_FUNCTION);
-    struct span code = {function.entry, module_read(image->module, function.entry, bytes, size),
-                        bytes};
-    struct instruction instruction;
-    for (uint64_t at = code.start; image->module->arch->decode(code, at, &instruction);
-         at += instruction.length)
-        if (instruction.referenced)
-            vector_push(&to->addresses, instruction.referenced);
-}
-
-static bool refers_to(const struct references *references, uint64_t address)
+static bool refers_to(const struct go_references *references, uint64_t address)
 {
     VECTOR_EACH (each, &references->addresses)
         if (*each == address)
-            return true;
-    return false;
-}
-
-/* malg allocates a g, for which it needs the type. */
-static bool find_offsets(struct memory *live, const struct go_image *image,
-                         struct go_layout *layout)
-{
-    AUTO_OWNER(struct references, addresses) references = {0};
-    add_references(image, "runtime.malg", &references);
-    VECTOR_EACH (address, &references.addresses)
-        if (layout_from_reflection(&layout->fields, fields, ARRAY_SIZE(fields), live, *address))
             return true;
     return false;
 }
@@ -64,8 +29,8 @@ bool go_read_list(const struct go_layout *layout, struct memory *memory, struct 
 /* allgadd appends to the list, and so refers to all three of its words. */
 static bool find_list(struct memory *live, const struct go_image *image, struct go_layout *layout)
 {
-    AUTO_OWNER(struct references, addresses) references = {0};
-    add_references(image, "runtime.allgadd", &references);
+    AUTO_OWNER(struct go_references, addresses) references = {0};
+    go_add_references(image, "runtime.allgadd", &references);
     VECTOR_EACH (address, &references.addresses) {
         struct go_slice list;
         uint64_t first;
@@ -83,8 +48,8 @@ static bool find_list(struct memory *live, const struct go_image *image, struct 
 static bool find_machines(struct memory *live, const struct go_image *image,
                           struct go_layout *layout)
 {
-    AUTO_OWNER(struct references, addresses) references = {0};
-    add_references(image, "runtime.mcommoninit", &references);
+    AUTO_OWNER(struct go_references, addresses) references = {0};
+    go_add_references(image, "runtime.mcommoninit", &references);
     struct remote remote = {&layout->fields, live};
     VECTOR_EACH (address, &references.addresses) {
         uint64_t machine = remote_word(&remote, *address);
@@ -115,8 +80,8 @@ static bool read_wait_reason(struct memory *live, uint64_t table, uint8_t reason
 
 static uint64_t find_wait_reasons(struct memory *live, const struct go_image *image)
 {
-    AUTO_OWNER(struct references, addresses) references = {0};
-    add_references(image, "runtime.goroutineheader", &references);
+    AUTO_OWNER(struct go_references, addresses) references = {0};
+    go_add_references(image, "runtime.goroutineheader", &references);
     for (int attempt = 0; attempt < 2; attempt++) {
         char words[LONGEST_WORD];
         VECTOR_EACH (address, &references.addresses)
@@ -125,7 +90,7 @@ static uint64_t find_wait_reasons(struct memory *live, const struct go_image *im
                 return *address;
         /* Where it was not inlined. */
         if (!attempt)
-            add_references(image, "runtime.waitReason.String", &references);
+            go_add_references(image, "runtime.waitReason.String", &references);
     }
     return 0;
 }
@@ -134,9 +99,9 @@ static uint64_t find_wait_reasons(struct memory *live, const struct go_image *im
 uint64_t go_find_semaphores(const struct go_layout *layout)
 {
     const struct go_image *image = layout->image;
-    AUTO_OWNER(struct references, addresses) acquiring = {0}, releasing = {0};
-    add_references(image, "runtime.semrelease1", &releasing);
-    add_references(image, "runtime.semacquire1", &acquiring);
+    AUTO_OWNER(struct go_references, addresses) acquiring = {0}, releasing = {0};
+    go_add_references(image, "runtime.semrelease1", &releasing);
+    go_add_references(image, "runtime.semacquire1", &acquiring);
     VECTOR_EACH (address, &releasing.addresses)
         if (refers_to(&acquiring, *address))
             return *address;
@@ -150,7 +115,9 @@ const char *go_layout_find(const struct process *process, const struct go_image 
     page_cache_init(&cache, &process->target->memory);
     struct memory *live = &cache.memory;
     *layout = (struct go_layout){.module = image->module, .image = image};
-    if (!find_offsets(live, image, layout))
+    // malg allocates a g.
+    if (!go_layout_of_type(image, "runtime.malg", live, fields, ARRAY_SIZE(fields),
+                           &layout->fields))
         return "the layout of a goroutine";
     layout->goroutine_size = layout_extent(&layout->fields, G_ID, G_START_PC);
     layout->machine_size = layout_extent(&layout->fields, M_TID, M_CURRENT);

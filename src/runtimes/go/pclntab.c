@@ -68,6 +68,7 @@ static bool read_function(const struct go_image *image, uint64_t index,
         .end = image->text + next_entry,
         .flags = end.flags,
         .name = start.name,
+        .argument_size = (int32_t)start.argument_size,
         .sp_table = start.sp_table,
         .file_table = start.file_table,
         .line_table = start.line_table,
@@ -238,12 +239,13 @@ static struct code_name place_at(const struct go_function *function, uint64_t ad
     };
 }
 
-static bool inline_index_at(const struct go_function *function, uint64_t address, int32_t *index)
+bool go_table_value(const struct go_function *function, unsigned number, uint64_t address,
+                    int32_t *value)
 {
     uint32_t table;
-    return INLINE_INDEX_TABLE < function->table_count &&
-           read_element(function->image, function->extras, INLINE_INDEX_TABLE, &table) &&
-           value_at(function, table, address, index);
+    return number < function->table_count &&
+           read_element(function->image, function->extras, number, &table) &&
+           value_at(function, table, address, value);
 }
 
 /* An inlined call's name, and an address that has the place of the call. */
@@ -270,7 +272,8 @@ bool go_names_at(const struct go_function *function, uint64_t address, struct co
     if (!go_frame_size(function, address, &size) || !go_function_name(function, own_name))
         return false;
     struct code_name place = place_at(function, address, names->arena);
-    for (unsigned depth = 0; inline_index_at(function, address, &index); depth++) {
+    for (unsigned depth = 0; go_table_value(function, INLINE_INDEX_TABLE, address, &index);
+         depth++) {
         if (depth == DEEPEST_INLINING || !read_inlined_call(function, index, name, &address)) {
             /* The place is in a function that has no name for us. */
             place = (struct code_name){0};

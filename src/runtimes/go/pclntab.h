@@ -16,6 +16,7 @@ struct go_function {
     uint64_t end; /* the next one's entry */
     uint8_t flags;
     uint32_t name;
+    int32_t argument_size;
     uint32_t sp_table, file_table, line_table;
     uint32_t unit;
     uint64_t extras; /* the offsets of its further tables, and then of its data */
@@ -32,6 +33,9 @@ bool go_function_name(const struct go_function *function, char name[GO_NAME_SIZE
 bool go_frame_size(const struct go_function *function, uint64_t address, int32_t *size);
 /* Adds the calls inlined at address, innermost first, and then the function. */
 bool go_names_at(const struct go_function *function, uint64_t address, struct code_names *names);
+/* The value that one of its numbered tables has for an address. False if there is none. */
+bool go_table_value(const struct go_function *function, unsigned number, uint64_t address,
+                    int32_t *value);
 #define GO_OPEN_DEFERS_DATA 4
 /* Where one of its numbered pieces of data is. */
 bool go_function_data(const struct go_function *function, unsigned number, uint64_t *address);

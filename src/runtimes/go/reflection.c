@@ -4,7 +4,7 @@
 
 #define MOST_MEMBERS 256
 #define LONGEST_NAME 64
-#define LARGEST_STRUCT (4 * KIB)
+#define LARGEST_STRUCT (64 * KIB)
 
 /* In a type's record, which starts with its size. */
 #define KIND_AT 23
@@ -42,7 +42,7 @@ static bool enter_member(struct memory *memory, struct member *at, const char *n
         return false;
     // Go 1.18 keeps a flag in an offset's low bit, so the second member seems twice as far out.
     bool is_doubled = list[1] > 1 && memory_read_u64(memory, members[0].type, &first_size) &&
-                      members[1].offset == 2 * first_size;
+                      first_size && members[1].offset == 2 * first_size;
     for (const struct member *member = members; member < members + list[1]; member++) {
         if (has_name(memory, member, name, length)) {
             *at = (struct member){0, member->type, at->offset + (member->offset >> is_doubled)};
@@ -57,7 +57,7 @@ static bool follow_path(struct memory *memory, struct member *at, const char *pa
 {
     while (*path) {
         size_t length = strcspn(path, ".");
-        if (!enter_member(memory, at, path, length) ||
+        if ((*path != '*' && !enter_member(memory, at, path, length)) ||
             (through_pointers && !memory_read_u64(memory, at->type + ELEMENT_AT, &at->type)))
             return false;
         at->offset = through_pointers ? 0 : at->offset;

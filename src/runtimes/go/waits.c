@@ -124,6 +124,28 @@ static void name_by_pointers(const struct go_listing *listing, struct memory *li
     }
 }
 
+/* A writer that waits for readers keeps all newcomers out, but does not have the lock. */
+static void reword_queues_behind_writers(const struct go_listing *listing)
+{
+    struct tasks *tasks = listing->walk->tasks;
+    struct hash_map writers = {0};
+    VECTOR_EACH (listed, &listing->list)
+        if (listed->kind == AWAITS_READERS && listed->object)
+            hash_map_put(&writers, listed->object, (uintptr_t)&tasks->fibers.items[listed->fiber]);
+    VECTOR_EACH (listed, &listing->list) {
+        const struct task *writer =
+            awaits_lock(listed) ? hash_map_pointer(&writers, listed->object) : NULL;
+        struct wait *wait = tasks->fibers.items[listed->fiber].wait;
+        if (!writer || !writer->wait || !wait || wait == writer->wait)
+            continue;
+        wait_remark(tasks->arena, wait, " after a writer that waits for its readers");
+        wait->relation = QUEUED_BEHIND;
+        // Only a way to the readers is worth keeping, since it may close a cycle.
+        wait->holder_count = writer->wait->holder_count ? wait->holder_count : 0;
+    }
+    hash_map_free(&writers);
+}
+
 void go_describe_waits(struct go_listing *listing)
 {
     go_find_awaited(listing);
@@ -158,5 +180,7 @@ void go_describe_waits(struct go_listing *listing)
         if (wait && awaits_lock(listed))
             set_holders(listing, &claimants, listed, &cache.memory, wait);
     }
+    if (any_lock)
+        reword_queues_behind_writers(listing);
     hash_map_free(&names);
 }

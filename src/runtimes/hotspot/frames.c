@@ -8,6 +8,12 @@ uint64_t java_frame_slot(struct memory *stack, uint64_t fp, int slot)
     return fp && memory_read_u64(stack, fp + (uint64_t)(slot * (int64_t)WORD), &value) ? value : 0;
 }
 
+uint64_t java_frame_bytecode(const struct jvm *jvm, struct memory *stack,
+                             const struct trace_frame *frame)
+{
+    return java_frame_slot(stack, frame->fp, SLOT_BYTECODE + (jvm->major == 8));
+}
+
 /* A frame that is running has its place in a register, and stores it only for a call. */
 static const struct java_place *interpreted_place(struct jvm *jvm, const struct trace_frame *frame,
                                                   struct memory *stack,
@@ -17,9 +23,7 @@ static const struct java_place *interpreted_place(struct jvm *jvm, const struct 
     const struct java_place *place =
         registers ? java_interpreted_place(jvm, method, registers->value[BYTECODE_REGISTER]) : NULL;
     return place ? place
-                 : java_interpreted_place(
-                       jvm, method,
-                       java_frame_slot(stack, frame->fp, SLOT_BYTECODE + (jvm->major == 8)));
+                 : java_interpreted_place(jvm, method, java_frame_bytecode(jvm, stack, frame));
 }
 
 void java_name_frames(struct jvm *jvm, struct trace *trace, struct memory *stack,
@@ -49,6 +53,7 @@ void java_name_frames(struct jvm *jvm, struct trace *trace, struct memory *stack
         for (size_t i = 0; place && i < place->count; i++) {
             struct trace_frame java = stack_table_logical_frame(table, place->frames[i]);
             java.sp = frame->sp;
+            java.fp = is_interpreted ? frame->fp : 0;
             java.guessed = frame->guessed;
             if (frame->via == VIA_INFERRED || (frame->exact_pc && !place->is_exact))
                 java.via = VIA_INFERRED;

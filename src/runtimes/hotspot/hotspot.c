@@ -5,6 +5,7 @@
 #include "runtimes/hotspot/frames.h"
 #include "runtimes/hotspot/jars.h"
 #include "runtimes/hotspot/kotlin/coroutines.h"
+#include "runtimes/hotspot/ownerless/observe.h"
 #include "runtimes/hotspot/thread_tasks.h"
 #include "runtimes/hotspot/virtual/unmounted.h"
 #include "runtimes/unlisted/scripts.h"
@@ -80,6 +81,7 @@ static void *detect(struct process *process, const struct binaries *binaries)
     struct hotspot *hotspot = xcalloc(1, sizeof(*hotspot));
     struct jvm *jvm = &hotspot->jvm;
     jvm->process = process;
+    jvm->module = binary->module;
     jvm->layout = *(struct layout *)binary->facts;
     page_cache_init(&jvm->cache, &process->target->memory);
     jvm->vm = (struct remote){&jvm->layout, &jvm->cache.memory};
@@ -115,6 +117,7 @@ static void describe(void *state, struct task_walk *walk)
     java_add_unmounted(&owners, &unmounted);
     if (walk->wants_fibers && threads.count)
         kotlin_add_coroutines(&hotspot->model, walk, &threads);
+    java_observe(&hotspot->heap, walk, &threads);
     java_unmounted_free(&unmounted);
     java_owners_free(&owners);
 }
@@ -168,6 +171,7 @@ static void destroy(void *state)
     hash_map_free(&jvm->methods);
     hash_map_free(&jvm->places);
     hash_map_free(&jvm->jars);
+    key_map_free(&jvm->field_offsets);
     arena_free(&jvm->arena);
     free(state);
 }

@@ -10,6 +10,7 @@
 
 struct jvm {
     struct process *process;
+    struct module *module;
     struct layout layout;
     struct page_cache cache; /* emptied after the release */
     struct remote vm;        /* through that */
@@ -17,6 +18,7 @@ struct jvm {
     struct address_range interpreter;
     struct arena arena;
     struct hash_map classes, methods, places, jars;
+    struct key_map field_offsets;   /* by class and name */
     const struct java_model *model; /* of its objects */
 };
 

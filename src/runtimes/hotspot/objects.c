@@ -8,7 +8,7 @@
 
 enum flag { NARROW_REFERENCES, NARROW_CLASSES, COMPACT_HEADERS, ZGC, GENERATIONAL, SHENANDOAH };
 
-static unsigned read_flags(const struct remote *vm)
+static unsigned read_flags(const struct remote *vm, uint64_t *heap_limit)
 {
     static const char *const names[] = {"UseCompressedOops",       "UseCompressedClassPointers",
                                         "UseCompactObjectHeaders", "UseZGC",
@@ -19,6 +19,8 @@ static unsigned read_flags(const struct remote *vm)
          flag += remote_size(vm, FLAG)) {
         char name[32] = "";
         memory_read_string(vm->memory, remote_get(vm, flag, FLAG_NAME), name, sizeof(name));
+        if (same_string(name, "MaxHeapSize"))
+            *heap_limit = remote_word(vm, remote_get(vm, flag, FLAG_VALUE));
         for (unsigned i = 0; i < ARRAY_SIZE(names); i++) {
             uint8_t value = 0;
             if (same_string(name, names[i]) &&
@@ -35,7 +37,7 @@ void java_model_init(struct java_model *model, struct jvm *jvm)
     *model = (struct java_model){jvm};
     if (!layout_has_feature(&jvm->layout, FEATURE_OBJECTS))
         return;
-    unsigned flags = read_flags(vm);
+    unsigned flags = read_flags(vm, &model->heap_limit);
     model->has_narrow_references = flags >> NARROW_REFERENCES & 1;
     model->has_compact_headers = flags >> COMPACT_HEADERS & 1;
     model->has_narrow_classes = flags >> NARROW_CLASSES & 1;

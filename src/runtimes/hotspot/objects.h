@@ -15,7 +15,7 @@ struct java_model {
     bool has_narrow_references, has_narrow_classes, has_compact_headers;
     bool
         loses_moved_objects; /* its collector moves them at any time, and they cannot be followed */
-    uint64_t reference_base, class_base, collected_heap;
+    uint64_t reference_base, class_base, collected_heap, heap_limit;
     unsigned reference_shift, class_shift;
 };
 

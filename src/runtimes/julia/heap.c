@@ -10,7 +10,7 @@
 /* The first cell starts here, so that the values are aligned to 16. */
 #define FIRST_CELL 8
 
-struct pool {
+struct size_class {
     size_t offset; /* in a thread's record */
     size_t cell_size;
 };
@@ -51,19 +51,19 @@ static uint64_t pool_value(const struct julia_inventory *inventory,
 }
 
 /* The smallest pool that holds a task. Its cell size is 0 if this is not Julia's own collector. */
-static struct pool find_pool(const struct julia_inventory *inventory)
+static struct size_class find_pool(const struct julia_inventory *inventory)
 {
     const struct field_place *members = inventory->build->layout.at;
     if (!layout_has_feature(&inventory->build->layout, JULIA_HEAP) ||
         inventory->threads.count == 0 || members[PAGE_WHOLE].size > MAX_PAGE_RECORD_SIZE)
-        return (struct pool){0};
+        return (struct size_class){0};
     for (size_t at = 0; at < members[PTLS_POOLS].size; at += members[POOL_WHOLE].size) {
         size_t offset = members[PTLS_POOLS].offset + at;
         size_t size = pool_value(inventory, &inventory->threads.items[0], offset, POOL_CELL_SIZE);
         if (size >= JULIA_HEADER_SIZE + members[TASK_WHOLE].size)
-            return (struct pool){offset, size};
+            return (struct size_class){offset, size};
     }
-    return (struct pool){0};
+    return (struct size_class){0};
 }
 
 static bool walk_list(const struct walk *walk, uint64_t page)
@@ -146,7 +146,8 @@ void julia_heap_survey_free(struct julia_heap_survey *survey)
 }
 
 /* Past the place where a thread hands out a fresh page's cells are the last user's leftovers. */
-static size_t used_size(const struct julia_inventory *inventory, struct pool pool, struct span page)
+static size_t used_size(const struct julia_inventory *inventory, struct size_class pool,
+                        struct span page)
 {
     VECTOR_EACH (thread, &inventory->threads) {
         uint64_t next_cell = pool_value(inventory, thread, pool.offset, POOL_NEWPAGES);
@@ -156,7 +157,7 @@ static size_t used_size(const struct julia_inventory *inventory, struct pool poo
     return page.size;
 }
 
-static void scan_pages(struct julia_inventory *inventory, struct pool pool,
+static void scan_pages(struct julia_inventory *inventory, struct size_class pool,
                        const struct julia_heap_survey *found)
 {
     const struct julia_build *build = inventory->build;
@@ -181,7 +182,7 @@ static void scan_pages(struct julia_inventory *inventory, struct pool pool,
 void julia_heap_add_tasks(struct julia_inventory *inventory, struct julia_heap_survey *survey,
                           enum julia_reading reading)
 {
-    struct pool pool = find_pool(inventory);
+    struct size_class pool = find_pool(inventory);
     if (!pool.cell_size) {
         inventory->heap_cut = true;
         return;

@@ -80,6 +80,21 @@ bool py_call_is(const struct script_call *call, const char *library_file, const 
            !fnmatch(library_file, py_code_of(call)->library_file, 0);
 }
 
+const struct script_call *py_find_call(const struct script_stack *stack, const char *library_file,
+                                       const char *function)
+{
+    VECTOR_EACH (call, &stack->calls)
+        if (py_call_is(call, library_file, function))
+            return call;
+    return NULL;
+}
+
+bool py_call_owns_slot(struct py_heap *heap, const struct script_call *call, size_t slot)
+{
+    return py_get(heap, call->record + slot * sizeof(uint64_t), CALL_SLOTS) ==
+           py_call_slot(heap, call, slot);
+}
+
 /*
  * One native call of the interpreter runs several Python calls. In 3.11 it has a `c_frame` and the
  * oldest of them is flagged. Later they end in a dummy call, which lies on the native stack.

@@ -21,6 +21,12 @@ uint64_t py_call_named(struct py_heap *heap, const struct script_call *call, con
 /* Whether it is in this function of this file of the standard library. Both are patterns. */
 bool py_call_is(const struct script_call *call, const char *library_file, const char *function);
 
+/* The innermost call of which that is true, or NULL. */
+const struct script_call *py_find_call(const struct script_stack *stack, const char *library_file,
+                                       const char *function);
+/* Whether the slot's object counts it among its references. From 3.14 on it may be borrowed. */
+bool py_call_owns_slot(struct py_heap *heap, const struct script_call *call, size_t slot);
+
 /* Both replace the stack. */
 void py_stack_from_call(struct py_heap *heap, uint64_t innermost, struct script_stack *stack);
 /* `was_running` allows for a thread that is just entering the interpreter. */

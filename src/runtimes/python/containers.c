@@ -8,6 +8,8 @@
 #define MAX_ENTRIES (UINT64_C(1) << 24)
 #define DELETED_HASH UINT64_MAX
 #define WORD sizeof(uint64_t)
+#define MAX_SLOTS 256
+#define DEQUE_BLOCK 64
 
 /* The caller frees them. NULL if they cannot be read. */
 static uint64_t *read_entries(struct py_heap *heap, uint64_t address, uint64_t count,
@@ -133,4 +135,80 @@ uint64_t py_attribute(struct py_heap *heap, uint64_t object, const char *name)
     AUTO_OWNER(struct py_items, list) items = {0};
     py_attributes(heap, object, &items);
     return py_find(heap, &items, name);
+}
+
+uint64_t py_member(struct py_heap *heap, uint64_t object, const char *name)
+{
+    uint64_t type = py_type_of(heap, object)->address;
+    for (size_t steps = 0; type && steps < MAX_SLOTS;
+         type = py_get(heap, type, TYPE_BASE), steps++) {
+        char own[64];
+        for (uint64_t member = py_get(heap, type, TYPE_MEMBERS);
+             member && steps++ < MAX_SLOTS &&
+             memory_read_string(heap->remote.memory, remote_word(&heap->remote, member), own,
+                                sizeof(own));
+             member += remote_size(&heap->remote, MEMBER_WHOLE))
+            if (same_string(own, name))
+                return remote_word(&heap->remote, object + py_get(heap, member, MEMBER_OFFSET));
+    }
+    return py_attribute(heap, object, name);
+}
+
+bool py_contents(struct py_heap *heap, uint64_t object, struct py_items *items)
+{
+    if (py_dict_items(heap, object, items) || py_members(heap, object, items))
+        return true;
+    size_t length = py_length(heap, object);
+    for (size_t i = 0; i < MIN(length, MAX_ENTRIES); i++)
+        vector_push(&items->list, (struct py_item){.value = py_element(heap, object, i)});
+    const struct py_type *type = py_type_of(heap, object);
+    bool is_instance =
+        !length && type->flags & PY_TYPE_IS_CLASS && !(type->flags & PY_TYPE_IS_TYPE);
+    if (is_instance)
+        py_attributes(heap, object, items);
+    return length || is_instance;
+}
+
+/* A deque is a list of blocks, each with a link before its items and one after them. */
+static void read_deque(struct py_heap *heap, uint64_t deque, struct py_items *items)
+{
+    const struct remote *remote = &heap->remote;
+    uint64_t fields = remote_address(remote, deque, OBJECT_SIZE) + WORD;
+    uint64_t block = remote_word(remote, fields), at = remote_word(remote, fields + 2 * WORD);
+    for (uint64_t left = MIN(py_get(heap, deque, OBJECT_SIZE), MAX_ENTRIES);
+         left-- && block && at < DEQUE_BLOCK;) {
+        vector_push(&items->list,
+                    (struct py_item){.value = remote_word(remote, block + ++at * WORD)});
+        block = at == DEQUE_BLOCK ? remote_word(remote, block + (DEQUE_BLOCK + 1) * WORD) : block;
+        at %= DEQUE_BLOCK;
+    }
+}
+
+/* From Modules/_queuemodule.c, which has no header: a list and a position, and from 3.13 a ring. */
+static void read_simple_queue(struct py_heap *heap, uint64_t queue, struct py_items *items)
+{
+    enum { LIST_AT = 2, POSITION_AT, RING_FIRST = 2, RING_ITEMS, RING_SIZE, RING_COUNT, WORDS };
+    uint64_t words[WORDS];
+    if (!memory_read(heap->remote.memory, remote_address(&heap->remote, queue, OBJECT_FIRST), words,
+                     sizeof(words)))
+        return;
+    bool is_ring = heap->build->minor >= 13;
+    uint64_t array = is_ring ? words[RING_ITEMS] : py_get(heap, words[LIST_AT], LIST_ITEMS);
+    uint64_t size = is_ring ? words[RING_SIZE] : py_get(heap, words[LIST_AT], OBJECT_SIZE);
+    uint64_t first = words[is_ring ? RING_FIRST : POSITION_AT];
+    uint64_t count = is_ring ? words[RING_COUNT] : size - first;
+    for (uint64_t i = 0; count <= size && i < MIN(count, MAX_ENTRIES); i++)
+        vector_push(&items->list,
+                    (struct py_item){
+                        .value = remote_word(&heap->remote, array + (first + i) % size * WORD)});
+}
+
+void py_queued(struct py_heap *heap, uint64_t queue, struct py_items *items)
+{
+    uint64_t deque = py_attribute(heap, queue, "queue");
+    items->list.count = 0;
+    if (py_is(heap, deque, "collections.deque"))
+        read_deque(heap, deque, items);
+    else if (py_is(heap, queue, "_queue.SimpleQueue"))
+        read_simple_queue(heap, queue, items);
 }

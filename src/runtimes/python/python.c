@@ -5,6 +5,7 @@
 #include "runtimes/python/containers.h"
 #include "runtimes/python/greenlets.h"
 #include "runtimes/python/library.h"
+#include "runtimes/python/ownerless/observe.h"
 #include "runtimes/python/qualified_names.h"
 #include "runtimes/python/thread_tasks.h"
 
@@ -74,6 +75,7 @@ static void describe(void *state, struct task_walk *walk)
         py_add_asyncio_tasks(&world);
     }
     py_add_threads(&world);
+    py_observe(&world);
     walk_check_scripts(walk, &world.loop, "Python");
     py_variables_free(&world.variables);
     vector_free(&world.modules.list);

@@ -38,6 +38,11 @@ struct py_threads {
     bool is_broken; /* some may be missing */
 };
 
+static inline struct task_id py_task_id(const struct py_thread *thread)
+{
+    return (struct task_id){thread->record.thread->tid};
+}
+
 extern const struct thread_reader py_thread_reader;
 
 /* False once its state has been freed and used for something else. */

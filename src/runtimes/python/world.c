@@ -16,3 +16,9 @@ void py_warn_damage(struct py_world *world, const char *what)
                       "Python's %s cannot be read whole: its records are damaged, or kept changing",
                       what);
 }
+
+const struct wait *py_wait_of(const struct py_world *world, const struct py_thread *thread)
+{
+    return thread->stack.calls.count ? walk_task(world->walk, thread->record.thread)->task.wait
+                                     : NULL;
+}

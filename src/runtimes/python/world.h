@@ -24,4 +24,6 @@ struct py_world {
 /* Calls `visit` for each interpreter's copy of a module. */
 void py_each_module(struct py_world *world, const char *name,
                     void (*visit)(void *argument, uint64_t module), void *argument);
+/* Once the threads are added: its wait, if that is one of Python's; or NULL. */
+const struct wait *py_wait_of(const struct py_world *world, const struct py_thread *thread);
 void py_warn_damage(struct py_world *world, const char *what);

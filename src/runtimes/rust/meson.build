@@ -6,5 +6,6 @@ sources += files(
   'task_kinds.c',
   'thread_waits.c',
   'tokio.c',
+  'workers.c',
 )
 runtimes += 'rust'

@@ -4,6 +4,7 @@
 #include "runtimes/rust/futures.h"
 #include "runtimes/rust/thread_waits.h"
 #include "runtimes/rust/tokio.h"
+#include "runtimes/rust/workers.h"
 
 #define MAX_SEARCHED (16 * MIB)
 
@@ -64,8 +65,10 @@ static void describe(void *state, struct task_walk *walk)
 {
     struct rust *rust = state;
     rust_add_thread_waits(rust->process, walk);
-    for (size_t i = 0; walk->wants_fibers && i < rust->with_tokio.count; i++)
+    for (size_t i = 0; walk->wants_fibers && i < rust->with_tokio.count; i++) {
         tokio_add_tasks(rust->process, walk, rust->with_tokio.items[i]);
+        tokio_observe_workers(walk, rust->with_tokio.items[i]);
+    }
 }
 
 static void destroy(void *state)

@@ -6,7 +6,7 @@
 #include "runtimes/heap_search.h"
 #include "runtimes/rust/futures.h"
 #include "runtimes/rust/task_kinds.h"
-#include "symbolize/demangle.h"
+#include "runtimes/rust/workers.h"
 #include "tasks/claims.h"
 
 #define REFERENCE_SHIFT 6
@@ -73,13 +73,8 @@ static void index_thread(struct listing *listing, const struct thread *thread)
     uint64_t high = 0;
     size_t harnesses = 0;
     for (size_t i = 0; i + 1 < trace->frames.count; i++) {
-        const char *symbol = module_symbol_at(
-            listing->futures.module, trace_frame_address(&trace->frames.items[i]), &arena, NULL);
-        // The newer kind of symbol has its generic arguments in it, so only its start counts.
-        const char *name = symbol ? demangle(&arena, symbol) : "";
-        name += *name == '<';
-        bool is_harness = string_matches(
-            name, LIST("tokio::runtime::task::harness::*", "tokio::runtime::task::raw::poll*"));
+        const char *name = rust_symbol_of(listing->futures.module, &trace->frames.items[i], &arena);
+        bool is_harness = tokio_is_harness(name);
         // Further out the worker itself is a task of the blocking pool.
         if (harnesses && starts_with(name, "tokio::runtime::scheduler::"))
             break;

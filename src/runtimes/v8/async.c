@@ -158,9 +158,9 @@ static void doubt_garbage(struct listing *listing, struct heap_search *search, s
     VECTOR_EACH (await, &found->list)
         hash_map_put(&listing->suspects, await->key, 1);
     listing->unreached = listing->suspects.count;
-    struct marking *marking = marking_new(
-        &(struct object_graph){search->process->target, &search->pages.present, search->deadline,
-                               WORD, .tag = 1, .visit = visit, .context = listing});
+    struct marking *marking = marking_new(&(struct object_graph){
+        &search->process->target->memory, &search->pages.present, search->deadline, WORD, .tag = 1,
+        .visit = visit, .context = listing});
     VECTOR_EACH (wrapper, &listing->census.wrappers.addresses)
         marking_add_root(marking, *wrapper);
     marking_run(marking);

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "runtimes/v8/positions.h"
 #include "runtimes/v8/properties.h"
+#include "runtimes/v8/thread_pool.h"
 
 #define WORD sizeof(uint64_t)
 #define MOST_HANDLES 1000000
@@ -154,4 +155,6 @@ void js_list_keepers(struct v8_heap *heap, const struct v8_census *census, struc
     uint32_t requests = loop ? (uint32_t)remote_word(remote, loop + LOOP_REQUESTS) : 0;
     for (uint32_t i = 0; i < MIN(requests, MOST_HANDLES); i++)
         vector_push(&walk->tasks->kept_alive_by, (struct keeper){"request"});
+    if (requests > 1)
+        uv_observe_thread_pool(process, walk, remote, loop);
 }

@@ -12,6 +12,7 @@ sources += files(
   'properties.c',
   'scripts.c',
   'strings.c',
+  'thread_pool.c',
   'v8.c',
 )
 runtimes += 'v8'

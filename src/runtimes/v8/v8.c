@@ -159,6 +159,7 @@ const struct runtime v8_runtime = {
              .wait_labels = LIST(AWAIT_KIND),
              .modules = LIST("node", "libnode.so*", "libuv.so*"),
              .interpreters = LIST("*Builtins_JSEntry", "v8::internal::Execution::Call*"),
+             .collectors = LIST("v8::internal::Heap::CollectGarbage*"),
              .is_library = is_library,
              .package_of = package_of,
              .is_public = is_public},

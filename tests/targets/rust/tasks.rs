@@ -1,4 +1,4 @@
-//! tasks COUNT [churn]: that many tasks that are never woken, and some in each other state.
+//! tasks COUNT [churn|blocked]: that many tasks that are never woken, and some in each other state.
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::{future::Future, pin::Pin, time::Duration};
 use tokio::{sync::oneshot, task::JoinHandle, time};
@@ -69,7 +69,11 @@ fn main() {
     for _ in 0..count {
         runtime.spawn(handle());
     }
-    if arguments.len() > 2 {
+    if arguments.get(2).map_or(false, |word| word == "blocked") {
+        for _ in 0..5 {
+            runtime.spawn(blocker());
+        }
+    } else if arguments.len() > 2 {
         runtime.spawn(churn());
     } else {
         runtime.spawn(boxed());

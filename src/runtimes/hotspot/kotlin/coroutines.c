@@ -8,6 +8,7 @@
 #include "runtimes/hotspot/frames.h"
 #include "runtimes/hotspot/kotlin/metadata.h"
 #include "runtimes/hotspot/live_objects.h"
+#include "runtimes/hotspot/named_fields.h"
 
 #define KOTLIN_LABEL "kotlin"
 #define INTERNAL "kotlin.coroutines.jvm.internal."
@@ -55,45 +56,33 @@ struct listing {
     bool is_unsearchable, met_collection;
 };
 
-static bool extends(const struct java_class *class, const char *const *names)
-{
-    while (class && !string_matches(class->name, names))
-        class = class->super;
-    return class;
-}
-
-static uint32_t offset_of(struct jvm *jvm, const struct java_class *class, const char *const *names)
-{
-    uint32_t offset = 0;
-    for (; class && !offset; class = class->super)
-        for (const char *const *name = names; *name && !offset; name++)
-            offset = java_field_offset(jvm, class, *name);
-    return offset;
-}
-
 static struct type read_type(struct jvm *jvm, const struct java_class *class)
 {
     struct type type = {.class = class};
-    if (extends(class, LIST("kotlinx.atomicfu.AtomicRef")))
-        type.boxed = offset_of(jvm, class, LIST("value"));
-    if (!extends(class, LIST(INTERNAL "*", KOTLINX "*", "kotlin.coroutines.SafeContinuation")))
+    if (java_class_matches(class, LIST("kotlinx.atomicfu.AtomicRef")))
+        type.boxed = java_inherited_offset(jvm, class, LIST("value"));
+    if (!java_class_matches(class,
+                            LIST(INTERNAL "*", KOTLINX "*", "kotlin.coroutines.SafeContinuation")))
         return type;
     type.form = wait_form_find(forms, NULL, class->name);
-    type.is_pending = extends(class, LIST(KOTLINX "Active", KOTLINX "*CancelHandler*",
-                                          KOTLINX "internal.Segment", KOTLINX "*OnCancel"));
-    if (extends(class, LIST(INTERNAL "BaseContinuationImpl"))) {
+    type.is_pending =
+        java_class_matches(class, LIST(KOTLINX "Active", KOTLINX "*CancelHandler*",
+                                       KOTLINX "internal.Segment", KOTLINX "*OnCancel"));
+    if (java_class_matches(class, LIST(INTERNAL "BaseContinuationImpl"))) {
         type.role = FRAME;
-        type.next = offset_of(jvm, class, LIST("completion"));
-        type.label = offset_of(jvm, class, LIST("label"));
-        type.intercepted = offset_of(jvm, class, LIST("intercepted"));
+        type.next = java_inherited_offset(jvm, class, LIST("completion"));
+        type.label = java_inherited_offset(jvm, class, LIST("label"));
+        type.intercepted = java_inherited_offset(jvm, class, LIST("intercepted"));
         return type;
     }
-    type.next = offset_of(jvm, class, LIST("uCont", "delegate", "continuation", "cont"));
-    type.state = offset_of(jvm, class, LIST("_state", "_state$volatile", "result"));
-    type.job = offset_of(jvm, class, LIST("job"));
-    if (extends(class, LIST(KOTLINX "CancellableContinuationImpl", "*.SafeContinuation")))
+    type.next =
+        java_inherited_offset(jvm, class, LIST("uCont", "delegate", "continuation", "cont"));
+    type.state = java_inherited_offset(jvm, class, LIST("_state", "_state$volatile", "result"));
+    type.job = java_inherited_offset(jvm, class, LIST("job"));
+    if (java_class_matches(class,
+                           LIST(KOTLINX "CancellableContinuationImpl", "*.SafeContinuation")))
         type.role = CANCELLABLE;
-    else if (offset_of(jvm, class, LIST("uCont")))
+    else if (java_inherited_offset(jvm, class, LIST("uCont")))
         type.role = SCOPE;
     else if (same_string(class->name, INTERNAL "CompletedContinuation"))
         type.role = COMPLETED;

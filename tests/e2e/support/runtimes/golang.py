@@ -15,15 +15,16 @@ def go_compiler(which):
     return conda_runtime(*wanted) / "bin" / "go"
 
 
-def build_go(which, *flags, cgo=False, sources=None):
+def build_go(which, *flags, cgo=False, sources=None, experiment=""):
     compiler = go_compiler(which)
     sources = sources or [TARGETS / "go" / name for name in ["main.go", *["with_c.go"] * cgo]]
-    directory = build_directory(sources, str(compiler), flags)
+    directory = build_directory(sources, str(compiler), flags, experiment)
     with made_once(directory) as needed:
         if needed:
             directory.mkdir()
             settings = {"CGO_ENABLED": str(int(cgo)), "CC": "gcc", "GOCACHE": str(CACHE / "go")}
             environment = {**os.environ, **settings, "GOTOOLCHAIN": "local", "GOFLAGS": ""}
+            environment["GOEXPERIMENT"] = experiment
             environment.pop("GOROOT", None)
             command = [compiler, "build", "-o", "waiters", *flags, *sources]
             subprocess.run(command, check=True, cwd=directory, env=environment)

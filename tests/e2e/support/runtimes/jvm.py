@@ -23,7 +23,7 @@ def tool(version, name):
     return [conda_runtime(f"openjdk-{version}", f"openjdk={version}") / "bin" / name]
 
 
-def command(version, main, *flags):
+def command(version, main, *flags, jars=()):
     """`main` is a class in SOURCES, or the path of its source."""
     source, oldest = (SOURCES / main).with_suffix(".java"), 21 if main == "Virtuals" else 8
     classes = build_directory([source], "java", oldest)
@@ -33,7 +33,7 @@ def command(version, main, *flags):
             compiler = [*tool(oldest, "javac"), "-encoding", "UTF-8"]
             subprocess.run([*compiler, "-d", classes, source], check=True)
     quiet = ["-XX:-UsePerfData", "-Dfile.encoding=UTF-8", "-XX:ActiveProcessorCount=4"]
-    return [*tool(version, "java"), *quiet, *flags, "-cp", classes, source.stem]
+    return [*tool(version, "java"), *quiet, *flags, "-cp", ":".join([str(classes), *jars]), source.stem]
 
 
 def jcmd(version, pid, *request):

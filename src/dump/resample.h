@@ -1,0 +1,10 @@
+/* Further quick dumps of a process that is in the report, for what one instant cannot tell. */
+#pragma once
+
+#include "dump/process.h"
+
+/* Dumps the process with this ID once more, into job.report. */
+typedef struct error *process_dumper(struct process_job job, pid_t id);
+
+/* Its threads alone, undiagnosed. The caller frees the report, which is empty after a failure. */
+struct report resample(const struct process_job *job, process_dumper *dump_again, pid_t pid);

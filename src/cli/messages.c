@@ -3,6 +3,7 @@
 #include "base/alloc.h"
 #include "base/escape.h"
 #include "base/file.h"
+#include "base/guard.h"
 #include "report/group/gathered_warnings.h"
 
 #include <stdio.h>
@@ -53,7 +54,8 @@ static void exit_for_lack_of_memory(void)
     snprintf(line, sizeof(line),
              "%s: out of memory; raise its limit (ulimit -v, ulimit -d), or free some\n", program);
     // The tracer is a fork, whose end costs no report.
-    if (getpid() == out_of_memory.pid)
+    bool is_worker = getppid() == out_of_memory.pid && guard_supervisor() == out_of_memory.pid;
+    if (getpid() == out_of_memory.pid || is_worker)
         file_write_all(STDERR_FILENO, line, strlen(line));
     _exit(out_of_memory.status);
 }

@@ -18,7 +18,7 @@
 /* However long the search for fibers took, the threads get this much. */
 #define LEAST_CAPTURE_TIME SECOND
 /* While a thread that was not stopped tears the copy. It may be stopped or asleep the next time. */
-#define MOST_ATTEMPTS 4
+#define MOST_ATTEMPTS 6
 
 /* What the captures of one process have cost so far. */
 struct attempts {

@@ -47,12 +47,19 @@ static void add_call(struct text *text, const struct task_view *view)
 {
     const struct report_frame *own = view->stack ? telling_frame(view->stack) : NULL;
     const struct report_frame *call = own && own->file ? library_call_of(view->stack, own) : NULL;
+    // Where the library's own function is inlined, the wait knows its name better.
+    const char *named = view->wait ? view->wait->description : NULL;
+    bool is_named = named && starts_with(named, "waiting in ") &&
+                    same_string(named + strlen("waiting in "), view->wait->kind);
     if (!call) {
         add_place(text, " in ", view);
         return;
     }
     text_add(text, " in ");
-    describe_library_call(text, call);
+    if (is_named)
+        text_add(text, view->wait->kind);
+    else
+        describe_library_call(text, call);
     text_add(text, " (");
     describe_line(text, own->file, own->line);
     text_add_char(text, ')');
@@ -60,8 +67,11 @@ static void add_call(struct text *text, const struct task_view *view)
 
 static void add_pool(struct text *text, const struct pool *pool)
 {
-    text_printf(text, "%" PRIu64 " of ", pool->size);
-    describe_fibers(text, pool->size, pool_unit_names[pool->unit] ?: "member");
+    const char *unit = pool_unit_names[pool->unit] ?: "member";
+    if (pool->size == 1)
+        text_printf(text, "the only %s", unit);
+    else
+        text_printf(text, "%" PRIu64 " of %" PRIu64 " %ss", pool->size, pool->size, unit);
     if (pool->name)
         text_printf(text, " of \"%s\"", pool->name);
 }
@@ -142,14 +152,31 @@ static void add_subject(struct text *text, const struct report *report,
     }
 }
 
+/* "waiting on chan send", and the object too if all have the same. */
+static void add_shared_wait(struct text *text, const struct report *report,
+                            const struct finding *finding, const struct task_view *first)
+{
+    bool is_shared = first->wait && first->wait->description;
+    for (size_t i = 1; is_shared && i < MIN(finding->task_count, MOST_COMPARED); i++) {
+        struct task_view other;
+        is_shared = !task_view_find(report, &finding->tasks[i], &other) ||
+                    (other.wait && same_string(other.wait->description, first->wait->description));
+    }
+    if (is_shared)
+        text_add(text, first->wait->description);
+    else
+        text_printf(text, "waiting%s%s", first->wait ? " on " : "",
+                    first->wait ? first->wait->kind : "");
+}
+
 void summarize_abandoned_wait(struct text *text, const struct report *report,
                               const struct finding *finding)
 {
     struct task_view first;
     are_in_one_place(report, finding->tasks, MIN(finding->task_count, 1), &first);
     add_subject(text, report, finding, &first);
-    text_printf(text, " %s %s", finding->task_count == 1 ? "is" : "are",
-                first.wait && first.wait->description ? first.wait->description : "waiting");
+    text_add(text, finding->task_count == 1 ? " is " : " are ");
+    add_shared_wait(text, report, finding, &first);
     add_place(text, ", in ", &first);
     text_printf(text, "; %s",
                 finding->evidence  ? finding->evidence
@@ -194,8 +221,6 @@ void summarize_blocked_exit(struct text *text, const struct report *report,
     add_subject(text, report, finding, &first);
     text_add(text,
              finding->task_count == 1 ? " keeps the process alive" : " keep the process alive");
-    if (is_alike && first.wait && first.wait->description)
-        text_printf(text, ", %s", first.wait->description);
     if (is_alike)
         add_place(text, ", in ", &first);
 }

@@ -171,7 +171,7 @@ def test_out_of_memory_is_said(tmp_path):
 def test_no_limit_on_memory_ends_in_a_signal_or_blames_the_file(start, tmp_path):
     pid = start_scenes(start, *["pool"] * 50).pid
     assert stackdump(pid, "-fjson", "-o", tmp_path / "report").returncode == 0
-    for megabytes in (8, 12, 14, 45):
+    for megabytes in (8, 12, 14, *range(20, 60, 5)):
         for arguments in ([pid], ["show", tmp_path / "report"]):
             result = with_memory(megabytes, *arguments)
             # 127 is the loader's, which may have no room for the libraries.

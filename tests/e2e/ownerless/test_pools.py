@@ -74,8 +74,8 @@ def test_dotnet_workers_that_wait_for_their_own_queue(start, version):
     pid = start(*command("dotnet", version, "starved")).pid
     _, finding = await_finding(pid, KIND, is_certain)
     assert finding["pool"]["size"] == 4 and finding["pool"]["starved"]
-    # The timers' callback is queued too.
-    assert finding["pool"]["queued"] in (9996, 9997)
+    # The callbacks of the workers' timers may be queued too.
+    assert 9996 <= finding["pool"]["queued"] <= 10000
     assert place("Ownerless.cs", "handle") in finding["summary"] and verdict(pid) == "hung"
 
 

@@ -3,5 +3,6 @@
 from .held_out import HELD_OUT
 from .jobs import JOBS
 from .services import SERVICES
+from .without_owners import WITHOUT_OWNERS
 
-PROGRAMS = {**SERVICES, **JOBS, **HELD_OUT}
+PROGRAMS = {**SERVICES, **JOBS, **HELD_OUT, **WITHOUT_OWNERS}

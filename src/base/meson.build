@@ -2,6 +2,7 @@ sources += files(
   'alloc.c',
   'arena.c',
   'cgroup.c',
+  'cpus.c',
   'error.c',
   'escape.c',
   'file.c',

@@ -1,6 +1,7 @@
 /* What a capture is asked to do. */
 #pragma once
 
+#include "base/hash_map.h"
 #include "snapshot/copier.h"
 
 enum stop_mode {
@@ -32,5 +33,7 @@ struct capture_request {
     bool has_own_frames;     /* and is of use without the thread's registers */
     bool has_parked_tasks;   /* whose copy is true only if no thread runs meanwhile */
     bool copies_all_in_stop; /* however long that takes, since a copy ahead has lost tasks */
-    int spare_signal;        /* that the program's runtime expects to get for no reason, or 0 */
+    /* By tid, pointers to counters; or NULL. A thread that still has those is not read. */
+    const struct hash_map *resting;
+    int spare_signal; /* that the program's runtime expects to get for no reason, or 0 */
 };

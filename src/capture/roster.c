@@ -61,6 +61,14 @@ static bool add_thread(struct tracer *tracer, pid_t tid, const struct kernel_thr
     if (!tracee)
         return false;
 
+    const struct thread_counters *rested =
+        tracer->request->resting ? hash_map_pointer(tracer->request->resting, (uint64_t)tid) : NULL;
+    if (rested && (view ? view->arrivals == rested->switches && view->cpu_ns == rested->cpu_ns
+                        : has_not_run(target, tid, *rested))) {
+        tracee->role = ROLE_NONE;
+        tracee->thread->has_rested = true;
+        return true;
+    }
     if (view)
         tracee_take_view(tracee, view, target->arch);
     if ((view || tracee_look(tracee, target)) && !tracee->seen.running)

@@ -2,6 +2,7 @@
 #include "cli/dump_settings.h"
 #include "cli/lasting.h"
 #include "cli/messages.h"
+#include "cli/sampler.h"
 #include "cli/startup.h"
 #include "cli/view.h"
 
@@ -38,11 +39,19 @@ static const struct option_spec core_option_specs[] = {
     {0},
 };
 
+static const struct option_spec sampling_option_specs[] = {
+    {"for", 0, "D", "sample for D, and say how the tasks spent that time",
+     SETS(struct dump_settings, sample_for)},
+    {0},
+};
+
 static struct error *choose_subject(struct dump_settings *settings,
                                     const struct core_settings *core, char **operands)
 {
     if (!core->path && core->executable)
         return error_new(ERROR_USAGE, "-e goes with --core; a live process's program is known");
+    if (core->path && settings->sample_for)
+        return error_new(ERROR_USAGE, "--for needs a live process; a core is one instant");
     if (!core->path)
         return dump_settings_add_operands(settings, operands);
     if (settings->pids.ids.count || *operands || settings->options.children ||
@@ -63,16 +72,44 @@ static int print_core(const struct dump_settings *settings, const struct core_se
     return status;
 }
 
+static struct error *dump_now(struct dumper *dumper, const struct dump_settings *settings,
+                              const struct view *view, struct report *report)
+{
+    if (!view->stuck_for)
+        return dump_with_backstop(dumper, settings, report);
+    struct progress *progress = progress_new(&view->rules);
+    struct error *error = dump_repeatedly(dumper, settings, progress, view->stuck_for, report);
+    progress_free(progress);
+    return error;
+}
+
+static struct error *sample_and_dump(struct dumper *dumper, const struct dump_settings *settings,
+                                     const struct view *view, struct report *report)
+{
+    struct progress *samples = progress_new(&view->rules);
+    struct error *error = sample_until(dumper, settings, samples, settings->sample_for, report);
+    struct report last = {0};
+    AUTO_ERROR struct error *gone = error ? NULL : dump_now(dumper, settings, view, &last);
+    report_free(error || gone ? &last : report);
+    if (gone)
+        warnings_add(&report->warnings, WARNING_NOTE, "ended_while_sampled",
+                     "the tasks are shown as they were when the sampling began: %s", gone->message);
+    else if (!error)
+        *report = last;
+    progress_add_profiles(samples, report);
+    progress_free(samples);
+    return error;
+}
+
 static int dump_and_print(const struct dump_settings *settings, const struct view *view)
 {
     struct report report = {0};
-    struct progress *progress = progress_new(&view->rules);
     struct dumper *dumper = dumper_new(&settings->options);
+    if (settings->sample_for)
+        sampler_catch_interrupt();
     continue_in_worker();
     struct error *error =
-        view->stuck_for ? dump_repeatedly(dumper, settings, progress, view->stuck_for, &report)
-                        : dump_with_backstop(dumper, settings, &report);
-    progress_free(progress);
+        (settings->sample_for ? sample_and_dump : dump_now)(dumper, settings, view, &report);
     int status = error ? fail(error) : view_print(view, &report);
     report_free(&report);
     dumper_free(dumper);
@@ -85,6 +122,7 @@ static int parse_and_dump(int argc, char **argv, struct dump_settings *settings,
     const struct option_group groups[] = {
         {"What to dump", process_option_specs, settings},
         {"Instead of a process", core_option_specs, &core},
+        {"Over time", sampling_option_specs, settings},
         {"The report", view_option_specs, view},
         {"The dump", capture_option_specs, settings},
         {"Debug files", debuginfo_option_specs, settings},
@@ -101,7 +139,8 @@ static int parse_and_dump(int argc, char **argv, struct dump_settings *settings,
         (error = dump_settings_finish(settings)) || (error = view_check_output(view)))
         return fail(error);
     view->patience = settings->options.timeout;
-    settings->options.capture.counters = view->format->shows_counters || view->stuck_for;
+    settings->options.capture.counters =
+        view->format->shows_counters || view->stuck_for || settings->sample_for;
     return core.path ? print_core(settings, &core, view) : dump_and_print(settings, view);
 }
 

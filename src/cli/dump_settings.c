@@ -146,6 +146,14 @@ void dump_settings_free(struct dump_settings *settings)
 struct error *dump_with_backstop(struct dumper *dumper, const struct dump_settings *settings,
                                  struct report *report)
 {
+    struct error *error = sample_with_backstop(dumper, settings, NULL, report);
+    show_progress(NULL);
+    return error;
+}
+
+struct error *sample_with_backstop(struct dumper *dumper, const struct dump_settings *settings,
+                                   const struct sampling *sampling, struct report *report)
+{
     struct error *error = footprint_restrict();
     if (error)
         return error;
@@ -163,10 +171,9 @@ struct error *dump_with_backstop(struct dumper *dumper, const struct dump_settin
     }
     if (pids.list.count) {
         error_free(error);
-        error = dumper_dump(dumper, pids.list.items, pids.list.count, deadline, report);
+        error = dumper_dump(dumper, pids.list.items, pids.list.count, sampling, deadline, report);
     }
     backstop_disarm();
-    show_progress(NULL);
     return error;
 }
 

@@ -8,6 +8,7 @@
 struct dump_settings {
     struct dump_options options;
     struct id_list pids;
+    int64_t sample_for;                /* or 0 */
     VECTOR(struct selector) selectors; /* asked anew for each dump */
     VECTOR(const char *) plugins;
 };
@@ -28,6 +29,10 @@ void dump_settings_free(struct dump_settings *settings);
 MUST_CHECK struct error *dump_with_backstop(struct dumper *dumper,
                                             const struct dump_settings *settings,
                                             struct report *report);
+MUST_CHECK struct error *sample_with_backstop(struct dumper *dumper,
+                                              const struct dump_settings *settings,
+                                              const struct sampling *sampling,
+                                              struct report *report);
 /* The same for dump_core. */
 MUST_CHECK struct error *dump_core_with_backstop(const struct dump_settings *settings,
                                                  const char *path, const char *executable,

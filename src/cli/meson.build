@@ -10,6 +10,7 @@ cli_sources += files(
   'option_values.c',
   'options.c',
   'output.c',
+  'sampler.c',
   'startup.c',
   'view.c',
   'view_options.c',

@@ -145,7 +145,7 @@ static void add_outside_holders(const struct process_job *job, struct tids *pids
 }
 
 struct error *dumper_dump(struct dumper *dumper, const pid_t *ids, size_t id_count,
-                          int64_t deadline, struct report *report)
+                          const struct sampling *sampling, int64_t deadline, struct report *report)
 {
     AUTO_OWNER(struct tids, list) pids = {0};
     processes_of(ids, id_count, &pids);
@@ -154,7 +154,10 @@ struct error *dumper_dump(struct dumper *dumper, const pid_t *ids, size_t id_cou
         add_descendants(&pids);
     int64_t named_at = clock_read(CLOCK_REALTIME);
 
-    struct process_job job = {.options = dumper->options,
+    struct dump_options options =
+        sampling ? options_for_sample(dumper->options, sampling->with_fibers) : *dumper->options;
+    struct process_job job = {.options = &options,
+                              .earlier = sampling ? sampling->earlier : NULL,
                               .deadline = deadline,
                               .cache = &dumper->cache,
                               .diagnosis = diagnosis_new(deadline, dumper->options->is_hung),
@@ -187,10 +190,12 @@ struct error *dumper_dump(struct dumper *dumper, const pid_t *ids, size_t id_cou
         else
             first_error = error;
     }
-    diagnosis_finish(job.diagnosis, report);
+    if (!sampling) {
+        diagnosis_finish(job.diagnosis, report);
+        find_loops(&job, dump_again);
+        find_stalls(&job, dump_again);
+    }
     diagnosis_free(job.diagnosis);
-    find_loops(&job, dump_again);
-    find_stalls(&job, dump_again);
     VECTOR_EACH (process, &report->processes)
         process->pause = *pause_ledger_at(dumper->cache.pauses, process->pid);
     module_pool_age(&dumper->cache.modules);

@@ -1,1 +1,1 @@
-sources += files('dump.c', 'loops.c', 'pause_ledger.c', 'process.c', 'resample.c', 'stalls.c')
+sources += files('dump.c', 'loops.c', 'pause_ledger.c', 'process.c', 'resample.c', 'resting.c', 'stalls.c')

@@ -4,6 +4,7 @@
 #include "base/guard.h"
 #include "base/race_point.h"
 #include "capture/capture.h"
+#include "dump/resting.h"
 #include "modules/dwarf_image.h"
 #include "remote/page_cache.h"
 #include "report/build/build.h"
@@ -47,6 +48,8 @@ struct pipeline {
     struct value_reader values; /* for --args */
     struct stack_names names;
     struct warnings warnings;
+    const struct report_process *earlier;
+    struct hash_map resting;
     struct pause earlier_pauses;
     int64_t held_again; /* the longest hold of each further snapshot, in sum */
 };
@@ -150,6 +153,7 @@ static void pipeline_free(struct pipeline *pipeline)
     module_set_free(&pipeline->unloaded);
     snapshot_free(&pipeline->snapshot);
     warnings_free(&pipeline->warnings);
+    hash_map_free(&pipeline->resting);
 }
 
 static void update_modules(struct pipeline *pipeline, struct module_set *unloaded,
@@ -209,6 +213,12 @@ static struct error *take_live_snapshot(struct pipeline *pipeline, const struct 
     if (is_rehearsal)
         _exit(EXIT_SUCCESS);
     race_point("prepared");
+    // Parked fibers are true only if all threads are seen to stand still.
+    if (job->options->runtimes.fibers == FIBERS_NONE)
+        pipeline->earlier = find_earlier_dump(job->earlier, job->target->identity.pid,
+                                              job->target->identity.start_ticks);
+    if (pipeline->earlier)
+        list_resting_threads(pipeline->earlier, &pipeline->resting);
     bool stops_all = job->options->capture.stop == STOP_ALL;
     pipeline->request = (struct capture_request){
         .options = &job->options->capture,
@@ -220,6 +230,7 @@ static struct error *take_live_snapshot(struct pipeline *pipeline, const struct 
         .has_own_frames = needs.has_own_frames,
         .has_parked_tasks = needs.has_parked_tasks,
         .copies_all_in_stop = attempts->copies_all_in_stop,
+        .resting = &pipeline->resting,
         .spare_signal = needs.spare_signal,
     };
     pipeline->request.deadline = MAX(job->deadline, clock_now() + LEAST_CAPTURE_TIME);
@@ -355,6 +366,9 @@ static void add_to_report(struct pipeline *pipeline)
     if (job->diagnosis)
         diagnosis_add_process(job->diagnosis, job->report, job->target, &pipeline->snapshot,
                               &pipeline->modules, &pipeline->tasks, pipeline->instant.unwinder);
+    if (pipeline->earlier)
+        carry_resting_threads(pipeline->earlier, &pipeline->resting, &pipeline->snapshot,
+                              job->report);
 }
 
 static void count_attempt(struct attempts *attempts, struct pause pause)
@@ -367,7 +381,7 @@ static void count_attempt(struct attempts *attempts, struct pause pause)
 static bool affords_another(const struct process_job *job, const struct attempts *attempts)
 {
     int64_t now = clock_now();
-    return attempts->count < MOST_ATTEMPTS &&
+    return !job->earlier && attempts->count < MOST_ATTEMPTS &&
            attempts->held + attempts->longest_hold < job->options->capture.max_pause &&
            now + 4 * (now - attempts->last_began) < job->deadline &&
            target_is_same_program(job->target);

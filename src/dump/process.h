@@ -21,6 +21,8 @@ struct process_job {
     struct dump_cache *cache;
     struct diagnosis *diagnosis; /* or NULL */
     struct report *report;
+    /* Or NULL. A thread that has not run since is taken from there, and no findings are sought. */
+    const struct report *earlier;
 };
 
 /* Appends the process to the report, or leaves the report as it was. */

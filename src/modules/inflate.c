@@ -1,17 +1,15 @@
 #include "modules/inflate.h"
 
 #include "base/arena.h"
-#include "base/file.h"
+#include "base/cpus.h"
 #include "base/guard.h"
 #include "base/thread.h"
 #include "base/vector.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <libdeflate.h>
 #include <lzma.h>
 #include <sched.h>
-#include <stdio.h>
 #include <zstd.h>
 
 #define MAX_RATIO 100
@@ -74,11 +72,8 @@ static void *run_share(void *argument)
 /* The CPUs that a helper may use. False unless one is idle, since it would delay the target. */
 static bool find_other_cpus(cpu_set_t *cpus)
 {
-    char load[128];
-    int own = sched_getcpu(), running = INT_MAX;
-    file_read_short(AT_FDCWD, "/proc/loadavg", load, sizeof(load));
-    if (own < 0 || sched_getaffinity(0, sizeof(*cpus), cpus) < 0 ||
-        sscanf(load, "%*s %*s %*s %d", &running) != 1 || running >= CPU_COUNT(cpus))
+    int own = sched_getcpu();
+    if (own < 0 || sched_getaffinity(0, sizeof(*cpus), cpus) < 0 || count_idle_cpus() <= 0)
         return false;
     CPU_CLR(own, cpus);
     return true;

@@ -245,6 +245,39 @@ static const struct record_type keeper_record = {ROWS(
     {NUMBER(inner_pid), OMIT_IF_EMPTY})};
 #undef RECORD
 
+#define RECORD struct profile_place
+static const struct record_type profile_place_record = {ROWS(
+    {STRING(tasks), 0, SECRET_THREAD},
+    {AT("fibers", VALUE_BOOL, of_fibers), OMIT_IF_EMPTY},
+    {AT("main_thread", VALUE_BOOL, of_main_thread), OMIT_IF_EMPTY},
+    {AT("running", VALUE_BOOL, is_running)},
+    {FIELD(VALUE_INDEX, stack), .into = "stacks"},
+    {FIELD(VALUE_POINTER, wait), .record = &wait_record},
+    {NUMBER(samples)},
+    {AT("time_ms", VALUE_DURATION, time), ROUND_UP, .unit = MILLISECOND})};
+#undef RECORD
+
+#define RECORD struct stall
+static const struct record_type stall_record = {ROWS(
+    {NUMBER(tid)},
+    {STRING(name), 0, SECRET_THREAD},
+    {FIELD(VALUE_TIME, began)},
+    {AT("duration_ms", VALUE_DURATION, duration), .unit = MILLISECOND},
+    {BOOL(goes_on), OMIT_IF_EMPTY},
+    {FIELD(VALUE_INDEX, stack), .into = "stacks"},
+    {FIELD(VALUE_POINTER, wait), .record = &wait_record},
+    {FIELD(VALUE_OBJECT, loops_in), OMIT_IF_EMPTY, .record = &place_record})};
+#undef RECORD
+
+#define RECORD struct profile
+static const struct record_type profile_record = {ROWS(
+    {AT("duration_ms", VALUE_DURATION, duration), .unit = MILLISECOND},
+    {NUMBER(samples)},
+    {FIELD(VALUE_ARRAY, places), .record = &profile_place_record},
+    {FIELD(VALUE_ARRAY, stalls), .record = &stall_record},
+    {NUMBER(more_stalls), OMIT_IF_EMPTY})};
+#undef RECORD
+
 #define RECORD struct report_process
 const struct record_type process_record = {ROWS(
     {STRING(host), 0, SECRET_HOST},
@@ -275,6 +308,7 @@ const struct record_type process_record = {ROWS(
            {AT("total_us", VALUE_DURATION, pause.total), ROUND_UP, .unit = MICROSECOND, KNOWN_IF(counts_stops)})},
     {FIELD(VALUE_OBJECT, vitals), OMIT_IF_EMPTY, .record = &vitals_record, KNOWN_IF(vitals.is_known)},
     {FIELD(VALUE_OBJECT, traffic), OMIT_IF_EMPTY, .record = &traffic_record, KNOWN_IF(traffic.is_known)},
+    {FIELD(VALUE_POINTER, profile), OMIT_IF_EMPTY, .record = &profile_record},
     {FIELD(VALUE_ARRAY, kept_alive_by), OMIT_IF_EMPTY, .record = &keeper_record},
     {GROUP("tracer", OMIT_IF_EMPTY,
            {AT("pid", VALUE_NUMBER, tracer_pid)},

@@ -121,6 +121,10 @@ static void remove_unused_stacks(struct report_process *process)
     }
     VECTOR_EACH (fiber, &process->fibers)
         keep_stack(process, old, &moved, &fiber->stack);
+    for (size_t i = 0; process->profile && i < process->profile->place_count; i++)
+        keep_stack(process, old, &moved, &process->profile->places[i].stack);
+    for (size_t i = 0; process->profile && i < process->profile->stall_count; i++)
+        keep_stack(process, old, &moved, &process->profile->stalls[i].stack);
     hash_map_free(&moved);
     for (size_t i = 0; i < old_count; i++)
         vector_free(&old[i].frames);

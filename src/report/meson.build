@@ -5,6 +5,7 @@ sources += files(
   'build/rename.c',
   'build/stacks.c',
   'check.c',
+  'copy.c',
   'describe.c',
   'own_code.c',
   'ownerless.c',

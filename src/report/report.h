@@ -6,6 +6,7 @@
 
 #include "base/warnings.h"
 #include "report/finding.h"
+#include "report/profile.h"
 #include "report/traffic.h"
 #include "report/vitals.h"
 #include "runtimes/runtime.h"
@@ -112,6 +113,7 @@ struct report_process {
     struct observations observed; /* not stored */
     struct vitals vitals;
     struct traffic traffic;
+    struct profile *profile; /* or NULL */
     struct pause pause;
     bool counts_stops; /* false in a stored report that has only the longest holds */
     pid_t tracer_pid;  /* another debugger that holds it, or 0 */

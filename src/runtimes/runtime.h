@@ -12,6 +12,7 @@ enum fiber_mode { FIBERS_AUTO, FIBERS_ALL, FIBERS_NONE };
 
 struct runtime_options {
     enum fiber_mode fibers;
+    bool is_sample; /* so it needs no verdict that takes a search of the heap */
     const char *const *plugins;
     size_t plugin_count;
 };

@@ -88,6 +88,8 @@ static int compare_order(const void *left_item, const void *right_item)
 void reach_verdicts(struct process *process, struct task_walk *walk, struct judge judge,
                     struct verdicts *verdicts)
 {
+    if (process->options->is_sample)
+        return;
     const struct snapshot *first = walk->instant->snapshot;
     struct trial trial = {process, judge, heap_search_begin(process, NULL), .verdicts = verdicts};
     checked_view_init(&trial.view, &process->target->memory);

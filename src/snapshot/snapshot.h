@@ -67,6 +67,7 @@ struct thread {
     enum thread_capture capture;
     bool consistent;      /* its reading is true of the instant, and not only of some other time */
     bool stack_truncated; /* the stack's top was not known, and the copy ends at a limit */
+    bool has_rested;      /* since an earlier capture, so nothing of it was read */
     bool kernel_worker;   /* such as io_uring's: it has no user stack */
     bool lacks_registers; /* it was read in place, and its walk needs more than that gives */
     uint32_t blocked_signals; /* bit n-1 for signal n, without the real-time ones */

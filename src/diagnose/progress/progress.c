@@ -1,6 +1,10 @@
 #include "diagnose/progress/progress.h"
 
+#include "diagnose/progress/profiler.h"
 #include "diagnose/progress/stuck.h"
+
+/* The first only starts the clock, and the last is shown anyway. */
+#define LEAST_DUMPS_IN_PROFILE 3
 
 /* Tells a process from any other, on any host. */
 static struct key identity_of(const struct report_process *process)
@@ -9,9 +13,14 @@ static struct key identity_of(const struct report_process *process)
                         {process->host, process->boot_id}};
 }
 
+struct followed {
+    struct history history;
+    struct profiler *profiler; /* or NULL */
+};
+
 struct progress {
     const struct check_rules *rules;
-    VECTOR(struct history) histories;
+    VECTOR(struct followed) processes;
     struct key_map by_identity; /* indexes into those */
 };
 
@@ -29,40 +38,63 @@ const struct check_rules *progress_rules(const struct progress *progress)
 
 static void forget_all(struct progress *progress)
 {
-    VECTOR_EACH (history, &progress->histories)
-        history_free(history);
-    vector_free(&progress->histories);
+    VECTOR_EACH (followed, &progress->processes) {
+        history_free(&followed->history);
+        profiler_free(followed->profiler);
+    }
+    vector_free(&progress->processes);
     key_map_free(&progress->by_identity);
 }
 
-/* An empty one for a process that is new. */
-static struct history take_history(struct progress *progress, struct key identity)
+/* Afterwards its processes are the report's, in the same order. */
+static void move_on(struct progress *progress, const struct report *report)
 {
-    struct history taken = {0};
-    const uint64_t *index = key_map_find(&progress->by_identity, identity);
-    if (index) {
-        taken = progress->histories.items[*index];
-        progress->histories.items[*index] = (struct history){0};
+    struct progress next = {progress->rules};
+    VECTOR_EACH (process, &report->processes) {
+        struct followed followed = {0};
+        const uint64_t *index = key_map_find(&progress->by_identity, identity_of(process));
+        if (index) {
+            followed = progress->processes.items[*index];
+            progress->processes.items[*index] = (struct followed){0};
+        }
+        history_add(&followed.history, process);
+        key_map_put(&next.by_identity, identity_of(process), next.processes.count);
+        vector_push(&next.processes, followed);
     }
-    return taken;
+    forget_all(progress);
+    *progress = next;
 }
 
 bool progress_add(struct progress *progress, struct report *report)
 {
-    struct progress next = {progress->rules};
+    move_on(progress, report);
     bool is_undecided = false;
-    for (size_t i = 0; i < report->processes.count; i++) {
-        struct key identity = identity_of(&report->processes.items[i]);
-        struct history history = take_history(progress, identity);
-        history_add(&history, &report->processes.items[i]);
-        history_time_conditions(&history, report, (int)i);
-        is_undecided |= add_stuck_findings(report, (int)i, &history, progress->rules);
-        key_map_put(&next.by_identity, identity, next.histories.count);
-        vector_push(&next.histories, history);
+    for (size_t i = 0; i < progress->processes.count; i++) {
+        struct history *history = &progress->processes.items[i].history;
+        history_time_conditions(history, report, (int)i);
+        is_undecided |= add_stuck_findings(report, (int)i, history, progress->rules);
     }
-    forget_all(progress);
-    *progress = next;
     return is_undecided;
+}
+
+void progress_sample(struct progress *progress, const struct report *report, bool has_fibers)
+{
+    move_on(progress, report);
+    for (size_t i = 0; i < progress->processes.count; i++) {
+        struct followed *followed = &progress->processes.items[i];
+        followed->profiler = followed->profiler ?: profiler_new();
+        profiler_add(followed->profiler, report, (int)i, &followed->history, has_fibers);
+    }
+}
+
+void progress_add_profiles(const struct progress *progress, struct report *report)
+{
+    for (size_t i = 0; i < report->processes.count; i++) {
+        const uint64_t *index =
+            key_map_find(&progress->by_identity, identity_of(&report->processes.items[i]));
+        if (index && progress->processes.items[*index].profiler)
+            profiler_finish(progress->processes.items[*index].profiler, report, (int)i, false);
+    }
 }
 
 void progress_free(struct progress *progress)
@@ -113,16 +145,22 @@ static void compare_series(struct report *report, const struct stored_dump *dump
         return;
     }
     struct history history = {0};
+    struct profiler *profiler = profiler_new();
     for (size_t i = 0; i < count; i++) {
         // The same file may have been given twice.
         if (i + 1 < count && dumps[i].time == dumps[i + 1].time)
             continue;
         history_add(&history, &report->processes.items[dumps[i].index]);
         history_time_conditions(&history, report, dumps[i].index);
+        profiler_add(profiler, report, dumps[i].index, &history, true);
         VECTOR_EACH (finding, &dumps[i].stuck)
             history_recall(&history, finding, dumps[i].index);
     }
     add_stuck_findings(report, dumps[count - 1].index, &history, rules);
+    // One that was taken with --for has a finer profile of its own.
+    if (count >= LEAST_DUMPS_IN_PROFILE && !report->processes.items[dumps[count - 1].index].profile)
+        profiler_finish(profiler, report, dumps[count - 1].index, true);
+    profiler_free(profiler);
     history_free(&history);
 }
 

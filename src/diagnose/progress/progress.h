@@ -5,8 +5,8 @@
 
 /*
  * For each process of which the report holds several dumps, in any order: adds findings about the
- * tasks of its latest dump, in place of the `stuck` findings that those dumps came with. Call it
- * before the report is filtered.
+ * tasks of its latest dump, in place of the `stuck` findings that those dumps came with, and gives
+ * that dump a profile of them all. Call it before the report is filtered.
  */
 void diagnose_progress(struct report *report, const struct check_rules *rules);
 
@@ -21,4 +21,8 @@ const struct check_rules *progress_rules(const struct progress *progress);
  * whether some task may be stuck, and has been watched too briefly to say so.
  */
 bool progress_add(struct progress *progress, struct report *report);
+/* Instead of that: adds the report to its processes' profiles, and no findings to it. */
+void progress_sample(struct progress *progress, const struct report *report, bool has_fibers);
+/* Gives each process that has been sampled its profile. */
+void progress_add_profiles(const struct progress *progress, struct report *report);
 void progress_free(struct progress *progress);

@@ -108,3 +108,11 @@ void find_suspects(const struct report *report, int index, const struct history 
     }
     key_map_free(&takes_turns);
 }
+
+const struct report_frame *suspect_loop(const struct suspect *suspect)
+{
+    const struct report_stack *stack = suspect->view.stack;
+    if (suspect->history->motion != MOTION_SPINNING || !stack || !stack->frames.count)
+        return NULL;
+    return shared_frames_deepest(&suspect->history->loop, stack) ?: telling_frame(stack);
+}

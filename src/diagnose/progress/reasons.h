@@ -31,3 +31,5 @@ struct suspects {
 /* Lists the tasks that have got nowhere. The history has just been given that process. */
 void find_suspects(const struct report *report, int index, const struct history *history,
                    struct suspects *suspects);
+/* For one that spins: the deepest frame that it has not left. Else NULL. */
+const struct report_frame *suspect_loop(const struct suspect *suspect);

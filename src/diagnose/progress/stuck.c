@@ -43,18 +43,10 @@ static const struct suspect *first_of(const struct group *group)
     return group->members.items[0];
 }
 
-static const struct report_frame *loop_of(const struct suspect *suspect)
-{
-    const struct report_stack *stack = suspect->view.stack;
-    if (suspect->history->motion != MOTION_SPINNING || !stack || !stack->frames.count)
-        return NULL;
-    return shared_frames_deepest(&suspect->history->loop, stack) ?: telling_frame(stack);
-}
-
 static struct group *group_for(struct judgement *judgement, struct key_map *by_key,
                                const struct suspect *suspect, bool holds_up)
 {
-    const struct report_frame *loop = loop_of(suspect);
+    const struct report_frame *loop = suspect_loop(suspect);
     const struct report_stack *stack = suspect->view.stack;
     struct key key = {{suspect->history->motion, suspect->ref.fiber != NULL,
                        loop ? 0 : suspect->history->place, suspect->reason, holds_up},
@@ -240,7 +232,7 @@ static void add_finding(struct judgement *judgement, const struct group *group)
     AUTO_TEXT struct text evidence = {0};
     describe_evidence(&evidence, judgement, group);
     finding.evidence = arena_strdup(arena, evidence.bytes);
-    const struct report_frame *loop = loop_of(first);
+    const struct report_frame *loop = suspect_loop(first);
     if (loop)
         ((struct report_thread *)first->view.thread)->loops_in =
             (struct source_place){loop->function, loop->file, loop->line};

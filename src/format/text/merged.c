@@ -3,6 +3,7 @@
 #include "format/finding_classes.h"
 #include "format/text/entry.h"
 #include "format/text/process.h"
+#include "format/text/profile.h"
 #include "format/text/summary.h"
 #include "format/text/vitals.h"
 #include "report/describe.h"
@@ -146,6 +147,7 @@ void print_merged(struct printer *printer, const struct report *report)
         print_head(printer, &latest);
     print_period(printer, report, latest.list.count);
     print_finding_classes(printer, report, true);
+    print_profiles(printer, &latest);
     print_summary(printer, report, &latest);
     if (one_process)
         print_process_body(printer, latest.list.items[0], true, true);

@@ -1,6 +1,7 @@
 /* The text report: the cause first, then the tasks, then how far it can be trusted. */
 #include "format/text/merged.h"
 #include "format/text/process.h"
+#include "format/text/profile.h"
 #include "format/text/summary.h"
 #include "report/group/gathered_warnings.h"
 #include "report/relevance.h"
@@ -13,6 +14,7 @@ static void print_single(struct printer *printer, const struct report *report, b
     print_trigger(printer, report);
     text_add_char(printer->out, '\n');
     print_findings(printer, report);
+    print_profiles(printer, &shown);
     print_summary(printer, report, &shown);
     print_process_body(printer, process, group, true);
 }
@@ -31,6 +33,7 @@ static void print_each(struct printer *printer, const struct report *report)
     VECTOR_EACH (process, &report->processes)
         vector_push(&all.list, process);
     print_finding_classes(printer, report, false);
+    print_profiles(printer, &all);
     if (!report->merged) {
         print_summary(printer, report, &all);
         vector_sort(&all.list, compare_processes);

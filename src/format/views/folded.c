@@ -59,6 +59,21 @@ static void add_line(struct lines *lines, const struct report_process *process, 
     vector_push(&lines->list, (struct line){text_take(&path), count});
 }
 
+/* Samples come at uneven times, and those of fibers seldom, so each counts for its share of time.
+ */
+static void add_profile(struct lines *lines, const struct report_process *process, bool group)
+{
+    const struct profile *profile = process->profile;
+    double interval = (double)MAX(profile->duration, 1) / (double)MAX(profile->samples, 1);
+    for (size_t i = 0; i < profile->place_count; i++) {
+        const struct profile_place *place = &profile->places[i];
+        // Its thread has the same stack.
+        if (!place->of_fibers || !place->is_running)
+            add_line(lines, process, group ? NULL : place->tasks, place->stack,
+                     (size_t)MAX(MIN((double)place->time / interval + 0.5, UINT32_MAX), 1));
+    }
+}
+
 static void add_process(struct lines *lines, const struct report_process *process, bool group)
 {
     struct task_list list = {0};
@@ -90,7 +105,8 @@ void format_folded(struct text *out, const struct report *report,
 {
     struct lines lines = {0};
     VECTOR_EACH (process, &report->processes)
-        add_process(&lines, process, options->group);
+        (process->profile && !process->profile->is_of_dumps ? add_profile : add_process)(
+            &lines, process, options->group);
     vector_sort(&lines.list, compare_lines);
     VECTOR_EACH (line, &lines.list) {
         if (line < vector_last(&lines.list) && compare_lines(line, line + 1) == 0)

@@ -5,6 +5,7 @@
 #include "base/escape.h"
 #include "format/finding_classes.h"
 #include "format/overview.h"
+#include "format/profile_lines.h"
 #include "format/views/call_tree.h"
 #include "format/views/views.h"
 #include "report/describe.h"
@@ -95,6 +96,27 @@ static void put_overview(struct page *page)
     }
     end_list(page, ",\n");
     overview_free(&overview);
+}
+
+static void put_profiles(struct page *page, const struct report *report)
+{
+    struct profile_lines lines = {0};
+    VECTOR_EACH (process, &page->shown.list)
+        describe_profile(&lines, *process, page->shown.list.count > 1);
+    text_add(page->out, "\"profile\":[");
+    VECTOR_EACH (line, &lines.list) {
+        text_printf(page->out, "[%u,", line->depth);
+        put_string(page, line->share, ",");
+        put_string(page, line->words, "],");
+    }
+    end_list(page, ",\n\"flame\":[");
+    AUTO_TEXT struct text folded = {0};
+    if (lines.list.count)
+        format_folded(&folded, report, &(struct format_options){.group = true});
+    for (char *rest = folded.bytes, *line; (line = strsep(&rest, "\n")) && *line;)
+        put_string(page, line, ",");
+    end_list(page, ",\n");
+    profile_lines_free(&lines);
 }
 
 static void put_causes(struct page *page, const struct report *report)
@@ -247,6 +269,7 @@ void format_html(struct text *out, const struct report *report,
     put_words(&page, ",\n\"tool\":");
     put_string(&page, report_tool(report), ",\n");
     put_findings(&page, report);
+    put_profiles(&page, report);
     put_overview(&page);
     put_causes(&page, report);
     put_warnings(&page, report);

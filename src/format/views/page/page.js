@@ -128,6 +128,7 @@ function showSummary() {
 }
 
 showSummary();
+showProfile(report.profile, report.flame);
 // report.html#text opens with that search.
 try {
   byId("search").value = decodeURIComponent(location.hash.slice(1));

@@ -141,6 +141,8 @@ static int parse_and_dump(int argc, char **argv, struct dump_settings *settings,
     view->patience = settings->options.timeout;
     settings->options.capture.counters =
         view->format->shows_counters || view->stuck_for || settings->sample_for;
+    // A core may have crashed inside libc.
+    settings->options.folds_libc = view_folds_libc(view) && !core.path && !settings->options.args;
     return core.path ? print_core(settings, &core, view) : dump_and_print(settings, view);
 }
 

@@ -26,6 +26,12 @@ struct error *view_check_output(const struct view *view)
     return view->output ? output_check_path(view->output) : output_check_fd(view->default_fd);
 }
 
+bool view_folds_libc(const struct view *view)
+{
+    return view->format->write == format_text && !view->all_frames && !view->filter.match &&
+           !view->rules.ignored.count;
+}
+
 static bool wants_color(const struct view *view)
 {
     if (view->color != COLOR_AUTO)

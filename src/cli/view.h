@@ -35,6 +35,8 @@ void view_free(struct view *view);
 MUST_CHECK struct error *view_check_output(const struct view *view);
 /* Fails if --tid names no thread of the report, and adds a warning if only some are absent. */
 MUST_CHECK struct error *view_check_threads(const struct view *view, struct report *report);
+/* Whether nothing that it shows or matches needs more of libc than its symbols. */
+bool view_folds_libc(const struct view *view);
 /* The exit status for a report that has not been filtered yet. */
 int view_status(const struct view *view, const struct report *report);
 /* Filters the report, which changes it, and appends it in the view's format. */

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "report/finding_types.h"
+#include "report/frame_roles.h"
 #include "report/shared_frames.h"
 #include "report/task_view.h"
 
@@ -28,8 +29,7 @@ static void sample(const struct process_job *job, process_dumper *dump_again,
     }
     const struct report_frame *frame = samples ? shared_frames_deepest(&shared, view->stack) : NULL;
     if (frame)
-        ((struct report_thread *)view->thread)->loops_in =
-            (struct source_place){frame->function, frame->file, frame->line};
+        ((struct report_thread *)view->thread)->loops_in = place_of_frame(view->stack, frame);
 }
 
 void find_loops(const struct process_job *job, process_dumper *dump_again)

@@ -6,6 +6,7 @@
 #include "capture/capture.h"
 #include "dump/resting.h"
 #include "modules/dwarf_image.h"
+#include "modules/libc.h"
 #include "remote/page_cache.h"
 #include "report/build/build.h"
 #include "runtimes/runtimes.h"
@@ -161,6 +162,9 @@ static void update_modules(struct pipeline *pipeline, struct module_set *unloade
 {
     module_set_update(&pipeline->modules, pipeline->job->target, &pipeline->snapshot.maps,
                       &pipeline->debug_search, unloaded, warnings);
+    VECTOR_EACH (module, &pipeline->modules.loaded)
+        (*module)->needs_only_symbols |=
+            pipeline->job->options->folds_libc && is_toolchain_file((*module)->path);
 }
 
 static uint64_t process_key(const struct process_job *job)

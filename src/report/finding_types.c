@@ -177,9 +177,7 @@ static void summarize_stuck(struct text *text, const struct report *report,
                                            ? telling_frame(first.stack) ?: first.stack->frames.items
                                            : NULL;
     struct source_place place =
-        spins && first.thread ? first.thread->loops_in
-        : frame               ? (struct source_place){frame->function, frame->file, frame->line}
-                              : (struct source_place){0};
+        spins && first.thread ? first.thread->loops_in : place_of_frame(first.stack, frame);
     if (place.function) {
         text_add(text, ", in ");
         describe_place(text, place);

@@ -79,6 +79,18 @@ const struct report_frame *library_call_of(const struct report_stack *stack,
     return NULL;
 }
 
+struct source_place place_of_frame(const struct report_stack *stack,
+                                   const struct report_frame *frame)
+{
+    const struct report_frame *whole = frame;
+    while (whole && whole->inlined && whole < vector_last(&stack->frames))
+        whole++;
+    return !frame ? (struct source_place){0}
+           : whole->role == FRAME_LIBC
+               ? (struct source_place){whole->symbol ?: whole->function}
+               : (struct source_place){frame->function, frame->file, frame->line};
+}
+
 size_t depth_in_code(const struct report_stack *stack)
 {
     size_t depth = 0;

@@ -23,6 +23,9 @@ static inline const struct report_frame *telling_frame(const struct report_stack
 /* What the program's frame has called, if that is a library and has a name; or NULL. */
 const struct report_frame *library_call_of(const struct report_stack *stack,
                                            const struct report_frame *own);
+/* For a finding, which must not depend on whether libc's lines and inlined calls were read. */
+struct source_place place_of_frame(const struct report_stack *stack,
+                                   const struct report_frame *frame);
 /* How many frames are the program's or its libraries'. */
 size_t depth_in_code(const struct report_stack *stack);
 

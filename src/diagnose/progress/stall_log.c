@@ -2,6 +2,7 @@
 
 #include "diagnose/progress/reasons.h"
 #include "report/copy.h"
+#include "report/frame_roles.h"
 
 /* About what a person notices. */
 #define LEAST_STALL (200 * MILLISECOND)
@@ -23,13 +24,6 @@ static struct stall copy_stall(struct stall stall, struct stack_copy copy)
     stall.loops_in = copy_place(copy.arena, stall.loops_in);
     hash_map_free(&copy.stacks);
     return stall;
-}
-
-static struct source_place loop_of(const struct suspect *suspect)
-{
-    const struct report_frame *loop = suspect_loop(suspect);
-    return loop ? (struct source_place){loop->function, loop->file, loop->line}
-                : (struct source_place){0};
 }
 
 /* False if all that it has are longer, or go on. */
@@ -72,7 +66,7 @@ static void note_stall(struct stall_log *log, const struct suspect *suspect,
                           .goes_on = true,
                           view->thread->stack,
                           view->thread->wait,
-                          loop_of(suspect)};
+                          place_of_frame(view->stack, suspect_loop(suspect))};
     stall.duration = history->time - stall.began;
     // With more samples, a loop turns out to be further out.
     if (logged && (!stall.loops_in.function ||
@@ -99,8 +93,10 @@ void stall_log_add(struct stall_log *log, const struct report *report, int index
     AUTO_OWNER(struct suspects, list) suspects = {0};
     find_suspects(report, index, history, &suspects);
     VECTOR_EACH (suspect, &suspects.list)
-        if (suspect->view.thread && suspect->reason <= REASON_ASKED && suspect->lasted >= LEAST_STALL &&
- (suspect->reason != REASON_SPINS || suspect->lasted >= LEAST_SAMPLES_OF_SPIN * history->interval))
+        if (suspect->view.thread && suspect->reason <= REASON_ASKED &&
+            suspect->lasted >= LEAST_STALL &&
+            (suspect->reason != REASON_SPINS ||
+             suspect->lasted >= LEAST_SAMPLES_OF_SPIN * history->interval))
             note_stall(log, suspect, history);
     VECTOR_EACH (logged, &log->list)
         logged->stall.goes_on &= logged->stall.began + logged->stall.duration == history->time;

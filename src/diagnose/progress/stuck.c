@@ -235,7 +235,7 @@ static void add_finding(struct judgement *judgement, const struct group *group)
     const struct report_frame *loop = suspect_loop(first);
     if (loop)
         ((struct report_thread *)first->view.thread)->loops_in =
-            (struct source_place){loop->function, loop->file, loop->line};
+            place_of_frame(first->view.stack, loop);
     summarize_finding(judgement->report, &finding);
     vector_push(&judgement->report->findings, finding);
 }

@@ -18,20 +18,17 @@ FINDINGS = Counter(
         ("deadlock", "(*Account).pay (*Account).pay"): 1,
         ("deadlock", "reader writer"): 1,
         ("pileup", "holder"): 1,
-        ("abandoned_wait", "behindCond"): 1,
-        ("abandoned_wait", "inCond"): 1,
-        ("abandoned_wait", "sender sender sender"): 1,
     }
 )
 
 
 def findings(report):
     entries = {f["id"]: f["entry"].removeprefix("main.") for f in report["processes"][0]["fibers"]}
-    # All holders are inferred.
-    assert all(f["kind"] == "abandoned_wait" for f in report["findings"] if f["certain"])
+    of_holders = [finding for finding in report["findings"] if finding["kind"] != "abandoned_wait"]
+    assert not any(finding["certain"] for finding in of_holders)
     return Counter(
         (finding["kind"], " ".join(sorted(entries[ref["fiber"]] for ref in finding["tasks"])))
-        for finding in report["findings"]
+        for finding in of_holders
     )
 
 

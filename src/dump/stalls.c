@@ -112,7 +112,7 @@ static void add_finding(struct report *report, int index, const struct observati
     finding.task_count = seen->tasks.list.count;
     finding.blocked = refs_to(report, index, &seen->waiters);
     finding.blocked_count = seen->waiters.list.count;
-    if (!finding_first_task(&finding)) {
+    if (!finding.task_count && !finding.blocked_count) {
         const struct report_process *process = &report->processes.items[index];
         finding.blocked[finding.blocked_count++] =
             (struct task_ref){index, process->pid, process->threads.items->tid};

@@ -67,11 +67,13 @@ static void add_worker(struct crews *crews, const struct task_view *view, bool i
     struct key key = {
         {is_process, (uint64_t)(is_process ? view->process->ppid : view->process->pid)},
         {start->function, start->file}};
-    if (!key_map_find(&crews->by_start, key)) {
-        key_map_put(&crews->by_start, key, crews->list.count);
+    const uint64_t *known = key_map_find(&crews->by_start, key);
+    size_t index = known ? *known : crews->list.count;
+    if (index >= crews->list.count) {
+        key_map_put(&crews->by_start, key, index);
         vector_push(&crews->list, (struct crew){0});
     }
-    struct crew *crew = &crews->list.items[*key_map_find(&crews->by_start, key)];
+    struct crew *crew = &crews->list.items[index];
     crew->any_free = crew->any_free || !is_blocked_in_job(view, is_process) ||
                      !is_called_back(view->stack, start) ||
                      inquiry_has_accused(inquiry, view, FAILS_AFTER_TIME);

@@ -51,7 +51,7 @@ static struct suspect suspect_at(const struct report_process *process, int index
 {
     struct task_view view = task_view_at(process, task);
     struct suspect suspect = {{index, process->pid, view.thread ? view.thread->tid : 0,
-                               view.fiber ? view.fiber->id : NULL},
+                               view.thread ? NULL : view.fiber->id},
                               view,
                               &history->tasks.items[task]};
     int64_t waited = suspect.history->motion == MOTION_SPINNING ? 0 : task_waited(&view);

@@ -65,7 +65,7 @@ static void name_class(const struct task_view *view, bool is_main, char name[LON
     name[length] = '\0';
 }
 
-/* Descriptors, ports, counts of bytes and the addresses of channels differ from time to time. */
+/* Descriptors, ports, sizes, children and the addresses of channels differ from time to time. */
 static struct wait generalize(const struct wait *wait, struct text *description)
 {
     struct wait general = *wait;
@@ -81,6 +81,8 @@ static struct wait generalize(const struct wait *wait, struct text *description)
         text_printf(description, "waiting on %s", wait->kind);
     else
         text_add(description, words);
+    if (!names_task && wait->holder_count && wait->holders->command)
+        text_printf(description, ", other end in %s", wait->holders->command);
     general.description = description->bytes;
     if (!names_task && !same_string(general.description, words)) {
         general.object = NULL;

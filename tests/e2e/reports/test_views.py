@@ -1,15 +1,14 @@
 """The formats tree, folded, html, eu-stack and gdb, and the links that stand in for other tools."""
 
-import html
 import json
 import re
 import subprocess
 
 import pytest
+from support.browser import in_browser
 from support.commands import resting, start_scenes, tid_named, wait_at_rest
 from support.elf import copy, run
 from support.paths import STACKDUMP
-from support.processes import PATIENCE
 from support.programs import build, need
 from support.reports import dump, stackdump
 from support.stored import EVERY_FIELD, FORMATS
@@ -300,27 +299,6 @@ def test_gstack_link(linked, name, chain, server):
     ]:
         result = linked(name, *arguments)
         assert (result.returncode, result.stdout, result.stderr) == (1, "", message)
-
-
-def in_browser(tmp_path, page, script):
-    """Loads the page, runs the body of a JavaScript function in it, and gives its result."""
-    probe = f"""<script>
-        const all = (selector) => [...document.querySelectorAll(selector)];
-        const texts = (selector) => all(selector).map((each) => each.textContent);
-        const search = (text) => {{
-            all("#search")[0].value = text;
-            all("#search")[0].dispatchEvent(new Event("input"));
-            return texts("#matches")[0];
-        }};
-        document.body.textContent = "RESULT" + JSON.stringify((() => {{ {script} }})()) + "RESULT";
-    </script>"""
-    (tmp_path / "page.html").write_text(page + probe)
-    offline = ["--host-resolver-rules=MAP * ~NOTFOUND", "--no-proxy-server"]
-    quiet = ["--disable-background-networking", "--disable-component-update", "--disable-gpu"]
-    command = ["--headless", "--no-sandbox", f"--user-data-dir={tmp_path}/profile"]
-    command += [*offline, *quiet, "--dump-dom", (tmp_path / "page.html").as_uri()]
-    document = run("chromium", *command, text=True, stderr=subprocess.DEVNULL, timeout=PATIENCE)
-    return json.loads(html.unescape(document.split("RESULT")[1]))
 
 
 def test_html_in_a_browser(tmp_path, server, garden):

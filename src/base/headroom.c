@@ -1,11 +1,15 @@
 #include "base/headroom.h"
 
 #include "base/cgroup.h"
+#include "base/clock.h"
 #include "base/file.h"
 
 #include <fcntl.h>
 
 #define RESERVE (4 * MIB)
+/* So much cannot be used up in so little time, and measuring takes a dozen files. */
+#define PLENTY (2 * GIB)
+#define PLENTY_LASTS (20 * MILLISECOND)
 
 struct memory_files {
     const char *controller;
@@ -62,12 +66,24 @@ struct memory_use tightest_memory_group(const char *membership)
     return tightest;
 }
 
-size_t headroom_now(void)
+static size_t measure_headroom(void)
 {
     AUTO_TEXT struct text membership = {0};
     file_read(AT_FDCWD, "/proc/self/cgroup", MIB, &membership);
     struct memory_use group = tightest_memory_group(text_string(&membership));
     return MIN(left_on_machine(), group.limit - group.used);
+}
+
+size_t headroom_now(void)
+{
+    static __thread size_t left;
+    static __thread int64_t measured;
+    int64_t now = clock_now();
+    if (left < PLENTY || now - measured > PLENTY_LASTS) {
+        left = measure_headroom();
+        measured = now;
+    }
+    return left;
 }
 
 bool headroom_allows(size_t bytes)

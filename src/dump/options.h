@@ -12,8 +12,7 @@ struct dump_options {
     enum unwinder_choice unwinder;
     int64_t timeout;
     bool args;
-    bool
-        folds_libc; /* so its lines and inlined calls are not read, which is most of a small dump */
+    bool folds_libc; /* so its lines and inlined calls are not read */
     bool children;
     bool follow;                /* also dump the holders of what the tasks wait for */
     bool is_hung;               /* the caller knows that the first process does not get on */

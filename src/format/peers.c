@@ -73,6 +73,8 @@ static void describe_odd_ones(struct text *text, const struct process_list *proc
     AUTO_VECTOR(struct works) all = {0};
     VECTOR_EACH (each, &processes->list) {
         const struct report_process *process = *each;
+        if (process->threads.count == 1 && process->threads.items->state == THREAD_ZOMBIE)
+            continue;
         struct key family = {{(uint64_t)process->ppid, process->threads.count > 1},
                              {process->host, process->name}};
         const uint64_t *known = key_map_find(&families, family);

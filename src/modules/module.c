@@ -208,7 +208,6 @@ static struct symtab *symbols_of(struct module *module)
         if (file && symtab_add(symbols, file, SHT_SYMTAB))
             return symbols;
     }
-    symbols->symbols.count = 0;
     if (module->file) {
         // .gnu_debugdata holds just the functions that are not exported.
         struct elf_file *embedded = module_debug_embedded(module, &module->tables->debug);
@@ -236,22 +235,22 @@ void module_each_function(struct module *module,
 {
     IN_MODULE (module, GUARD_FILE) {
         struct symtab *table = symbols_of(module);
-        VECTOR_EACH (symbol, &table->symbols)
-            if (symbol->type == STT_FUNC)
-                visit(context, symbol->name,
-                      (struct symbol_match){module->bias + symbol->address, symbol->size});
+        struct symbol symbol;
+        for (size_t i = 0; i < table->count; i++)
+            if (symtab_symbol(table, i, &symbol) && symbol.type == STT_FUNC)
+                visit(context, symbol.name,
+                      (struct symbol_match){module->bias + symbol.address, symbol.size});
     }
 }
 
-static const struct symbol *symbol_covering(struct module *module, uint64_t address)
+static bool symbol_covering(struct module *module, uint64_t address, struct symbol *found)
 {
     struct symtab *symbols = symbols_of(module);
-    if (!module->tables->has_index && symbols->was_too_large)
-        module_warn_of_memory(module);
-    if (!module->tables->has_index)
-        symtab_index(symbols);
+    bool had_index = module->tables->has_index;
     module->tables->has_index = true;
-    return symtab_find(symbols, address - module->bias);
+    if (!had_index && !symtab_index(symbols))
+        module_warn_of_memory(module);
+    return symtab_find(symbols, address - module->bias, found);
 }
 
 size_t module_symbols_at(struct module *module, uint64_t address, struct arena *arena,
@@ -259,15 +258,15 @@ size_t module_symbols_at(struct module *module, uint64_t address, struct arena *
 {
     size_t count = 0;
     IN_MODULE (module, GUARD_FILE) {
-        const struct symbol *found = symbol_covering(module, address);
-        const struct symtab *table = symbols_of(module);
-        size_t at = found ? vector_upper_bound(&table->symbols, .address, found->address) : 0;
-        while (at-- > 0 && table->symbols.items[at].address == found->address && count < limit) {
-            const struct symbol *symbol = &table->symbols.items[at];
+        struct symbol found, symbol;
+        if (!symbol_covering(module, address, &found))
+            break;
+        for (size_t cursor = 0; count < limit && symtab_next_at(symbols_of(module), found.address,
+                                                                &cursor, &symbol);) {
             // In C, a weak symbol is an alias on purpose.
-            if (symbol->type == STT_FUNC && symbol->size == found->size &&
-                (symbol->binding != STB_WEAK || starts_with(symbol->name, "_Z")))
-                names[count++] = arena_strndup(arena, symbol->name, MAX_NAME_LENGTH);
+            if (symbol.type == STT_FUNC && symbol.size == found.size &&
+                (symbol.binding != STB_WEAK || starts_with(symbol.name, "_Z")))
+                names[count++] = arena_strndup(arena, symbol.name, MAX_NAME_LENGTH);
         }
     }
     return count;
@@ -277,16 +276,16 @@ const char *module_symbol_at(struct module *module, uint64_t address, struct are
                              struct symbol_match *match)
 {
     IN_MODULE (module, GUARD_FILE) {
-        const struct symbol *symbol = symbol_covering(module, address);
+        struct symbol symbol;
         // The unwind tables may know of a function, stripped of its symbol, after a label.
         uint64_t start, size;
-        if (!symbol || !symbol->name[0] ||
-            (!symbol->size && module->file &&
+        if (!symbol_covering(module, address, &symbol) || !symbol.name[0] ||
+            (!symbol.size && module->file &&
              cfi_function_bounds(module->file, address - module->bias, &start, &size) &&
-             start > symbol->address))
+             start > symbol.address))
             return NULL;
-        answer(module, symbol->address, symbol->size, symbol->type, match);
-        return arena_strndup(arena, symbol->name, MAX_NAME_LENGTH);
+        answer(module, symbol.address, symbol.size, symbol.type, match);
+        return arena_strndup(arena, symbol.name, MAX_NAME_LENGTH);
     }
     return NULL;
 }
@@ -298,9 +297,9 @@ bool module_function_at(struct module *module, uint64_t address, struct symbol_m
         if (module->file &&
             cfi_function_bounds(module->file, address - module->bias, &start, &size))
             return answer(module, start, size, STT_FUNC, match);
-        const struct symbol *symbol = symbol_covering(module, address);
-        if (symbol && symbol->type != STT_OBJECT)
-            return answer(module, symbol->address, symbol->end - symbol->address, STT_FUNC, match);
+        struct symbol symbol;
+        if (symbol_covering(module, address, &symbol) && symbol.type != STT_OBJECT)
+            return answer(module, symbol.address, symbol.end - symbol.address, STT_FUNC, match);
     }
     return false;
 }

@@ -4,8 +4,10 @@
 #include "modules/dynamic.h"
 
 #define ALWAYS_AFFORDABLE (384 * KIB)
+#define SYMBOLS_PER_BUCKET 8
+#define MOST_SYMBOLS (UINT32_MAX - 1)
 
-static bool names_an_address(const Elf64_Sym *entry)
+static inline bool names_an_address(const Elf64_Sym *entry)
 {
     unsigned type = ELF64_ST_TYPE(entry->st_info);
     if (entry->st_shndx == SHN_UNDEF || entry->st_shndx == SHN_ABS || !entry->st_name)
@@ -13,121 +15,157 @@ static bool names_an_address(const Elf64_Sym *entry)
     return type != STT_SECTION && type != STT_FILE;
 }
 
-/* Only a full table shows where a label ends: at the next symbol. */
-static void add_entries(struct symtab *table, const struct elf_file *file, struct span entries,
-                        struct span strings, bool full)
+static GElf_Shdr section_of(const struct symbol_source *source, const Elf64_Sym *entry)
 {
-    bool relocatable = file->header.e_type == ET_REL;
-    Elf64_Sym entry;
-    // Sorting takes as much again.
-    size_t word_size = elf_word_size(&file->header);
-    size_t count = entries.size / elf_symbol_size(word_size),
-           bytes = 2 * count * sizeof(struct symbol);
-    if (bytes > ALWAYS_AFFORDABLE && !guard_has_room(bytes)) {
-        table->was_too_large = true;
-        return;
-    }
-    vector_reserve(&table->symbols, table->symbols.count + count);
-    for (size_t i = 0; elf_table_symbol(entries, word_size, i, &entry); i++) {
-        const char *name = string_table_at(strings, entry.st_name);
-        if (!name || !names_an_address(&entry))
-            continue;
-        GElf_Shdr section = {0};
-        if (relocatable || !entry.st_size)
-            gelf_getshdr(elf_getscn(file->elf, entry.st_shndx), &section);
-        struct symbol symbol = {
-            .address = entry.st_value + (relocatable ? section.sh_addr : 0),
-            .size = entry.st_size,
-            .name = name,
-            .binding = ELF64_ST_BIND(entry.st_info),
-            .type = ELF64_ST_TYPE(entry.st_info),
-        };
-        symbol.end = symbol.address + symbol.size;
-        if (symbol.type == STT_TLS) // Its value is an offset.
-            symbol.end = symbol.address;
-        else if (!symbol.size && full && (section.sh_flags & SHF_EXECINSTR) && name[0] != '$')
-            symbol.end = section.sh_addr + section.sh_size;
-        else if (!symbol.size && symbol.type == STT_FUNC)
-            symbol.end++;
-        vector_push(&table->symbols, symbol);
-    }
+    GElf_Shdr section = {0};
+    gelf_getshdr(elf_getscn(source->file->elf, entry->st_shndx), &section);
+    return section;
 }
 
-bool symtab_add(struct symtab *table, const struct elf_file *file, unsigned section_type)
+/* With its address as the value. It touches no name, since that would fault in all the strings. */
+static inline const struct symbol_source *read_entry(const struct symtab *table, size_t index,
+                                                     Elf64_Sym *entry)
 {
-    size_t count_before = table->symbols.count;
+    const struct symbol_source *source = table->sources.items;
+    for (; index >= source->count; source++)
+        index -= source->count;
+    if (!elf_table_symbol(source->entries, source->word_size, index, entry) ||
+        !names_an_address(entry) || entry->st_name >= source->strings.size)
+        return NULL;
+    if (source->file->header.e_type == ET_REL)
+        entry->st_value += section_of(source, entry).sh_addr;
+    return source;
+}
+
+bool symtab_symbol(const struct symtab *table, size_t index, struct symbol *symbol)
+{
+    Elf64_Sym entry;
+    const struct symbol_source *source = read_entry(table, index, &entry);
+    const char *name = source ? string_table_at(source->strings, entry.st_name) : NULL;
+    if (!name)
+        return false;
+    *symbol = (struct symbol){entry.st_value,
+                              entry.st_size,
+                              name,
+                              ELF64_ST_BIND(entry.st_info),
+                              ELF64_ST_TYPE(entry.st_info),
+                              entry.st_value + entry.st_size};
+    if (symbol->size)
+        return true;
+    GElf_Shdr section = section_of(source, &entry);
+    if (source->is_full && (section.sh_flags & SHF_EXECINSTR) && name[0] != '$')
+        symbol->end = section.sh_addr + section.sh_size;
+    else if (symbol->type == STT_FUNC)
+        symbol->end++;
+    return true;
+}
+
+static struct symbol_source find_source(const struct elf_file *file, unsigned section_type)
+{
+    struct symbol_source source = {file, .word_size = elf_word_size(&file->header)};
     if (section_type == SHT_DYNSYM) {
         struct dynamic_tables tables = dynamic_tables_read(file);
-        tables.symbols.size = dynamic_symbol_count(&tables) * elf_symbol_size(tables.word_size);
-        add_entries(table, file, tables.symbols, tables.strings, false);
-        return table->symbols.count > count_before;
+        source.entries = tables.symbols;
+        source.strings = tables.strings;
+        source.count = dynamic_symbol_count(&tables);
+        return source;
     }
     GElf_Shdr header, strings;
     for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));) {
         if (gelf_getshdr(section, &header) && header.sh_type == section_type &&
             gelf_getshdr(elf_getscn(file->elf, header.sh_link), &strings)) {
-            add_entries(table, file, elf_file_section_bytes(file, &header),
-                        elf_file_section_bytes(file, &strings), true);
+            source.entries = elf_file_section_bytes(file, &header);
+            source.strings = elf_file_section_bytes(file, &strings);
+            source.count = source.entries.size / elf_symbol_size(source.word_size);
+            source.is_full = true;
             break;
         }
     }
-    return table->symbols.count > count_before;
+    return source;
 }
 
-/* A radix sort: stable, and several times faster than qsort on a large program's table. */
-static void sort_by_address(struct symtab *table)
+bool symtab_add(struct symtab *table, const struct elf_file *file, unsigned section_type)
 {
-    enum { BITS = 10, DIGITS = 1 << BITS };
-    size_t count = table->symbols.count;
-    struct symbol *from = table->symbols.items, *to = xreallocarray(NULL, count, sizeof(*to));
-    uint64_t differing = 0;
-    for (size_t i = 0; i < count; i++)
-        differing |= from[i].address ^ from[0].address;
-
-    for (unsigned shift = 0; shift < 64 && differing >> shift; shift += BITS) {
-        size_t next[DIGITS + 1] = {0};
-        for (size_t i = 0; i < count; i++)
-            next[(from[i].address >> shift) % DIGITS + 1]++;
-        for (size_t digit = 1; digit < DIGITS; digit++)
-            next[digit] += next[digit - 1];
-        for (size_t i = 0; i < count; i++)
-            to[next[(from[i].address >> shift) % DIGITS]++] = from[i];
-        struct symbol *sorted = to;
-        to = from;
-        from = sorted;
+    struct symbol_source source = find_source(file, section_type);
+    source.count = MIN(source.count, MOST_SYMBOLS - table->count);
+    struct symtab alone = {.sources = {.items = &source, .count = 1}, source.count};
+    struct symbol symbol;
+    for (size_t i = 0; i < source.count; i++) {
+        if (symtab_symbol(&alone, i, &symbol)) {
+            vector_push(&table->sources, source);
+            table->count += source.count;
+            return true;
+        }
     }
-    free(to);
-    table->symbols.items = from;
-    table->symbols.capacity = count;
+    return false;
 }
 
-/* A label ends at the next symbol, and covers nothing where a symbol with a size stands too. */
-static void end_labels(struct symbol *symbols, size_t count)
+/* The value of a thread-local symbol is an offset. */
+static inline bool read_placed_entry(const struct symtab *table, size_t index, Elf64_Sym *entry)
 {
-    for (size_t first = 0, next; first < count; first = next) {
-        bool sized = false;
-        for (next = first; next < count && symbols[next].address == symbols[first].address; next++)
-            sized |= symbols[next].size && symbols[next].type != STT_TLS;
-        uint64_t limit = next < count ? symbols[next].address : UINT64_MAX;
-        for (size_t i = first; i < next; i++)
-            if (!symbols[i].size)
-                symbols[i].end = sized ? symbols[i].address : MIN(symbols[i].end, limit);
-    }
+    return read_entry(table, index, entry) && ELF64_ST_TYPE(entry->st_info) != STT_TLS;
 }
 
-void symtab_index(struct symtab *table)
+static size_t bucket_of(const struct symtab *table, uint64_t address)
 {
-    if (!table->symbols.count)
-        return;
-    sort_by_address(table);
-    end_labels(table->symbols.items, table->symbols.count);
-    uint64_t reach = 0;
-    table->reach.count = 0;
-    vector_reserve(&table->reach, table->symbols.count);
-    VECTOR_EACH (symbol, &table->symbols) {
-        reach = MAX(reach, symbol->end);
-        vector_push(&table->reach, reach);
+    return MIN((MAX(address, table->lowest) - table->lowest) >> table->shift,
+               table->buckets.count - 1);
+}
+
+/* Sorting copies of the symbols would take longer than the rest of a dump. */
+bool symtab_index(struct symtab *table)
+{
+    size_t bucket_count = table->count / SYMBOLS_PER_BUCKET + 2;
+    size_t bytes = table->count * sizeof(uint32_t) + bucket_count * sizeof(struct symbol_bucket);
+    if (bytes > ALWAYS_AFFORDABLE && !guard_has_room(bytes))
+        return false;
+    Elf64_Sym entry;
+    uint64_t lowest = UINT64_MAX, highest = 0;
+    for (size_t i = 0; i < table->count; i++) {
+        if (read_placed_entry(table, i, &entry)) {
+            lowest = MIN(lowest, entry.st_value);
+            highest = MAX(highest, entry.st_value);
+        }
     }
+    if (lowest > highest)
+        return true;
+    table->lowest = lowest;
+    while ((highest - lowest) >> table->shift >= bucket_count)
+        table->shift++;
+    table->previous = xreallocarray(NULL, table->count, sizeof(*table->previous));
+    for (uint64_t i = 0; i <= (highest - lowest) >> table->shift; i++)
+        vector_push(&table->buckets, (struct symbol_bucket){0});
+    for (size_t i = 0; i < table->count; i++) {
+        if (!read_placed_entry(table, i, &entry))
+            continue;
+        struct symbol_bucket *bucket = &table->buckets.items[bucket_of(table, entry.st_value)];
+        bucket->reach = MAX(bucket->reach, entry.st_value + entry.st_size);
+        table->previous[i] = bucket->last;
+        bucket->last = (uint32_t)i + 1;
+    }
+    for (size_t i = 1; i < table->buckets.count; i++)
+        table->buckets.items[i].reach =
+            MAX(table->buckets.items[i].reach, table->buckets.items[i - 1].reach);
+    return true;
+}
+
+/* Goes through a bucket from its last symbol. *cursor starts as 0. */
+static bool next_in_bucket(const struct symtab *table, size_t bucket, size_t *cursor,
+                           struct symbol *symbol)
+{
+    do
+        *cursor = *cursor ? table->previous[*cursor - 1] : table->buckets.items[bucket].last;
+    while (*cursor && !symtab_symbol(table, *cursor - 1, symbol));
+    return *cursor;
+}
+
+bool symtab_next_at(const struct symtab *table, uint64_t address, size_t *cursor,
+                    struct symbol *symbol)
+{
+    while (table->buckets.count && next_in_bucket(table, bucket_of(table, address), cursor, symbol))
+        if (symbol->address == address)
+            return true;
+    return false;
 }
 
 static int binding_rank(const struct symbol *symbol)
@@ -147,32 +185,53 @@ static bool is_as_good(const struct symbol *symbol, const struct symbol *best)
     return symbol->size <= best->size;
 }
 
-const struct symbol *symtab_find(const struct symtab *table, uint64_t address)
+/* A label ends at the next symbol, and covers nothing where a symbol with a size stands too. */
+static uint64_t end_of_label(const struct symtab *table, const struct symbol *label)
 {
-    const struct symbol *best = NULL;
-    size_t index = vector_upper_bound(&table->symbols, .address, address);
-    for (; index > 0 && table->reach.items[index - 1] > address; index--) {
-        const struct symbol *symbol = &table->symbols.items[index - 1];
-        if (best && best->size && symbol->address < best->address)
-            break;
-        if (address < symbol->end && (!best || is_as_good(symbol, best)))
-            best = symbol;
+    uint64_t end = UINT64_MAX;
+    struct symbol other;
+    for (size_t bucket = bucket_of(table, label->address);
+         bucket < table->buckets.count && end == UINT64_MAX; bucket++)
+        for (size_t cursor = 0; next_in_bucket(table, bucket, &cursor, &other);)
+            if (other.address > label->address || (other.address == label->address && other.size))
+                end = MIN(end, other.address);
+    return MIN(end, label->end);
+}
+
+bool symtab_find(const struct symtab *table, uint64_t address, struct symbol *found)
+{
+    struct symbol best = {0}, symbol;
+    bool has_passed_one = false;
+    size_t bucket = table->buckets.count ? bucket_of(table, address) + 1 : 0;
+    while (bucket-- > 0 && !best.size &&
+           (!has_passed_one || table->buckets.items[bucket].reach > address)) {
+        for (size_t cursor = 0; next_in_bucket(table, bucket, &cursor, &symbol);) {
+            has_passed_one |= symbol.address <= address;
+            if (symbol.address <= address && address < symbol.end &&
+                (!best.name || is_as_good(&symbol, &best)))
+                best = symbol;
+        }
     }
-    return best;
+    if (best.name && !best.size)
+        best.end = end_of_label(table, &best);
+    *found = best;
+    return address < best.end;
 }
 
 static struct symbol best_named(const struct symtab *table, const char *name)
 {
-    const struct symbol *best = NULL;
+    struct symbol best = {0}, symbol;
     size_t length = strlen(name);
-    VECTOR_EACH (symbol, &table->symbols) {
-        if (symbol->name[0] != name[0] || strncmp(symbol->name, name, length) != 0 ||
-            (symbol->name[length] && symbol->name[length] != '@'))
-            continue;
-        if (!best || binding_rank(symbol) > binding_rank(best))
+    Elf64_Sym entry;
+    for (size_t i = 0; i < table->count; i++) {
+        const struct symbol_source *source = read_entry(table, i, &entry);
+        if (source && source->strings.bytes[entry.st_name] == (uint8_t)name[0] &&
+            symtab_symbol(table, i, &symbol) && strncmp(symbol.name, name, length) == 0 &&
+            (!symbol.name[length] || symbol.name[length] == '@') &&
+            (!best.name || binding_rank(&symbol) > binding_rank(&best)))
             best = symbol;
     }
-    return best ? *best : (struct symbol){0};
+    return best;
 }
 
 const struct symbol *symtab_lookup(struct symtab *table, const char *name)
@@ -193,6 +252,7 @@ void symtab_free(struct symtab *table)
     VECTOR_EACH (lookup, &table->lookups)
         free(lookup->name);
     vector_free(&table->lookups);
-    vector_free(&table->symbols);
-    vector_free(&table->reach);
+    vector_free(&table->sources);
+    vector_free(&table->buckets);
+    free(table->previous);
 }

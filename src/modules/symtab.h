@@ -1,4 +1,4 @@
-/* A module's ELF symbols, indexed. Addresses are virtual addresses of the file. */
+/* A module's ELF symbols. They stay in the file, and its virtual addresses are theirs. */
 #pragma once
 
 #include "base/vector.h"
@@ -18,19 +18,40 @@ struct looked_up {
     struct symbol symbol; /* without a name if there is none */
 };
 
-struct symtab {
-    VECTOR(struct symbol) symbols;
-    VECTOR(uint64_t) reach; /* for each symbol, the highest end of it and all before it */
-    VECTOR(struct looked_up) lookups;
-    bool was_too_large; /* symbols were left out for want of memory */
+struct symbol_source {
+    const struct elf_file *file;
+    struct span entries, strings;
+    size_t word_size, count;
+    bool is_full; /* only a full table shows where a label ends */
 };
 
-/* Adds the defined symbols of the file's SHT_SYMTAB or SHT_DYNSYM. False if it has none. */
+/* The symbols that start in a stretch of addresses. */
+struct symbol_bucket {
+    uint64_t reach; /* the highest end of a symbol with a size, here and in all buckets before */
+    uint32_t last;  /* one more than the index of the last symbol, or 0 */
+};
+
+struct symtab {
+    VECTOR(struct symbol_source) sources;
+    size_t count; /* of their entries, which are numbered through */
+    VECTOR(struct symbol_bucket) buckets;
+    uint32_t *previous; /* for each symbol, the one before it in its bucket, as in `last` */
+    uint64_t lowest;
+    unsigned shift; /* a bucket has 1 << shift addresses */
+    VECTOR(struct looked_up) lookups;
+};
+
+/* Adds the file's SHT_SYMTAB or SHT_DYNSYM, which it borrows. False if that defines nothing. */
 bool symtab_add(struct symtab *table, const struct elf_file *file, unsigned section_type);
-/* Call after the last addition and before symtab_find. */
-void symtab_index(struct symtab *table);
-/* The symbol covering address, or NULL. Borrowed from table. O(log n). */
-const struct symbol *symtab_find(const struct symtab *table, uint64_t address);
+/* One of table->count entries. False if that defines nothing. */
+bool symtab_symbol(const struct symtab *table, size_t index, struct symbol *symbol);
+/* Call once, after the last addition. False for want of memory: no address has a symbol then. */
+bool symtab_index(struct symtab *table);
+/* The symbol that covers address, by the index. */
+bool symtab_find(const struct symtab *table, uint64_t address, struct symbol *found);
+/* The next of the symbols that start at address, by the index. *cursor starts as 0. */
+bool symtab_next_at(const struct symtab *table, uint64_t address, size_t *cursor,
+                    struct symbol *symbol);
 /*
  * The symbol called name, with any version, or NULL; valid until the next call. Needs no index.
  * O(n) the first time for each name, so call it after the last addition.

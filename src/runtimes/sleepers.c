@@ -78,11 +78,13 @@ bool sleepers_judge(struct sleepers *sleepers, struct verdicts *abandoned)
     if (!wake_reachable(sleepers, &woken))
         return false;
     struct hash_map by_kind = {0};
+    VECTOR_EACH (sleeper, &sleepers->list)
+        if (!sleeper->is_woken && !hash_map_find(&by_kind, sleeper->kind) &&
+            by_kind.count < MOST_KINDS_ORDERED)
+            hash_map_put(&by_kind, sleeper->kind, count_dependents(sleepers, sleeper));
     VECTOR_EACH (sleeper, &sleepers->list) {
         if (sleeper->is_woken)
             continue;
-        if (!hash_map_find(&by_kind, sleeper->kind) && by_kind.count < MOST_KINDS_ORDERED)
-            hash_map_put(&by_kind, sleeper->kind, count_dependents(sleepers, sleeper));
         const uint64_t *count = hash_map_find(&by_kind, sleeper->kind);
         vector_push(&abandoned->list,
                     (struct verdict_on){sleeper->key, sleeper->stamp, count ? (unsigned)*count : 0,

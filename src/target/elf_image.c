@@ -58,18 +58,6 @@ bool elf_image_segment(struct span image, const Elf64_Ehdr *header, size_t index
     return true;
 }
 
-bool elf_table_symbol(struct span table, size_t word_size, size_t index, Elf64_Sym *symbol)
-{
-    if (word_size == 8)
-        return span_copy(table, index * sizeof(*symbol), symbol, sizeof(*symbol));
-    Elf32_Sym narrow;
-    if (!span_copy(table, index * sizeof(narrow), &narrow, sizeof(narrow)))
-        return false;
-    *symbol = (Elf64_Sym){narrow.st_name,  narrow.st_info,  narrow.st_other,
-                          narrow.st_shndx, narrow.st_value, narrow.st_size};
-    return true;
-}
-
 bool elf_next_note(struct span *rest, uint64_t alignment, struct elf_note *note)
 {
     Elf64_Nhdr header;

@@ -4,6 +4,7 @@
 #include "arch/arch.h"
 
 #include <elf.h>
+#include <string.h>
 
 /* As much of [offset, offset + size) as the span has. */
 struct span span_slice(struct span whole, uint64_t offset, uint64_t size);
@@ -31,7 +32,20 @@ static inline size_t elf_symbol_size(size_t word_size)
 }
 
 /* False if that entry is not within the table. */
-bool elf_table_symbol(struct span table, size_t word_size, size_t index, Elf64_Sym *symbol);
+static inline bool elf_table_symbol(struct span table, size_t word_size, size_t index,
+                                    Elf64_Sym *symbol)
+{
+    if (word_size == 8 && index < table.size / sizeof(*symbol)) {
+        memcpy(symbol, table.bytes + index * sizeof(*symbol), sizeof(*symbol));
+        return true;
+    }
+    Elf32_Sym narrow;
+    if (word_size == 8 || !span_copy(table, index * sizeof(narrow), &narrow, sizeof(narrow)))
+        return false;
+    *symbol = (Elf64_Sym){narrow.st_name,  narrow.st_info,  narrow.st_other,
+                          narrow.st_shndx, narrow.st_value, narrow.st_size};
+    return true;
+}
 
 struct elf_note {
     uint32_t type;

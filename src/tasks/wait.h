@@ -90,6 +90,7 @@ struct wait {
     const char *relation; /* of the holders to it, as in "served by"; or NULL */
     int descriptor;       /* that a fiber waits to use, for the diagnosis to name; or 0 */
     int64_t unanswered;   /* for how long its request has had no answer; or 0 */
+    int64_t silent;       /* for how long no data has passed to or from `peer`; or 0. Not stored. */
     struct evidence evidence;
 };
 

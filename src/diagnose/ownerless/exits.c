@@ -14,7 +14,8 @@ void judge_exit(struct inquiry *inquiry, const struct observation *seen)
         struct task_view view;
         if (!inquiry_find(inquiry, *id, &view))
             continue;
-        if (!seen->is_owed && (!view.wait || inquiry_has_accused(inquiry, &view, FAILS_AFTER_TIME)))
+        if (!seen->is_owed && (!view.wait || view.wait->class == WAIT_LOCK ||
+                               inquiry_has_accused(inquiry, &view, FAILS_AFTER_TIME)))
             return;
         finding.tasks[finding.task_count++] = inquiry_ref(inquiry, &view);
     }

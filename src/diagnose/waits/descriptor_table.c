@@ -65,6 +65,8 @@ void note_request(struct wait *wait, const struct socket_ends *socket)
 {
     wait->unanswered = MAX(wait->unanswered, socket_unanswered(socket, true));
     wait->peer = socket->role == SOCKET_OUTGOING ? socket->peer : NULL;
+    wait->silent =
+        wait->peer && socket->is_counted ? MIN(socket->since_sent, socket->since_received) : 0;
     wait_mark(wait, WAIT_ASKS, socket->role == SOCKET_OUTGOING);
     wait_mark(wait, WAIT_STALLED, wait->unanswered);
 }

@@ -128,6 +128,7 @@ void describe_epoll(struct process_dump *dump, struct waiter *waiter, struct tex
     waiter->wait->traits |= twin->wait->traits;
     waiter->wait->relation = twin->wait->relation;
     waiter->wait->peer = twin->wait->peer;
+    waiter->wait->silent = twin->wait->silent;
     waiter->wait->unanswered = twin->wait->unanswered;
 }
 

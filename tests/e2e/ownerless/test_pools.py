@@ -180,3 +180,19 @@ def test_a_pool_counts_only_from_when_it_was_seen_full(hang):
     pid = hang(*command("python", "debian", "full_and_blocked"))
     wait_until(lambda: dump(pid)["processes"][0]["threads"][1]["asleep_ms"] > 1500, "they slept")
     assert "duration_ms" not in dump(pid)["findings"][0]
+
+
+def test_worker_processes_that_poll_a_silent_server(start):
+    """As Celery's do, when each waits for a subtask. Their sibling, a zombie, is no worker."""
+    target = start(*command("python", "debian", "workers_poll"))
+    (finding,) = wait_until(lambda: dump(target.pid, "--children")["findings"], "it is found")
+    assert (finding["kind"], finding["certain"], len(finding["tasks"])) == (KIND, False, 2)
+    assert place("waits.py", "polls") in finding["summary"]
+    assert "odd one out" not in stackdump(target.pid, "--children").stdout
+
+
+@every_jvm
+def test_whoever_waits_for_a_starved_worker_is_behind_its_pool(start, version):
+    pid = start(*command("java", version, "behind-starved")).pid
+    report, finding = await_finding(pid, KIND, is_certain)
+    assert len(report["findings"]) == 1 and "main" in names(report, finding["blocked"])

@@ -77,13 +77,21 @@ def test_json_survives_a_round_trip(show, stuck):
         assert (parse_report(result.stdout), result.returncode) == (report, status)
 
 
-def test_a_stored_report_reads_like_the_live_one(start, show):
+def without_libcs_detail(text):
+    """A live text report reads neither libc's lines nor its inlined calls, which shift numbers."""
+    return re.sub(r"#\d+|\(\+\d+ folded\)|\S+\.[chS]:\d+(?=\s+libc\.so)", "", text)
+
+
+@pytest.mark.parametrize(
+    ("options", "trim"), [(["--all-frames"], str), ([], without_libcs_detail)], ids=["all", "folded"]
+)
+def test_a_stored_report_reads_like_the_live_one(start, show, options, trim):
     target = start(build("report/scenes.c"), "stuck")
     wait_at_rest(target.pid)
-    live = stackdump(target.pid).stdout
+    live = stackdump(target.pid, *options).stdout
     wait_at_rest(target.pid)
-    stored = show([dump(target.pid)], "--check")
-    assert without_times(stored.stdout) == without_times(live)
+    stored = show([dump(target.pid)], "--check", *options)
+    assert without_times(trim(stored.stdout)) == without_times(trim(live))
     assert stored.returncode == 3
 
 

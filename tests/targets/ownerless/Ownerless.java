@@ -30,13 +30,16 @@ public class Ownerless {
             job -> new Thread(() -> job.run(), "orders-" + number.incrementAndGet()));
     }
 
-    static void starve(ExecutorService pool) throws Exception {
+    /** The future of the first job, which a worker runs. */
+    static Future<?> starve(ExecutorService pool) throws Exception {
         CyclicBarrier both = new CyclicBarrier(2);
-        for (int i = 0; i < 5; i++)
-            pool.submit(unchecked(() -> {
+        Future<?>[] jobs = new Future<?>[5];
+        for (int i = 0; i < jobs.length; i++)
+            jobs[i] = pool.submit(unchecked(() -> {
                 both.await();
                 CompletableFuture.supplyAsync(() -> 1, pool).join(); // line: starved
             }));
+        return jobs[0];
     }
 
     static void fill(ExecutorService pool, int count, Work job) {
@@ -152,6 +155,11 @@ public class Ownerless {
         switch (arguments[0]) {
         case "starved": starve(orders(new LinkedBlockingQueue<>())); break;
         case "starved-array": starve(orders(new ArrayBlockingQueue<>(100))); break;
+        case "behind-starved":
+            Future<?> first = starve(orders(new LinkedBlockingQueue<>()));
+            System.out.println("ready");
+            first.get();
+            break;
         case "blocked": fill(orders(new LinkedBlockingQueue<>()), 10, never::acquire); break;
         case "blocked-fork-join": fill(new ForkJoinPool(2), 10, () -> System.in.read()); break;
         case "blocked-scheduled": fill(Executors.newScheduledThreadPool(2), 10, never::acquire); break;

@@ -4,7 +4,9 @@ import concurrent.futures as futures
 import multiprocessing
 import os
 import queue
+import select
 import signal
+import socket
 import sys
 import threading
 import time
@@ -242,6 +244,23 @@ def connections_leaked():
 
 def connections_working():
     connections(lambda connection: threading.Event().wait(0.05))
+
+
+def poll_for_result(port):
+    with socket.create_connection(("127.0.0.1", port)) as connection:
+        while not select.select([connection], [], [], 0.3)[0]:  # line: polls
+            pass
+
+
+def workers_poll():
+    listener = socket.create_server(("127.0.0.1", 0))
+    if not os.fork():
+        os._exit(0)
+    with multiprocessing.get_context("fork").Pool(2) as pool:
+        results = pool.map_async(poll_for_result, [listener.getsockname()[1]] * 4, 1)
+        clients = [listener.accept() for _ in range(2)]
+        ready()
+        return results.get(), clients
 
 
 if __name__ == "__main__":

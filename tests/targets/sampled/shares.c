@@ -2,6 +2,7 @@
  * "reader" waits for a child that never writes. The main thread exits when its input ends. */
 #include "target.h"
 
+#include <poll.h>
 #include <sys/socket.h>
 #include <time.h>
 
@@ -64,7 +65,7 @@ int main(void)
     CHECK(!socketpair(AF_UNIX, SOCK_STREAM, 0, ends));
     if (!fork()) {
         close(ends[0]);
-        pause();
+        return poll(&(struct pollfd){ends[1], POLLRDHUP}, 1, -1) < 0;
     }
     close(ends[1]);
     pthread_barrier_init(&locked, NULL, 2);

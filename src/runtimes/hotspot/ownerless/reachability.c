@@ -223,6 +223,15 @@ static void note_starved_pool(struct java_survey *survey, const struct verdicts 
     seen->is_proven = seen->pool.is_starved && verdicts->is_verified;
 }
 
+/* The full pool whose queue or worker could end that wait, or 0. */
+static uint64_t pool_ahead(const struct java_survey *survey, const struct verdict_on *verdict)
+{
+    if (!verdict->behind)
+        return 0;
+    uint64_t key = verdict->behind - 1;
+    return key >= QUEUE_KEY ? key - QUEUE_KEY : survey->threads.items[key].full_pool;
+}
+
 void java_observe_abandoned_waits(struct java_survey *survey)
 {
     const struct java_model *model = survey->heap.model;
@@ -246,8 +255,7 @@ void java_observe_abandoned_waits(struct java_survey *survey)
         if (!thread)
             continue;
         thread->wait->ended_by &= ~(unsigned)BY_TIMEOUT;
-        uint64_t pool =
-            verdict->behind > QUEUE_KEY ? verdict->behind - 1 - QUEUE_KEY : thread->full_pool;
+        uint64_t pool = thread->full_pool ?: pool_ahead(survey, verdict);
         struct observation *seen = pool ? &tasks->observed.list.items[pool - 1] : NULL;
         if (seen && seen->pool.is_starved && pool != thread->full_pool)
             task_ids_add(tasks->arena, &seen->waiters, thread->id);

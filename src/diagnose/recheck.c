@@ -99,10 +99,13 @@ static struct recheck open_pool_recheck(const struct report *report, const struc
     struct recheck recheck = {.finding = finding};
     int64_t asleep, shortest = INT64_MAX, longest = 0;
     for (size_t i = 0; i < finding->task_count; i++) {
-        watch_task(report, by_tid, &finding->tasks[i], &recheck, &asleep);
-        // A client may wake every second, only to ask the same silent connection again.
+        // A client may wake now and then, only to ask the same silent connection again.
         const struct waiter *waiter = hash_map_pointer(by_tid, (uint64_t)finding->tasks[i].tid);
-        shortest = MIN(shortest, MAX(asleep, waiter ? waiter->wait->silent : 0));
+        if (waiter && wait_is_timed(waiter->wait) && waiter->wait->silent >= POOL_PATIENCE)
+            asleep = waiter->wait->silent;
+        else
+            watch_task(report, by_tid, &finding->tasks[i], &recheck, &asleep);
+        shortest = MIN(shortest, asleep);
     }
     recheck.members = recheck.waiters.count;
     bool has_queue = finding->pool->unit == POOL_OF_CONNECTIONS;

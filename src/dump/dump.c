@@ -194,6 +194,9 @@ struct error *dumper_dump(struct dumper *dumper, const pid_t *ids, size_t id_cou
         diagnosis_finish(job.diagnosis, report);
         find_loops(&job, dump_again);
         find_stalls(&job, dump_again);
+    } else if (sampling->earlier && !sampling->earlier->processes.count) {
+        // It takes too long for each sample. A thread that rests keeps what is found now.
+        diagnosis_find_holders(job.diagnosis, report);
     }
     diagnosis_free(job.diagnosis);
     VECTOR_EACH (process, &report->processes)

@@ -253,14 +253,15 @@ def poll_for_result(port):
 
 
 def workers_poll():
+    sys.path.append(os.path.join(os.path.dirname(__file__), "site-packages"))
+    from prefork import run_in_worker
+
     listener = socket.create_server(("127.0.0.1", 0))
-    if not os.fork():
-        os._exit(0)
-    with multiprocessing.get_context("fork").Pool(2) as pool:
-        results = pool.map_async(poll_for_result, [listener.getsockname()[1]] * 4, 1)
-        clients = [listener.accept() for _ in range(2)]
-        ready()
-        return results.get(), clients
+    run_in_worker(int)
+    for _ in range(2):
+        run_in_worker(poll_for_result, listener.getsockname()[1])
+    ready()
+    signal.pause()
 
 
 if __name__ == "__main__":

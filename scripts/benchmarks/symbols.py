@@ -10,9 +10,9 @@ from support.programs import build, need
 from benchmarks.harness import Bench
 
 
-def against_eu_stack(bench: Bench, what: str, pid: int, target: float = 1) -> None:
+def against_eu_stack(bench: Bench, what: str, pid: int, target: float, *options: str) -> None:
     wait_asleep(pid)
-    ours = bench.dump(pid)
+    ours = bench.dump(pid, *options)
     theirs = bench.measure(need("eu-stack"), "-s", "-i", "-p", pid, statuses=(0, 1))
     bench.figure(f"{what}: report", ours.seconds * 1000, "ms")
     bench.at_least(
@@ -26,16 +26,17 @@ def idle_mariadbd(bench: Bench) -> None:
         server = [need("mariadbd"), "--no-defaults", "--skip-networking", "--skip-grant-tables"]
         with Target(*server, *places, stderr=subprocess.STDOUT) as target:
             target.read_until("Version:")
-            against_eu_stack(bench, "mariadbd", target.pid)
+            against_eu_stack(bench, "mariadbd", target.pid, 5)
 
 
 def run(bench: Bench) -> None:
     idle = "console.log('ready'); setInterval(() => {}, 1e6)"
-    for what, command, speedup in [
-        ("one thread, with libc6-dbg", [build("symbols/chain.c")], 3),
-        ("node", [need("node"), "-e", idle], 1),
+    for what, command, speedup, options in [
+        ("one thread, with libc6-dbg", [build("symbols/chain.c")], 10, []),
+        ("the same as JSON", [build("symbols/chain.c")], 4, ["--json"]),
+        ("node", [need("node"), "-e", idle], 5, []),
     ]:
         with Target(*command) as target:
             target.read_until()
-            against_eu_stack(bench, what, target.pid, speedup)
+            against_eu_stack(bench, what, target.pid, speedup, *options)
     idle_mariadbd(bench)

@@ -14,7 +14,7 @@
 /* The time between samples is this many times what one costs. */
 #define PER_HOLD 125
 #define PER_CPU_TIME 3
-#define PER_CPU_TIME_IF_CROWDED 30
+#define PER_CPU_TIME_IF_CROWDED 20
 #define PER_CPU_TIME_WITH_FIBERS 50
 
 static volatile bool *is_interrupted; /* shared with the worker */
@@ -85,7 +85,7 @@ static void set_pace(struct pace *pace, int64_t began, int64_t cost, int64_t hol
     pace->hold += (hold - pace->hold) / 8;
     int64_t interval =
         MAX(MAX(LEAST_INTERVAL, PER_HOLD * pace->hold),
-            pace->cost * (count_idle_cpus() >= 0 ? PER_CPU_TIME : PER_CPU_TIME_IF_CROWDED));
+            pace->cost * (count_idle_cpus() > 0 ? PER_CPU_TIME : PER_CPU_TIME_IF_CROWDED));
     // A steady beat could keep in step with the program's own timers.
     pace->next = began + interval * (int64_t)(80 + hash_mix(0, (uint64_t)began) % 41) / 100;
 }

@@ -102,7 +102,9 @@ void find_unknown_pools(struct inquiry *inquiry)
         if (crew->any_free || count < 2)
             continue;
         struct finding finding = finding_of_kind(FINDING_POOL_EXHAUSTED);
-        struct pool pool = {name_pool_by_threads(report, crew->workers.items, count),
+        const struct task_ref *first = crew->workers.items;
+        struct pool pool = {first->tid == first->pid ? report->processes.items[first->process].name
+                                                     : name_pool_by_threads(report, first, count),
                             .size = count};
         finding.tasks = crew->workers.items;
         finding.task_count = count;

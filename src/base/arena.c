@@ -3,6 +3,8 @@
 #include "base/alloc.h"
 #include "base/text.h"
 
+/* Most arenas stay small, and clearing a block takes time. */
+#define FIRST_BLOCK_SIZE (2 * KIB)
 #define BLOCK_SIZE (32 * KIB)
 
 struct arena_block {
@@ -24,8 +26,8 @@ void *arena_alloc(struct arena *arena, size_t size)
     if (size > BLOCK_SIZE / 4)
         return new_block(arena, size);
     if (size > arena->left) {
-        arena->next = new_block(arena, BLOCK_SIZE);
-        arena->left = BLOCK_SIZE;
+        arena->left = arena->next || size > FIRST_BLOCK_SIZE ? BLOCK_SIZE : FIRST_BLOCK_SIZE;
+        arena->next = new_block(arena, arena->left);
     }
     void *allocation = arena->next;
     arena->next += size;

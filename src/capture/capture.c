@@ -13,6 +13,8 @@
 #define SURVEY_LIFETIME (100 * MILLISECOND)
 /* Reading fewer takes less time than loading the kernel's view, or than warming up the sampler. */
 #define MANY_THREADS 200
+/* Room for threads that begin while the tracer works. */
+#define SPARE_THREADS 8192
 
 void capture_warm_up(const struct target *target, const struct capture_options *options)
 {
@@ -142,7 +144,7 @@ static struct error *run_tracer(struct tracer *tracer, void (*job)(struct tracer
                                 struct snapshot *snapshot)
 {
     size_t threads = MAX(proc_count_threads(tracer->target->task_dir), snapshot->threads.count);
-    struct error *error = workspace_new(threads, &tracer->workspace);
+    struct error *error = workspace_new(2 * threads + SPARE_THREADS, &tracer->workspace);
     if (error)
         return error;
     tracer->snapshot = snapshot;
@@ -186,6 +188,27 @@ static struct error *explain_no_tracer(const struct target *target, int64_t dead
                      pid, pid);
 }
 
+/* Starting a tracer would take as long as all the rest. Runtimes are copied only by one. */
+static bool capture_at_rest(struct target *target, const struct capture_request *request,
+                            size_t threads, struct snapshot *snapshot, struct warnings *warnings)
+{
+    if (threads >= MANY_THREADS || request->copy_more || request->options->stop == STOP_ALL)
+        return false;
+    struct tracer tracer = {target, request, snapshot, .deadline = request->deadline};
+    AUTO_ERROR struct error *error = workspace_new(threads + 1, &tracer.workspace);
+    if (error)
+        return false;
+    read_threads_at_rest(&tracer);
+    if (!tracer.workspace->is_finished || !tracer.workspace->same_program) {
+        workspace_free(tracer.workspace);
+        return false;
+    }
+    warn_about_gaps(request, tracer.workspace, warnings);
+    adopt(target, tracer.workspace, snapshot);
+    snapshot->may_stop_again = request->options->stop != STOP_NONE;
+    return true;
+}
+
 struct error *capture(struct target *target, const struct capture_request *request,
                       struct snapshot *snapshot, struct warnings *warnings)
 {
@@ -197,9 +220,12 @@ struct error *capture(struct target *target, const struct capture_request *reque
     struct error *error = NULL;
     if (clock_read(CLOCK_REALTIME) - snapshot->time > SURVEY_LIFETIME)
         error = capture_survey(target, snapshot);
+    size_t threads = proc_count_threads(target->task_dir);
+    if (error || capture_at_rest(target, request, threads, snapshot, warnings))
+        return error;
     // Only where the registers name the call. The iterator is loaded here so that it lasts.
-    bool has_view = proc_count_threads(target->task_dir) >= MANY_THREADS &&
-                    !target->arch->recover_syscall && kernel_view_is_available(target->arch);
+    bool has_view = threads >= MANY_THREADS && !target->arch->recover_syscall &&
+                    kernel_view_is_available(target->arch);
     size_t first = request->options->stop == STOP_NONE ? 2 : 0;
     for (size_t i = first; i < ARRAY_SIZE(attempts) && !error; i++) {
         struct tracer tracer = {target, request, .may_stop = attempts[i].may_stop,

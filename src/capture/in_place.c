@@ -10,12 +10,12 @@ void note_sleep(struct tracer *tracer, const struct tracee *tracee, struct threa
 {
     thread->syscall = tracee->seen.syscall;
     resolve_restart(tracer->target, thread->tid, &thread->syscall);
-    if (!sleep_clock_is_known(&tracer->sleep_clock))
+    if (!tracer->sleep_clock)
         return;
     int64_t last_run =
         tracee->last_run ? tracee->last_run : read_last_run(tracer->target->task_dir, thread->tid);
     thread->has_asleep =
-        sleep_clock_since(&tracer->sleep_clock, tracee->cpu, last_run, &thread->asleep);
+        sleep_clock_since(tracer->sleep_clock, tracee->cpu, last_run, &thread->asleep);
 }
 
 static void take_few_registers(const struct arch *arch, const struct proc_syscall *seen,

@@ -20,7 +20,6 @@ void roster_free(struct tracer *tracer)
     inner_ids_free(&tracer->inner_ids);
     live_maps_free(&tracer->maps);
     page_cache_free(&tracer->pages);
-    sleep_clock_free(&tracer->sleep_clock);
     socket_lender_close(&tracer->lender);
 }
 
@@ -116,6 +115,20 @@ bool roster_add_new_threads(struct tracer *tracer)
             added |= add_thread(tracer, *tid, NULL);
     }
     return added;
+}
+
+bool roster_add_sleepers(struct tracer *tracer)
+{
+    AUTO_OWNER(struct tids, list) tids = {0};
+    proc_list(tracer->target->task_dir, &tids);
+    VECTOR_EACH (tid, &tids.list) {
+        const struct tracee *tracee = &tracer->tracees[tracer->workspace->thread_count];
+        if (!add_thread(tracer, *tid, NULL) ||
+            !(tracee->thread->has_rested ||
+              (tracee->role == ROLE_ASLEEP && tracee->thread->state == THREAD_SLEEPING)))
+            return false;
+    }
+    return tids.list.count > 0;
 }
 
 void roster_select(struct tracer *tracer, enum tracee_role role, struct tracees *selected)

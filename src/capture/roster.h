@@ -13,5 +13,7 @@ struct tracee *roster_enrol(struct tracer *tracer, const struct thread *thread);
 void roster_add_first_threads(struct tracer *tracer);
 /* The same for those that have begun since. False if there are none. */
 bool roster_add_new_threads(struct tracer *tracer);
+/* Adds threads for as long as they sleep, and returns whether all did. */
+bool roster_add_sleepers(struct tracer *tracer);
 /* Appends those that have this role. */
 void roster_select(struct tracer *tracer, enum tracee_role role, struct tracees *selected);

@@ -50,18 +50,24 @@ static void set_sleep_clock(struct tracer *tracer)
     CPU_ZERO(&cpus);
     EACH_TRACEE (tracee, tracer)
         CPU_SET(tracee->cpu, &cpus);
-    sleep_clock_init(&tracer->sleep_clock, &cpus);
+    tracer->sleep_clock = sleep_clock_for(&cpus);
 }
 
-static void enrol_threads(struct tracer *tracer)
+/* Once the threads are listed. */
+static void look_around(struct tracer *tracer)
 {
     struct proc_status status = {0};
-    roster_add_first_threads(tracer);
     set_sleep_clock(tracer);
     proc_read_status(tracer->target->task_dir, tracer->target->live_tid, &status);
     note_other_debugger(tracer, &status);
     tracer->workspace->dumping_core = status.dumping_core;
-    tracer->may_stop &= !status.dumping_core;
+}
+
+static void enrol_threads(struct tracer *tracer)
+{
+    roster_add_first_threads(tracer);
+    look_around(tracer);
+    tracer->may_stop &= !tracer->workspace->dumping_core;
     if (tracer->may_stop && tracer->request->options->stop == STOP_ALL)
         choose_all_threads(tracer);
     else if (tracer->may_stop && tracer->request->copy_more)
@@ -174,5 +180,18 @@ void read_all_threads(struct tracer *tracer)
     take_rounds(tracer);
     read_late_threads(tracer);
     tracer->workspace->is_finished = true;
+    roster_free(tracer);
+}
+
+void read_threads_at_rest(struct tracer *tracer)
+{
+    roster_init(tracer);
+    if (roster_add_sleepers(tracer)) {
+        look_around(tracer);
+        live_maps_check_code(&tracer->maps);
+        tracer->workspace->is_finished = !tracer->workspace->dumping_core &&
+                                         !tracer->tracees->unstoppable && !take_instant(tracer) &&
+                                         !tracer->workspace->threads_missed;
+    }
     roster_free(tracer);
 }

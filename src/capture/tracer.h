@@ -27,7 +27,7 @@ struct tracer {
     struct live_maps maps;
     struct recorder recorder;
     struct stack_copier stacks;
-    struct sleep_clock sleep_clock;
+    const struct sleep_clock *sleep_clock; /* or NULL */
     struct socket_lender lender;
     struct page_cache pages; /* for runtime_copy.c, as is the next */
     bool has_copied;

@@ -7,7 +7,6 @@
 
 #define MOST_BYTES (4 * GIB)
 #define FEWEST_BYTES (256 * KIB)
-#define SPARE_THREADS 8192
 #define BYTES_PER_LOG_ENTRY 256
 
 static size_t log_capacity(size_t capacity)
@@ -15,10 +14,9 @@ static size_t log_capacity(size_t capacity)
     return capacity / BYTES_PER_LOG_ENTRY;
 }
 
-struct error *workspace_new(size_t thread_count, struct workspace **result)
+struct error *workspace_new(size_t thread_capacity, struct workspace **result)
 {
     size_t page = (size_t)getpagesize();
-    size_t thread_capacity = thread_count * 2 + SPARE_THREADS;
     size_t log_at = align_up(sizeof(**result) + thread_capacity * sizeof(struct thread), page);
 
     // Address-space limits and strict overcommit refuse the largest size.

@@ -45,10 +45,10 @@ struct workspace {
 };
 
 /*
- * With room for that many threads, and for new ones. Pages cost memory only once they are used, and
- * then a third of our headroom at most.
+ * With room for that many threads. Pages cost memory only once they are used, and then a third of
+ * our headroom at most.
  */
-MUST_CHECK struct error *workspace_new(size_t thread_count, struct workspace **result);
+MUST_CHECK struct error *workspace_new(size_t thread_capacity, struct workspace **result);
 void workspace_free(struct workspace *workspace);
 
 /* Touches the pages for that many more bytes, so that the stop does not wait for them. */

@@ -1,9 +1,11 @@
 #include "modules/dwarf_image.h"
 
-#include "base/alloc.h"
+#include "base/arena.h"
 #include "base/file.h"
 #include "base/guard.h"
+#include "base/vector.h"
 #include "modules/inflate.h"
+#include "modules/seekable.h"
 
 #include <endian.h>
 #include <errno.h>
@@ -14,6 +16,8 @@
 #define MAX_NAME_SIZE 32
 /* About what libdw builds for the few units that a dump looks at. */
 #define MOST_TABLE_MEMORY (16 * MIB)
+#define WORTH_SEEKING MIB
+#define ALL_SECTIONS ((1U << SECTION_COUNT) - 1)
 
 static const char *const section_names[SECTION_COUNT] = {
     [SECTION_INFO] = "info",         [SECTION_ABBREV] = "abbrev",
@@ -34,7 +38,7 @@ void dwarf_image_want_locations(void)
 
 struct section {
     struct span contents;
-    enum compression compression; /* or 0 */
+    enum compression compression; /* or 0, also once it is inflated */
     size_t size;                  /* when inflated */
     Elf_Data *data;               /* libdw's view of it */
 };
@@ -50,8 +54,10 @@ struct dwarf_image {
     struct headers headers;
     struct section sections[SECTION_COUNT];
     const char *suffix; /* of the sections' names */
-    uint8_t *inflated;
-    size_t inflated_size;
+    const struct elf_file *file;
+    VECTOR(struct span) outputs; /* mappings */
+    struct seekable *units;      /* SECTION_INFO, if it is read in parts */
+    struct arena unit_bytes;
     Elf *elf;
     Dwarf *dwarf;
 };
@@ -107,51 +113,76 @@ static uint8_t *reserve_output(struct dwarf_image *image, size_t size)
     uint8_t *bytes = mmap(NULL, mapped, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (bytes == MAP_FAILED)
         return NULL;
-    image->inflated = bytes;
-    image->inflated_size = mapped;
+    vector_push(&image->outputs, (struct span){0, mapped, bytes});
     if (!huge)
         return bytes;
     madvise(bytes, mapped, MADV_HUGEPAGE);
     return (uint8_t *)align_up((uintptr_t)bytes, HUGE_PAGE_SIZE);
 }
 
-static struct error *inflate_sections(struct dwarf_image *image)
+static struct error *check_inflated_size(const struct dwarf_image *image)
 {
     size_t stored = 0, needed = 0;
     for (size_t i = 0; i < SECTION_COUNT; i++) {
         if (image->sections[i].compression) {
             stored += image->sections[i].contents.size;
-            needed += MIN(image->sections[i].size, MAX_INFLATED_SIZE) + 1; // and a NUL
+            needed += MIN(image->sections[i].size, MAX_INFLATED_SIZE) + 1;
         }
     }
     if (needed > inflate_limit(stored))
         return error_new(ERROR_FAILED, "its sections inflate to more than the limit of %zu MiB",
                          inflate_limit(stored) / MIB);
-    size_t for_tables = MIN(image->sections[SECTION_INFO].size, MOST_TABLE_MEMORY);
-    if (!guard_has_room(needed + for_tables))
-        return error_os(ENOMEM, "make room for its sections");
-    if (!needed)
-        return NULL;
-    uint8_t *output = reserve_output(image, needed);
-    if (!output)
-        return error_os(errno, "make room for its sections");
-
-    struct inflation inflations[SECTION_COUNT];
-    size_t count = 0;
-    for (size_t i = 0; i < SECTION_COUNT; i++) {
-        struct section *section = &image->sections[i];
-        if (!section->compression)
-            continue;
-        inflations[count++] =
-            (struct inflation){section->contents, output, section->size, section->compression};
-        section->contents = (struct span){.size = section->size, .bytes = output};
-        output += section->size + 1;
-    }
-    inflate_all(inflations, count);
-    for (size_t i = 0, next = 0; i < SECTION_COUNT; i++)
-        if (image->sections[i].compression && !inflations[next++].succeeded)
-            return error_new(ERROR_FAILED, "the compressed .debug_%s is corrupt", section_names[i]);
     return NULL;
+}
+
+static struct error *corrupt(enum dwarf_section section)
+{
+    return error_new(ERROR_FAILED, "the compressed .debug_%s is corrupt", section_names[section]);
+}
+
+static struct error *check_strings(const struct dwarf_image *image)
+{
+    for (size_t i = SECTION_STR; i <= SECTION_LINE_STR; i++) {
+        const struct section *strings = &image->sections[i];
+        if (!strings->compression && strings->size && strings->contents.bytes[strings->size - 1])
+            return error_new(ERROR_FAILED, ".debug_%s is not terminated", section_names[i]);
+    }
+    return NULL;
+}
+
+/* Those of the set that are still compressed, while this thread does `other_work`, if any. */
+static struct error *inflate_sections(struct dwarf_image *image, unsigned set,
+                                      void (*other_work)(void *), void *argument)
+{
+    struct inflation inflations[SECTION_COUNT];
+    enum dwarf_section which[SECTION_COUNT];
+    size_t count = 0, needed = 0;
+    for (enum dwarf_section i = 0; i < SECTION_COUNT; i++) {
+        const struct section *section = &image->sections[i];
+        if (!section->compression || !(set >> i & 1))
+            continue;
+        which[count] = i;
+        inflations[count++] =
+            (struct inflation){section->contents, NULL, section->size, section->compression};
+        needed += section->size + 1; // and a NUL
+    }
+    uint8_t *output = NULL;
+    if (!guard_has_room(needed + MIN(image->sections[SECTION_INFO].size, MOST_TABLE_MEMORY)))
+        return error_os(ENOMEM, "make room for its sections");
+    if (needed && !(output = reserve_output(image, needed)))
+        return error_os(errno, "make room for its sections");
+    for (size_t i = 0; i < count; output += inflations[i++].size + 1)
+        inflations[i].output = output;
+
+    inflate_all(inflations, count, other_work, argument);
+    for (size_t i = 0; i < count; i++) {
+        if (!inflations[i].succeeded)
+            return corrupt(which[i]);
+        elf_file_forget(image->file, inflations[i].input);
+        struct span bytes = {0, inflations[i].size, inflations[i].output};
+        image->sections[which[i]] = (struct section){bytes, .size = bytes.size};
+    }
+    return check_strings(image);
 }
 
 /* With `whole`, for a file in which the sections follow the headers. Without, they are empty. */
@@ -213,51 +244,113 @@ static struct error *begin_dwarf(struct dwarf_image *image, uint16_t machine)
     return NULL;
 }
 
-static struct error *fill_image(struct dwarf_image *image, const struct elf_file *file)
+static struct error *complete(struct dwarf_image *image)
 {
     struct section *sections = image->sections;
-    struct error *error = NULL;
-    for (size_t i = 0; i < SECTION_COUNT && !error; i++)
-        error = find_section(file, section_names[i], image->suffix, &sections[i]);
-    for (size_t i = SECTION_LOCLISTS; i <= SECTION_LOC && !wants_locations; i++)
-        sections[i] = sections[i].compression ? (struct section){0} : sections[i];
-    if (error || (error = inflate_sections(image)))
-        return error;
-
-    for (size_t i = SECTION_STR; i <= SECTION_LINE_STR; i++)
-        if (sections[i].size && sections[i].contents.bytes[sections[i].size - 1])
-            return error_new(ERROR_FAILED, ".debug_%s is not terminated", section_names[i]);
+    struct error *error = inflate_sections(image, ALL_SECTIONS, NULL, NULL);
     // dwz may leave only strings in its file, which libdw would not take for DWARF.
     static const uint8_t no_frames[4];
     if (!sections[SECTION_INFO].size && !sections[SECTION_FRAME].size && sections[SECTION_STR].size)
         sections[SECTION_FRAME] =
             (struct section){.contents.bytes = no_frames, .size = sizeof(no_frames)};
-    return begin_dwarf(image, file->header.e_machine);
+    return error ?: begin_dwarf(image, image->file->header.e_machine);
 }
 
-static struct error *open_image(const struct elf_file *file, const char *suffix,
-                                struct dwarf_image **image)
+static struct error *fill_image(struct dwarf_image *image)
 {
-    struct dwarf_image *opened = xcalloc(1, sizeof(*opened));
-    opened->suffix = suffix;
-    struct error *error = fill_image(opened, file);
+    struct section *sections = image->sections, *info = &sections[SECTION_INFO];
+    struct error *error = NULL;
+    for (size_t i = 0; i < SECTION_COUNT && !error; i++)
+        error = find_section(image->file, section_names[i], image->suffix, &sections[i]);
+    for (size_t i = SECTION_LOCLISTS; i <= SECTION_LOC && !wants_locations; i++)
+        sections[i] = sections[i].compression ? (struct section){0} : sections[i];
+    if (error || (error = check_inflated_size(image)))
+        return error;
+
+    // After dwz, no unit stands alone.
+    if (info->compression == COMPRESSION_ZLIB && info->size >= WORTH_SEEKING &&
+        sections[SECTION_ARANGES].size && !elf_file_section(image->file, ".gnu_debugaltlink").size)
+        image->units = seekable_new(image->file, info->contents, info->size);
+    return image->units ? inflate_sections(image, 1U << SECTION_ARANGES, NULL, NULL)
+                        : complete(image);
+}
+
+struct error *elf_file_open_dwarf_image(struct elf_file *file)
+{
+    GElf_Shdr header;
+    if (file->dwarf_image)
+        return NULL;
+    bool is_split =
+        elf_file_find_section(file, ".debug_info.dwo", &header) && !elf_file_has_dwarf(file);
+    struct dwarf_image *image = xcalloc(1, sizeof(*image));
+    image->suffix = is_split ? ".dwo" : "";
+    image->file = file;
+    struct error *error = fill_image(image);
     if (error)
-        dwarf_image_free(opened);
-    *image = error ? NULL : opened;
+        dwarf_image_free(image);
+    file->dwarf_image = error ? NULL : image;
+    file->free_dwarf = dwarf_image_free;
     return error;
 }
 
 struct error *elf_file_dwarf(struct elf_file *file, Dwarf **dwarf)
 {
-    GElf_Shdr header;
-    struct error *error = NULL;
-    if (!file->dwarf_image) {
-        bool is_split =
-            elf_file_find_section(file, ".debug_info.dwo", &header) && !elf_file_has_dwarf(file);
-        error = open_image(file, is_split ? ".dwo" : "", &file->dwarf_image);
-        file->free_dwarf = dwarf_image_free;
-    }
-    *dwarf = file->dwarf = file->dwarf_image ? file->dwarf_image->dwarf : NULL;
+    struct error *error = elf_file_open_dwarf_image(file);
+    if (!error && !file->dwarf_image->elf)
+        error = complete(file->dwarf_image);
+    *dwarf = file->dwarf = error ? NULL : file->dwarf_image->dwarf;
+    return error;
+}
+
+/* A unit begins with its length, in 4 bytes or in 12. */
+struct unit_search {
+    struct seekable *units;
+    uint64_t offset;
+    uint8_t head[sizeof(uint32_t) + sizeof(uint64_t)];
+    uint64_t size; /* of all of it; 0 if it cannot be read */
+};
+
+/* Getting there takes most of the time. */
+static void read_unit_head(void *argument)
+{
+    struct unit_search *search = argument;
+    struct span head = {0, sizeof(search->head), search->head};
+    if (!seekable_read(search->units, search->offset, search->head, head.size))
+        return;
+    uint64_t length = span_word(head, 0, sizeof(uint32_t));
+    search->size = length == UINT32_MAX
+                       ? head.size + MIN(span_word(head, sizeof(uint32_t), sizeof(uint64_t)),
+                                         MAX_INFLATED_SIZE)
+                       : MAX(sizeof(uint32_t) + length, head.size);
+}
+
+static struct error *inflate_unit(struct dwarf_image *image, uint64_t offset, struct span *unit)
+{
+    struct unit_search search = {image->units, offset};
+    struct error *error =
+        inflate_sections(image, ALL_SECTIONS & ~(1U << SECTION_INFO), read_unit_head, &search);
+    if (error || !search.size || search.size > image->sections[SECTION_INFO].size - offset)
+        return error ?: corrupt(SECTION_INFO);
+    if (!guard_has_room(search.size))
+        return error_os(ENOMEM, "make room for a unit");
+    // The stream is just past the head, and going back for it would take time.
+    uint8_t *bytes = arena_alloc(&image->unit_bytes, search.size);
+    memcpy(bytes, search.head, sizeof(search.head));
+    *unit = (struct span){0, search.size, bytes};
+    return seekable_read(image->units, offset + sizeof(search.head), bytes + sizeof(search.head),
+                         search.size - sizeof(search.head))
+               ? NULL
+               : corrupt(SECTION_INFO);
+}
+
+struct error *dwarf_image_unit(struct dwarf_image *image, uint64_t offset,
+                               struct dwarf_sections *sections)
+{
+    const struct section *info = &image->sections[SECTION_INFO];
+    struct span unit = span_slice(info->contents, offset, UINT64_MAX);
+    struct error *error = info->compression ? inflate_unit(image, offset, &unit) : NULL;
+    *sections = dwarf_image_sections(image);
+    sections->of[SECTION_INFO] = unit;
     return error;
 }
 
@@ -267,8 +360,11 @@ void dwarf_image_free(struct dwarf_image *image)
         return;
     dwarf_end(image->dwarf);
     elf_end(image->elf);
-    if (image->inflated)
-        munmap(image->inflated, image->inflated_size);
+    VECTOR_EACH (output, &image->outputs)
+        munmap((void *)output->bytes, output->size);
+    vector_free(&image->outputs);
+    seekable_free(image->units);
+    arena_free(&image->unit_bytes);
     free(image);
 }
 

@@ -7,9 +7,11 @@
 #include "modules/elf_file.h"
 
 /*
- * Opens the DWARF, inflating compressed sections within a limit. The file owns the result. It
- * never follows .gnu_debugaltlink by itself.
+ * Opens file->dwarf_image, which the file owns. Compressed sections are inflated within a limit,
+ * and large ones only when they are asked for. It never follows .gnu_debugaltlink by itself.
  */
+MUST_CHECK struct error *elf_file_open_dwarf_image(struct elf_file *file);
+/* The same, and all of it for libdw. */
 MUST_CHECK struct error *elf_file_dwarf(struct elf_file *file, Dwarf **dwarf);
 /* From now on, also inflate the locations of variables. They are large, and names need none. */
 void dwarf_image_want_locations(void);
@@ -38,8 +40,11 @@ struct dwarf_sections {
     struct span of[SECTION_COUNT];
 };
 
-/* Inflated, and borrowed from the image. */
+/* Borrowed from the image. Before elf_file_dwarf, only SECTION_ARANGES is sure to be there. */
 struct dwarf_sections dwarf_image_sections(const struct dwarf_image *image);
+/* All sections, with SECTION_INFO beginning at the unit at `offset`, and perhaps ending with it. */
+MUST_CHECK struct error *dwarf_image_unit(struct dwarf_image *image, uint64_t offset,
+                                          struct dwarf_sections *sections);
 /* Another image, which borrows these sections and owns *dwarf; or NULL. */
 struct dwarf_image *dwarf_image_of_sections(const struct dwarf_sections *sections, uint16_t machine,
                                             Dwarf **dwarf);

@@ -7,6 +7,8 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
+#define FORGOTTEN_AT_ONCE (2 * MIB)
+
 #define MAX_BUILD_ID_SIZE 64
 #define MAX_HOLES (256 * MIB)
 
@@ -94,6 +96,14 @@ void elf_file_close(struct elf_file *file)
     free(file->segments);
     free(file->path);
     free(file);
+}
+
+void elf_file_forget(const struct elf_file *file, struct span bytes)
+{
+    uintptr_t start = align_down((uintptr_t)bytes.bytes, FORGOTTEN_AT_ONCE),
+              end = align_down((uintptr_t)bytes.bytes + bytes.size, FORGOTTEN_AT_ONCE);
+    if (file && !file->owned_image && start >= (uintptr_t)file->bytes && start < end)
+        madvise((void *)start, end - start, MADV_DONTNEED);
 }
 
 bool elf_file_is_truncated(const struct elf_file *file)

@@ -35,6 +35,9 @@ MUST_CHECK struct error *elf_file_from_image(void *image, size_t size, const cha
 /* Accepts NULL. */
 void elf_file_close(struct elf_file *file);
 
+/* Lets these bytes, which are not wanted again soon, stop counting as our memory. Accepts NULL. */
+void elf_file_forget(const struct elf_file *file, struct span bytes);
+
 /* Whether the file ends before its section headers do. */
 bool elf_file_is_truncated(const struct elf_file *file);
 /* The first segment of a type, or NULL. */

@@ -1,10 +1,9 @@
 #include "modules/inflate.h"
 
-#include "base/arena.h"
+#include "base/alloc.h"
 #include "base/cpus.h"
 #include "base/guard.h"
 #include "base/thread.h"
-#include "base/vector.h"
 
 #include <errno.h>
 #include <libdeflate.h>
@@ -15,8 +14,6 @@
 #define MAX_RATIO 100
 #define ALWAYS_ALLOWED (32 * MIB)
 #define WORTH_A_HELPER (128 * KIB)
-/* A huge page, which takes a third as long to clear as to inflate into. */
-#define HUGE_PAGE (2 * MIB)
 #define MAX_XZ_DICTIONARY (128 * MIB)
 
 size_t inflate_limit(size_t compressed_size)
@@ -46,26 +43,29 @@ bool inflate_exactly(enum compression compression, struct span input, void *outp
     return false;
 }
 
-/* A helper thread's share. It has its own input, since only the guard's thread may get SIGBUS. */
-struct share {
-    VECTOR(struct inflation) list;
-    struct arena inputs;
-    struct inflation other; /* the caller's, whose pages it gets ready */
+/* Each thread takes the next one that nobody has. */
+struct queue {
+    struct inflation *inflations;
+    size_t count;
+    _Atomic size_t next;
 };
 
-static void run(struct inflation *inflation)
+static void work_through(struct queue *queue)
 {
-    inflation->succeeded = inflate_exactly(inflation->compression, inflation->input,
-                                           inflation->output, inflation->size);
+    for (size_t i; (i = queue->next++) < queue->count;) {
+        struct inflation *inflation = &queue->inflations[i];
+        inflation->succeeded = inflate_exactly(inflation->compression, inflation->input,
+                                               inflation->output, inflation->size);
+    }
 }
 
-static void *run_share(void *argument)
+static void *help(void *queue)
 {
-    struct share *share = argument;
-    for (size_t at = HUGE_PAGE; at < share->other.size; at += HUGE_PAGE)
-        __atomic_fetch_or((uint8_t *)share->other.output + at, 0, __ATOMIC_RELAXED);
-    VECTOR_EACH (inflation, &share->list)
-        run(inflation);
+    sigset_t blocked;
+    sigfillset(&blocked);
+    guard_allow_faults(&blocked);
+    pthread_sigmask(SIG_SETMASK, &blocked, NULL);
+    work_through(queue);
     return NULL;
 }
 
@@ -79,53 +79,35 @@ static bool find_other_cpus(cpu_set_t *cpus)
     return true;
 }
 
-static bool start_helper(pthread_t *helper, const cpu_set_t *cpus, struct share *share)
+static bool start_helper(pthread_t *helper, const cpu_set_t *cpus, struct queue *queue)
 {
     // Left to itself, the scheduler may start it on our own CPU.
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);
     pthread_attr_setaffinity_np(&attributes, sizeof(*cpus), cpus);
-    bool started = thread_start(helper, &attributes, run_share, share);
+    bool started = thread_start(helper, &attributes, help, queue);
     pthread_attr_destroy(&attributes);
     return started;
 }
 
-void inflate_all(struct inflation *inflations, size_t count)
+void inflate_all(struct inflation *inflations, size_t count, void (*other_work)(void *),
+                 void *argument)
 {
     size_t largest = 0, total = 0;
     for (size_t i = 0; i < count; i++) {
-        largest = inflations[i].size > inflations[largest].size ? i : largest;
+        largest = MAX(largest, inflations[i].input.size);
         total += inflations[i].input.size;
     }
-    size_t rest = count ? total - inflations[largest].input.size : 0;
+    struct queue queue = {inflations, count};
     cpu_set_t cpus;
-    if (rest < WORTH_A_HELPER || !find_other_cpus(&cpus) || !guard_has_room(rest)) {
-        for (size_t i = 0; i < count; i++)
-            run(&inflations[i]);
-        return;
-    }
-
-    // On the heap, since the helper may outlive this frame if the guard gives up.
-    AUTO_FREE(struct share) share = xcalloc(1, sizeof(*share));
-    for (size_t i = 0; i < count; i++) {
-        struct inflation copy = inflations[i];
-        if (i == largest)
-            continue;
-        copy.input.bytes = arena_copy(&share->inputs, copy.input.bytes, copy.input.size);
-        vector_push(&share->list, copy);
-    }
-    share->other = inflations[largest];
     pthread_t helper;
-    bool has_helper = start_helper(&helper, &cpus, share);
-    run(&inflations[largest]);
+    bool has_helper = total - (other_work ? 0 : largest) >= WORTH_A_HELPER &&
+                      find_other_cpus(&cpus) && start_helper(&helper, &cpus, &queue);
+    if (other_work)
+        other_work(argument);
+    work_through(&queue);
     if (has_helper)
         pthread_join(helper, NULL);
-    else
-        run_share(share);
-    for (size_t i = 0; i < share->list.count; i++)
-        inflations[i + (i >= largest)].succeeded = share->list.items[i].succeeded;
-    vector_free(&share->list);
-    arena_free(&share->inputs);
 }
 
 struct error *inflate_xz(struct span input, void **output, size_t *size)

@@ -26,9 +26,12 @@ struct inflation {
     bool succeeded;
 };
 
-/* inflate_exactly on each, on two CPUs where that pays. Under a guard the outputs may be leaked,
- * but not freed. */
-void inflate_all(struct inflation *inflations, size_t count);
+/*
+ * inflate_exactly on each, with a second CPU where that pays. If there is `other_work`, this thread
+ * does that first.
+ */
+void inflate_all(struct inflation *inflations, size_t count, void (*other_work)(void *),
+                 void *argument);
 
 /* The caller frees the output. */
 MUST_CHECK struct error *inflate_xz(struct span input, void **output, size_t *size);

@@ -12,7 +12,8 @@ sources += files(
   'module_debug.c',
   'module_pool.c',
   'module_set.c',
+  'seekable.c',
   'split_dwarf.c',
   'symtab.c',
 )
-unit_tests += ['guard', 'module']
+unit_tests += ['guard', 'module', 'seekable']

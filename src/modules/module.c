@@ -355,7 +355,12 @@ Dwarf *module_dwarf(struct module *module)
 
 struct elf_file *module_dwarf_file(struct module *module)
 {
-    return module_debug_file(module, &module->tables->debug);
+    return module->dwarf_damaged ? NULL : module_debug_readable(module, &module->tables->debug);
+}
+
+bool module_dwarf_unit(struct module *module, uint64_t offset, struct dwarf_sections *sections)
+{
+    return module_debug_unit(module, &module->tables->debug, offset, sections);
 }
 
 bool module_split_unit(struct module *module, Dwarf_Die *skeleton, Dwarf_Die *unit)

@@ -105,7 +105,10 @@ bool module_unwind_rule(struct module *module, uint64_t address, struct arena *a
 
 /* The module's DWARF, from its own file or a debug file; or NULL. Use it under IN_MODULE. */
 Dwarf *module_dwarf(struct module *module);
-/* The file that it is in, once module_dwarf has given it. */
+/* The file that it is in, with its image open; or NULL. That can cost far less than all of it. */
 struct elf_file *module_dwarf_file(struct module *module);
+/* What dwarf_image_unit gives for that file. False, with a warning, if it cannot be read. */
+struct dwarf_sections;
+bool module_dwarf_unit(struct module *module, uint64_t offset, struct dwarf_sections *sections);
 /* The full unit behind a skeleton of that DWARF, from a .dwo or .dwp. Ask once for each. */
 bool module_split_unit(struct module *module, Dwarf_Die *skeleton, Dwarf_Die *unit);

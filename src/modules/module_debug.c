@@ -113,21 +113,43 @@ static void attach_supplement(struct module *module, struct module_debug *debug,
         warn_missing(module, request.link);
 }
 
+struct elf_file *module_debug_readable(struct module *module, struct module_debug *debug)
+{
+    if (debug->image_sought)
+        return debug->readable;
+    debug->image_sought = true;
+    struct elf_file *file = module_debug_file(module, debug);
+    if (!file || !elf_file_has_dwarf(file))
+        return NULL;
+    // libdw would look for the strings and entries of that file in this one, and find wrong ones.
+    AUTO_ERROR struct error *error = elf_file_section(file, ".debug_sup").size
+                                         ? error_new(ERROR_FAILED, ".debug_sup is not supported")
+                                         : elf_file_open_dwarf_image(file);
+    if (error)
+        warn_unreadable(module, "the DWARF", file, error);
+    return debug->readable = error ? NULL : file;
+}
+
+bool module_debug_unit(struct module *module, struct module_debug *debug, uint64_t offset,
+                       struct dwarf_sections *sections)
+{
+    struct elf_file *file = module_debug_readable(module, debug);
+    AUTO_ERROR struct error *error =
+        file ? dwarf_image_unit(file->dwarf_image, offset, sections) : NULL;
+    if (error) {
+        warn_unreadable(module, "the DWARF", file, error);
+        debug->readable = NULL;
+    }
+    return debug->readable;
+}
+
 Dwarf *module_debug_dwarf(struct module *module, struct module_debug *debug)
 {
     if (debug->dwarf_sought)
         return debug->dwarf;
     debug->dwarf_sought = true;
-    struct elf_file *file = module_debug_file(module, debug);
-    if (!file || !elf_file_has_dwarf(file))
-        return NULL;
-    // libdw would look for the strings and entries of that file in this one, and find wrong ones.
-    if (elf_file_section(file, ".debug_sup").size) {
-        AUTO_ERROR struct error *error = error_new(ERROR_FAILED, ".debug_sup is not supported");
-        warn_unreadable(module, "the DWARF", file, error);
-        return NULL;
-    }
-    Dwarf *dwarf = open_dwarf(module, file);
+    struct elf_file *file = module_debug_readable(module, debug);
+    Dwarf *dwarf = file ? open_dwarf(module, file) : NULL;
     if (dwarf)
         attach_supplement(module, debug, file, dwarf);
     return debug->dwarf = dwarf;

@@ -128,13 +128,13 @@ static void free_index(void *argument)
 
 struct dwarf_index *dwarf_index_of(struct module *module)
 {
-    Dwarf *dwarf = module_dwarf(module);
-    if (dwarf && !module->name_index) {
+    bool has_dwarf = module_dwarf_file(module);
+    if (has_dwarf && !module->name_index) {
         struct dwarf_index *index = xcalloc(1, sizeof(*index));
         index->module = module;
         module->name_index = index;
         module->free_name_index = free_index;
         units_init(&index->units, module);
     }
-    return dwarf ? module->name_index : NULL;
+    return has_dwarf ? module->name_index : NULL;
 }

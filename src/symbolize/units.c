@@ -54,7 +54,7 @@ static void index_unlisted(struct units *units)
     struct hash_map listed = {0};
     VECTOR_EACH (range, &units->listed.list)
         hash_map_put(&listed, range->owner, true);
-    Dwarf *dwarf = units->file->dwarf;
+    Dwarf *dwarf = module_dwarf(units->module);
     Dwarf_CU *unit = NULL;
     Dwarf_Die root;
     uint8_t type;
@@ -64,7 +64,7 @@ static void index_unlisted(struct units *units)
         if ((type == DW_UT_compile || type == DW_UT_skeleton) && !hash_map_find(&listed, offset))
             code_ranges_add_entry(&units->unlisted, &root, offset);
     }
-    if (status < 0)
+    if (dwarf && status < 0)
         warn_malformed_dwarf(units->module);
     hash_map_free(&listed);
     code_ranges_sort(&units->unlisted);
@@ -86,10 +86,8 @@ static bool may_refer_to_other_units(Dwarf_Die *root)
 
 static bool open_alone(struct units *units, uint64_t offset, Dwarf_Die *root)
 {
-    struct dwarf_sections sections = dwarf_image_sections(units->file->dwarf_image);
-    struct span *info = &sections.of[SECTION_INFO];
-    *info = span_slice(*info, offset, UINT64_MAX);
-    if (!info->size)
+    struct dwarf_sections sections;
+    if (!module_dwarf_unit(units->module, offset, &sections) || !sections.of[SECTION_INFO].size)
         return false;
 
     Dwarf *dwarf;
@@ -97,8 +95,8 @@ static bool open_alone(struct units *units, uint64_t offset, Dwarf_Die *root)
         dwarf_image_of_sections(&sections, units->file->header.e_machine, &dwarf);
     Dwarf_CU *unit;
     uint8_t type;
-    if (image)
-        dwarf_setalt(dwarf, dwarf_getalt(units->file->dwarf));
+    if (image && elf_file_section(units->file, ".gnu_debugaltlink").size)
+        dwarf_setalt(dwarf, dwarf_getalt(module_dwarf(units->module)));
     if (!image || dwarf_get_units(dwarf, NULL, &unit, NULL, &type, root, NULL) != 0 ||
         type != DW_UT_compile || may_refer_to_other_units(root)) {
         dwarf_image_free(image);
@@ -112,14 +110,26 @@ static bool open_among_all(struct units *units, uint64_t offset, Dwarf_Die *root
 {
     Dwarf_Off next;
     size_t header_size;
-    Dwarf *dwarf = units->file->dwarf;
+    Dwarf *dwarf = module_dwarf(units->module);
     return dwarf_nextcu(dwarf, offset, &next, &header_size, NULL, NULL, NULL) == 0 &&
            dwarf_offdie(dwarf, offset + header_size, root);
+}
+
+/* libc brings it without DWARF. It is in every program's stack, and must not cost a search. */
+static bool is_entry_code(struct units *units, uint64_t address)
+{
+    struct module *module = units->module;
+    struct symbol_match function;
+    return units->listed.list.count &&
+           module_function_at(module, address + module->bias, &function) &&
+           function.address - module->bias == units->file->header.e_entry;
 }
 
 bool units_find(struct units *units, uint64_t address, Dwarf_Die *root)
 {
     const struct code_range *range = code_ranges_find(&units->listed, address);
+    if (!range && is_entry_code(units, address))
+        return false;
     if (!range && !units->has_unlisted)
         index_unlisted(units);
     if (!range && !(range = code_ranges_find(&units->unlisted, address)))
@@ -128,9 +138,10 @@ bool units_find(struct units *units, uint64_t address, Dwarf_Die *root)
     Dwarf_CU *unit = hash_map_pointer(&units->opened, range->owner);
     if (unit)
         return dwarf_cu_info(unit, NULL, NULL, root, NULL, NULL, NULL, NULL) == 0;
-    if ((units->has_unlisted || !open_alone(units, range->owner, root)) &&
+    if (((units->has_unlisted && units->file->dwarf) || !open_alone(units, range->owner, root)) &&
         !open_among_all(units, range->owner, root)) {
-        warn_malformed_dwarf(units->module);
+        if (module_dwarf(units->module))
+            warn_malformed_dwarf(units->module);
         return false;
     }
     hash_map_put(&units->opened, range->owner, (uintptr_t)root->cu);

@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "base/syscall_filter.h"
 #include "base/thread.h"
+#include "base/vector.h"
 #include "target/proc.h"
 
 #include <fcntl.h>
@@ -11,6 +12,14 @@
 #define MOST_CPUS 65536
 /* For the visits to all CPUs together. */
 #define PATIENCE (5 * MILLISECOND)
+/* A reading serves the next processes for this long, and makes their waits this much too short. */
+#define LIFETIME (20 * MILLISECOND)
+
+struct sleep_clock {
+    VECTOR(int64_t) offsets; /* by CPU: its clock less the monotonic one, or a lower bound */
+    cpu_set_t visited;
+    int64_t read_at;
+};
 
 struct lost_time {
     int64_t interrupts;
@@ -116,21 +125,26 @@ static void measure_offsets(struct tour *tour, int our_cpu)
     }
 }
 
-void sleep_clock_init(struct sleep_clock *clock, const cpu_set_t *cpus)
+const struct sleep_clock *sleep_clock_for(const cpu_set_t *cpus)
 {
-    *clock = (struct sleep_clock){0};
+    static struct sleep_clock clock;
+    cpu_set_t wanted = *cpus;
+    if (clock.offsets.count && !deadline_passed(clock.read_at + LIFETIME)) {
+        CPU_OR(&wanted, &wanted, &clock.visited);
+        if (CPU_EQUAL(&wanted, &clock.visited))
+            return &clock;
+    }
+    clock.offsets.count = 0;
+    clock.visited = wanted;
+    clock.read_at = clock_now();
     int cpu;
     int64_t offset;
     for (int tries = 1; !read_own_offset(&cpu, &offset); tries++)
         if (tries == 2)
-            return;
-    bound_offsets(clock, (size_t)cpu, offset);
-    measure_offsets(&(struct tour){clock, *cpus}, cpu);
-}
-
-void sleep_clock_free(struct sleep_clock *clock)
-{
-    vector_free(&clock->offsets);
+            return NULL;
+    bound_offsets(&clock, (size_t)cpu, offset);
+    measure_offsets(&(struct tour){&clock, wanted}, cpu);
+    return clock.offsets.count ? &clock : NULL;
 }
 
 bool sleep_clock_since(const struct sleep_clock *clock, unsigned cpu, int64_t last_run,
@@ -139,6 +153,6 @@ bool sleep_clock_since(const struct sleep_clock *clock, unsigned cpu, int64_t la
     // Some kernels clear the time when a thread moves to another CPU.
     if (cpu >= clock->offsets.count || last_run <= 1)
         return false;
-    *asleep = MAX(clock_now() + clock->offsets.items[cpu] - last_run, 0);
+    *asleep = MAX(clock->read_at + clock->offsets.items[cpu] - last_run, 0);
     return true;
 }

@@ -4,24 +4,18 @@
  */
 #pragma once
 
-#include "base/vector.h"
-
 #include <sched.h>
+#include <stdbool.h>
+#include <stdint.h>
 #include <sys/types.h>
 
-/* All zeros knows nothing. */
-struct sleep_clock {
-    VECTOR(int64_t) offsets; /* by CPU: its clock less the monotonic one, or a lower bound */
-};
+struct sleep_clock;
 
-/* Visits those CPUs to read their clocks. One that is barred or too busy gets the lower bound. */
-void sleep_clock_init(struct sleep_clock *clock, const cpu_set_t *cpus);
-void sleep_clock_free(struct sleep_clock *clock);
-
-static inline bool sleep_clock_is_known(const struct sleep_clock *clock)
-{
-    return clock->offsets.count;
-}
+/*
+ * Visits those CPUs to read their clocks, unless that has just been done. One that is barred or too
+ * busy gets a lower bound. NULL if the kernel does not tell. It lasts until the next call.
+ */
+const struct sleep_clock *sleep_clock_for(const cpu_set_t *cpus);
 
 /* On the clock of the CPU that it ran on; 0 if the kernel does not tell. */
 int64_t read_last_run(int task_dir, pid_t tid);

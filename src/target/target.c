@@ -96,8 +96,9 @@ static void read_identity(struct target *target, const struct proc_stat *stat,
 
     struct utsname system;
     identity->host = uname(&system) == 0 ? arena_strdup(&target->arena, system.nodename) : NULL;
-    char boot_id[64];
-    if (file_read_short(AT_FDCWD, "/proc/sys/kernel/random/boot_id", boot_id, sizeof(boot_id)) > 0)
+    static char boot_id[64];
+    if (*boot_id ||
+        file_read_short(AT_FDCWD, "/proc/sys/kernel/random/boot_id", boot_id, sizeof(boot_id)) > 0)
         identity->boot_id = arena_strndup(&target->arena, boot_id, strcspn(boot_id, "\n"));
 
     // A program that sets its own title pads the rest with NULs.
@@ -109,11 +110,12 @@ static void read_identity(struct target *target, const struct proc_stat *stat,
         vector_push(&identity->command, arena_strdup(&target->arena, command.bytes + at));
 }
 
-static bool same_file(int directory, const char *path, const char *our_path)
+static struct key identify_root(int directory, const char *root_link, const char *mounts_link)
 {
-    struct stat theirs, ours;
-    return fstatat(directory, path, &theirs, 0) == 0 && stat(our_path, &ours) == 0 &&
-           theirs.st_dev == ours.st_dev && theirs.st_ino == ours.st_ino;
+    struct stat root = {0}, mounts = {0};
+    fstatat(directory, root_link, &root, 0);
+    fstatat(directory, mounts_link, &mounts, 0);
+    return KEY(root.st_dev, root.st_ino, mounts.st_ino);
 }
 
 /* A 32-bit auxiliary vector has each value in the upper half of what would be its type. */
@@ -129,12 +131,11 @@ static void read_surroundings(struct target *target)
 {
     int directory = target->memory_dir;
     target->root_dir = openat(directory, "root", O_PATH | O_DIRECTORY | O_CLOEXEC);
-    target->shares_our_root =
-        same_file(directory, "root", "/") && same_file(directory, "ns/mnt", "/proc/self/ns/mnt");
-    struct stat root = {0}, mounts = {0};
-    fstat(target->root_dir, &root);
-    fstatat(directory, "ns/mnt", &mounts, 0);
-    target->root_identity = KEY(root.st_dev, root.st_ino, mounts.st_ino);
+    target->root_identity = identify_root(directory, "root", "ns/mnt");
+    static struct key ours;
+    if (!ours.word[2])
+        ours = identify_root(AT_FDCWD, "/", "/proc/self/ns/mnt");
+    target->shares_our_root = ours.word[2] && key_compare(&ours, &target->root_identity) == 0;
     target->in_pid_namespace = is_other_pid_namespace(directory, "ns/pid");
 
     AUTO_TEXT struct text auxv = {0};
@@ -177,10 +178,12 @@ static struct error *open_process(struct target *target, pid_t id)
 
     pid_t pid = target->identity.pid = status.tgid;
     struct proc_stat stat;
-    target->proc_dir = open_proc_dir(pid);
+    target->proc_dir = id == pid ? take_fd(&named_dir) : open_proc_dir(pid);
     target->task_dir = openat(target->proc_dir, "task", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (!proc_read_stat(target->task_dir, id, &stat) ||
-        !proc_read_stat(target->task_dir, pid, &stat) || !read_status(target->proc_dir, &status))
+    // Finding the named thread there shows that the process's ID has not passed to another.
+    if ((id != pid && (!proc_read_stat(target->task_dir, id, &stat) ||
+                       !read_status(target->proc_dir, &status))) ||
+        !proc_read_stat(target->task_dir, pid, &stat))
         return no_such_process(id);
     if (pid == getpid() || pid == guard_supervisor())
         return error_new(ERROR_FAILED, "process %d is stackdump itself; name another process", pid);

@@ -6,29 +6,28 @@
 
 #define MAX_ANCESTORS 64
 
-static bool is_at_or_below(int proc, pid_t pid, pid_t ancestor)
+static bool is_at_or_below(struct process_table *processes, pid_t pid, pid_t ancestor)
 {
-    struct proc_stat stat = {.ppid = pid};
-    for (int depth = 0; depth < MAX_ANCESTORS && stat.ppid != ancestor; depth++)
-        if (!proc_read_stat(proc, stat.ppid, &stat))
-            return false;
-    return stat.ppid == ancestor;
+    for (int depth = 0; depth < MAX_ANCESTORS && pid && pid != ancestor; depth++) {
+        const struct lineage *process = process_table_lineage(processes, pid);
+        pid = process ? process->parent : 0;
+    }
+    return pid == ancestor;
 }
 
 /* Whether it can have shared a descriptor with a process of the report by inheritance. */
-static bool is_kin(const struct process_table *processes, pid_t pid)
+static bool is_kin(struct process_table *processes, pid_t pid)
 {
     VECTOR_EACH (process, &processes->report->processes)
-        if (getsid(pid) == getsid(process->pid) ||
-            is_at_or_below(processes->proc, pid, process->pid) ||
-            is_at_or_below(processes->proc, process->pid, pid))
+        if (getsid(pid) == getsid(process->pid) || is_at_or_below(processes, pid, process->pid) ||
+            is_at_or_below(processes, process->pid, pid))
             return true;
     return false;
 }
 
 /* A sender that has closed its end, or that we cannot see, may have been anybody. */
-static bool may_be_from_kin(const struct process_table *processes,
-                            const struct open_sockets *sockets, uint64_t sender)
+static bool may_be_from_kin(struct process_table *processes, const struct open_sockets *sockets,
+                            uint64_t sender)
 {
     bool is_seen = false;
     VECTOR_EACH (socket, &sockets->list) {

@@ -24,6 +24,8 @@ void process_table_free(struct process_table *processes)
     cleanup_close(&processes->proc);
     hash_map_free(&processes->reported);
     hash_map_free(&processes->holders);
+    hash_map_free(&processes->lineages);
+    arena_free(&processes->arena);
     vector_free(&processes->pids.list);
     vector_free(&processes->neighbours);
 }
@@ -33,6 +35,24 @@ const struct tids *process_table_pids(struct process_table *processes)
     if (!processes->pids.list.count)
         proc_list(processes->proc, &processes->pids);
     return &processes->pids;
+}
+
+const struct lineage *process_table_lineage(struct process_table *processes, pid_t pid)
+{
+    if (hash_map_find(&processes->lineages, (uint64_t)pid))
+        return hash_map_pointer(&processes->lineages, (uint64_t)pid);
+    struct proc_stat stat;
+    struct proc_status status;
+    struct lineage *lineage = NULL;
+    if (proc_read_stat(processes->proc, pid, &stat) &&
+        proc_read_status(processes->proc, pid, &status)) {
+        lineage = arena_alloc(&processes->arena, sizeof(*lineage));
+        *lineage =
+            (struct lineage){stat.ppid, stat.start_ticks, status.real_uid, status.effective_uid,
+                             stat.state != 'Z' && !(stat.flags & PROC_FLAG_KERNEL_THREAD)};
+    }
+    hash_map_put(&processes->lineages, (uint64_t)pid, (uintptr_t)lineage);
+    return lineage;
 }
 
 void process_table_read_all(struct process_table *processes)

@@ -9,12 +9,22 @@ struct neighbour {
     struct proc_stat stat;
 };
 
+/* What a walk up the tree of processes needs to know of one. */
+struct lineage {
+    pid_t parent;
+    uint64_t start_ticks;
+    uid_t real_uid, effective_uid;
+    bool has_descriptors; /* it is no zombie, and no thread of the kernel */
+};
+
 struct process_table {
     struct report *report;
     int proc;                 /* /proc */
     int64_t deadline;         /* for searching */
     struct hash_map reported; /* the report's process IDs */
     struct hash_map holders;  /* process or thread -> struct holder */
+    struct hash_map lineages; /* process -> struct lineage */
+    struct arena arena;
     struct tids pids;
     VECTOR(struct neighbour) neighbours;
     bool cut_short; /* `neighbours` lacks some */
@@ -25,6 +35,8 @@ void process_table_free(struct process_table *processes);
 
 /* Every process's ID. */
 const struct tids *process_table_pids(struct process_table *processes);
+/* NULL if it is gone. Each process is read once. */
+const struct lineage *process_table_lineage(struct process_table *processes, pid_t pid);
 /* Fills `neighbours`, once. */
 void process_table_read_all(struct process_table *processes);
 

@@ -14,16 +14,13 @@
 static bool descends_from(struct process_table *processes, pid_t pid, const struct stat *made)
 {
     for (int depth = 0; depth < MAX_ANCESTORS && pid > 0; depth++) {
-        struct proc_stat stat;
-        struct proc_status status;
-        if (!proc_read_stat(processes->proc, pid, &stat) || stat.state == 'Z' ||
-            stat.flags & PROC_FLAG_KERNEL_THREAD)
+        const struct lineage *process = process_table_lineage(processes, pid);
+        if (!process || !process->has_descriptors)
             return false;
         if (process_table_is_reported(processes, pid) ||
-            (made && proc_read_status(processes->proc, pid, &status) &&
-             (status.real_uid == made->st_uid || status.effective_uid == made->st_uid)))
+            (made && (process->real_uid == made->st_uid || process->effective_uid == made->st_uid)))
             return true;
-        pid = stat.ppid;
+        pid = process->parent;
     }
     return false;
 }
@@ -50,14 +47,14 @@ static bool has_open(struct process_table *processes, pid_t pid, const struct st
 static bool came_from(struct process_table *processes, pid_t ancestor, pid_t pid,
                       const struct stat *made)
 {
-    struct proc_stat stat = {.ppid = pid};
-    for (int depth = 0; depth < MAX_ANCESTORS && stat.ppid && stat.ppid != ancestor; depth++)
-        if (!proc_read_stat(processes->proc, pid = stat.ppid, &stat))
-            return true;
-    if (stat.ppid != ancestor)
+    const struct lineage *child = process_table_lineage(processes, pid);
+    for (int depth = 1;
+         depth < MAX_ANCESTORS && child && child->parent && child->parent != ancestor; depth++)
+        child = process_table_lineage(processes, pid = child->parent);
+    if (!child || child->parent != ancestor)
         return true;
     int64_t forked = clock_read(CLOCK_REALTIME) - clock_read(CLOCK_BOOTTIME) +
-                     (int64_t)stat.start_ticks * (SECOND / sysconf(_SC_CLK_TCK));
+                     (int64_t)child->start_ticks * (SECOND / sysconf(_SC_CLK_TCK));
     int64_t oldest = MIN(made->st_atim.tv_sec * SECOND + made->st_atim.tv_nsec,
                          made->st_ctim.tv_sec * SECOND + made->st_ctim.tv_nsec);
     return (oldest && oldest < forked + CLOCK_SLACK) || has_open(processes, pid, made);

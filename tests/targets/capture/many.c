@@ -1,5 +1,6 @@
 /*
  * many forks COUNT      that many equal processes, this one included
+ * many clients COUNT    the same, but each child reads a Unix socket whose other end is ours
  * many sockets COUNT    that many threads, each reading a Unix socket of its own
  */
 #include "harm.h"
@@ -12,6 +13,19 @@ FRAME static void *read_socket(void *unused)
     char byte;
     CHECK(socketpair(AF_UNIX, SOCK_STREAM, 0, ends) == 0 && read(ends[0], &byte, 1) == 1);
     return unused;
+}
+
+static void start_client(void)
+{
+    int ends[2];
+    char byte;
+    CHECK(socketpair(AF_UNIX, SOCK_STREAM, 0, ends) == 0);
+    if (fork_helper()) {
+        CHECK(dup2(ends[1], STDIN_FILENO) == STDIN_FILENO);
+        closefrom(STDERR_FILENO + 1);
+        _exit(read(STDIN_FILENO, &byte, 1) != 0);
+    }
+    close(ends[1]);
 }
 
 int main(int argc, char **argv)
@@ -27,6 +41,8 @@ int main(int argc, char **argv)
     for (long i = 1; is(argv[1], "forks") && i < count; i++)
         if (fork_helper())
             pause();
+    for (long i = 1; is(argv[1], "clients") && i < count; i++)
+        start_client();
     say_ready();
     pause();
 }

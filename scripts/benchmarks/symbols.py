@@ -39,4 +39,8 @@ def run(bench: Bench) -> None:
         with Target(*command) as target:
             target.read_until()
             against_eu_stack(bench, what, target.pid, speedup, *options)
+    with Target(build("symbols/chain.c")) as target:
+        target.read_until()
+        plain = bench.measure(need("eu-stack"), "-p", target.pid).seconds
+        bench.at_least("plain eu-stack's time over ours", plain / bench.dump(target.pid).seconds, 1)
     idle_mariadbd(bench)

@@ -108,11 +108,13 @@ def run(bench: Bench) -> None:
         "1,000 threads: gdb's stall over ours", many["gdb"].stall / ours.stall, 2000, "x"
     )
     speedup = many["eu-stack"].seconds / ours.seconds
-    bench.at_least("1,000 threads: eu-stack's time over ours", speedup, 35, "x")
+    bench.at_least("1,000 threads: eu-stack's time over ours", speedup, 50, "x")
+    speedup = many["eu-stack"].seconds / many["without BPF"].seconds
+    bench.at_least("1,000 threads: the same without BPF", speedup, 35, "x")
     speedup = few["eu-stack"].seconds / few["stackdump"].seconds
     bench.at_least("10 threads: eu-stack's time over ours", speedup, 1, "x")
     over_floor = most["stackdump"].seconds / most["floor"].seconds
-    bench.at_most("10,000 threads: our time over the bare stop's", over_floor, 1, "x")
+    bench.at_most("10,000 threads: our time over the bare stop's", over_floor, 0.5, "x")
     for count, results in (10, few), (1000, many), (10000, most):
         for tool in "stackdump", "JSON":
             stall = results[tool].stall * 1000

@@ -1,6 +1,6 @@
 /*
  * many forks COUNT      that many equal processes, this one included
- * many clients COUNT    the same, but each child reads a Unix socket whose other end is ours
+ * many clients COUNT    the same, but the parent and each child wait for each other at a socket
  * many sockets COUNT    that many threads, each reading a Unix socket of its own
  */
 #include "harm.h"
@@ -15,7 +15,7 @@ FRAME static void *read_socket(void *unused)
     return unused;
 }
 
-static void start_client(void)
+static int start_client(void)
 {
     int ends[2];
     char byte;
@@ -26,6 +26,7 @@ static void start_client(void)
         _exit(read(STDIN_FILENO, &byte, 1) != 0);
     }
     close(ends[1]);
+    return ends[0];
 }
 
 int main(int argc, char **argv)
@@ -41,8 +42,11 @@ int main(int argc, char **argv)
     for (long i = 1; is(argv[1], "forks") && i < count; i++)
         if (fork_helper())
             pause();
+    int client = -1;
     for (long i = 1; is(argv[1], "clients") && i < count; i++)
-        start_client();
+        client = start_client();
     say_ready();
+    char byte;
+    CHECK(client < 0 || read(client, &byte, 1) == 1);
     pause();
 }

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from support.call_trees import CallTree, call_trees
+from support.runtimes.call_trees import CallTree, call_trees
 from support.processes import Target
 
 from soaking.subjects import Subject, Trial

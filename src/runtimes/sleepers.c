@@ -1,6 +1,8 @@
 #include "runtimes/sleepers.h"
 
 #define MOST_KINDS_ORDERED 32
+/* Enough for the workers of a large pool, each of which has a job of its own. */
+#define MOST_OF_A_KIND 256
 
 void sleepers_add(struct sleepers *sleepers, struct sleeper sleeper)
 {
@@ -44,10 +46,10 @@ static bool wake_reachable(struct sleepers *sleepers, struct found_words *woken)
     return true;
 }
 
-/* How many kinds of abandoned sleeper this one could wake, if only it could run. */
-static unsigned count_dependents(struct sleepers *sleepers, const struct sleeper *sleeper)
+/* Adds the kinds of abandoned sleeper that this one could wake, if only it could run. */
+static void find_dependents(struct sleepers *sleepers, const struct sleeper *sleeper,
+                            struct hash_map *kinds)
 {
-    struct hash_map kinds = {0};
     AUTO_VECTOR(uint64_t) objects = {0};
     sleepers->wake(sleepers->context, sleeper);
     for (uint64_t object; marking_run_to_watched(sleepers->marking, &object) && object;) {
@@ -56,13 +58,23 @@ static unsigned count_dependents(struct sleepers *sleepers, const struct sleeper
             struct sleeper *other = &sleepers->list.items[sleepers->awaited.items[at].sleeper];
             if (other->is_woken || other->kind == sleeper->kind)
                 continue;
-            hash_map_put(&kinds, other->kind, true);
+            hash_map_put(kinds, other->kind, true);
             other->behind = other->behind ?: sleeper->key + 1;
         }
         vector_push(&objects, object);
     }
     VECTOR_EACH (object, &objects)
         marking_watch(sleepers->marking, *object);
+}
+
+/* The same for all of its kind, of which it is the first. */
+static unsigned count_dependents(struct sleepers *sleepers, const struct sleeper *first)
+{
+    struct hash_map kinds = {0};
+    size_t followed = 0;
+    for (const struct sleeper *sleeper = first; sleeper <= vector_last(&sleepers->list); sleeper++)
+        if (!sleeper->is_woken && sleeper->kind == first->kind && followed++ < MOST_OF_A_KIND)
+            find_dependents(sleepers, sleeper, &kinds);
     unsigned count = (unsigned)kinds.count;
     hash_map_free(&kinds);
     return count;

@@ -1,7 +1,7 @@
 """Running threads get true and whole stacks, whoever dumps them, and come to no harm."""
 
 import pytest
-from support.call_trees import CallTree, call_trees
+from support.runtimes.call_trees import CallTree, call_trees
 from support.callers import KINDS, Caller
 from support.capture_targets import harm_to
 from support.paths import TARGETS

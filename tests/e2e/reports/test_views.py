@@ -109,6 +109,7 @@ def test_views_of_a_report_with_every_field():
     report = json.loads(EVERY_FIELD.read_text())
     process = report["processes"][0]
     process["time"] = None
+    del process["profile"]  # A flame graph has the hidden frames too.
     process["fibers"][0].update(state="parked", wait={"kind": "channel", "object": "jobs"})
     for form in ("tree", "html"):
         text = show_stored(report, form, status=1).stdout

@@ -12,9 +12,9 @@ import subprocess
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from .paths import CACHE
-from .programs import BUILT, made_once, need
-from .reports import frames
+from ..paths import CACHE
+from ..programs import BUILT, made_once, need
+from ..reports import frames
 
 DEPTH = 5
 READ_SIZE = 200_000

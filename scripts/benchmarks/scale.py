@@ -32,7 +32,8 @@ def as_owner_and_as_root(bench: Bench) -> None:
     with tempfile.TemporaryDirectory() as directory:
         Path(directory).chmod(0o755)
         many, stackdump = (
-            shutil.copy(program, directory) for program in (build("capture/many.c"), bench.stackdump)
+            shutil.copy(program, directory)
+            for program in (build("capture/many.c"), bench.stackdump)
         )
         with Target(*owner, many, "clients", 2000) as target:
             target.read_until()

@@ -31,11 +31,12 @@ def idle_mariadbd(bench: Bench) -> None:
 
 def run(bench: Bench) -> None:
     idle = "console.log('ready'); setInterval(() => {}, 1e6)"
-    for what, command, speedup, options in [
+    cases: list[tuple[str, list[object], int, list[str]]] = [
         ("one thread, with libc6-dbg", [build("symbols/chain.c")], 10, []),
         ("the same as JSON", [build("symbols/chain.c")], 4, ["--json"]),
         ("node", [need("node"), "-e", idle], 5, []),
-    ]:
+    ]
+    for what, command, speedup, options in cases:
         with Target(*command) as target:
             target.read_until()
             against_eu_stack(bench, what, target.pid, speedup, *options)

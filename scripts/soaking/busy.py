@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from support.runtimes.call_trees import CallTree, call_trees
 from support.processes import Target
+from support.runtimes.call_trees import CallTree, call_trees
 
 from soaking.subjects import Subject, Trial
 

@@ -253,6 +253,20 @@ static bool is_loaders_work(struct target *target, const struct maps *maps,
     return has_data;
 }
 
+/* V8 maps a part of its own code a second time. Asking the kernel about leases takes 10 ms. */
+static bool may_be_leased(struct target *target, const struct maps *maps,
+                          const struct mapping *anchor, const struct mapping *code)
+{
+    if (is_loaders_work(target, maps, anchor, code))
+        return false;
+    size_t tries = 0;
+    VECTOR_EACH (other, &maps->list)
+        if (other->executable && mappings_share_file(other, anchor) && tries++ < MAX_SEGMENTS &&
+            is_loaders_work(target, maps, other, other))
+            return false;
+    return true;
+}
+
 struct loaded_file loaded_file_open(struct target *target, const struct maps *maps,
                                     const struct mapping *anchor, const struct mapping *code)
 {
@@ -260,8 +274,7 @@ struct loaded_file loaded_file_open(struct target *target, const struct maps *ma
     if (!anchor->inode) {
         loaded.file = copy_vdso(target, anchor);
     } else {
-        int fd =
-            target_open_mapped_file(target, anchor, !is_loaders_work(target, maps, anchor, code));
+        int fd = target_open_mapped_file(target, anchor, may_be_leased(target, maps, anchor, code));
         loaded.open_errno = fd < 0 ? errno : 0;
         if (fd >= 0)
             error_free(elf_file_open(fd, anchor->path, &loaded.file));

@@ -1,7 +1,6 @@
 """Running threads get true and whole stacks, whoever dumps them, and come to no harm."""
 
 import pytest
-from support.runtimes.call_trees import CallTree, call_trees
 from support.callers import KINDS, Caller
 from support.capture_targets import harm_to
 from support.paths import TARGETS
@@ -17,6 +16,7 @@ from support.reports import (
     thread_named,
     warning_codes,
 )
+from support.runtimes.call_trees import CallTree, call_trees
 from support.runtimes.golang import build_go
 
 MANY_SLEEPERS = """

@@ -156,7 +156,7 @@ def test_heir_of_the_pid_is_not_dumped(tmp_path):
         sleep 1000 & old=$!
         "$0" watch $old --interval 50ms --output-dir "$1" & watch=$!
         until [ -n "$(ls "$1")" ]; do sleep 0.01; done
-        kill -STOP $watch; kill -KILL $old; wait $old
+        kill -STOP $watch $(cat /proc/$watch/task/$watch/children); kill -KILL $old; wait $old
         echo $((old - 1)) >/proc/sys/kernel/ns_last_pid
         tail -f /dev/null & [ $! = $old ] || exit 99
         kill -CONT $watch; wait $watch

@@ -83,7 +83,9 @@ def without_libcs_detail(text):
 
 
 @pytest.mark.parametrize(
-    ("options", "trim"), [(["--all-frames"], str), ([], without_libcs_detail)], ids=["all", "folded"]
+    ("options", "trim"),
+    [(["--all-frames"], str), ([], without_libcs_detail)],
+    ids=["all", "folded"],
 )
 def test_a_stored_report_reads_like_the_live_one(start, show, options, trim):
     target = start(build("report/scenes.c"), "stuck")

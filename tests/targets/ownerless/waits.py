@@ -219,7 +219,11 @@ def connections(work, leaked=0):
     import sqlalchemy
 
     engine = sqlalchemy.create_engine(
-        "sqlite://", poolclass=sqlalchemy.pool.QueuePool, pool_size=2, max_overflow=0, pool_timeout=600,
+        "sqlite://",
+        poolclass=sqlalchemy.pool.QueuePool,
+        pool_size=2,
+        max_overflow=0,
+        pool_timeout=600,
         connect_args={"check_same_thread": False},
     )
     KEPT.extend(engine.connect() for _ in range(leaked))

@@ -33,7 +33,14 @@ def command(version, main, *flags, jars=()):
             compiler = [*tool(oldest, "javac"), "-encoding", "UTF-8"]
             subprocess.run([*compiler, "-d", classes, source], check=True)
     quiet = ["-XX:-UsePerfData", "-Dfile.encoding=UTF-8", "-XX:ActiveProcessorCount=4"]
-    return [*tool(version, "java"), *quiet, *flags, "-cp", ":".join([str(classes), *jars]), source.stem]
+    return [
+        *tool(version, "java"),
+        *quiet,
+        *flags,
+        "-cp",
+        ":".join([str(classes), *jars]),
+        source.stem,
+    ]
 
 
 def jcmd(version, pid, *request):

@@ -50,7 +50,7 @@ static inline bool ends_with(const char *string, const char *suffix)
 /* Either may be NULL, which equals only NULL. */
 static inline bool same_string(const char *left, const char *right)
 {
-    return left == right || (left && right && strcmp(left, right) == 0);
+    return left == right || (left && right && *left == *right && strcmp(left, right) == 0);
 }
 
 /* Whether string, which may be NULL, is in a list that ends with NULL. */

@@ -77,13 +77,19 @@ void *module_recall(const struct module *module, const void *key)
     return hash_map_pointer(&module->remembered, (uintptr_t)key);
 }
 
+/* A guard is entered for each address, and the exact clock would take longer than the work. */
+static int64_t rough_time(void)
+{
+    return clock_read(CLOCK_MONOTONIC_COARSE);
+}
+
 /* A module may spend as much time as it leaves to the others. */
 struct module_guard module_guard_enter(struct module *module, enum guard_kind kind)
 {
     bool *damaged = kind == GUARD_FILE ? &module->damaged : &module->dwarf_damaged;
     if (module->damaged || *damaged)
         return (struct module_guard){0};
-    int64_t now = clock_now(),
+    int64_t now = rough_time(),
             left = module->search ? module->search->deadline - now : LONGEST_WORK;
     if (left <= 0) {
         warnings_add(&module->warnings, WARNING_NOTE, "names_deadline",
@@ -114,7 +120,7 @@ void module_guard_leave(const struct module_guard *guard)
         return;
     guard_leave();
     if (!--guard->module->tables->guard_depth)
-        guard->module->time_spent += clock_now() - guard_excused() - guard->began;
+        guard->module->time_spent += rough_time() - guard_excused() - guard->began;
 }
 
 static bool answer(const struct module *module, uint64_t address, uint64_t size, unsigned type,

@@ -11,7 +11,7 @@
 #define TICK (10 * MILLISECOND)
 
 /* The process's CPU time includes that of threads which have ended. */
-static bool has_unexplained_time(const struct process_dump *dump)
+static bool has_unexplained_time(const struct process_dump *dump, bool rereads_sleepers)
 {
     clockid_t clock;
     if (clock_getcpuclockid(dump->process->pid, &clock) != 0)
@@ -19,7 +19,7 @@ static bool has_unexplained_time(const struct process_dump *dump)
     int64_t unexplained = clock_read(clock);
     VECTOR_EACH (thread, &dump->snapshot->threads) {
         struct thread_counters counters = thread->when_read;
-        if (thread->capture != CAPTURE_IN_PLACE || dump->snapshot->pause.longest_hold)
+        if (thread->capture != CAPTURE_IN_PLACE || rereads_sleepers)
             proc_read_counters(dump->target->task_dir, thread->tid, &counters);
         // Where the kernel does not count it, there is no telling either way.
         if (!counters.cpu_ns)
@@ -32,8 +32,11 @@ static bool has_unexplained_time(const struct process_dump *dump)
 static bool has_lost_threads(struct process_dump *dump)
 {
     struct activity_facts *facts = &dump->activity;
+    // Our own stop may have woken a sleeper since it was read. Reading all again takes time.
     if (!facts->knows_lost_threads)
-        facts->has_lost_threads = has_unexplained_time(dump);
+        facts->has_lost_threads =
+            has_unexplained_time(dump, false) &&
+            (!dump->snapshot->pause.longest_hold || has_unexplained_time(dump, true));
     facts->knows_lost_threads = true;
     return facts->has_lost_threads;
 }

@@ -4,6 +4,7 @@
 #include "format/read/report_reader.h"
 
 #include <errno.h>
+#include <malloc.h>
 #include <sys/resource.h>
 
 /* A report nests 9 deep. The rest is for keys that a later version adds. */
@@ -200,6 +201,8 @@ static void describe_stray_text(const struct scanner *scanner)
 size_t read_reports(const struct text *contents, const char *name, struct report *report,
                     struct warnings *problems)
 {
+    // json-c makes millions of small objects, which glibc's fast bins would merge again and again.
+    mallopt(M_MXFAST, 0);
     const char *at = text_string(contents);
     struct scanner scanner = {.name = name,
                               .end = at + contents->length,

@@ -38,7 +38,7 @@ def addresses_in_libjvm(report: str, pid: int) -> list[str]:
     spans = [line.split()[0].split("-") for line in lines if line.endswith("libjvm.so")]
     start, end = int(spans[0][0], 16), int(spans[-1][1], 16)
     stacks = json.loads(report)["processes"][0]["stacks"]
-    pcs = {int(frame.get("pc", "0"), 16) for stack in stacks for frame in stack["frames"]}
+    pcs = {int(frame["pc"] or "0", 16) for stack in stacks for frame in stack["frames"]}
     return [hex(pc - start) for pc in sorted(pcs) if start <= pc < end]
 
 

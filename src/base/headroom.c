@@ -71,7 +71,8 @@ static size_t measure_headroom(void)
     AUTO_TEXT struct text membership = {0};
     file_read(AT_FDCWD, "/proc/self/cgroup", MIB, &membership);
     struct memory_use group = tightest_memory_group(text_string(&membership));
-    return MIN(left_on_machine(), group.limit - group.used);
+    uint64_t on_machine = left_on_machine();
+    return MIN(on_machine, group.limit - group.used);
 }
 
 size_t headroom_now(void)

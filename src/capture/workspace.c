@@ -20,7 +20,7 @@ struct error *workspace_new(size_t thread_capacity, struct workspace **result)
     size_t log_at = align_up(sizeof(**result) + thread_capacity * sizeof(struct thread), page);
 
     // Address-space limits and strict overcommit refuse the largest size.
-    size_t largest = MAX(MIN(MOST_BYTES, headroom_now() / 3), FEWEST_BYTES);
+    size_t share = headroom_now() / 3, largest = MAX(MIN(MOST_BYTES, share), FEWEST_BYTES);
     for (size_t capacity = largest; capacity >= FEWEST_BYTES; capacity /= 4) {
         size_t bytes_at =
             align_up(log_at + log_capacity(capacity) * sizeof(struct logged_span), page);

@@ -48,7 +48,8 @@ static void limit_memory(void)
 {
     size_t allowance = headroom_now() / 2;
     struct rlimit data = inherited.data;
-    data.rlim_cur = MIN(data.rlim_cur, data_size() + allowance + UNTOUCHED_DATA);
+    uint64_t most = data_size() + allowance + UNTOUCHED_DATA;
+    data.rlim_cur = MIN(data.rlim_cur, most);
     setrlimit(RLIMIT_DATA, &data);
     // Debug information is given up while there is still room to finish the report.
     guard_limit_growth(allowance / 4 * 3);

@@ -23,8 +23,8 @@ static GElf_Shdr section_of(const struct symbol_source *source, const Elf64_Sym 
 }
 
 /* With its address as the value. It touches no name, since that would fault in all the strings. */
-static inline const struct symbol_source *read_entry(const struct symtab *table, size_t index,
-                                                     Elf64_Sym *entry)
+__attribute__((always_inline)) static inline const struct symbol_source *
+read_entry(const struct symtab *table, size_t index, Elf64_Sym *entry)
 {
     const struct symbol_source *source = table->sources.items;
     for (; index >= source->count; source++)

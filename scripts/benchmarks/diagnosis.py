@@ -18,10 +18,14 @@ def cpu_seconds_of_diagnosis(bench: Bench, pid: int) -> float:
     around_call = [PRINT_CPU_TIME, "finish", PRINT_CPU_TIME]
     script = [
         "handle all nostop noprint pass",
+        "set follow-fork-mode child",
+        "break dumper_dump",
+        f"run -p {pid} >/dev/null",
+        "set follow-fork-mode parent",
         "break diagnosis_add_process",
         "break diagnosis_finish",
     ]
-    script += [f"run -p {pid} >/dev/null", *around_call, "continue", *around_call, "continue"]
+    script += ["continue", *around_call, "continue", *around_call, "continue"]
     command = [need("gdb"), "-nx", "-batch", *(f"-ex={line}" for line in script), bench.stackdump]
     output = subprocess.run(command, check=True, capture_output=True, text=True).stdout
     if "exited normally" not in output:

@@ -42,7 +42,7 @@ static void add_line(struct profile_lines *lines, unsigned depth, const char *sh
                                   depth, share, arena_strdup(&lines->arena, text_string(words))});
 }
 
-/* Where a stack has none of the program's code, its innermost function with a name must do. */
+/* Without a name in the program's code, its file must do; without such code, any function. */
 static void describe_where(struct text *text, const struct report_process *process, int index,
                            const struct wait *wait)
 {
@@ -51,11 +51,16 @@ static void describe_where(struct text *text, const struct report_process *proce
     describe_own_place(text, stack, wait);
     const struct report_frame *own = stack ? telling_frame(stack) : NULL;
     for (size_t i = own ? (size_t)(own - stack->frames.items) : 0;
-         stack && text->length == before && i < stack->frames.count; i++)
-        if (stack->frames.items[i].function)
-            describe_place(text, (struct source_place){stack->frames.items[i].function});
-    if (text->length == before)
-        text_add(text, stack ? "unnamed code" : "other places");
+         stack && text->length == before && i < stack->frames.count; i++) {
+        const struct report_frame *frame = &stack->frames.items[i];
+        if (frame->function && (!own || frame->role <= FRAME_LIBRARY))
+            describe_place(text, (struct source_place){frame->function});
+    }
+    if (text->length != before)
+        return;
+    text_add(text, stack ? "unnamed code" : "other places");
+    if (own && module_name(process, own->module))
+        text_printf(text, " of %s", module_name(process, own->module));
 }
 
 static void describe_doing(struct text *text, const struct report_process *process,

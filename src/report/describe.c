@@ -46,7 +46,7 @@ const char *stack_end_verb(enum stack_end end, bool is_plural)
     return is_plural ? "end early" : "ends early";
 }
 
-static const char *module_name(const struct report_process *process, int module)
+const char *module_name(const struct report_process *process, int module)
 {
     const char *path = module == NO_MODULE ? NULL : process->modules.items[module].path;
     return path ? path_basename(path) : NULL;

@@ -16,6 +16,8 @@ static inline bool frame_is_hidden(const struct report_stack *stack,
     return frame->plumbing && frame != stack->frames.items;
 }
 
+/* Without its directories; NULL for NO_MODULE. */
+const char *module_name(const struct report_process *process, int module);
 /* The function, or else module+0xoffset, or else the address. */
 void describe_function(struct text *text, const struct report_process *process,
                        const struct report_frame *frame);

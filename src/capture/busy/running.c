@@ -283,13 +283,27 @@ static bool pursue(struct tracer *tracer, bool is_instant)
     return is_instant && outcome == READ;
 }
 
+/* Then it has most likely just been woken, and waits for the CPU that we are on. */
+static bool takes_short_turns(const struct tracee *tracee)
+{
+    return tracee->counters.cpu_ns && tracee->counters.cpu_ns / NAP < tracee->counters.switches;
+}
+
 bool any_thread_runs(struct tracer *tracer)
 {
-    bool any_runs = false;
-    EACH_TRACEE (tracee, tracer)
-        any_runs |= tracee->role == ROLE_RUNNING && !catch_asleep(tracer, tracee) &&
-                    tracee->role == ROLE_RUNNING;
-    return any_runs;
+    for (bool has_napped = false;; has_napped = true) {
+        bool any_runs = false, all_will_sleep = true;
+        EACH_TRACEE (tracee, tracer) {
+            if (tracee->role != ROLE_RUNNING || catch_asleep(tracer, tracee) ||
+                tracee->role != ROLE_RUNNING)
+                continue;
+            any_runs = true;
+            all_will_sleep &= takes_short_turns(tracee);
+        }
+        if (!any_runs || !all_will_sleep || has_napped)
+            return any_runs;
+        clock_sleep(NAP);
+    }
 }
 
 bool hold_for_instant(struct tracer *tracer)

@@ -69,7 +69,7 @@ static struct task_history *earlier_run(const struct comparison *comparison,
                                         const struct report_thread *thread,
                                         struct task_history *was)
 {
-    if (thread->fiber == NO_FIBER)
+    if (thread->fiber == NO_FIBER || !comparison->earlier->has_fibers)
         return was;
     const struct task_history *fiber = find_task(
         comparison->earlier, task_key(0, 0, comparison->process->fibers.items[thread->fiber].id));
@@ -293,6 +293,7 @@ void history_add(struct history *history, const struct report_process *process)
     count_queues(&comparison);
     bool is_contended = has_contended_interpreter(process);
     vector_reserve(&comparison.places, process->stacks.count);
+    comparison.now.has_fibers = process->fibers.count;
     VECTOR_EACH (stack, &process->stacks)
         vector_push(&comparison.places, hash_stack(stack));
     VECTOR_EACH (thread, &process->threads)

@@ -39,6 +39,7 @@ struct history {
     int64_t interval;                  /* since the dump before; 0 if there was none */
     VECTOR(struct task_history) tasks; /* the last dump's threads, then its fibers */
     struct key_map by_key;
+    bool has_fibers; /* most samples list none */
 
     struct hash_map conditions; /* for each such finding of the last dump: when it was first seen */
 

@@ -8,6 +8,9 @@
 #define LEAST_STALL (200 * MILLISECOND)
 /* A busy thread is often found running a few times in a row. */
 #define LEAST_SAMPLES_OF_SPIN 10
+/* Fewer do if it had a CPU for this share of the time, and so did not rest between them. */
+#define LEAST_SAMPLES_OF_STEADY_SPIN 3
+#define STEADY_SHARE 0.9
 #define MOST_STALLS 200
 
 static void free_logged(struct logged_stall *logged)
@@ -60,13 +63,16 @@ static void note_stall(struct stall_log *log, const struct suspect *suspect,
 {
     const struct task_view *view = &suspect->view;
     struct logged_stall *logged = find_open(log, suspect, history);
+    const struct report_frame *loop = suspect_loop(suspect);
+    // In a stripped program the samples may share no frame but libc's outermost.
+    loop = loop && loop->role == FRAME_LIBC && view->stack->has_own_frames ? NULL : loop;
     struct stall stall = {view->thread->tid,
                           thread_name(view->thread),
                           logged ? logged->stall.began : history->time - suspect->lasted,
                           .goes_on = true,
                           view->thread->stack,
                           view->thread->wait,
-                          place_of_frame(view->stack, suspect_loop(suspect))};
+                          place_of_frame(view->stack, loop)};
     stall.duration = history->time - stall.began;
     // With more samples, a loop turns out to be further out.
     if (logged && (!stall.loops_in.function ||
@@ -87,6 +93,13 @@ static void note_stall(struct stall_log *log, const struct suspect *suspect,
         copy_stall(stall, (struct stack_copy){view->process, &logged->store, &logged->arena});
 }
 
+static bool has_surely_spun(const struct suspect *suspect, const struct history *history)
+{
+    bool is_steady = (double)suspect->history->used >= STEADY_SHARE * (double)suspect->lasted;
+    return suspect->lasted >=
+           (is_steady ? LEAST_SAMPLES_OF_STEADY_SPIN : LEAST_SAMPLES_OF_SPIN) * history->interval;
+}
+
 void stall_log_add(struct stall_log *log, const struct report *report, int index,
                    const struct history *history)
 {
@@ -95,8 +108,7 @@ void stall_log_add(struct stall_log *log, const struct report *report, int index
     VECTOR_EACH (suspect, &suspects.list)
         if (suspect->view.thread && suspect->reason <= REASON_ASKED &&
             suspect->lasted >= LEAST_STALL &&
-            (suspect->reason != REASON_SPINS ||
-             suspect->lasted >= LEAST_SAMPLES_OF_SPIN * history->interval))
+            (suspect->reason != REASON_SPINS || has_surely_spun(suspect, history)))
             note_stall(log, suspect, history);
     VECTOR_EACH (logged, &log->list)
         logged->stall.goes_on &= logged->stall.began + logged->stall.duration == history->time;

@@ -29,12 +29,17 @@ static bool names_a_coroutine(struct span names)
 
 bool module_may_have_coroutines(struct module *module)
 {
+    static const char key;
+    const bool *known = module_recall(module, &key);
+    if (known)
+        return *known;
     bool may = false;
     IN_MODULE (module, GUARD_FILE) {
         struct span names =
             module->file ? elf_file_section(module->file, ".strtab") : (struct span){0};
         // Opening every library's debug file would cost more than the rest of a small dump.
         may = names.size ? names_a_coroutine(names) : module->is_executable;
+        module_remember(module, &key, &may, sizeof(may));
     }
     return may;
 }

@@ -12,6 +12,7 @@ from support.paths import STACKDUMP, TARGETS
 from support.processes import PATIENCE, Target, assert_unharmed, thread_files, wait_until
 from support.programs import build
 from support.reports import dump, functions, parse_report, stackdump, thread_named
+from support.runtimes.python import python
 from support.runtimes.scripts import interpreter
 
 
@@ -103,6 +104,21 @@ def test_each_stall_has_its_place_and_length(start, tmp_path, case, seconds, whe
     assert 2 <= len(lengths) <= 5 and any(0.6 < n / 1000 / seconds < 1.4 for n in lengths), lengths
     text = words(stackdump("show", tmp_path / "profile.json"))
     assert re.search(r"\d stalls? of [^;]* s " + where, text), text
+
+
+@pytest.mark.unsanitized
+def test_a_stall_goes_on_through_samples_with_and_without_fibers(start):
+    target = start(python("debian"), TARGETS / "sampled/stalls.py")
+    (process,) = dump(target.pid, "--for", "5s", status=(0, 1))["processes"]
+    stalls = process["profile"]["stalls"]
+    assert any(s["duration_ms"] > 600 and "crunch" in functions(process, s) for s in stalls), stalls
+
+
+def test_a_stripped_program_is_not_placed_in_libc(start):
+    target = start(build("sampled/shares.c", "-s", name="stripped"))
+    profile = words(stackdump(target.pid, "--for", "1s")).split("Profile of")[1]
+    assert "100% unnamed code of stripped: waiting for mutex" in profile, profile
+    assert "start_thread:" not in profile and "__libc_start_call_main:" not in profile
 
 
 def test_an_idle_loop_has_no_stall(start):

@@ -102,6 +102,16 @@ def test_root_that_may_trace_and_not_read(start, public_dir):
     assert with_only("+sys_ptrace,+dac_read_search").returncode == 0
 
 
+def test_without_isal_whole_sections_give_the_same_frames(start):
+    target = start(build("symbols/chain.c"))
+    (process,) = dump(target.pid)["processes"]
+    (library,) = Path("/usr/lib").glob("*/libisal.so.?")
+    command = in_own_mounts(f"mount --bind /dev/null {library}", STACKDUMP, target.pid, "--json")
+    (without,) = parse_report(stackdump(*command[1:], program=command[0]).stdout)["processes"]
+    assert process["stacks"] == without["stacks"]
+    assert process["stacks"][0]["frames"][0]["file"].endswith("pause.c")
+
+
 def test_without_capstone_the_warning_names_it(start):
     target = start(build_go("system"))
     (library,) = Path("/usr/lib").glob("*/libcapstone.so.?")

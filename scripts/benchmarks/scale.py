@@ -38,10 +38,8 @@ def as_owner_and_as_root(bench: Bench) -> None:
         with Target(*owner, many, "clients", 2000) as target:
             target.read_until()
             wait_asleep(target.pid)
-            root, user = (
-                bench.measure(*caller, stackdump, "--children", target.pid).cpu_seconds
-                for caller in ([], owner)
-            )
+            root = bench.measure(stackdump, "--children", target.pid).cpu_seconds
+            user = bench.measure(*owner, stackdump, "--children", target.pid).cpu_seconds
     bench.figure("2,000 processes that wait for each other's sockets: CPU time", root, "s")
     bench.at_most("the same as their user, over that", user / root, 1.1, "x")
 

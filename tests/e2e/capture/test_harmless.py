@@ -3,6 +3,7 @@
 import fcntl
 import os
 import signal
+import socket
 import subprocess
 import sys
 from contextlib import contextmanager, suppress
@@ -11,6 +12,7 @@ import pytest
 from support.capture_targets import ask, harm_to, open_tracer, tracer_of, worker_of
 from support.paths import ROOT, STACKDUMP
 from support.processes import (
+    PATIENCE,
     assert_unharmed,
     thread_files,
     thread_states,
@@ -137,20 +139,38 @@ def test_output_that_nobody_reads_holds_no_thread(start):
 
 
 @contextmanager
-def between_survey_and_stop(start, target):
+def before_a_read_at_rest(start, target):
+    """Runs the body between the survey and the reading of a process that needs no tracer."""
+    ours, theirs = socket.socketpair()
+    env = {**os.environ, "STACKDUMP_RACE_POINT": f"prepared:{theirs.fileno()}"}
+    popen = {"stderr": subprocess.PIPE, "env": env, "pass_fds": [theirs.fileno()]}
+    with ours, theirs:
+        tool = start(STACKDUMP, "-p", target.pid, "-f", "json", ready=None, **popen)
+        ours.settimeout(PATIENCE)
+        assert ours.recv(1)
+        yield tool
+
+
+@contextmanager
+def before_the_tracer_looks(start, target):
     """Runs the body there, by holding the lock with which stackdumps take turns."""
     lock = os.open(f"/proc/{target.pid}/task", os.O_RDONLY)
     fcntl.flock(lock, fcntl.LOCK_EX)
-    tool = start(STACKDUMP, "-p", target.pid, "-f", "json", ready=None, stderr=subprocess.PIPE)
+    command = STACKDUMP, "-p", target.pid, "-f", "json", "--stop", "all"
+    tool = start(*command, ready=None, stderr=subprocess.PIPE)
     tracer = wait_until(lambda: tracer_of(tool.pid), "the tracer has started")
     wait_until(lambda: thread_files(tracer, "syscall")[tracer].startswith("230 "), "it naps")
     yield tool
     os.close(lock)
 
 
-def test_after_an_exec_the_report_is_of_the_new_program(start):
+after_the_survey = pytest.mark.parametrize("held", [before_a_read_at_rest, before_the_tracer_looks])
+
+
+@after_the_survey
+def test_after_an_exec_the_report_is_of_the_new_program(start, held):
     target = start(build("capture/churn.c"), "once")
-    with between_survey_and_stop(start, target) as tool:
+    with held(start, target) as tool:
         target.send()
         wait_until(lambda: thread_files(target.pid, "comm")[target.pid] == "sleep\n", "the exec")
         wait_asleep(target.pid)
@@ -160,11 +180,12 @@ def test_after_an_exec_the_report_is_of_the_new_program(start):
     assert_unharmed(target.pid)
 
 
-def test_a_process_that_inherits_the_id_is_not_touched(start):
+@after_the_survey
+def test_a_process_that_inherits_the_id_is_not_touched(start, held):
     need_root()
     impostor = build("capture/impostor.c")
     target = start(build("capture/churn.c"), "once")
-    with between_survey_and_stop(start, target) as tool:
+    with held(start, target) as tool:
         target.end()
         start(impostor, target.pid)
         wait_asleep(target.pid)

@@ -109,7 +109,8 @@ static enum step step_over_signal(struct walk *walk, struct cursor *cursor)
 
 static enum step step_by_source(struct walk *walk, const struct site *site, struct cursor *cursor)
 {
-    if (!site->source || !site->source->step)
+    // A source reads wherever it likes, and outer frames have only their window.
+    if (!site->source || !site->source->step || !walk->request->stack)
         return STEP_NO_RULE;
     struct cursor caller = *cursor;
     caller.via = site->rule.via;

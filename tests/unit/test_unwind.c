@@ -3,7 +3,7 @@
 #include "unwind/expression.h"
 #include "unwind/shape.h"
 #include "unwind/stack_table.h"
-#include "unwind/walk.h"
+#include "unwind/step.h"
 
 #include <dwarf.h>
 
@@ -68,6 +68,21 @@ UNIT_TEST(the_vector_length_of_aarch64_is_an_unknown_register)
     uint64_t value;
     assert_int_equal(expression_evaluate(&walk, &location, &registers, NULL, &value), STEP_NO_RULE);
     assert_int_equal(walk.missing_register, NO_REGISTER);
+}
+
+static enum step read_return_address(UNUSED struct code_source *self, struct memory *stack,
+                                     struct cursor *cursor)
+{
+    return memory_read_u64(stack, BASE, &cursor->registers.pc) ? STEP_DONE : STEP_UNREADABLE;
+}
+
+UNIT_TEST(a_runtime_is_not_asked_to_step_through_outer_frames)
+{
+    struct unwind_request only_a_window = {.window = CODE("\x88\x77\x66\x55\x44\x33\x22\x11")};
+    struct walk walk = {.arch = &arch_x86_64, .request = &only_a_window};
+    struct code_source source = {.step = read_return_address};
+    struct site site = {.kind = SITE_RULE, .rule.kind = RULE_CUSTOM, .source = &source};
+    assert_int_equal(step_by_site(&walk, &site, &(struct cursor){0}), STEP_NO_RULE);
 }
 
 UNIT_TEST(calls_are_read_backwards)
@@ -146,6 +161,7 @@ int main(void)
         cmocka_unit_test(expressions_compute),
         cmocka_unit_test(bad_expressions_fail),
         cmocka_unit_test(the_vector_length_of_aarch64_is_an_unknown_register),
+        cmocka_unit_test(a_runtime_is_not_asked_to_step_through_outer_frames),
         cmocka_unit_test(calls_are_read_backwards),
         cmocka_unit_test(an_alloca_on_one_path_makes_the_size_a_bound),
         cmocka_unit_test(a_call_that_never_returns_is_not_followed_into_the_next_function),

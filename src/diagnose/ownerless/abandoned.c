@@ -81,7 +81,9 @@ static void survey_others(struct judgement *judgement)
 static const char *what_it_holds_up(const struct judgement *judgement, const struct group *group)
 {
     const struct observation *seen = group->seen;
-    bool hangs_thread = judgement->is_all_stuck || (group->first.thread && seen->is_owed);
+    // A server that has lost a worker serves on with the others.
+    bool is_needed = group->first.thread && !judgement->inquiry->process->vitals.listener_count;
+    bool hangs_thread = judgement->is_all_stuck || (is_needed && seen->is_owed);
     VECTOR_EACH (member, &group->members)
         hangs_thread =
             hangs_thread ||

@@ -7,14 +7,29 @@ static int64_t wait_of(struct backlog backlog)
     return backlog.count ? backlog.longest ?: INT64_MAX : 0;
 }
 
+static bool has_emptied_queue(const struct vitals *child, const struct vitals *parent)
+{
+    for (size_t i = 0; i < parent->listener_count; i++) {
+        bool is_served = !parent->listeners[i].queued;
+        for (size_t k = 0; k < child->listener_count; k++)
+            is_served |= !child->listeners[k].queued &&
+                         same_string(child->listeners[k].address, parent->listeners[i].address);
+        if (!is_served)
+            return false;
+    }
+    return parent->listener_count && child->listener_count;
+}
+
 /* A parent that has handed its listener to workers is not the one to blame. */
 static bool leaves_it_to_children(const struct report *report, const struct report_process *parent)
 {
     VECTOR_EACH (child, &report->processes) {
         const struct traffic *traffic = &child->traffic;
-        if (child->ppid == parent->pid && traffic->unaccepted.count &&
-            same_string(child->host, parent->host) &&
-            traffic->unanswered.count + traffic->uncertain.count + traffic->unread.count)
+        if (child->ppid != parent->pid || !same_string(child->host, parent->host))
+            continue;
+        if (traffic->unaccepted.count
+                ? traffic->unanswered.count + traffic->uncertain.count + traffic->unread.count
+                : child->time > parent->time && has_emptied_queue(&child->vitals, &parent->vitals))
             return true;
     }
     return false;

@@ -8,6 +8,8 @@
 /* A thread that blocks for each such piece of CPU time takes turns with others, or with a device.
  */
 #define WORK_TIME (20 * MILLISECOND)
+/* An interpreter passes its lock on every 5 ms at most, so more sleeps than this are others. */
+#define LEAST_TURN MILLISECOND
 /* One that only retries uses less of a CPU than this. */
 #define RETRY_SHARE 0.05
 /* The kernel samples where CPU time goes, so one that makes no calls is charged a little too. */
@@ -91,9 +93,9 @@ static enum motion running_motion(const struct comparison *comparison,
     bool is_counted = from->has_work && to->has_work;
     // An interpreter's threads block for its lock, and our own stops count as sleeps too.
     bool has_excuse = run != was || run->takes_turns || now->takes_turns;
-    if (is_counted &&
-        (to->io_bytes != from->io_bytes ||
-         (!has_excuse && to->sleeps - from->sleeps > (uint64_t)(used / WORK_TIME) + 2)))
+    int64_t most_sleeps = has_excuse ? comparison->now.interval / LEAST_TURN : used / WORK_TIME;
+    if (is_counted && (to->io_bytes != from->io_bytes ||
+                       (run == was && to->sleeps - from->sleeps > (uint64_t)most_sleeps + 2)))
         return MOTION_PROGRESS;
     bool goes_on = run->motion == MOTION_SPINNING;
     now->used = (goes_on ? run->used : 0) + used;

@@ -23,7 +23,9 @@ def lookalike(start, *arguments):
 
 @pytest.mark.unsanitized
 @pytest.mark.parametrize("state", HEALTHY)
-@pytest.mark.parametrize("name", ["gunicorn", "haproxy", "dotnet", "redis-cli", "tar | xz"])
+@pytest.mark.parametrize(
+    "name", ["gunicorn", "haproxy", "dotnet", "jvm", "python pools", "redis-cli", "tar | xz"]
+)
 def test_a_healthy_program_is_not_accused(name, state):
     with staged(PROGRAMS[name], state) as stage:
         for caller in CALLERS:

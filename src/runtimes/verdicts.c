@@ -4,11 +4,12 @@
 #include "base/race_point.h"
 #include "remote/checked_view.h"
 
-#define MOST_READINGS 10
+#define MOST_READINGS 16
 /* A page may change and change back, so one verified reading could still be wrong. */
 #define VERIFIED_READINGS 2
-/* Without any, this many must agree. */
+/* For a guess, this many must agree: an object that is on the move can be missed six times. */
 #define REPEATED_READINGS 6
+#define UNVERIFIED_READINGS 14
 #define MOST_HOT_BYTES (4 * MIB)
 #define TIME_FOR_COLLECTION (10 * MILLISECOND)
 
@@ -74,9 +75,15 @@ static void read_after_stop(struct trial *trial, const struct snapshot *first)
     ranges_free(&present);
 }
 
+static bool is_verified(const struct trial *trial)
+{
+    return trial->verified >= VERIFIED_READINGS ||
+           (trial->verified && trial->agreed >= UNVERIFIED_READINGS);
+}
+
 static bool is_decided(const struct trial *trial)
 {
-    return (trial->agreed && !trial->verdicts->list.count) || trial->verified >= VERIFIED_READINGS;
+    return (trial->agreed && !trial->verdicts->list.count) || is_verified(trial);
 }
 
 static int compare_order(const void *left_item, const void *right_item)
@@ -104,9 +111,9 @@ void reach_verdicts(struct process *process, struct task_walk *walk, struct judg
         if (has_time)
             read_after_stop(&trial, first);
     }
-    verdicts->is_verified = trial.verified >= VERIFIED_READINGS ||
-                            (trial.verified && trial.agreed >= REPEATED_READINGS);
-    bool is_open = !is_decided(&trial) && !trial.verified && trial.agreed < REPEATED_READINGS;
+    verdicts->is_verified = is_verified(&trial);
+    bool is_open = !is_decided(&trial) &&
+                   trial.agreed < (trial.verified ? REPEATED_READINGS : UNVERIFIED_READINGS);
     verdicts->list.count = is_open ? 0 : verdicts->list.count;
     if (is_open && !has_time)
         warnings_add(walk->warnings, WARNING_NOTE, "heap_not_searched",

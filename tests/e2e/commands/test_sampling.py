@@ -109,9 +109,14 @@ def test_each_stall_has_its_place_and_length(start, tmp_path, case, seconds, whe
 @pytest.mark.unsanitized
 def test_a_stall_goes_on_through_samples_with_and_without_fibers(start):
     target = start(python("debian"), TARGETS / "sampled/stalls.py")
-    (process,) = dump(target.pid, "--for", "5s", status=(0, 1))["processes"]
-    stalls = process["profile"]["stalls"]
-    assert any(s["duration_ms"] > 600 and "crunch" in functions(process, s) for s in stalls), stalls
+
+    def has_long_stall():
+        """A loaded machine gives too few samples now and then."""
+        (process,) = dump(target.pid, "--for", "5s", status=(0, 1))["processes"]
+        stalls = process["profile"]["stalls"]
+        return any(s["duration_ms"] > 2000 and "crunch" in functions(process, s) for s in stalls)
+
+    wait_until(has_long_stall, "a stall is seen whole")
 
 
 def test_a_stripped_program_is_not_placed_in_libc(start):

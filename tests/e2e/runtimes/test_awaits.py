@@ -101,7 +101,9 @@ def settled_report(pid, language):
 
     def is_settled():
         reports.append(dump(pid))
-        return waits(reports[-1]["processes"][0], language).total() >= len(EXPECTED[language])
+        process = reports[-1]["processes"][0]
+        any_starts = any(fiber["state"] == "runnable" for fiber in process["fibers"])
+        return not any_starts and waits(process, language).total() >= len(EXPECTED[language])
 
     wait_until(is_settled, "all functions to be listed")
     return reports[-1]

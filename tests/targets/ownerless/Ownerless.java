@@ -110,6 +110,7 @@ public class Ownerless {
         source.getClass().getMethod("setPoolName", String.class).invoke(source, "shop");
         source.getClass().getMethod("setMaximumPoolSize", int.class).invoke(source, 2);
         source.getClass().getMethod("setConnectionTimeout", long.class).invoke(source, 600000L);
+        ((DataSource) source).getConnection().close(); // The others would queue while it starts the pool.
         for (int i = 0; i < leaked; i++) kept.add(((DataSource) source).getConnection());
         for (int i = 0; i < 6; i++)
             start("http-" + i, () -> {

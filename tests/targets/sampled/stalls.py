@@ -1,11 +1,11 @@
-"""A task holds up the event loop for a second, again and again."""
+"""A task holds up the event loop for three seconds, again and again."""
 
 import asyncio
 import time
 
 
 def crunch():
-    end = time.monotonic() + 1
+    end = time.monotonic() + 3
     while time.monotonic() < end:
         pass
 

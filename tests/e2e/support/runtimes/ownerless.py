@@ -77,4 +77,4 @@ def verdict(pid):
 
 def assert_healthy(pid, dumps=5):
     for _ in range(dumps):
-        assert not dump(pid, "--check", status=(0, 1))["findings"]
+        assert [f["summary"] for f in dump(pid, "--check", status=(0, 1))["findings"]] == []

@@ -7,9 +7,8 @@
 #define MOST_READINGS 16
 /* A page may change and change back, so one verified reading could still be wrong. */
 #define VERIFIED_READINGS 2
-/* For a guess, this many must agree: an object that is on the move can be missed six times. */
-#define REPEATED_READINGS 6
-#define UNVERIFIED_READINGS 14
+/* With only one, this many must agree. With none, any number can miss an object on the move. */
+#define REPEATED_READINGS 14
 #define MOST_HOT_BYTES (4 * MIB)
 #define TIME_FOR_COLLECTION (10 * MILLISECOND)
 
@@ -75,15 +74,11 @@ static void read_after_stop(struct trial *trial, const struct snapshot *first)
     ranges_free(&present);
 }
 
-static bool is_verified(const struct trial *trial)
-{
-    return trial->verified >= VERIFIED_READINGS ||
-           (trial->verified && trial->agreed >= UNVERIFIED_READINGS);
-}
-
 static bool is_decided(const struct trial *trial)
 {
-    return (trial->agreed && !trial->verdicts->list.count) || is_verified(trial);
+    return (trial->agreed && !trial->verdicts->list.count) ||
+           trial->verified >= VERIFIED_READINGS ||
+           (trial->verified && trial->agreed >= REPEATED_READINGS);
 }
 
 static int compare_order(const void *left_item, const void *right_item)
@@ -111,15 +106,15 @@ void reach_verdicts(struct process *process, struct task_walk *walk, struct judg
         if (has_time)
             read_after_stop(&trial, first);
     }
-    verdicts->is_verified = is_verified(&trial);
-    bool is_open = !is_decided(&trial) &&
-                   trial.agreed < (trial.verified ? REPEATED_READINGS : UNVERIFIED_READINGS);
-    verdicts->list.count = is_open ? 0 : verdicts->list.count;
-    if (is_open && !has_time)
-        warnings_add(walk->warnings, WARNING_NOTE, "heap_not_searched",
-                     "the heap was not searched for waits that nothing can end: %s",
-                     process->options->fibers == FIBERS_ALL ? "raise --timeout"
-                                                            : "use --fibers all");
+    if (!is_decided(&trial)) {
+        verdicts->list.count = 0;
+        const char *why = has_time ? "it changed too fast; dump again"
+                          : process->options->fibers == FIBERS_ALL ? "raise --timeout"
+                                                                   : "use --fibers all";
+        if (!has_time || trial.agreed)
+            warnings_add(walk->warnings, WARNING_NOTE, "heap_not_searched",
+                         "the heap was not searched for waits that nothing can end: %s", why);
+    }
     vector_sort(&verdicts->list, compare_order);
     checked_view_free(&trial.view);
     residency_free(&trial.search.pages);

@@ -23,7 +23,6 @@ struct verdict_on {
 
 struct verdicts {
     VECTOR(struct verdict_on) list;
-    bool is_verified; /* all were true at one instant */
 };
 
 struct judge {
@@ -33,8 +32,8 @@ struct judge {
 };
 
 /*
- * Gives those on which all readings agree, causes first. Where the first has none, that is the
- * only one, and the process is not stopped again. It keeps to the budget of --fibers.
+ * Gives those that were all true at one instant, causes first. Where the first has none, that is
+ * the only one, and the process is not stopped again. It keeps to the budget of --fibers.
  */
 void reach_verdicts(struct process *process, struct task_walk *walk, struct judge judge,
                     struct verdicts *verdicts);

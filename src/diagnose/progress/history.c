@@ -291,11 +291,11 @@ void history_add(struct history *history, const struct report_process *process)
                                             .traffic = process->traffic},
                                     .process = process};
     struct history *now = &comparison.now;
+    now->has_fibers = process->fibers.count;
     now->has_moved_bytes = now->traffic.fingerprint != history->traffic.fingerprint;
     count_queues(&comparison);
     bool is_contended = has_contended_interpreter(process);
     vector_reserve(&comparison.places, process->stacks.count);
-    comparison.now.has_fibers = process->fibers.count;
     VECTOR_EACH (stack, &process->stacks)
         vector_push(&comparison.places, hash_stack(stack));
     VECTOR_EACH (thread, &process->threads)

@@ -256,8 +256,7 @@ void go_observe_abandoned_waits(const struct go_listing *listing, struct go_stac
         bool is_owed =
             listed->kind >= AWAITS_WAIT_GROUP || starts_with(fiber->wait->kind, "chan send");
         observe_task(tasks->arena, &tasks->observed,
-                     (struct observation){WAIT_IS_ABANDONED, .is_proven = verdicts.is_verified,
-                                          .is_owed = is_owed},
+                     (struct observation){WAIT_IS_ABANDONED, .is_proven = true, .is_owed = is_owed},
                      (struct task_id){.fiber = fiber->id});
     }
     hash_map_free(&search.candidates);

@@ -220,7 +220,7 @@ static void note_starved_pool(struct java_survey *survey, const struct verdicts 
         hopeless += verdict->key < QUEUE_KEY &&
                     survey->threads.items[verdict->key].full_pool == queue->key - QUEUE_KEY;
     seen->pool.is_starved = hopeless == seen->pool.size && queue->dependents;
-    seen->is_proven = seen->pool.is_starved && verdicts->is_verified;
+    seen->is_proven = seen->pool.is_starved;
 }
 
 /* The full pool whose queue or worker could end that wait, or 0. */
@@ -261,7 +261,7 @@ void java_observe_abandoned_waits(struct java_survey *survey)
             task_ids_add(tasks->arena, &seen->waiters, thread->id);
         else if (!seen || !seen->pool.is_starved)
             observe_task(tasks->arena, &tasks->observed,
-                         (struct observation){WAIT_IS_ABANDONED, .is_proven = verdicts.is_verified,
+                         (struct observation){WAIT_IS_ABANDONED, .is_proven = true,
                                               .is_owed = is_owed(thread)},
                          thread->id);
     }

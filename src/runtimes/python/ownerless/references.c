@@ -260,7 +260,7 @@ void py_observe_unreferenced(struct py_world *world)
         const struct py_thread *thread = search.sleepers.items[verdict->key];
         if (!rests_on_purpose(world, thread))
             observe_task(tasks->arena, &tasks->observed,
-                         (struct observation){WAIT_IS_ABANDONED, .is_proven = verdicts.is_verified,
+                         (struct observation){WAIT_IS_ABANDONED, .is_proven = true,
                                               .is_owed = py_wait_is_owed(world, thread)},
                          py_task_id(thread));
     }

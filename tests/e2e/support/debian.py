@@ -1,14 +1,18 @@
 """Packages of any Debian suite and architecture, through an apt state that is not the system's."""
 
+import os
 import re
+import shlex
 import subprocess
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from .paths import CACHE, ROOT
+from .guests.host import on_host
+from .paths import CACHE, IS_ARM, ROOT
 from .programs import made_once, missing, need, need_root
 
+ARCHITECTURE = "arm64" if IS_ARM else "amd64"
 KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"
 
 
@@ -38,8 +42,9 @@ class Archive:
         return run("apt-cache", *self.options, *arguments)
 
     def image_of(self, metapackage):
-        """The name of the kernel package that it stands for."""
-        return re.search(r"Depends: (linux-image-\S+)", self.ask("depends", metapackage))[1]
+        """The name of the kernel package that it stands for, or is."""
+        image = re.search(r"Depends: (linux-image-\S+)", self.ask("depends", metapackage))
+        return image[1] if image else metapackage
 
     def packages(self):
         return sorted(self.downloads.glob("*.deb"))
@@ -70,19 +75,39 @@ def archive(architecture, suite=None):
         yield opened
 
 
+def _configure(root):
+    """What the packages' own scripts would do, as far as the tests need it."""
+    for folder in "bin", "lib", "lib64":
+        if not (root / folder).exists():
+            (root / folder).symlink_to(f"usr/{folder}")
+    (root / "etc/passwd").write_text("root:x:0:0::/root:/bin/sh\nnobody:x:65534:65534::/:/bin/sh\n")
+    (root / "etc/hosts").write_text("127.0.0.1 localhost\n")
+    links = {f"usr/bin/{tool.name}": tool for tool in root.glob("usr/lib/jvm/java-*-openjdk-*/bin/j*")}
+    links |= {"usr/bin/php": php for php in root.glob("usr/bin/php?.?")}
+    for module in root.glob("usr/share/php?.?-*/*/*.ini"):
+        links[f"etc/php/{module.parts[-3][3:6]}/cli/conf.d/{module.name}"] = module
+    for link, target in links.items():
+        (root / link).parent.mkdir(parents=True, exist_ok=True)
+        if not os.path.lexists(root / link):
+            (root / link).symlink_to(f"/{target.relative_to(root)}")
+
+
+def unpack_root(root, architecture, suite, packages):
+    root.mkdir()
+    with archive(architecture, suite) as debian:
+        debian.get("install", "--download-only", "--no-install-recommends", *packages)
+        for package in debian.packages():
+            run("dpkg-deb", "-x", package, root)
+    _configure(root)
+
+
+@on_host
 def debian_root(suite, *packages):
     """A file system with these packages of a suite unpacked."""
-    root = CACHE / "runtimes" / "-".join([suite, *packages])
+    root = CACHE / "runtimes" / "-".join([suite, *packages, ARCHITECTURE])
     with made_once(root) as needed:
         if needed:
-            root.mkdir()
-            with archive("amd64", suite) as debian:
-                debian.get("install", "--download-only", "--no-install-recommends", *packages)
-                for package in debian.packages():
-                    run("dpkg-deb", "-x", package, root)
-            for folder in "bin", "lib", "lib64":
-                if not (root / folder).exists():
-                    (root / folder).symlink_to(f"usr/{folder}")
+            unpack_root(root, ARCHITECTURE, suite, packages)
     return root
 
 
@@ -90,7 +115,17 @@ def in_root(root, *command):
     """A command that runs there and sees this checkout, as in a container. It needs root."""
     need_root()
     script = (
-        'for at in /proc /dev /sys /tmp "$1"; do mkdir -p "$0$at"; mount -R "$at" "$0$at"; done'
+        'for at in /proc /dev /sys /tmp "${TMPDIR:-/tmp}" "$1"; do mkdir -p "$0$at"; mount -R "$at" "$0$at"; done'
     )
     script += '; shift; exec chroot "$0" "$@"'
     return [need("unshare"), "--mount", "sh", "-ec", script, root, ROOT, *command]
+
+
+@on_host
+def program_of_suite(program, suite, *packages):
+    """A script that runs the program in its own root, under the same process ID."""
+    root = debian_root(suite, *packages)
+    script = root / Path(program).name
+    script.write_text(f'#!/bin/sh\nexec {shlex.join(map(str, in_root(root, program)))} "$@"\n')
+    script.chmod(0o755)
+    return script

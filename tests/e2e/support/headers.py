@@ -5,6 +5,7 @@ import tempfile
 from functools import cache
 from pathlib import Path
 
+from .guests.host import on_host
 from .paths import BUILD, ROOT
 from .programs import build, build_directory, made_once, need
 
@@ -13,6 +14,7 @@ STRICT = ("-Wall", "-Wextra", "-Wpedantic", "-Werror")
 
 
 @cache
+@on_host
 def installed_headers():
     """The include directory that `meson install` fills."""
     inputs = [*sorted(ROOT.glob("include/*/*")), ROOT / "src/runtimes/published/meson.build"]

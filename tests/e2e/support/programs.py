@@ -9,9 +9,10 @@ from contextlib import contextmanager
 
 import pytest
 
-from .paths import CACHE, ROOT, TARGETS
+from .guests.host import is_in_guest, on_host
+from .paths import CACHE, IS_CROSS, MACHINE, ROOT, TARGETS
 
-BUILT = ROOT / "build-targets"
+BUILT = ROOT / "build-targets" / MACHINE
 
 
 # The kernel's headers serve both word sizes, but Debian keeps them under the wider one's name.
@@ -64,24 +65,40 @@ def build_directory(inputs, *variant):
     return BUILT / f"{inputs[0].stem}-{digest.hexdigest()[:12]}"
 
 
+def c_compiler(name):
+    """The start of a command. Across, it finds the libraries that the guest has."""
+    if not IS_CROSS:
+        return [need(name)]
+    root, triple = os.environ["STACKDUMP_GUEST_ROOT"], f"{MACHINE}-linux-gnu"
+    libraries = [f"-idirafter{root}/usr/include", f"-L{root}/usr/lib/{triple}"]
+    if name.startswith("clang"):
+        return [need(name), f"--target={triple}", "-Qunused-arguments", *libraries]
+    if name not in ("gcc", "g++"):
+        pytest.skip(f"{name} does not build for {MACHINE} here")
+    return [need(f"{triple}-{name}"), *libraries]
+
+
+@on_host
 def build(source, *flags, compiler=None, name=None, first=()):
     """Compiles tests/targets/SOURCE with -g -O2 and then flags, once. Returns the output's path."""
     source = TARGETS / source
-    compiler = need(compiler or ("g++" if source.suffix == ".cc" else "gcc"))
+    compiler = c_compiler(compiler or ("g++" if source.suffix == ".cc" else "gcc"))
     headers = sorted({*TARGETS.glob("*.h"), *source.parent.glob("*.h"), *ROOT.glob("include/*/*")})
-    directory = build_directory([source, *headers], compiler, flags, name)
+    directory = build_directory([source, *headers], compiler[0], flags, name)
     output = directory / (name or source.stem)
     with made_once(directory) as needed:
         if needed:
             directory.mkdir()
             common = ["-g", "-O2", "-pthread", "-D_GNU_SOURCE", f"-I{TARGETS}"]
-            command = [compiler, *common, *first, source, "-o", output, *flags]
+            command = [*compiler, *common, *first, source, "-o", output, *flags]
             subprocess.run(command, check=True, cwd=directory)
     return output
 
 
 def conda_runtime(name, *packages):
     """The prefix of a conda-forge environment, which micromamba installs on first use."""
+    if is_in_guest():
+        pytest.skip(f"{name} is not to be had in a guest")
     prefix = CACHE / "runtimes" / name
     with made_once(prefix) as needed:
         if needed:

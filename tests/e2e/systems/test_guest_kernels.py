@@ -1,7 +1,7 @@
 """A part of the capture's tests on two of Debian's kernels. scripts/test-kernels runs them all."""
 
 import pytest
-from support.kernels import pytest_in_guest
+from support.guests.boot import pytest_in_guest
 
 pytestmark = pytest.mark.own_build
 
@@ -15,5 +15,5 @@ CHOSEN = (
 @pytest.mark.parametrize("version", ["6.1", "6.12"])
 def test_capture_and_harm(version):
     files = [f"tests/e2e/capture/test_{name}.py" for name in ("capture", "harmless", "least_touch")]
-    outcome = pytest_in_guest(version, *files, "-k", CHOSEN)
+    outcome = pytest_in_guest(version, *files, "-k", CHOSEN, settings={"CI": "true"})
     assert outcome.status == 0, outcome.output

@@ -3,6 +3,7 @@
 import re
 import subprocess
 
+from ..guests.host import on_host
 from ..paths import TARGETS
 from ..programs import build, build_directory, conda_runtime, made_once
 from .dotnet import build_assembly, dotnet_environment, dotnet_root
@@ -18,6 +19,7 @@ def marked_lines(source):
     return {mark[1]: number for mark, number in marks if mark}
 
 
+@on_host
 def kotlin_classes():
     prefix, source = conda_runtime("kotlin", "kotlin=2.3"), TARGETS / "awaits" / SOURCES["kotlin"]
     names = "kotlin-stdlib.jar", "kotlinx-coroutines-core-jvm.jar"

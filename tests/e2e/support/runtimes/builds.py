@@ -1,11 +1,10 @@
 """Every build of a runtime that is tested, and how each runs its program in targets/versions/."""
 
-import subprocess
-
-from ..debian import debian_root, in_root
-from ..paths import TARGETS
-from ..programs import build, build_directory, conda_runtime, made_once, need
-from . import dotnet, golang, jvm, python, scripts
+from ..debian import debian_root, in_root, run
+from ..guests.host import on_host
+from ..paths import MACHINE, TARGETS
+from ..programs import build
+from . import dotnet, golang, jvm, python, rust, scripts
 
 KNOWN = TARGETS / "versions"
 
@@ -44,19 +43,17 @@ def _in_debian(runtime, suite, source):
     packages, pattern = _PACKAGED[runtime]
     root = debian_root(suite, *packages)
     if not pattern:
-        return in_root(root, build(source)), in_root(root, "/lib/x86_64-linux-gnu/libc.so.6")
+        return in_root(root, build(source)), in_root(root, f"/lib/{MACHINE}-linux-gnu/libc.so.6")
     (program,) = (f"/{path.relative_to(root)}" for path in root.glob(pattern[1:]))
     return in_root(root, program, source), in_root(root, program, "--version")
 
 
-def _compile_rust(compiler, source):
-    directory = build_directory([source], compiler)
-    with made_once(directory) as needed:
-        if needed:
-            directory.mkdir()
-            flags = ["-g", "-O", "--edition=2021", f"-Clinker={need('gcc')}"]
-            subprocess.run([compiler, *flags, source], check=True, cwd=directory)
-    return directory / source.stem
+@on_host
+def _release(runtime, version):
+    """What a compiler says that it is."""
+    if runtime == "Go":
+        return run(golang.go_compiler(version), "version")
+    return run(f"{rust.toolchain(version)[0]}/rustc", "--version")
 
 
 def commands(runtime, version):
@@ -73,13 +70,9 @@ def commands(runtime, version):
         assembly = dotnet.build_assembly(source, "-debug:embedded", version=version)
         return [host, assembly], [host, "--list-runtimes"]
     if runtime == "Go":
-        return [golang.build_go(version, sources=[source])], [
-            golang.go_compiler(version),
-            "version",
-        ]
+        return [golang.build_go(version, sources=[source])], ["echo", _release(runtime, version)]
     if runtime == "Rust":
-        compiler = conda_runtime(f"rust-{version}", f"rust={version}") / "bin/rustc"
-        return [_compile_rust(compiler, source)], [compiler, "--version"]
+        return [rust.compile_rust(version, source)], ["echo", _release(runtime, version)]
     program = (
         python.python(version)
         if runtime == "Python"

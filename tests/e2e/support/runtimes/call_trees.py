@@ -4,7 +4,6 @@ Each is a tree of functions. A name spells its path, so step_0_2_1 is called onl
 from one line. Some leaves make a long read that a stop would cut short, and the program then exits.
 """
 
-import os
 import random
 import re
 import shutil
@@ -12,9 +11,10 @@ import subprocess
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from ..paths import CACHE
-from ..programs import BUILT, made_once, need
+from ..guests.host import on_host
+from ..programs import BUILT, c_compiler, made_once, need
 from ..reports import frames
+from .golang import go_environment
 
 DEPTH = 5
 READ_SIZE = 200_000
@@ -49,7 +49,7 @@ LANGUAGES = {
         "for (int i = 1; i < {threads}; i++) pthread_create(&t, 0, run, 0);\n"
         'puts("ready"); fflush(stdout); run(0); }}',
         lambda directory: [directory / "tree"],
-        lambda: [need("gcc"), "-g", "-O2", "-pthread", "tree.c", "-o", "tree"],
+        lambda: [*c_compiler("gcc"), "-g", "-O2", "-pthread", "tree.c", "-o", "tree"],
     ),
     # The runtime signals its own threads, so a read may be short in any case. They park instead.
     "go": Language(
@@ -134,6 +134,18 @@ LANGUAGES = {
 HAVE_THREADS = ["c", "go", "java", "python", "ruby"]
 
 
+@on_host
+def _build(name, source):
+    language, built = LANGUAGES[name], BUILT / f"tree-{name}-{random.Random(source).getrandbits(48):x}"
+    with made_once(built) as needed:
+        if needed:
+            built.mkdir()
+            (built / language.file).write_text(source)
+            if language.compile:
+                subprocess.run(language.compile(), check=True, cwd=built, env=go_environment())
+    return built
+
+
 class CallTree:
     """One program. `called_at` has the line from which each function is called."""
 
@@ -166,15 +178,7 @@ class CallTree:
 
     def install(self, directory):
         """The command. Its files are put into a directory that any user can read."""
-        source = "\n".join(self.lines) + "\n"
-        built = BUILT / f"tree-{self.name}-{random.Random(source).getrandbits(48):x}"
-        with made_once(built) as needed:
-            if needed:
-                built.mkdir()
-                (built / self.language.file).write_text(source)
-                if self.language.compile:
-                    environment = {**os.environ, "GOCACHE": str(CACHE / "go"), "GOFLAGS": ""}
-                    subprocess.run(self.language.compile(), check=True, cwd=built, env=environment)
+        built = _build(self.name, "\n".join(self.lines) + "\n")
         copy = shutil.copytree(built, directory / built.name, dirs_exist_ok=True)
         return self.language.command(copy)
 

@@ -3,8 +3,10 @@
 import os
 import subprocess
 
+from ..debian import ARCHITECTURE
+from ..guests.host import on_host
 from ..paths import CACHE, TARGETS
-from ..programs import build_directory, conda_runtime, made_once, need
+from ..programs import build_directory, c_compiler, conda_runtime, made_once, need
 
 
 def go_compiler(which):
@@ -15,6 +17,14 @@ def go_compiler(which):
     return conda_runtime(*wanted) / "bin" / "go"
 
 
+def go_environment(**settings):
+    settings |= {"CC": c_compiler("gcc")[0], "GOARCH": ARCHITECTURE, "GOCACHE": str(CACHE / "go")}
+    environment = {**os.environ, **settings, "GOTOOLCHAIN": "local", "GOFLAGS": ""}
+    environment.pop("GOROOT", None)
+    return environment
+
+
+@on_host
 def build_go(which, *flags, cgo=False, sources=None, experiment=""):
     compiler = go_compiler(which)
     sources = sources or [TARGETS / "go" / name for name in ["main.go", *["with_c.go"] * cgo]]
@@ -22,10 +32,7 @@ def build_go(which, *flags, cgo=False, sources=None, experiment=""):
     with made_once(directory) as needed:
         if needed:
             directory.mkdir()
-            settings = {"CGO_ENABLED": str(int(cgo)), "CC": "gcc", "GOCACHE": str(CACHE / "go")}
-            environment = {**os.environ, **settings, "GOTOOLCHAIN": "local", "GOFLAGS": ""}
-            environment["GOEXPERIMENT"] = experiment
-            environment.pop("GOROOT", None)
+            environment = go_environment(CGO_ENABLED=str(int(cgo)), GOEXPERIMENT=experiment)
             command = [compiler, "build", "-o", "waiters", *flags, *sources]
             subprocess.run(command, check=True, cwd=directory, env=environment)
     return directory / "waiters"

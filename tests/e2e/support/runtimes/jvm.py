@@ -4,34 +4,43 @@ import re
 import subprocess
 from pathlib import Path
 
-from ..debian import debian_root, in_root
+from ..debian import ARCHITECTURE, debian_root, in_root
+from ..guests.host import is_in_guest, on_host
 from ..paths import TARGETS
 from ..programs import build_directory, conda_runtime, made_once, need
 from ..reports import frames
 
 SOURCES = TARGETS / "jvm"
+IN_DEBIAN = 8, 11, 21, 25
 
 
 def tool(version, name):
-    """The start of a command. Those after 25 are Debian's unstable ones, in a root of their own."""
+    """The start of a command. What conda-forge lacks is Debian's unstable one, in its own root."""
     if version == 17:
         return [need(name)]
-    if isinstance(version, int) and version > 25:
+    if isinstance(version, int) and (version > 25 or (is_in_guest() and version in IN_DEBIAN)):
         root = debian_root("sid", f"openjdk-{version}-jdk-headless")
-        home = f"/usr/lib/jvm/java-{version}-openjdk-amd64"
+        home = f"/usr/lib/jvm/java-{version}-openjdk-{ARCHITECTURE}"
         return in_root(root, f"{home}/bin/{name}")
     return [conda_runtime(f"openjdk-{version}", f"openjdk={version}") / "bin" / name]
 
 
-def command(version, main, *flags, jars=()):
-    """`main` is a class in SOURCES, or the path of its source."""
-    source, oldest = (SOURCES / main).with_suffix(".java"), 21 if main == "Virtuals" else 8
+@on_host
+def compile_java(source, oldest=8):
+    """The directory of its classes."""
     classes = build_directory([source], "java", oldest)
     with made_once(classes) as needed:
         if needed:
             classes.mkdir()
             compiler = [*tool(oldest, "javac"), "-encoding", "UTF-8"]
             subprocess.run([*compiler, "-d", classes, source], check=True)
+    return classes
+
+
+def command(version, main, *flags, jars=()):
+    """`main` is a class in SOURCES, or the path of its source."""
+    source = (SOURCES / main).with_suffix(".java")
+    classes = compile_java(source, 21 if main == "Virtuals" else 8)
     quiet = ["-XX:-UsePerfData", "-Dfile.encoding=UTF-8", "-XX:ActiveProcessorCount=4"]
     return [
         *tool(version, "java"),

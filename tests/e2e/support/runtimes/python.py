@@ -6,6 +6,8 @@ import subprocess
 from functools import cache
 from pathlib import Path
 
+from ..debian import program_of_suite
+from ..guests.host import is_in_guest
 from ..paths import TARGETS
 from ..programs import build, conda_runtime, need
 from ..reports import frames
@@ -25,6 +27,8 @@ with_greenlet = on_versions(["3.6", "3.14"], ["debian", "3.10", "3.12", "3.14t"]
 def python(version):
     if version == "debian":
         return Path(need("/usr/bin/python3"))
+    if is_in_guest() and version in ("3.13", "3.14", "3.15"):
+        return program_of_suite(f"/usr/bin/python{version}", "sid", f"python{version}")
     wanted = f"python={version}"
     if version.endswith("t"):
         wanted = f"python={version[:-1]}.*=*t"

@@ -84,6 +84,6 @@ RECIPES = {
     "bash": Recipe("bash", partial(scripts.interpreter, "bash"), inspect_bash),
     "python": Recipe("Python", python.python, inspect_python, own_table="_Py_DebugOffsets"),
     "php": Recipe("PHP", partial(scripts.interpreter, "php"), inspect_php),
-    "ruby": Recipe("Ruby", partial(scripts.interpreter, "ruby"), inspect_ruby, ("x86_64",)),
+    "ruby": Recipe("Ruby", partial(scripts.interpreter, "ruby"), inspect_ruby),
     "julia": Recipe("Julia", julia.julia, inspect_julia, ("x86_64",)),
 }

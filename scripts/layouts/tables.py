@@ -6,7 +6,6 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
-from support.aarch64 import COMPILE, sysroot
 from support.paths import BUILD, ROOT
 
 from .recipes import Build, Recipe
@@ -48,8 +47,8 @@ def resolve(files: list[Path], wanted: list[tuple[str, str]]) -> list[list[int]]
 
 
 def compile_headers(runtime: str, build: Build, machine: str, output: Path) -> None:
-    target = COMPILE if machine == "aarch64" and sysroot() else ["--target=x86_64-linux-gnu"]
-    command = ["clang", *target, "-w", "-g", "-fno-eliminate-unused-debug-types", "-D_GNU_SOURCE"]
+    command = ["clang", f"--target={machine}-linux-gnu", "-w", "-g", "-D_GNU_SOURCE"]
+    command += ["-fno-eliminate-unused-debug-types"]
     command += ["-shared", "-nostdlib", "-fuse-ld=lld", "-fPIC", "-o", output]
     command += [f"-I{directory}" for directory in build.include]
     subprocess.run([*command, "-xc", folder_of(runtime) / "headers.h"], check=True)

@@ -1,15 +1,16 @@
-/* Instructions have one size and simple fields here, so no decoder is loaded. */
-#include "arch/arch.h"
+#include "arch/aarch64.h"
 
 #include <elf.h>
 #include <errno.h>
 #include <seccomp.h>
 #include <string.h>
 
-#define INSTRUCTION 4
+#define INSTRUCTION AARCH64_INSTRUCTION
 #define SVC 0xd4000001U
 #define BTI_C 0xd503245fU
 #define MOV_X8(number) (0xd2800008U | (number) << 5)
+#define PUSH_X16_AND_LR 0xa9bf7bf0U
+#define STUB_BASE 16
 #define SYSCALL_NUMBER_REGISTER 8
 #define RT_SIGRETURN 139
 #define CLONE 220
@@ -51,24 +52,14 @@ static bool decode_cpu_state(const void *regset, size_t size, struct cpu_state *
     return true;
 }
 
-/* 0, which is no instruction, outside the code. */
-static uint32_t instruction_at(struct span code, uint64_t address)
-{
-    uint32_t word = 0;
-    uint64_t offset = address - code.start;
-    if (address % INSTRUCTION == 0 && offset < code.size && code.size - offset >= INSTRUCTION)
-        memcpy(&word, code.bytes + offset, sizeof(word));
-    return word;
-}
-
 /* Before a stop the kernel forgets the call, and moves pc back onto it if it is to be restarted. */
 static void recover_syscall(struct span code, struct cpu_state *state)
 {
     struct registers *registers = &state->registers;
-    if (instruction_at(code, registers->pc) == SVC) {
+    if (aarch64_word_at(code, registers->pc) == SVC) {
         registers->pc += INSTRUCTION;
         state->syscall_result = -ERESTARTSYS;
-    } else if (instruction_at(code, registers->pc - INSTRUCTION) == SVC &&
+    } else if (aarch64_word_at(code, registers->pc - INSTRUCTION) == SVC &&
                (int64_t)registers->value[AARCH64_X0] == -EINTR) {
         state->syscall_result = -EINTR;
     } else {
@@ -88,7 +79,7 @@ static uint64_t find_interrupted_sp(struct span stack)
     struct signal_frame frame;
     for (size_t at = -stack.start % 16; at + sizeof(frame) <= stack.size; at += 16) {
         uint64_t address = stack.start + at;
-        if (instruction_at(stack, address + offsetof(struct signal_frame, first_record_magic)) !=
+        if (aarch64_word_at(stack, address + offsetof(struct signal_frame, first_record_magic)) !=
             VECTOR_RECORD_MAGIC)
             continue;
         memcpy(&frame, stack.bytes + at, sizeof(frame));
@@ -102,8 +93,8 @@ static uint64_t find_interrupted_sp(struct span stack)
 
 static bool is_sigreturn(struct span code)
 {
-    return instruction_at(code, code.start) == MOV_X8(RT_SIGRETURN) &&
-           instruction_at(code, code.start + INSTRUCTION) == SVC;
+    return aarch64_word_at(code, code.start) == MOV_X8(RT_SIGRETURN) &&
+           aarch64_word_at(code, code.start + INSTRUCTION) == SVC;
 }
 
 static bool decode_signal_frame(struct span bytes, struct registers *registers)
@@ -118,47 +109,11 @@ static bool decode_signal_frame(struct span bytes, struct registers *registers)
     return true;
 }
 
-static uint64_t signed_field(uint32_t word, unsigned lowest, unsigned width)
-{
-    uint64_t sign = UINT64_C(1) << (width - 1);
-    return ((word >> lowest & (2 * sign - 1)) ^ sign) - sign;
-}
-
-/* Only the flow of control: frames are found by their records, not by following sp. */
-static bool decode(struct span code, uint64_t address, struct instruction *instruction)
-{
-    static const struct {
-        uint32_t mask, bits;
-        enum flow flow;
-        unsigned lowest, width; /* of the offset to the target */
-    } forms[] = {
-        {0xfc000000, 0x94000000, FLOW_CALL, 0, 26},   /* bl */
-        {0xfc000000, 0x14000000, FLOW_JUMP, 0, 26},   /* b */
-        {0xff000000, 0x54000000, FLOW_BRANCH, 5, 19}, /* b.cond */
-        {0x7e000000, 0x34000000, FLOW_BRANCH, 5, 19}, /* cbz, cbnz */
-        {0x7e000000, 0x36000000, FLOW_BRANCH, 5, 14}, /* tbz, tbnz */
-        {0xfefff000, 0xd63f0000, FLOW_CALL},          /* blr, also with authentication */
-        {0xfefff000, 0xd61f0000, FLOW_JUMP_INDIRECT}, /* br */
-        {0xfffff000, 0xd65f0000, FLOW_RETURN},        /* ret */
-        {0xffe0001f, 0xd4200000, FLOW_TRAP},          /* brk */
-    };
-    uint32_t word = instruction_at(code, address);
-    *instruction = (struct instruction){.length = INSTRUCTION, .operand = NO_REGISTER};
-    for (size_t i = 0; i < ARRAY_SIZE(forms); i++) {
-        if ((word & forms[i].mask) != forms[i].bits)
-            continue;
-        instruction->flow = forms[i].flow;
-        if (forms[i].width)
-            instruction->target =
-                address + signed_field(word, forms[i].lowest, forms[i].width) * INSTRUCTION;
-    }
-    return word != 0;
-}
-
 static struct call_site call_before(struct span code)
 {
     struct instruction call;
-    if (!decode(code, code.start + code.size - INSTRUCTION, &call) || call.flow != FLOW_CALL)
+    if (!aarch64_decode(code, code.start + code.size - INSTRUCTION, &call) ||
+        call.flow != FLOW_CALL)
         return (struct call_site){CALL_NONE};
     return (struct call_site){call.target ? CALL_DIRECT : CALL_INDIRECT, call.target};
 }
@@ -166,19 +121,23 @@ static struct call_site call_before(struct span code)
 /* adrp x16, page; ldr x17, [x16, offset] */
 static struct call_site stub_jump(struct span code)
 {
-    uint64_t at = code.start + (instruction_at(code, code.start) == BTI_C ? INSTRUCTION : 0);
-    uint32_t page = instruction_at(code, at), load = instruction_at(code, at + INSTRUCTION);
-    if ((page & 0x9f00001f) != 0x90000010 || (load & 0xffc003ff) != 0xf9400211)
+    uint64_t at = code.start + (aarch64_word_at(code, code.start) == BTI_C ? INSTRUCTION : 0);
+    struct instruction page, load;
+    if (!aarch64_decode(code, at, &page) || !aarch64_decode(code, at + INSTRUCTION, &load) ||
+        page.move.kind != MOVE_VALUE || page.move.base != NO_REGISTER ||
+        page.move.reg != STUB_BASE || load.move.kind != MOVE_LOAD || load.move.base != STUB_BASE ||
+        load.move.reg != STUB_BASE + 1)
         return (struct call_site){CALL_NONE};
-    uint64_t pages = signed_field(page, 5, 19) << 2 | (page >> 29 & 3);
-    return (struct call_site){CALL_THROUGH_SLOT,
-                              align_down(at, 4096) + (pages << 12) + (load >> 10 & 0xfff) * 8};
+    return (struct call_site){CALL_THROUGH_SLOT, (uint64_t)(page.move.amount + load.move.amount)};
 }
 
-/* A stub leaves sp alone, and its return address in the link register. */
+/* A stub leaves sp alone. Only the one for lazy binding pushes a pair, four steps before its jump.
+ */
 static unsigned stub_depth(struct span code, uint64_t pc)
 {
-    (void)code, (void)pc;
+    for (uint64_t at = pc - INSTRUCTION; pc - at <= 4 * INSTRUCTION; at -= INSTRUCTION)
+        if (aarch64_word_at(code, at) == PUSH_X16_AND_LR)
+            return 2 * sizeof(uint64_t);
     return 0;
 }
 
@@ -186,8 +145,8 @@ static enum clone_position clone_position(struct span code, uint64_t pc)
 {
     /* The call is followed by a comparison, and then by the branch that parts the two sides. */
     for (uint64_t call = pc - INSTRUCTION; pc - call <= 2 * INSTRUCTION; call -= INSTRUCTION) {
-        uint32_t number = instruction_at(code, call - INSTRUCTION);
-        if (instruction_at(code, call) == SVC &&
+        uint32_t number = aarch64_word_at(code, call - INSTRUCTION);
+        if (aarch64_word_at(code, call) == SVC &&
             (number == MOV_X8(CLONE) || number == MOV_X8(CLONE3)))
             return CLONE_EITHER_SIDE;
     }
@@ -224,5 +183,5 @@ const struct arch arch_aarch64 = {
     .stub_jump = stub_jump,
     .stub_depth = stub_depth,
     .clone_position = clone_position,
-    .decode = decode,
+    .decode = aarch64_decode,
 };

@@ -1,6 +1,6 @@
 /*
  * All that differs between architectures, as one table each. Every one is
- * little-endian. A runtime's own per-architecture layouts are tables keyed by elf_machine.
+ * little-endian. What differs in a runtime is in its machine/ folder.
  */
 #pragma once
 
@@ -60,6 +60,7 @@ struct arch {
     unsigned pc;                    /* its DWARF number; the value is in registers.pc */
     unsigned return_address_column; /* in CFI */
     uint32_t callee_saved;          /* a mask of registers, without sp */
+    uint32_t unknown_to_libdw;      /* those of them that it calls undefined where CFI is silent */
     unsigned syscall_argument_register[SYSCALL_ARGUMENTS];
     unsigned syscall_result_register;
     unsigned call_pushes;           /* bytes; 0 if a call leaves its return address in a register */
@@ -109,6 +110,16 @@ struct arch {
 extern const struct arch arch_x86_64;
 extern const struct arch arch_aarch64;
 extern const struct arch arch_i386;
+
+/* Chooses among a runtime's tables, each of which has a file of that name. Any other gets NULL. */
+#define BY_MACHINE(arch, x86_64, aarch64)                                                          \
+    ((arch) == &arch_x86_64 ? (x86_64) : (arch) == &arch_aarch64 ? (aarch64) : NULL)
+
+/* The registers whose values a frame keeps for its caller, with the one for the return address. */
+static inline uint32_t arch_preserved(const struct arch *arch)
+{
+    return arch->callee_saved | (arch->call_pushes ? 0 : 1U << arch->return_address_column);
+}
 
 /* The one that this program runs on, or NULL if it has no table. */
 const struct arch *arch_native(void);

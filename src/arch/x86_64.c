@@ -109,6 +109,7 @@ const struct arch arch_x86_64 = {
     .return_address_column = X86_64_RIP,
     .callee_saved = 1U << X86_64_RBX | 1U << X86_64_RBP | 1U << X86_64_R12 | 1U << X86_64_R13 |
                     1U << X86_64_R14 | 1U << X86_64_R15,
+    .unknown_to_libdw = 1U << X86_64_RBX,
     .syscall_argument_register = {X86_64_RDI, X86_64_RSI, X86_64_RDX, X86_64_R10, X86_64_R8,
                                   X86_64_R9},
     .syscall_result_register = X86_64_RAX,

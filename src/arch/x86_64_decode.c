@@ -6,6 +6,7 @@
 
 #include <capstone.h>
 
+#define WORD 8
 #define QUOTED(number) #number
 #define CAPSTONE_LIBRARY(major) "libcapstone.so." QUOTED(major)
 
@@ -40,28 +41,6 @@ static void load_capstone(void)
 const char *decoder_failure(void)
 {
     return capstone.failure;
-}
-
-/* The DWARF number of sp or a callee-saved register, given any part of it. */
-static unsigned tracked_register(unsigned name)
-{
-    static const struct {
-        unsigned number;
-        uint16_t names[5];
-    } tracked[] = {
-        {X86_64_RSP, {X86_REG_RSP, X86_REG_ESP, X86_REG_SP, X86_REG_SPL}},
-        {X86_64_RBP, {X86_REG_RBP, X86_REG_EBP, X86_REG_BP, X86_REG_BPL}},
-        {X86_64_RBX, {X86_REG_RBX, X86_REG_EBX, X86_REG_BX, X86_REG_BL, X86_REG_BH}},
-        {X86_64_R12, {X86_REG_R12, X86_REG_R12D, X86_REG_R12W, X86_REG_R12B}},
-        {X86_64_R13, {X86_REG_R13, X86_REG_R13D, X86_REG_R13W, X86_REG_R13B}},
-        {X86_64_R14, {X86_REG_R14, X86_REG_R14D, X86_REG_R14W, X86_REG_R14B}},
-        {X86_64_R15, {X86_REG_R15, X86_REG_R15D, X86_REG_R15W, X86_REG_R15B}},
-    };
-    for (size_t i = 0; i < ARRAY_SIZE(tracked) && name != X86_REG_INVALID; i++)
-        for (size_t part = 0; part < ARRAY_SIZE(tracked[i].names); part++)
-            if (tracked[i].names[part] == name)
-                return tracked[i].number;
-    return NO_REGISTER;
 }
 
 static bool is_register(const cs_x86_op *operand, x86_reg name)
@@ -135,25 +114,45 @@ static void describe_move(const cs_x86_op *to, x86_reg from, int64_t amount,
         instruction->effect = EFFECT_FP_FROM_SP;
 }
 
+/* The DWARF number of a whole general register. */
+static unsigned word_register(unsigned name)
+{
+    static const uint16_t names[] = {X86_REG_RAX, X86_REG_RDX, X86_REG_RCX, X86_REG_RBX,
+                                     X86_REG_RSI, X86_REG_RDI, X86_REG_RBP, X86_REG_RSP};
+    for (unsigned number = 0; number < ARRAY_SIZE(names); number++)
+        if (names[number] == name)
+            return number;
+    return name >= X86_REG_R8 && name <= X86_REG_R15 ? 8 + name - X86_REG_R8 : NO_REGISTER;
+}
+
+/* `name` may be X86_REG_INVALID, for what is no register. */
+static void describe_push_or_pop(bool is_push, unsigned name, struct instruction *instruction)
+{
+    unsigned reg = name == X86_REG_RSP ? NO_REGISTER : word_register(name);
+    instruction->effect = EFFECT_SP_ADD;
+    instruction->amount = is_push ? -WORD : WORD;
+    if (reg != NO_REGISTER)
+        instruction->move =
+            (struct move){is_push ? MOVE_STORE : MOVE_LOAD, reg, X86_64_RSP, is_push ? -WORD : 0};
+}
+
 static void describe_effect(const cs_insn *decoded, struct instruction *instruction)
 {
     const cs_x86_op *first = &decoded->detail->x86.operands[0], *second = first + 1;
     switch (decoded->id) {
     case X86_INS_PUSH:
     case X86_INS_POP:
-        instruction->effect = decoded->id == X86_INS_PUSH ? EFFECT_PUSH : EFFECT_POP;
-        if (first->type == X86_OP_REG && first->reg != X86_REG_RSP)
-            instruction->operand = tracked_register(first->reg);
+        describe_push_or_pop(decoded->id == X86_INS_PUSH,
+                             first->type == X86_OP_REG ? first->reg : X86_REG_INVALID, instruction);
         break;
     case X86_INS_PUSHFQ:
-        instruction->effect = EFFECT_PUSH;
-        break;
     case X86_INS_POPFQ:
-        instruction->effect = EFFECT_POP;
+        describe_push_or_pop(decoded->id == X86_INS_PUSHFQ, X86_REG_INVALID, instruction);
         break;
     case X86_INS_LEAVE:
-        instruction->effect = EFFECT_LEAVE;
-        instruction->operand = X86_64_RBP;
+        instruction->effect = EFFECT_SP_FROM_FP;
+        instruction->amount = WORD;
+        instruction->move = (struct move){MOVE_LOAD, X86_64_RBP, X86_64_RBP};
         break;
     case X86_INS_ADD:
     case X86_INS_SUB:
@@ -174,18 +173,7 @@ static void describe_effect(const cs_insn *decoded, struct instruction *instruct
     }
 }
 
-/* The DWARF number of a whole general register. */
-static unsigned word_register(unsigned name)
-{
-    static const uint16_t names[] = {X86_REG_RAX, X86_REG_RDX, X86_REG_RCX, X86_REG_RBX,
-                                     X86_REG_RSI, X86_REG_RDI, X86_REG_RBP, X86_REG_RSP};
-    for (unsigned number = 0; number < ARRAY_SIZE(names); number++)
-        if (names[number] == name)
-            return number;
-    return name >= X86_REG_R8 && name <= X86_REG_R15 ? 8 + name - X86_REG_R8 : NO_REGISTER;
-}
-
-/* The same for a 32-bit half, which compilers write to make small numbers. */
+/* word_register for a 32-bit half, which compilers write to make small numbers. */
 static unsigned general_register(x86_reg name)
 {
     static const x86_reg halves[] = {X86_REG_EAX, X86_REG_EDX, X86_REG_ECX, X86_REG_EBX,
@@ -273,12 +261,11 @@ static void describe_writes(const cs_insn *decoded, struct instruction *instruct
                                     &written_count) != CS_ERR_OK)
         return;
     for (unsigned i = 0; i < written_count; i++) {
-        unsigned number = tracked_register(written[i]), any = containing_register(written[i]);
-        instruction->clobbered |= any == NO_REGISTER ? 0 : 1U << any;
-        if (number == X86_64_RSP)
+        unsigned number = written[i] == X86_REG_BH ? X86_64_RBX : containing_register(written[i]);
+        if (number == X86_64_RSP && instruction->effect == EFFECT_NONE)
             instruction->effect = EFFECT_SP_UNKNOWN;
-        else if (number != NO_REGISTER)
-            instruction->written |= 1U << number;
+        else if (number != X86_64_RSP && number != NO_REGISTER)
+            instruction->clobbered |= 1U << number;
     }
 }
 
@@ -293,14 +280,14 @@ bool x86_64_decode(struct span code, uint64_t address, struct instruction *instr
     if (!capstone.disassemble(capstone.handle, &bytes, &size, &address, capstone.decoded))
         return false;
 
-    *instruction = (struct instruction){.length = capstone.decoded->size, .operand = NO_REGISTER};
+    *instruction = (struct instruction){.length = capstone.decoded->size};
     instruction->referenced = referenced_data(capstone.decoded);
     instruction->move = move_of(capstone.decoded, instruction->referenced);
     instruction->small = small_move_of(capstone.decoded);
     describe_flow(capstone.decoded, instruction);
-    if (instruction->flow == FLOW_NEXT)
+    if (instruction->flow == FLOW_NEXT) {
         describe_effect(capstone.decoded, instruction);
-    if (instruction->flow == FLOW_NEXT && instruction->effect == EFFECT_NONE)
         describe_writes(capstone.decoded, instruction);
+    }
     return true;
 }

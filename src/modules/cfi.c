@@ -57,9 +57,7 @@ static bool is_default(const struct arch *arch, unsigned number, const struct lo
         return number == arch->sp && location->offset == 0;
     if (location->kind != LOCATION_UNDEFINED)
         return false;
-    // libdw's defaults leave out rbx, so it calls rbx undefined wherever the CFI is silent on it.
-    bool is_rbx = arch->elf_machine == EM_X86_64 && number == X86_64_RBX;
-    return is_rbx || !(arch->callee_saved >> number & 1);
+    return !((arch->callee_saved & ~arch->unknown_to_libdw) >> number & 1);
 }
 
 bool cfi_rule(Dwarf_CFI *cfi, const struct arch *arch, uint64_t address, struct arena *arena,

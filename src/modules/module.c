@@ -195,10 +195,10 @@ void module_data_used_by(struct module *module, const char *function, uint64_t *
                         module_read(module, match.address, bytes, MIN(match.size, sizeof(bytes))),
                         bytes};
     struct instruction instruction;
+    struct registers pages = {0};
     for (uint64_t at = code.start, found = 0;
          found < count && module->arch->decode(code, at, &instruction); at += instruction.length)
-        if (instruction.referenced)
-            data[found++] = instruction.referenced;
+        found += (data[found] = instruction_reference(&pages, &instruction)) != 0;
 }
 
 static struct symtab *symbols_of(struct module *module)

@@ -39,7 +39,9 @@ struct error *layout_find(struct layout *layout, const struct layout_search *sea
     AUTO_VECTOR(const struct layout_table *) candidates = {0};
     size_t nearest = 0;
     for (const struct layout_table *table = search->tables; table->series; table++) {
-        if (table->machine != search->module->arch->elf_machine)
+        const struct arch *arch = search->module->arch;
+        if (table->machine == ANY_64_BIT ? arch->word_size != sizeof(uint64_t)
+                                         : table->machine != arch->elf_machine)
             continue;
         oldest = oldest ?: table->series;
         newest = table->series;

@@ -20,6 +20,8 @@ struct layout_table {
 /* What those files are made of. The includer defines TABLED_FIELDS as their number. */
 #define LAYOUT(series, patch, machine, ...)                                                        \
     {series, patch, machine, (const struct field_place[TABLED_FIELDS]){__VA_ARGS__}},
+/* In place of a machine, for a runtime that lays out its objects itself. */
+#define ANY_64_BIT EM_NONE
 #define NO_PLACE                                                                                   \
     {                                                                                              \
         0                                                                                          \

@@ -71,6 +71,8 @@ void saved_stack_unwind(const struct instant *instant, const struct saved_stack 
     register_set(registers, snapshot->arch->sp, stack->sp);
     if (stack->fp)
         register_set(registers, snapshot->arch->fp, stack->fp);
+    if (stack->link)
+        register_set(registers, snapshot->arch->return_address_column, stack->link);
     unwind(instant->unwinder, &request, trace);
     if (stack->root == ROOT_TOP)
         end_at_stack_top(instant->unwinder, trace, stack->extent.end);

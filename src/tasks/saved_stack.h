@@ -15,6 +15,7 @@ struct saved_stack {
     uint64_t sp;                       /* 0 if the task has left no context */
     uint64_t fp;                       /* or 0 */
     const struct registers *registers; /* if more than those three are known; or NULL */
+    uint64_t link; /* the link register, of a function that has not saved it yet; or 0 */
     bool exact_pc;
     enum stack_root root;
     /* Where the stack lies. `start` may be 0. With a start, a thread that is in it runs the task.

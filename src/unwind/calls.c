@@ -5,6 +5,14 @@
 #define LONGEST_STUB 16
 #define LARGEST_INTERPRETER_FRAME (64 * KIB)
 
+/* The main stack is at the top of the address space, so the maps tell how wide that is. */
+uint64_t return_address_mask(const struct arch *arch, const struct maps *maps)
+{
+    if (!arch->signs_return_addresses || !maps->list.count)
+        return UINT64_MAX;
+    return UINT64_MAX >> __builtin_clzll((vector_last(&maps->list)->end - 1) | 1);
+}
+
 size_t unwinder_read_code(struct unwinder *unwinder, uint64_t address, void *buffer, size_t size)
 {
     struct module *module = module_set_find(unwinder->world.modules, address);

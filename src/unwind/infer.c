@@ -19,7 +19,7 @@ struct analysed {
     struct frame_shape shape;
 };
 
-/* What the code at a site says. The analyses run when first needed, where calls push. */
+/* What the code at a site says. The analyses run when first needed. */
 struct inference {
     bool in_module;
     bool in_start_routine;
@@ -69,7 +69,7 @@ static const struct frame_shape *from_entry(struct walk *walk, struct site *site
                                             const struct cursor *cursor)
 {
     struct analysed *result = &inference_at(walk, site, cursor)->from_entry;
-    if (!result->tried && walk->arch->call_pushes) {
+    if (!result->tried && walk->arch->decode) {
         AUTO_FREE(uint8_t) buffer = NULL;
         struct span code = function_code(walk->unwinder, cursor_address(cursor), &buffer);
         result->found =
@@ -83,7 +83,7 @@ static const struct frame_shape *from_return(struct walk *walk, struct site *sit
                                              const struct cursor *cursor)
 {
     struct analysed *result = &inference_at(walk, site, cursor)->from_return;
-    if (!result->tried && walk->arch->call_pushes) {
+    if (!result->tried && walk->arch->decode) {
         AUTO_FREE(uint8_t) buffer = xmalloc(CODE_BEFORE + CODE_AFTER);
         struct span code = code_around(walk->unwinder, site->pc, CODE_BEFORE, CODE_AFTER, buffer);
         result->found =
@@ -96,7 +96,9 @@ static const struct frame_shape *from_return(struct walk *walk, struct site *sit
 /* Moves the cursor to a caller that was guessed, if the stack bears the guess out. */
 static bool accept(struct walk *walk, const struct cursor *caller, struct cursor *cursor)
 {
-    if (cursor_sp(walk, caller) <= cursor_sp(walk, cursor) || !could_be_caller(walk, caller))
+    bool may_have_no_frame = cursor->exact_pc && !walk->arch->call_pushes;
+    if (cursor_sp(walk, caller) + may_have_no_frame <= cursor_sp(walk, cursor) ||
+        !could_be_caller(walk, caller))
         return false;
     *cursor = *caller;
     return true;
@@ -105,23 +107,10 @@ static bool accept(struct walk *walk, const struct cursor *caller, struct cursor
 /* shape may be NULL. */
 static bool step_by_shape(struct walk *walk, const struct frame_shape *shape, struct cursor *cursor)
 {
-    if (!shape || (shape->at_least && !shape->cfa_from_fp))
-        return false;
     struct saved_register saved[MAX_REGISTERS];
-    struct unwind_rule rule = {
-        .via = VIA_INFERRED,
-        .cfa = {LOCATION_REGISTER_PLUS, shape->base, shape->cfa_offset},
-        .return_address = {LOCATION_AT_CFA, .offset = -word_size(walk)},
-        .saved = saved,
-    };
-    if (shape->at_least)
-        rule.cfa = (struct location){LOCATION_REGISTER_PLUS, walk->arch->fp, shape->cfa_from_fp};
-    for (unsigned number = 0; number < walk->arch->register_count; number++) {
-        enum location_kind kind = shape->saved >> number & 1 ? LOCATION_AT_CFA : LOCATION_UNDEFINED;
-        if ((shape->saved | shape->lost) >> number & 1)
-            saved[rule.saved_count++] =
-                (struct saved_register){number, {kind, .offset = shape->saved_at[number]}};
-    }
+    struct unwind_rule rule;
+    if (!shape || !shape_rule(walk->arch, shape, saved, &rule))
+        return false;
     struct cursor caller = *cursor;
     return step_by_locations(walk, &rule, &caller) == STEP_DONE && accept(walk, &caller, cursor);
 }
@@ -201,6 +190,14 @@ static const struct frame_shape *fixed_generated_frame(struct walk *walk, struct
                : NULL;
 }
 
+static bool has_same_record(const struct walk *walk, const struct cursor *one,
+                            const struct cursor *other)
+{
+    unsigned fp = walk->arch->fp;
+    return one->registers.pc == other->registers.pc && register_known(&one->registers, fp) &&
+           one->registers.value[fp] == other->registers.value[fp];
+}
+
 /* Generated code may keep no chain, so the code counts where it finds a nearer caller. */
 static bool step_by_code_or_chain(struct walk *walk, struct site *site, struct cursor *cursor)
 {
@@ -210,8 +207,13 @@ static bool step_by_code_or_chain(struct walk *walk, struct site *site, struct c
     /* An interpreted callee extends such a frame. The chain would pass over it, and over others. */
     if (!has_code && fixed_generated_frame(walk, site, cursor))
         return false;
+    if (!has_code && step_by_link_register(walk, site, cursor))
+        return true;
     bool has_chain = step_by_chain(walk, &by_chain);
-    if (has_code && has_chain && cursor_sp(walk, &by_code) == cursor_sp(walk, &by_chain))
+    // A frame record need not be at the top of its frame, so the chain's sp may be too low.
+    if (has_code && has_chain &&
+        (cursor_sp(walk, &by_code) == cursor_sp(walk, &by_chain) ||
+         (!walk->arch->call_pushes && has_same_record(walk, &by_code, &by_chain))))
         by_code.via = VIA_FRAME_POINTER;
     else if (has_chain && !site->inference->in_module)
         has_code &= cursor_sp(walk, &by_code) < cursor_sp(walk, &by_chain);
@@ -236,7 +238,7 @@ static enum step step_without_rule(struct walk *walk, struct site *site, struct 
     if (inference->in_start_routine || is_newborn(walk, inference->clone, cursor))
         return STEP_OUTERMOST;
     if (step_by_depth(walk, inference->stub_depth, cursor) ||
-        step_by_link_register(walk, site, cursor) || step_by_code_or_chain(walk, site, cursor))
+        step_by_code_or_chain(walk, site, cursor))
         return STEP_DONE;
     return inference->clone == CLONE_ELSEWHERE ? STEP_NO_RULE : STEP_OUTERMOST;
 }
@@ -257,6 +259,9 @@ enum step step_by_inference(struct walk *walk, struct site *site, unsigned missi
 
 uint64_t least_frame_size(struct walk *walk, struct site *site, const struct cursor *cursor)
 {
+    // A frame record may lie at the very bottom of its frame.
+    if (!walk->arch->call_pushes)
+        return 0;
     const struct frame_shape *generated =
         site->kind == SITE_NO_RULE ? fixed_generated_frame(walk, site, cursor) : NULL;
     if (generated)

@@ -3,12 +3,15 @@
 #include "unwind/calls.h"
 #include "unwind/edges.h"
 
+#define LOOKED_AHEAD KIB
+
 /* The sp of a frame at this site whose record is at `record`. */
 static bool sp_at_record(const struct arch *arch, const struct site *site, uint64_t record,
                          uint64_t *sp)
 {
     const struct plain_rule *rule = &site->plain;
-    if (site->kind != SITE_PLAIN || rule->base != arch->sp)
+    // A runtime's frames may save the frame pointer without setting it.
+    if (site->kind != SITE_PLAIN || site->source || rule->base != arch->sp)
         return false;
     for (unsigned i = 0; i < rule->saved_count; i++) {
         if (rule->saved[i] == arch->fp) {
@@ -28,6 +31,25 @@ void settle_sp(struct walk *walk, struct cursor *caller)
                      caller->registers.value[arch->fp], &sp) &&
         sp >= cursor_sp(walk, caller))
         register_set(&caller->registers, arch->sp, sp);
+}
+
+/* Whether the code ahead overwrites the link register before it has any use for it. */
+static bool is_overwritten_next(struct walk *walk, uint64_t pc)
+{
+    const struct arch *arch = walk->arch;
+    unsigned link = arch->return_address_column;
+    uint8_t bytes[2 * LOOKED_AHEAD];
+    struct span code = code_around(walk->unwinder, pc, LOOKED_AHEAD, LOOKED_AHEAD, bytes);
+    struct instruction next;
+    for (size_t steps = 0; steps < LOOKED_AHEAD && arch->decode(code, pc, &next); steps++) {
+        if (next.clobbered >> link & 1)
+            return true;
+        if (move_stores(next.move, link, &(int64_t){0}) || next.effect == EFFECT_FP_FROM_SP ||
+            next.flow > FLOW_JUMP)
+            return false;
+        pc = next.flow == FLOW_JUMP ? next.target : pc + next.length;
+    }
+    return false;
 }
 
 bool step_by_link_register(struct walk *walk, const struct site *site, struct cursor *cursor)
@@ -53,7 +75,7 @@ bool step_by_link_register(struct walk *walk, const struct site *site, struct cu
         bool is_spent = function_at(walk->unwinder, registers->pc, &function) &&
                         (caller.registers.pc - function.address <= function.size ||
                          edge_judge_caller(walk, &caller, registers->pc) == EDGE_WRONG);
-        if (is_saved || is_spent)
+        if (is_saved || is_spent || is_overwritten_next(walk, registers->pc))
             return false;
     }
     settle_sp(walk, &caller);

@@ -6,6 +6,7 @@ sources += files(
   'libunwind.c',
   'link_register.c',
   'scan.c',
+  'shape.c',
   'shape_from_entry.c',
   'shape_from_return.c',
   'sites.c',

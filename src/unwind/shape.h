@@ -2,6 +2,7 @@
 #pragma once
 
 #include "arch/arch.h"
+#include "modules/code_source.h"
 
 struct frame_shape {
     unsigned base; /* the CFA is this register, sp or fp, plus cfa_offset */
@@ -19,3 +20,6 @@ bool shape_from_entry(const struct arch *arch, struct span code, uint64_t pc, bo
 /* The frame at pc, by following paths from there to a return. Needs no function bounds. */
 bool shape_from_return(const struct arch *arch, struct span code, uint64_t pc, bool exact_pc,
                        struct frame_shape *shape);
+/* The rule for such a frame, whose `saved` is the given array. False if the shape gives none. */
+bool shape_rule(const struct arch *arch, const struct frame_shape *shape,
+                struct saved_register saved[MAX_REGISTERS], struct unwind_rule *rule);

@@ -1,6 +1,8 @@
 #include "base/vector.h"
 #include "unwind/shape.h"
 
+#include <stdlib.h>
+
 #define SLOT 8
 #define LARGEST_FRAME (1 << 30)
 
@@ -33,28 +35,34 @@ struct analysis {
 
 static void overwrite(struct frame_shape *shape, uint32_t registers, const struct arch *arch)
 {
-    shape->lost |= registers & ~shape->saved;
+    shape->lost |= registers & arch_preserved(arch) & ~shape->saved;
     if (registers >> arch->fp & 1)
         shape->cfa_from_fp = 0;
 }
 
-static void push(struct frame_shape *shape, unsigned number)
+/* Where a load or a store goes, counted from the CFA. False if that is not in the frame. */
+static bool slot_of(const struct arch *arch, const struct frame_shape *shape, struct move move,
+                    int32_t *slot)
 {
-    shape->cfa_offset += SLOT;
-    if (number == NO_REGISTER || shape->at_least || (shape->saved | shape->lost) >> number & 1)
-        return;
-    shape->saved |= 1U << number;
-    shape->saved_at[number] = -shape->cfa_offset;
+    bool by_sp = move.base == arch->sp && !shape->at_least;
+    if ((move.kind != MOVE_LOAD && move.kind != MOVE_STORE) ||
+        llabs(move.amount) >= LARGEST_FRAME ||
+        !(by_sp || (move.base == arch->fp && shape->cfa_from_fp)))
+        return false;
+    *slot = (int32_t)move.amount - (by_sp ? shape->cfa_offset : shape->cfa_from_fp);
+    return true;
 }
 
-static void pop(struct frame_shape *shape, unsigned number, const struct arch *arch)
+static void save_or_restore(const struct arch *arch, struct frame_shape *shape, enum move_kind kind,
+                            unsigned number, int32_t slot)
 {
-    if (number != NO_REGISTER) {
-        overwrite(shape, 1U << number, arch);
-        if (!shape->at_least && shape->saved_at[number] == -shape->cfa_offset)
-            shape->saved &= ~(1U << number);
+    uint32_t bit = 1U << number & arch_preserved(arch);
+    if (kind == MOVE_STORE && bit & ~(shape->saved | shape->lost)) {
+        shape->saved |= bit;
+        shape->saved_at[number] = slot;
+    } else if (kind == MOVE_LOAD && shape->saved_at[number] == slot) {
+        shape->saved &= ~bit;
     }
-    shape->cfa_offset -= SLOT;
 }
 
 static void sp_from_fp(struct frame_shape *shape, int32_t amount)
@@ -71,34 +79,21 @@ static bool apply(const struct arch *arch, const struct instruction *instruction
     int32_t amount = instruction->amount;
     if (instruction->effect != EFFECT_NONE && (amount >= LARGEST_FRAME || amount <= -LARGEST_FRAME))
         return false;
-    switch (instruction->effect) {
-    case EFFECT_NONE:
-        break;
-    case EFFECT_PUSH:
-        push(shape, instruction->operand);
-        break;
-    case EFFECT_POP:
-        pop(shape, instruction->operand, arch);
-        break;
-    case EFFECT_SP_ADD:
+    struct move move = instruction->move;
+    int32_t slot;
+    bool has_slot = slot_of(arch, shape, move, &slot);
+    if (instruction->effect == EFFECT_SP_ADD)
         shape->cfa_offset -= amount;
-        break;
-    case EFFECT_SP_FROM_FP:
+    else if (instruction->effect == EFFECT_SP_FROM_FP)
         sp_from_fp(shape, amount);
-        break;
-    case EFFECT_FP_FROM_SP:
-        overwrite(shape, 1U << arch->fp, arch);
-        shape->cfa_from_fp = shape->at_least ? 0 : MIN(shape->cfa_offset - amount, LARGEST_FRAME);
-        break;
-    case EFFECT_LEAVE:
-        sp_from_fp(shape, 0);
-        pop(shape, arch->fp, arch);
-        break;
-    case EFFECT_SP_UNKNOWN:
-        shape->at_least = true;
-        break;
-    }
-    overwrite(shape, instruction->written, arch);
+    shape->at_least |= instruction->effect == EFFECT_SP_UNKNOWN;
+    overwrite(shape, instruction->clobbered, arch);
+    if (instruction->effect == EFFECT_FP_FROM_SP && !shape->at_least)
+        shape->cfa_from_fp = MIN(shape->cfa_offset - amount, LARGEST_FRAME);
+    if (has_slot)
+        save_or_restore(arch, shape, move.kind, move.reg, slot);
+    if (has_slot && move.has_second)
+        save_or_restore(arch, shape, move.kind, move.second, slot + SLOT);
     return shape->cfa_offset >= 0 && shape->cfa_offset < LARGEST_FRAME && shape->cfa_from_fp >= 0;
 }
 

@@ -18,7 +18,7 @@ struct path {
     uint32_t pushed; /* registers that this path saved, so their values at pc are the caller's */
     uint32_t written;
     uint32_t popped;
-    struct value popped_from[MAX_REGISTERS];
+    struct value pushed_to[MAX_REGISTERS], popped_from[MAX_REGISTERS];
 };
 
 struct search {
@@ -32,53 +32,48 @@ struct search {
 
 static const struct value unknown = {NO_REGISTER, 0};
 
-static void pop(const struct arch *arch, struct path *path, unsigned number)
+static struct value plus(struct value value, int64_t amount)
 {
-    if (number != NO_REGISTER) {
-        uint32_t bit = 1U << number;
+    return (struct value){value.base, value.offset + amount};
+}
+
+static void save_or_restore(const struct arch *arch, struct path *path, enum move_kind kind,
+                            unsigned number, struct value slot)
+{
+    uint32_t bit = 1U << number & arch_preserved(arch);
+    if (kind == MOVE_STORE && bit & ~(path->written | path->popped | path->pushed)) {
+        path->pushed |= bit;
+        path->pushed_to[number] = slot;
+    } else if (kind == MOVE_LOAD) {
+        // A register may also be put aside in the middle of a function, with a value of its own.
+        struct value own = path->pushed_to[number];
+        bool is_own = path->pushed & bit && (slot.base != own.base || slot.offset == own.offset);
         path->written &= ~bit;
-        path->popped |= bit & ~path->pushed;
-        path->popped_from[number] = path->sp;
+        path->popped = is_own ? path->popped & ~bit : path->popped | bit;
+        path->popped_from[number] = slot;
     }
-    if (number == arch->fp)
-        path->fp = unknown;
-    path->sp.offset += SLOT;
 }
 
 static void apply(const struct arch *arch, const struct instruction *instruction, struct path *path)
 {
-    switch (instruction->effect) {
-    case EFFECT_NONE:
-        break;
-    case EFFECT_PUSH:
-        if (instruction->operand != NO_REGISTER)
-            path->pushed |= 1U << instruction->operand & ~path->written & ~path->popped;
-        path->sp.offset -= SLOT;
-        break;
-    case EFFECT_POP:
-        pop(arch, path, instruction->operand);
-        break;
-    case EFFECT_SP_ADD:
-        path->sp.offset += instruction->amount;
-        break;
-    case EFFECT_SP_FROM_FP:
-        path->sp = (struct value){path->fp.base, path->fp.offset + instruction->amount};
-        break;
-    case EFFECT_FP_FROM_SP:
-        path->fp = (struct value){path->sp.base, path->sp.offset + instruction->amount};
-        path->written |= 1U << arch->fp;
-        break;
-    case EFFECT_LEAVE:
-        path->sp = path->fp;
-        pop(arch, path, arch->fp);
-        break;
-    case EFFECT_SP_UNKNOWN:
+    struct move move = instruction->move;
+    bool in_frame =
+        move.base == arch->sp || (move.base == arch->fp && path->fp.base != NO_REGISTER);
+    struct value slot = plus(move.base == arch->sp ? path->sp : path->fp, move.amount);
+    if (instruction->effect == EFFECT_SP_ADD || instruction->effect == EFFECT_SP_FROM_FP)
+        path->sp =
+            plus(instruction->effect == EFFECT_SP_ADD ? path->sp : path->fp, instruction->amount);
+    else if (instruction->effect == EFFECT_SP_UNKNOWN)
         path->sp = unknown;
-        break;
+    path->written |= instruction->clobbered & arch_preserved(arch);
+    if (instruction->clobbered >> arch->fp & 1)
+        path->fp = instruction->effect == EFFECT_FP_FROM_SP ? plus(path->sp, instruction->amount)
+                                                            : unknown;
+    if (in_frame && (move.kind == MOVE_LOAD || move.kind == MOVE_STORE)) {
+        save_or_restore(arch, path, move.kind, move.reg, slot);
+        if (move.has_second)
+            save_or_restore(arch, path, move.kind, move.second, plus(slot, SLOT));
     }
-    path->written |= instruction->written;
-    if (instruction->written >> arch->fp & 1)
-        path->fp = unknown;
 }
 
 static bool shape_at_return(const struct search *search, const struct path *path,
@@ -107,7 +102,7 @@ static bool shape_at_return(const struct search *search, const struct path *path
         }
     }
     shape->lost &= ~shape->saved;
-    return true;
+    return !(shape->lost & ~arch->callee_saved);
 }
 
 static bool follow(struct search *search, struct path path, struct frame_shape *shape)
@@ -159,7 +154,10 @@ bool shape_from_return(const struct arch *arch, struct span code, uint64_t pc, b
 {
     AUTO_FREE(bool) visited = xcalloc(code.size + 1, sizeof(*visited));
     struct search search = {arch, code, exact_pc, visited, .budget = MOST_INSTRUCTIONS};
-    bool found = follow(&search, (struct path){pc, {arch->sp, 0}, {arch->fp, 0}}, shape);
+    // The call before pc has used the link register, if there is one.
+    uint32_t spent = exact_pc ? 0 : arch_preserved(arch) & ~arch->callee_saved;
+    bool found =
+        follow(&search, (struct path){pc, {arch->sp, 0}, {arch->fp, 0}, .written = spent}, shape);
     for (size_t i = 0; !found && i < search.pending.count; i++)
         found = follow(&search, search.pending.items[i], shape);
     vector_free(&search.pending);

@@ -13,19 +13,11 @@
 #define MOST_KEPT_REGISTERS 1000000
 #define MOST_STACK_SWITCHES 256
 
-/* The main stack is at the top of the address space, so the maps tell how wide that is. */
-static uint64_t address_mask(const struct unwind_world *world)
-{
-    if (!world->arch->signs_return_addresses || !world->maps->list.count)
-        return UINT64_MAX;
-    return UINT64_MAX >> __builtin_clzll((vector_last(&world->maps->list)->end - 1) | 1);
-}
-
 struct unwinder *unwinder_new(const struct unwind_world *world)
 {
     struct unwinder *unwinder = xcalloc(1, sizeof(*unwinder));
     unwinder->world = *world;
-    unwinder->address_mask = address_mask(world);
+    unwinder->address_mask = return_address_mask(world->arch, world->maps);
     return unwinder;
 }
 

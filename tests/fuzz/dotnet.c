@@ -1,9 +1,9 @@
 /* The input is a .NET assembly. Its end is also read as a method's unwind data. */
 #include "support/fuzz.h"
 
+#include "runtimes/dotnet/machine/abi.h"
 #include "runtimes/dotnet/metadata.h"
 #include "runtimes/dotnet/pe_image.h"
-#include "runtimes/dotnet/unwind_info.h"
 
 #include <string.h>
 
@@ -36,8 +36,8 @@ static void read_unwind_data(struct memory *memory, uint64_t end)
     struct arena arena = {0};
     struct unwind_rule rule;
     for (uint64_t address = code.start; address < code.end; address += UNWIND_DATA_SIZE / 4) {
-        clr_unwind_rule(memory, &code, address, false, &arena, &rule);
-        clr_unwind_rule(memory, &code, address, true, &arena, &rule);
+        clr_abi_x86_64.unwind_rule(memory, &code, address, false, &arena, &rule);
+        clr_abi_x86_64.unwind_rule(memory, &code, address, true, &arena, &rule);
     }
     arena_free(&arena);
 }

@@ -123,8 +123,20 @@ static void step_newborn(pid_t tid)
     vector_free(&thread.calls);
 }
 
+/* On aarch64 the thread stands on the trap, not behind it. */
+static void pass_trap(pid_t tid)
+{
+    uint64_t set[64];
+    struct iovec vector = {set, sizeof(set)};
+    require(ptrace(PTRACE_GETREGSET, tid, NT_PRSTATUS, &vector) == 0, "read the registers");
+    if (target.arch == &arch_aarch64)
+        set[AARCH64_PC] += target.arch->longest_call;
+    require(ptrace(PTRACE_SETREGSET, tid, NT_PRSTATUS, &vector) == 0, "pass the trap");
+}
+
 static void step_main(pid_t pid)
 {
+    pass_trap(pid);
     struct stepped_thread thread = {pid, "main"};
     unwind_from(read_registers(pid));
     require(trace.end == END_OUTERMOST, "unwind the first stack");

@@ -1,4 +1,4 @@
-#include "runtimes/dotnet/unwind_info.h"
+#include "runtimes/dotnet/machine/abi.h"
 #include "unit.h"
 
 #define START 0x1000
@@ -33,7 +33,8 @@ static void assert_frame(unsigned offset, bool interrupted, int64_t size, size_t
     struct clr_code code = {CLR_METHOD, 0, START, UNWIND_INFO, UNWIND_INFO};
     struct arena arena = {0};
     struct unwind_rule rule;
-    assert_true(clr_unwind_rule(&memory, &code, START + offset, interrupted, &arena, &rule));
+    assert_true(
+        clr_abi_x86_64.unwind_rule(&memory, &code, START + offset, interrupted, &arena, &rule));
     assert_int_equal(rule.cfa.base, X86_64_RSP);
     assert_int_equal(rule.cfa.offset, size);
     assert_int_equal(rule.saved_count, saved_count);

@@ -18,9 +18,9 @@ static const struct field fields[] = {
 #define TABLED_FIELDS FIELD_COUNT
 // clang-format off
 static const struct layout_table tables[] = {
-    LAYOUT("1.0", 0, EM_NONE, {0, 8}, {8, 4}, {12, 1, 2, 3}, {16, 8})
-    LAYOUT("1.0", 5, EM_NONE, {8, 8}, {0, 4}, {4, 1, 2, 3}, NO_PLACE)
-    LAYOUT("1.1", 0, EM_NONE, NO_PLACE, {8, 4}, {12, 1, 2, 3}, {16, 8})
+    LAYOUT("1.0", 0, ANY_64_BIT, {0, 8}, {8, 4}, {12, 1, 2, 3}, {16, 8})
+    LAYOUT("1.0", 5, ANY_64_BIT, {8, 8}, {0, 4}, {4, 1, 2, 3}, NO_PLACE)
+    LAYOUT("1.1", 0, ANY_64_BIT, NO_PLACE, {8, 4}, {12, 1, 2, 3}, {16, 8})
     {0}
 };
 // clang-format on
@@ -60,7 +60,7 @@ static bool has_next_at(struct layout *layout, void *offset)
 /* Where NEXT is in the layout that is chosen, or -1. */
 static int64_t choose(const char *release, uint64_t *true_offset)
 {
-    struct arch machine = {.elf_machine = EM_NONE};
+    struct arch machine = {.word_size = 8};
     struct module module = {.arch = &machine};
     struct layout_search search = {
         fields, FIELD_COUNT, tables, &module, .complete = has_next_at, true_offset};

@@ -215,11 +215,13 @@ static bool frame_holds_for_reading(struct process_dump *dump, uint64_t return_a
     struct instruction instruction;
     bool holds = false;
     uint64_t referenced = 0;
+    struct registers pages = {0};
     for (uint64_t at = code.start; dump->snapshot->arch->decode(code, at, &instruction) &&
                                    at + instruction.length < return_address;
          at += instruction.length) {
+        uint64_t data = instruction_reference(&pages, &instruction);
         if (instruction.flow != FLOW_CALL) {
-            referenced = instruction.referenced ?: referenced;
+            referenced = data ?: referenced;
             continue;
         }
         uint64_t callee = unwinder_call_before(dump->unwinder, at + instruction.length).target;

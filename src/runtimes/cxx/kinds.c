@@ -12,7 +12,6 @@
 #define CLANG_RESUME ".resume"
 #define LONGEST_CODE MIB
 #define FIRST_OWN_BYTE 16
-#define REGISTERS 16
 
 /* Few symbols have a dot, and memchr is several times as fast as memmem. */
 static bool names_a_coroutine(struct span names)
@@ -176,7 +175,7 @@ static void find_stores(struct reading *reading, struct address_range range)
 {
     const struct coroutine_kind *kind = reading->kind;
     struct span code = code_of(kind, range, reading->arena);
-    int64_t values[REGISTERS] = {0};
+    int64_t values[MAX_REGISTERS] = {0};
     uint32_t known = 0;
     struct instruction next;
     for (uint64_t at = code.start; code.size && kind->module->arch->decode(code, at, &next);

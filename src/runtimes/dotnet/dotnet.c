@@ -1,8 +1,8 @@
 /* .NET: names, lines and unwind rules for its managed code, and its threads. */
 #include "base/text.h"
+#include "runtimes/dotnet/machine/abi.h"
 #include "runtimes/dotnet/method_names.h"
 #include "runtimes/dotnet/threads.h"
-#include "runtimes/dotnet/unwind_info.h"
 #include "runtimes/runtime.h"
 
 static struct clr_code find_code(struct dotnet *dotnet, uint64_t address)
@@ -41,14 +41,15 @@ static bool rule_at(struct code_source *self, uint64_t address, bool exact_pc, s
                     struct unwind_rule *rule)
 {
     struct dotnet *dotnet = CONTAINER_OF(self, struct dotnet, source);
-    if (dotnet->process->target->arch->elf_machine != EM_X86_64)
+    const struct clr_abi *abi = clr_abi_for(dotnet->process->target->arch);
+    if (!abi)
         return false;
     if (!exact_pc && is_hijacked(dotnet, address + 1)) {
         rule->kind = RULE_CUSTOM;
         return true;
     }
     struct clr_code code = find_code(dotnet, address);
-    return clr_unwind_rule(dotnet->clr.memory, &code, address, exact_pc, arena, rule);
+    return abi->unwind_rule(dotnet->clr.memory, &code, address, exact_pc, arena, rule);
 }
 
 static void warn_of_damage(struct dotnet *dotnet, uint64_t image)

@@ -5,6 +5,7 @@ sources += files(
   'dotnet.c',
   'il_offsets.c',
   'live_objects.c',
+  'machine/x86_64.c',
   'metadata.c',
   'method_names.c',
   'observe.c',
@@ -12,7 +13,6 @@ sources += files(
   'pe_image.c',
   'pools.c',
   'threads.c',
-  'unwind_info.c',
   'waits.c',
 )
 runtimes += 'dotnet'

@@ -1,20 +1,9 @@
 #include "runtimes/gdb_jit/relocate.h"
 
 #include "base/alloc.h"
+#include "runtimes/gdb_jit/machine/abi.h"
 
 #include <string.h>
-
-static const struct relocation_type {
-    uint16_t machine;
-    uint16_t type;
-    uint8_t size; /* 0: it says nothing about code */
-    bool relative;
-} relocation_types[] = {
-    {EM_X86_64, R_X86_64_64, 8, false},       {EM_X86_64, R_X86_64_32, 4, false},
-    {EM_X86_64, R_X86_64_32S, 4, false},      {EM_X86_64, R_X86_64_PC32, 4, true},
-    {EM_X86_64, R_X86_64_PC64, 8, true},      {EM_X86_64, R_X86_64_NONE, 0, false},
-    {EM_X86_64, R_X86_64_DTPOFF32, 0, false}, {EM_X86_64, R_X86_64_DTPOFF64, 0, false},
-};
 
 struct object {
     uint8_t *image;
@@ -57,9 +46,10 @@ static void place_symbols(const struct object *object, const Elf64_Shdr *table)
 
 static const struct relocation_type *find_type(uint16_t machine, uint32_t type)
 {
-    for (size_t i = 0; i < ARRAY_SIZE(relocation_types); i++)
-        if (relocation_types[i].machine == machine && relocation_types[i].type == type)
-            return &relocation_types[i];
+    const struct jit_abi *abi = jit_abi_for(arch_by_machine(machine));
+    for (size_t i = 0; abi && i < ARRAY_SIZE(abi->relocations); i++)
+        if (abi->relocations[i].type == type)
+            return &abi->relocations[i];
     return NULL;
 }
 

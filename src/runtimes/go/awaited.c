@@ -6,7 +6,7 @@
 
 #define WORD 8
 #define SEMAPHORE_TREES 251
-#define TREE_SIZE 64
+#define LEAST_TREE_SIZE 64
 #define TREE_ROOT 8
 #define TELLING_FRAMES 8
 #define MAX_DESCRIPTOR (1 << 24)
@@ -79,16 +79,50 @@ struct semaphores {
     struct hash_map by_goroutine; /* the first entry of the queue that it is in */
 };
 
+struct tree_roots {
+    struct address_range table;
+    size_t count;
+    uint64_t entries[SEMAPHORE_TREES];
+};
+
+/* A semaphore's address picks its tree, which shows what is a root and what is not. */
+static struct tree_roots read_roots(const struct remote *live, uint64_t table, uint64_t tree_size)
+{
+    struct tree_roots roots = {{table, table + SEMAPHORE_TREES * tree_size}};
+    for (uint64_t tree = 0; tree < SEMAPHORE_TREES; tree++) {
+        uint64_t entry = remote_word(live, table + tree * tree_size + TREE_ROOT);
+        uint64_t semaphore = entry ? remote_get(live, entry, ENTRY_ELEMENT) : 0;
+        if (semaphore && semaphore / WORD % SEMAPHORE_TREES == tree)
+            roots.entries[roots.count++] = entry;
+    }
+    return roots;
+}
+
+/* Each tree is padded to a cache line, whose size depends on the release. */
+static struct tree_roots find_roots(const struct go_listing *listing, const struct remote *live)
+{
+    AUTO_OWNER(struct go_references, addresses) tables = {0};
+    go_find_semaphores(listing->layout, &tables);
+    struct tree_roots best = {0};
+    VECTOR_EACH (table, &tables.addresses)
+        for (uint64_t size = LEAST_TREE_SIZE; size <= listing->code->abi->widest_cache_line;
+             size *= 2) {
+            struct tree_roots roots = read_roots(live, *table, size);
+            if (roots.count > best.count)
+                best = roots;
+        }
+    return best;
+}
+
 /* A tree has one entry for each semaphore, and from that hang the others that wait for it. */
 static void read_semaphores(struct go_listing *listing, const struct remote *live,
                             struct semaphores *semaphores)
 {
     AUTO_VECTOR(uint64_t) pending = {0};
-    uint64_t table = go_find_semaphores(listing->layout);
-    listing->semaphores =
-        (struct address_range){table, table + (uint64_t)SEMAPHORE_TREES * TREE_SIZE};
-    for (uint64_t tree = 0; table && tree < SEMAPHORE_TREES; tree++)
-        vector_push(&pending, remote_word(live, table + tree * TREE_SIZE + TREE_ROOT));
+    struct tree_roots roots = find_roots(listing, live);
+    listing->semaphores = roots.table;
+    while (roots.count)
+        vector_push(&pending, roots.entries[--roots.count]);
     while (pending.count) {
         uint64_t first = pending.items[--pending.count];
         for (uint64_t entry = first; entry; entry = remote_get(live, entry, ENTRY_NEXT_WAITER)) {

@@ -5,8 +5,7 @@ static bool is_within(struct address_range stack, const struct trace_frame *fram
     return frame->sp >= stack.start && frame->sp < stack.end;
 }
 
-/* cgocallback has a frame on each stack. That on the thread's starts with where the one before is.
- */
+/* cgocallback has a frame on each stack. That on the thread's says where the one before is. */
 void go_add_callers_in_c(const struct go_code *code, struct address_range stack, uint64_t system_sp,
                          struct trace *trace)
 {
@@ -28,7 +27,8 @@ void go_add_callers_in_c(const struct go_code *code, struct address_range stack,
             vector_push(&whole.frames, in_c.frames.items[count]);
         if (count == in_c.frames.count && in_c.end != END_OUTERMOST && trace->end == END_OUTERMOST)
             trace->end = END_UNCERTAIN;
-        if (!memory_read_u64(&code->instant->snapshot->bytes.memory, system_sp, &system_sp))
+        if (!memory_read_u64(&code->instant->snapshot->bytes.memory,
+                             system_sp + code->abi->earlier_callback_at, &system_sp))
             system_sp = 0;
     }
     vector_free(&in_c.frames);

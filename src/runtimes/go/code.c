@@ -1,8 +1,10 @@
 #include "runtimes/go/code.h"
 
 #include "base/text.h"
+#include "unwind/shape.h"
 
 #define WORD 8
+#define LONGEST_FUNCTION (16 * KIB)
 #define STACK_TOP_IN_G 8
 
 /* A signal handler made these seem called by the instruction that it interrupted. */
@@ -68,18 +70,47 @@ static void forget_registers(const struct arch *arch, struct arena *arena, struc
             saved[rule->saved_count++] = (struct saved_register){number, {LOCATION_UNDEFINED}};
 }
 
-static bool find_rule(struct code_source *self, uint64_t address, UNUSED bool exact_pc,
+static struct span code_of(const struct go_function *function, uint8_t bytes[LONGEST_FUNCTION])
+{
+    size_t size = MIN(function->end - function->entry, LONGEST_FUNCTION);
+    return (struct span){function->entry,
+                         module_read(function->image->module, function->entry, bytes, size), bytes};
+}
+
+static bool rule_by_code(const struct go_code *code, const struct frame *frame, uint64_t pc,
+                         bool exact_pc, struct arena *arena, struct unwind_rule *rule)
+{
+    uint8_t bytes[LONGEST_FUNCTION];
+    struct frame_shape shape;
+    bool found =
+        shape_from_entry(code->arch, code_of(&frame->function, bytes), pc, exact_pc, &shape) &&
+        shape_rule(code->arch, &shape, arena_alloc(arena, MAX_REGISTERS * sizeof(*rule->saved)),
+                   rule);
+    rule->via = VIA_RUNTIME;
+    return found;
+}
+
+static bool keeps_return_in_register(const struct go_code *code, const struct frame *frame)
+{
+    return !code->arch->call_pushes && frame->size <= 0;
+}
+
+static bool find_rule(struct code_source *self, uint64_t address, bool exact_pc,
                       struct arena *arena, struct unwind_rule *rule)
 {
     const struct go_code *code = CONTAINER_OF(self, struct go_code, source);
-    const struct arch *arch = code->process->target->arch;
+    const struct arch *arch = code->arch;
     struct frame frame;
     if (!frame_at(code, address, &frame))
         return false;
+    if (code->abi->own_frame && same_string(frame.name, code->abi->own_frame))
+        return rule_by_code(code, &frame, address + !exact_pc, exact_pc, arena, rule);
+    int64_t size = (int64_t)frame.size + arch->call_pushes;
     *rule = (struct unwind_rule){
         .via = VIA_RUNTIME,
-        .cfa = {LOCATION_REGISTER_PLUS, arch->sp, (int64_t)frame.size + WORD},
-        .return_address = {LOCATION_AT_CFA, .offset = -WORD},
+        .cfa = {LOCATION_REGISTER_PLUS, arch->sp, size},
+        .return_address = {LOCATION_AT_CFA,
+                           .offset = go_return_address_at(code, frame.size) - size},
     };
     forget_registers(arch, arena, rule);
     /* Go's own walk stops at a signal handler. cgocallback has a frame on each of its stacks. */
@@ -89,25 +120,76 @@ static bool find_rule(struct code_source *self, uint64_t address, UNUSED bool ex
         flags = 0;
     if (flags & GO_TOP_FRAME)
         rule->kind = RULE_OUTERMOST;
-    else if (flags & GO_WRITES_SP || string_in(frame.name, injected))
+    else if (flags & GO_WRITES_SP || string_in(frame.name, injected) ||
+             keeps_return_in_register(code, &frame))
         rule->kind = RULE_CUSTOM;
     return true;
 }
 
 /* Leaves a frame whose sp is, or was before it switched stacks, `sp`. */
-static enum step leave(const struct arch *arch, const struct frame *frame, uint64_t sp,
+static enum step leave(const struct go_code *code, const struct frame *frame, uint64_t sp,
                        struct memory *stack, struct cursor *cursor)
 {
-    uint64_t slot = sp + (uint64_t)frame->size, return_address;
-    if (!memory_read_u64(stack, slot, &return_address))
-        return STEP_UNREADABLE;
+    const struct arch *arch = code->arch;
+    uint64_t return_address;
+    if (!keeps_return_in_register(code, frame)) {
+        if (!memory_read_u64(stack, sp + (uint64_t)go_return_address_at(code, frame->size),
+                             &return_address))
+            return STEP_UNREADABLE;
+    } else if (register_known(&cursor->registers, arch->return_address_column)) {
+        return_address = cursor->registers.value[arch->return_address_column];
+    } else {
+        return STEP_LOST;
+    }
     *cursor = (struct cursor){
-        .registers.pc = return_address,
+        .registers.pc = return_address & code->address_mask,
         .via = VIA_RUNTIME,
         .switched_stack = sp != cursor->registers.value[arch->sp],
     };
-    register_set(&cursor->registers, arch->sp, slot + WORD);
+    register_set(&cursor->registers, arch->sp, sp + (uint64_t)frame->size + arch->call_pushes);
     return STEP_DONE;
+}
+
+static enum step leave_injected(const struct go_code *code, const struct frame *frame,
+                                struct memory *stack, struct cursor *cursor)
+{
+    const struct arch *arch = code->arch;
+    struct registers *registers = &cursor->registers;
+    enum step status = leave(code, frame, registers->value[arch->sp], stack, cursor);
+    uint64_t link;
+    if (status != STEP_DONE)
+        return status;
+    cursor->exact_pc = true;
+    if (code->abi->injected_room && memory_read_u64(stack, registers->value[arch->sp], &link))
+        register_set(registers, arch->return_address_column, link);
+    registers->value[arch->sp] += code->abi->injected_room;
+    return STEP_DONE;
+}
+
+/*
+ * /proc does not give a sleeper's link register. But the return address at its sp is its caller's,
+ * and so tells that function. If that has several calls to the leaf, the line is a guess.
+ */
+static enum step leave_leaf_in_place(const struct go_code *code, const struct frame *leaf,
+                                     struct memory *stack, struct cursor *cursor)
+{
+    uint64_t sp = cursor->registers.value[code->arch->sp], outer;
+    struct go_function caller;
+    if (!memory_read_u64(stack, sp, &outer) ||
+        !go_code_function_at(code, unwinder_call_before(code->instant->unwinder, outer).target,
+                             &caller))
+        return STEP_LOST;
+    uint8_t bytes[LONGEST_FUNCTION];
+    struct span span = code_of(&caller, bytes);
+    struct instruction next;
+    size_t calls = 0;
+    for (uint64_t at = span.start; code->arch->decode(span, at, &next); at += next.length) {
+        if (next.flow != FLOW_CALL || next.target != leaf->function.entry)
+            continue;
+        *cursor = (struct cursor){{at + next.length}, .via = calls++ ? VIA_INFERRED : VIA_RUNTIME};
+        register_set(&cursor->registers, code->arch->sp, sp);
+    }
+    return calls ? STEP_DONE : STEP_LOST;
 }
 
 /* Moves the cursor only if the frame turns out to be at `sp`: its caller called this function. */
@@ -115,7 +197,10 @@ static bool try_leaving(const struct go_code *code, const struct frame *frame, u
                         struct memory *stack, struct cursor *cursor)
 {
     struct cursor caller = *cursor;
-    if (leave(code->process->target->arch, frame, sp, stack, &caller) != STEP_DONE)
+    // Without a frame, only the frame pointer shows whether sp is still the caller's.
+    bool has_left = keeps_return_in_register(code, frame) &&
+                    cursor->registers.value[code->arch->fp] + WORD != sp;
+    if (has_left || leave(code, frame, sp, stack, &caller) != STEP_DONE)
         return false;
     struct call_site call = unwinder_call_before(code->instant->unwinder, caller.registers.pc);
     char called[GO_NAME_SIZE];
@@ -131,8 +216,9 @@ static bool try_leaving(const struct go_code *code, const struct frame *frame, u
 static enum step leave_cgo_call(const struct go_code *code, const struct frame *frame,
                                 struct memory *stack, struct cursor *cursor)
 {
-    uint64_t sp = cursor->registers.value[code->process->target->arch->sp], depth, g, top;
-    if (!memory_read_u64(stack, sp, &depth) || !memory_read_u64(stack, sp + WORD, &g))
+    uint64_t sp = cursor->registers.value[code->arch->sp], depth, g, top;
+    if (!memory_read_u64(stack, sp + code->abi->cgo_depth_at, &depth) ||
+        !memory_read_u64(stack, sp + code->abi->cgo_goroutine_at, &g))
         return STEP_UNREADABLE;
     /* Without a goroutine there was no switch, and the note is sp itself. */
     if (!g)
@@ -145,16 +231,17 @@ static enum step leave_cgo_call(const struct go_code *code, const struct frame *
 static enum step step(struct code_source *self, struct memory *stack, struct cursor *cursor)
 {
     const struct go_code *code = CONTAINER_OF(self, struct go_code, source);
-    const struct arch *arch = code->process->target->arch;
+    const struct arch *arch = code->arch;
     const struct registers *registers = &cursor->registers;
     uint64_t sp = registers->value[arch->sp];
     struct frame frame;
     if (!frame_at(code, registers->pc - !cursor->exact_pc, &frame))
         return STEP_NO_RULE;
-    if (string_in(frame.name, injected)) {
-        enum step status = leave(arch, &frame, sp, stack, cursor);
-        cursor->exact_pc = true;
-        return status;
+    if (string_in(frame.name, injected))
+        return leave_injected(code, &frame, stack, cursor);
+    if (!(frame.function.flags & GO_WRITES_SP)) {
+        enum step status = leave(code, &frame, sp, stack, cursor);
+        return status == STEP_LOST ? leave_leaf_in_place(code, &frame, stack, cursor) : status;
     }
 
     /* It may not have touched sp yet, or have put it back. */
@@ -166,7 +253,9 @@ static enum step step(struct code_source *self, struct memory *stack, struct cur
         return STEP_OUTERMOST;
     /* The rest, such as those that call the vDSO, keep their frame pointer. */
     bool left = register_known(registers, arch->fp) &&
-                try_leaving(code, &frame, registers->value[arch->fp] + WORD - (uint64_t)frame.size,
+                try_leaving(code, &frame,
+                            registers->value[arch->fp] + WORD -
+                                (uint64_t)go_return_address_at(code, frame.size),
                             stack, cursor);
     return left ? STEP_DONE : STEP_NO_RULE;
 }
@@ -180,5 +269,10 @@ static bool find_names(struct code_source *self, uint64_t address, struct code_n
 
 void go_code_init(struct go_code *code, struct process *process)
 {
-    *code = (struct go_code){{.rule = find_rule, .step = step, .name = find_names}, process};
+    const struct arch *arch = process->target->arch;
+    *code = (struct go_code){{.rule = find_rule, .step = step, .name = find_names},
+                             process,
+                             arch,
+                             go_abi_for(arch),
+                             return_address_mask(arch, process->maps)};
 }

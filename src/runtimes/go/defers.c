@@ -6,7 +6,6 @@
 #define MAX_OPEN_DEFERS 8
 #define MAX_LISTED_DEFERS 4096
 #define MAX_WRAPPER_SIZE 256
-#define REGISTERS 16
 #define FRAME_SLOTS 16
 #define READER_COUNT_OFFSET 16
 
@@ -74,11 +73,11 @@ static struct operand place_of(const struct operand *registers, struct move move
 /* Follows moves, loads and additions, which is all that the compiler needs to pass a lock. */
 static void emulate(struct operand *registers, const struct arch *arch, struct move move)
 {
-    if (move.kind == MOVE_NONE || move.kind == MOVE_COMPARE)
+    if (move.kind != MOVE_VALUE && move.kind != MOVE_LOAD && move.kind != MOVE_STORE)
         return;
     // Without optimization, values go by way of the frame.
     struct operand *reg = &registers[move.reg],
-                   *slot = &registers[REGISTERS + (uint64_t)move.amount / WORD % FRAME_SLOTS];
+                   *slot = &registers[MAX_REGISTERS + (uint64_t)move.amount / WORD % FRAME_SLOTS];
     if (move.base == arch->sp && move.kind != MOVE_VALUE) {
         *(move.kind == MOVE_STORE ? slot : reg) = *(move.kind == MOVE_STORE ? reg : slot);
     } else if (move.kind != MOVE_STORE) {
@@ -97,7 +96,7 @@ static bool is_unlock(const char *name)
 /* The function's first call is the unlock, or else the first atomic addition is, inlined. */
 static const struct wrapper *read_wrapper(struct go_defers *defers, uint64_t entry)
 {
-    enum { FIRST_ARGUMENT = 0, CLOSURE = 1 }; // rax and rdx
+    const struct go_abi *abi = defers->code->abi;
     struct go_function function;
     uint8_t bytes[MAX_WRAPPER_SIZE];
     if (!go_code_function_at(defers->code, entry, &function) || function.entry != entry)
@@ -106,7 +105,8 @@ static const struct wrapper *read_wrapper(struct go_defers *defers, uint64_t ent
     struct span code = {
         entry, module_read(module, entry, bytes, MIN(function.end - entry, MAX_WRAPPER_SIZE)),
         bytes};
-    struct operand registers[REGISTERS + FRAME_SLOTS] = {[CLOSURE] = {true}};
+    struct operand registers[MAX_REGISTERS + FRAME_SLOTS] = {0};
+    registers[abi->closure].is_known = true;
     struct instruction instruction;
     for (uint64_t at = entry; module->arch->decode(code, at, &instruction);
          at += instruction.length) {
@@ -118,7 +118,7 @@ static const struct wrapper *read_wrapper(struct go_defers *defers, uint64_t ent
         struct code_names names = {&defers->arena};
         uint64_t named = is_atomic ? at : instruction.target;
         struct wrapper wrapper = {is_atomic ? place_of(registers, instruction.move)
-                                            : registers[FIRST_ARGUMENT]};
+                                            : registers[abi->first_argument]};
         const char *unlock = NULL, *called = NULL;
         if (go_code_function_at(defers->code, named, &function) &&
             go_names_at(&function, named, &names))

@@ -54,8 +54,8 @@ static bool load(struct binary *binary, struct process *process)
     struct go_binary *facts = binary->facts;
     if (!go_built(binary->module))
         return false;
-    if (process->target->arch->elf_machine != EM_X86_64)
-        return binary_refuse(binary, "them on any architecture but x86-64");
+    if (!go_abi_for(process->target->arch))
+        return binary_refuse(binary, "them in a 32-bit program");
     if (!go_image_find(process, binary->module, &facts->image))
         return binary_refuse(binary, "tables of Go 1.18 or later");
     facts->has_inlined_calls = go_settle_function_data(&facts->image);

@@ -11,6 +11,7 @@ bool go_decode(const struct go_layout *layout, struct span record, struct gorout
         .status = (uint32_t)record_get(fields, record, G_STATUS) & ~STATUS_BEING_SCANNED,
         .stack = {.pc = record_get(fields, record, in_syscall ? G_SYSCALL_PC : G_PC),
                   .sp = record_get(fields, record, in_syscall ? G_SYSCALL_SP : G_SP),
+                  .link = in_syscall ? 0 : record_get(fields, record, G_LINK),
                   .root = ROOT_RULE,
                   .extent = {record_get(fields, record, G_STACK_LOW),
                              record_get(fields, record, G_STACK_HIGH)}},

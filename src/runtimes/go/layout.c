@@ -2,7 +2,6 @@
 
 #include "base/text.h"
 #include "remote/page_cache.h"
-#include "runtimes/go/references.h"
 
 #define MOST_GOROUTINES (64 * MIB)
 #define LONGEST_WORD 64
@@ -95,17 +94,14 @@ static uint64_t find_wait_reasons(struct memory *live, const struct go_image *im
     return 0;
 }
 
-/* It is the first thing that both functions refer to. */
-uint64_t go_find_semaphores(const struct go_layout *layout)
+void go_find_semaphores(const struct go_layout *layout, struct go_references *candidates)
 {
-    const struct go_image *image = layout->image;
     AUTO_OWNER(struct go_references, addresses) acquiring = {0}, releasing = {0};
-    go_add_references(image, "runtime.semrelease1", &releasing);
-    go_add_references(image, "runtime.semacquire1", &acquiring);
+    go_add_references(layout->image, "runtime.semrelease1", &releasing);
+    go_add_references(layout->image, "runtime.semacquire1", &acquiring);
     VECTOR_EACH (address, &releasing.addresses)
-        if (refers_to(&acquiring, *address))
-            return *address;
-    return 0;
+        if (refers_to(&acquiring, *address) && !refers_to(candidates, *address))
+            vector_push(&candidates->addresses, *address);
 }
 
 const char *go_layout_find(const struct process *process, const struct go_image *image,

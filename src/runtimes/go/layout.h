@@ -5,7 +5,7 @@
 #pragma once
 
 #include "remote/record.h"
-#include "runtimes/go/image.h"
+#include "runtimes/go/references.h"
 
 enum go_field {
 #define FIELD FIELD_NAME
@@ -32,8 +32,8 @@ struct go_slice {
 /* NULL, or what could not be found. */
 const char *go_layout_find(const struct process *process, const struct go_image *image,
                            struct go_layout *layout);
-/* The table of all semaphores' waiters, or 0. This takes some milliseconds. */
-uint64_t go_find_semaphores(const struct go_layout *layout);
+/* Appends what may be the table of all semaphores' waiters. This takes some milliseconds. */
+void go_find_semaphores(const struct go_layout *layout, struct go_references *candidates);
 /* The list of all goroutines. False if it is unreadable or makes no sense. */
 bool go_read_list(const struct go_layout *layout, struct memory *memory, struct go_slice *list);
 /* The runtime's words for a wait reason, in arena; or NULL. */

@@ -14,6 +14,8 @@ sources += files(
   'image.c',
   'join.c',
   'layout.c',
+  'machine/aarch64.c',
+  'machine/x86_64.c',
   'machines.c',
   'pclntab.c',
   'readings.c',

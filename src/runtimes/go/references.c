@@ -15,10 +15,15 @@ void go_add_references(const struct go_image *image, const char *name, struct go
     struct span code = {function.entry, module_read(image->module, function.entry, bytes, size),
                         bytes};
     struct instruction instruction;
+    struct registers pages = {0};
     for (uint64_t at = code.start; image->module->arch->decode(code, at, &instruction);
-         at += instruction.length)
-        if (instruction.referenced)
-            vector_push(&to->addresses, instruction.referenced);
+         at += instruction.length) {
+        uint64_t address = instruction_reference(&pages, &instruction);
+        if (address)
+            vector_push(&to->addresses, address);
+        if (address && instruction.move.has_second)
+            vector_push(&to->addresses, address + sizeof(address));
+    }
 }
 
 bool go_layout_of_type(const struct go_image *image, const char *allocator, struct memory *live,

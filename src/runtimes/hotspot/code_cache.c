@@ -59,66 +59,57 @@ uint64_t jvm_blob_frame_size(struct jvm *jvm, uint64_t blob)
     return words > MAX_FRAME_WORDS ? 0 : words * WORD;
 }
 
-/*
- * An epilogue is: add to rsp; pop rbp; poll for a safepoint; ret. The poll compares rsp with a word
- * of the thread and branches. Before 16 it reads a page, whose address it may first load into r10.
- */
-static uint32_t words_left_at(struct memory *memory, uint64_t pc, uint32_t frame_words)
-{
-    static const char read_and_return[] = "\x41\x85\x02\xc3";
-    uint8_t code[14];
-    if (!memory_read(memory, pc, code, sizeof(code)))
-        return frame_words;
-    if (code[0] == 0x5d)
-        return 2;
-    bool compares = code[0] == 0x49 && code[1] == 0x3b && (code[2] & 0x3f) == 0x27;
-    bool ends_poll =
-        ((code[0] == 0x0f && code[1] == 0x87) || (code[0] == 0x85 && code[1] == 0x05)) &&
-        code[6] == 0xc3;
-    size_t load = code[0] == 0x4d && code[1] == 0x8b   ? 7
-                  : code[0] == 0x49 && code[1] == 0xba ? 10
-                                                       : 0;
-    bool reads_page = !memcmp(code + load, read_and_return, strlen(read_and_return));
-    return compares || ends_poll || reads_page || code[0] == 0xc3 ? 1 : frame_words;
-}
+enum { SAVES_NOTHING, SAVES_FP, SAVES_FP_AND_SP };
 
-static struct unwind_rule rule_with_cfa(unsigned base, int64_t offset, size_t saved_count)
+static struct unwind_rule rule_with_cfa(const struct arch *arch, struct location cfa,
+                                        size_t saved_count, struct arena *arena)
 {
-    static const struct saved_register saved[] = {
-        {X86_64_RBP, {LOCATION_AT_CFA, .offset = -2 * WORD}},
+    const struct saved_register saved[] = {
+        {arch->fp, {LOCATION_AT_CFA, .offset = -2 * WORD}},
         /* An interpreted frame grows into its caller's, whose true sp it keeps here. */
-        {X86_64_RSP, {LOCATION_AT_CFA, .offset = -3 * WORD}},
+        {arch->sp, {LOCATION_AT_CFA, .offset = -3 * WORD}},
     };
     return (struct unwind_rule){
         .kind = RULE_LOCATIONS,
         .via = VIA_RUNTIME,
-        .cfa = {LOCATION_REGISTER_PLUS, base, offset},
-        .return_address = {LOCATION_AT_CFA, .offset = -WORD},
-        .saved = saved,
+        .cfa = cfa,
+        .return_address =
+            saved_count || arch->call_pushes
+                ? (struct location){LOCATION_AT_CFA, .offset = -WORD}
+                : (struct location){LOCATION_REGISTER_PLUS, arch->return_address_column},
+        .saved = arena_copy(arena, saved, sizeof(saved)),
         .saved_count = saved_count,
     };
 }
 
-bool jvm_unwind_rule(struct jvm *jvm, uint64_t address, bool exact_pc, struct unwind_rule *rule)
+bool jvm_unwind_rule(struct jvm *jvm, uint64_t address, bool exact_pc, struct arena *arena,
+                     struct unwind_rule *rule)
 {
+    const struct arch *arch = jvm->module->arch;
     if (jvm_is_interpreter(jvm, address)) {
-        *rule = rule_with_cfa(X86_64_RBP, (int64_t)2 * WORD, 2);
+        struct location cfa = {LOCATION_REGISTER_PLUS, arch->fp, (int64_t)2 * WORD};
+        *rule = rule_with_cfa(arch, cfa, SAVES_FP_AND_SP, arena);
         return true;
     }
     uint64_t blob = jvm_blob_at(jvm, address);
     if (!blob)
         return false;
-    uint32_t words = jvm_blob_frame_size(jvm, blob) / WORD;
-    if (!words) {
+    struct compiled_frame frame = {
+        .pc = address + !exact_pc,
+        .exact_pc = exact_pc,
+        .is_method = same_string(jvm_blob_kind(jvm, blob), "nmethod"),
+        .prologue_end = jvm_blob_code(jvm, blob) + remote_get(&jvm->vm, blob, BLOB_FRAME_COMPLETE),
+        .size = (int64_t)jvm_blob_frame_size(jvm, blob),
+    };
+    if (!frame.size) {
         /* A stub that has made a call has a frame pointer. */
         *rule = (struct unwind_rule){.kind = RULE_FRAME_POINTER, .via = VIA_FRAME_POINTER};
         return !exact_pc;
     }
-    if (exact_pc &&
-        address < jvm_blob_code(jvm, blob) + remote_get(&jvm->vm, blob, BLOB_FRAME_COMPLETE))
+    frame.has_record = frame.size > WORD;
+    if (!jvm->abi->measure(jvm->vm.memory, &frame))
         return false;
-    if (exact_pc)
-        words = words_left_at(jvm->vm.memory, address, words);
-    *rule = rule_with_cfa(X86_64_RSP, (int64_t)words * WORD, words > 1);
+    *rule = rule_with_cfa(arch, (struct location){LOCATION_REGISTER_PLUS, arch->sp, frame.size},
+                          frame.has_record ? SAVES_FP : SAVES_NOTHING, arena);
     return true;
 }

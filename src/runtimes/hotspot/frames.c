@@ -1,7 +1,5 @@
 #include "runtimes/hotspot/frames.h"
 
-#define BYTECODE_REGISTER 13
-
 uint64_t java_frame_slot(struct memory *stack, uint64_t fp, int slot)
 {
     uint64_t value;
@@ -11,7 +9,8 @@ uint64_t java_frame_slot(struct memory *stack, uint64_t fp, int slot)
 uint64_t java_frame_bytecode(const struct jvm *jvm, struct memory *stack,
                              const struct trace_frame *frame)
 {
-    return java_frame_slot(stack, frame->fp, SLOT_BYTECODE + (jvm->major == 8));
+    return java_frame_slot(
+        stack, frame->fp, jvm->major == 8 ? jvm->abi->bytecode_slot_in_8 : jvm->abi->bytecode_slot);
 }
 
 /* A frame that is running has its place in a register, and stores it only for a call. */
@@ -21,7 +20,9 @@ static const struct java_place *interpreted_place(struct jvm *jvm, const struct 
 {
     uint64_t method = java_frame_slot(stack, frame->fp, SLOT_METHOD);
     const struct java_place *place =
-        registers ? java_interpreted_place(jvm, method, registers->value[BYTECODE_REGISTER]) : NULL;
+        registers
+            ? java_interpreted_place(jvm, method, registers->value[jvm->abi->bytecode_register])
+            : NULL;
     return place ? place
                  : java_interpreted_place(jvm, method, java_frame_bytecode(jvm, stack, frame));
 }

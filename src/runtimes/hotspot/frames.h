@@ -4,13 +4,7 @@
 #include "runtimes/hotspot/methods.h"
 
 /* In words from an interpreted frame's frame pointer. */
-enum {
-    SLOT_CALLER_SP = -1,
-    SLOT_LAST_SP = -2,
-    SLOT_METHOD = -3,
-    SLOT_LOCALS = -7,
-    SLOT_BYTECODE = -8 /* one higher in 8, whose frames do not hold their class */
-};
+enum { SLOT_CALLER_SP = -1, SLOT_LAST_SP = -2, SLOT_METHOD = -3 };
 
 /* The word there, or 0. */
 uint64_t java_frame_slot(struct memory *stack, uint64_t fp, int slot);

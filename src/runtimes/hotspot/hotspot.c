@@ -1,4 +1,4 @@
-/* The JVM on x86-64: Java frames, threads, locks and virtual threads. */
+/* The JVM: Java frames, threads, locks and virtual threads. */
 #include "base/clock.h"
 #include "base/text.h"
 #include "runtimes/hotspot/code_cache.h"
@@ -67,8 +67,8 @@ static bool load(struct binary *binary, struct process *process)
 static void *detect(struct process *process, const struct binaries *binaries)
 {
     const struct binary *binary = binaries->list.items;
-    if (process->target->arch->elf_machine != EM_X86_64) {
-        warn_of_unread_scripts(process, "Java", " on this architecture");
+    if (!hotspot_abi_for(process->target->arch)) {
+        warn_of_unread_scripts(process, "Java", " in a 32-bit process");
         return NULL;
     }
     if (*binary->refusal) {
@@ -82,6 +82,7 @@ static void *detect(struct process *process, const struct binaries *binaries)
     struct jvm *jvm = &hotspot->jvm;
     jvm->process = process;
     jvm->module = binary->module;
+    jvm->abi = hotspot_abi_for(process->target->arch);
     jvm->layout = *(struct layout *)binary->facts;
     page_cache_init(&jvm->cache, &process->target->memory);
     jvm->vm = (struct remote){&jvm->layout, &jvm->cache.memory};
@@ -122,12 +123,12 @@ static void describe(void *state, struct task_walk *walk)
     java_owners_free(&owners);
 }
 
-static bool rule_at(struct code_source *self, uint64_t address, bool exact_pc,
-                    UNUSED struct arena *arena, struct unwind_rule *rule)
+static bool rule_at(struct code_source *self, uint64_t address, bool exact_pc, struct arena *arena,
+                    struct unwind_rule *rule)
 {
     struct jvm *jvm = &CONTAINER_OF(self, struct hotspot, source)->jvm;
     return !module_set_find(jvm->process->modules, address) &&
-           jvm_unwind_rule(jvm, address, exact_pc, rule);
+           jvm_unwind_rule(jvm, address, exact_pc, arena, rule);
 }
 
 /* Java's own frames have become logical ones, so what is left is a stub. */

@@ -3,6 +3,7 @@
 
 #include "remote/page_cache.h"
 #include "runtimes/hotspot/layout.h"
+#include "runtimes/hotspot/machine/abi.h"
 #include "runtimes/runtime.h"
 
 #define JVM_LABEL "jvm"
@@ -11,6 +12,7 @@
 struct jvm {
     struct process *process;
     struct module *module;
+    const struct hotspot_abi *abi;
     struct layout layout;
     struct page_cache cache; /* emptied after the release */
     struct remote vm;        /* through that */

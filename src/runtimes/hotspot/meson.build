@@ -12,6 +12,8 @@ sources += files(
   'layout.c',
   'library.c',
   'live_objects.c',
+  'machine/aarch64.c',
+  'machine/x86_64.c',
   'methods.c',
   'named_fields.c',
   'object_graph.c',

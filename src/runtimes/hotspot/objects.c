@@ -51,6 +51,7 @@ void java_model_init(struct java_model *model, struct jvm *jvm)
     if (flags >> ZGC & 1)
         model->loses_moved_objects =
             !zgc_init(&model->zgc, is_generational ? ZGC_GENERATIONAL : ZGC_SINGLE, vm);
+    model->zgc.has_inverted_colours = jvm->abi->has_inverted_colours;
     java_library_find(jvm, &model->library);
 }
 

@@ -2,6 +2,7 @@
 
 #define FIRST_COLOUR_BIT 12
 #define COLOUR_MASK (UINT64_C(0xf) << FIRST_COLOUR_BIT)
+#define FIXED_SHIFT 16
 #define REMEMBERED_MASK 0x30
 #define OFFSET_BITS 45
 #define MAX_PROBES 4096
@@ -92,12 +93,16 @@ uint64_t zgc_resolve(const struct zgc *zgc, const struct remote *memory, uint64_
         address = pointer && zgc->offset_mask ? (pointer & zgc->offset_mask) | zgc->view : pointer;
         moved = pointer & colour ? forwarded(zgc, memory, OLD, address) : 0;
     } else {
+        if (pointer && zgc->has_inverted_colours) {
+            pointer ^= COLOUR_MASK;
+            colour ^= COLOUR_MASK;
+        }
         if (!(pointer & COLOUR_MASK) || !(colour & COLOUR_MASK))
             return 0;
         // One of four bits is set. Its number has a bit for each generation's last move.
         unsigned bit = (unsigned)__builtin_ctzll(pointer & COLOUR_MASK);
         unsigned stale = bit ^ (unsigned)__builtin_ctzll(colour & COLOUR_MASK);
-        address = pointer >> (bit + 1);
+        address = pointer >> (zgc->has_inverted_colours ? FIXED_SHIFT : bit + 1);
         // Both generations may have had a page there. Only a pointer within the old has both bits.
         if (stale & 2 && (pointer & REMEMBERED_MASK) == REMEMBERED_MASK)
             stale = 2;

@@ -9,9 +9,10 @@ enum zgc_kind { ZGC_NONE, ZGC_SINGLE, ZGC_GENERATIONAL };
 struct zgc {
     enum zgc_kind kind;
     uint64_t offset_mask;
-    uint64_t view;           /* of the single generation's three, the one that addresses are in */
-    uint64_t forwardings[2]; /* by granule: the old generation's and the young one's */
-    uint64_t colour_address; /* of the mask that tells stale pointers */
+    uint64_t view;             /* of the single generation's three, the one that addresses are in */
+    uint64_t forwardings[2];   /* by granule: the old generation's and the young one's */
+    uint64_t colour_address;   /* of the mask that tells stale pointers */
+    bool has_inverted_colours; /* as in struct hotspot_abi. The caller sets it after zgc_init. */
 };
 
 /* False if moved objects cannot be followed. */

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "remote/dwarf_layout.h"
+#include "runtimes/julia/machine/abi.h"
 
 #define MAX_RECORD_SIZE (64 * KIB)
 
@@ -95,7 +96,7 @@ static struct error *find_members(struct julia_build *build, const struct proces
                                    build->internal,
                                    .complete = fits_published_offsets,
                                    &(struct loading){build, process}};
-    if (process->target->arch->elf_machine == EM_X86_64 && members_from_dwarf(build) &&
+    if (julia_abi_for(process->target->arch) && members_from_dwarf(build) &&
         fits_published_offsets(&build->layout, search.context))
         return NULL;
     const char *suffix = strstr(path_basename(build->internal->path), ".so.");

@@ -1,21 +1,25 @@
 #include "runtimes/julia/context.h"
 
-/* The start of a jmp_buf on x86-64. glibc encrypts the last two words and rbp; musl does not. */
-static const unsigned jmp_buf_registers[] = {X86_64_RBX, X86_64_RBP, X86_64_R12, X86_64_R13,
-                                             X86_64_R14, X86_64_R15, X86_64_RSP};
-#define JMP_BUF_PC (ARRAY_SIZE(jmp_buf_registers) * sizeof(uint64_t))
-#define JMP_BUF_SIZE (JMP_BUF_PC + sizeof(uint64_t))
-#define POINTER_GUARD_OFFSET 0x30
-#define POINTER_ROTATION 17
+#include "runtimes/julia/machine/abi.h"
 
 /* A jmp_buf that is kept on the stack is at most this far above the sp that it holds. */
 #define SWITCH_FRAMES_SIZE 512
 
 #define MAX_STACK_SIZE (256 * MIB)
 
-static uint64_t decrypt(uint64_t word, uint64_t guard)
+static const struct julia_abi *abi_of(const struct julia_build *build)
 {
-    return (word >> POINTER_ROTATION | word << (64 - POINTER_ROTATION)) ^ guard;
+    return julia_abi_for(build->internal->arch);
+}
+
+static size_t jmp_buf_size(const struct julia_build *build)
+{
+    return (abi_of(build)->saved_count + 1) * sizeof(uint64_t);
+}
+
+static uint64_t decrypt(const struct julia_abi *abi, uint64_t word, uint64_t guard)
+{
+    return (word >> abi->rotation | word << (64 - abi->rotation)) ^ guard;
 }
 
 static struct span span_from(struct span span, uint64_t start)
@@ -29,16 +33,18 @@ static struct span span_from(struct span span, uint64_t start)
 static bool decode(const struct julia_build *build, struct span jmp_buf, uint64_t guard,
                    struct registers *registers)
 {
-    if (jmp_buf.size < JMP_BUF_SIZE)
+    const struct arch *arch = build->internal->arch;
+    const struct julia_abi *abi = abi_of(build);
+    if (jmp_buf.size < jmp_buf_size(build))
         return false;
-    uint64_t pc = record_word(jmp_buf, JMP_BUF_PC);
+    uint64_t pc = record_word(jmp_buf, abi->saved_count * sizeof(pc));
     bool encrypted = !module_holds(build->internal, pc);
-    *registers = (struct registers){.pc = encrypted ? decrypt(pc, guard) : pc};
-    for (size_t i = 0; i < ARRAY_SIZE(jmp_buf_registers); i++) {
-        unsigned number = jmp_buf_registers[i];
+    *registers = (struct registers){.pc = encrypted ? decrypt(abi, pc, guard) : pc};
+    for (size_t i = 0; i < abi->saved_count; i++) {
+        unsigned number = abi->saved[i];
         uint64_t word = record_word(jmp_buf, i * sizeof(word));
-        bool is_pointer = number == X86_64_RBP || number == X86_64_RSP;
-        register_set(registers, number, encrypted && is_pointer ? decrypt(word, guard) : word);
+        bool is_pointer = number == arch->fp || number == arch->sp;
+        register_set(registers, number, encrypted && is_pointer ? decrypt(abi, word, guard) : word);
     }
     return module_holds(build->internal, registers->pc);
 }
@@ -72,7 +78,7 @@ static struct address_range stored_range(const struct julia_inventory *inventory
     if (context_is_on_stack(build))
         range.start = julia_get(build, TASK_CONTEXT, task->record) - SWITCH_FRAMES_SIZE;
     else if (decode(build, saved_context(build, task, (struct span){0}), guard, &registers))
-        range.start = registers.value[X86_64_RSP];
+        range.start = registers.value[build->internal->arch->sp];
     return range.start >= task->extent.start ? range : (struct address_range){0};
 }
 
@@ -82,7 +88,7 @@ static void adopt_stack(const struct julia_build *build, struct julia_task *task
     if (task->copies_stack)
         stack.start = task->extent.end - stack.size;
     if (decode(build, saved_context(build, task, stack), guard, &task->registers))
-        task->saved_stack = span_from(stack, task->registers.value[X86_64_RSP]);
+        task->saved_stack = span_from(stack, task->registers.value[build->internal->arch->sp]);
 }
 
 /* A task that is being switched to counts, since the walk of a thread in longjmp leads into it. */
@@ -101,7 +107,9 @@ static uint64_t read_pointer_guard(const struct julia_inventory *inventory)
     VECTOR_EACH (thread, &inventory->threads)
         if (thread->thread_pointer &&
             memory_read_u64(&inventory->copier->memory,
-                            thread->thread_pointer + POINTER_GUARD_OFFSET, &guard))
+                            thread->thread_pointer +
+                                abi_of(inventory->build)->guard_from_thread_pointer,
+                            &guard))
             return guard;
     return 0;
 }

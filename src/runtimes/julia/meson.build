@@ -7,6 +7,7 @@ sources += files(
   'inventory.c',
   'julia.c',
   'list.c',
+  'machine/x86_64.c',
   'scheduler.c',
   'values.c',
   'waits.c',

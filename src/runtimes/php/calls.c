@@ -1,10 +1,10 @@
 #include "runtimes/php/calls.h"
 
-#include <elf.h>
+#include "runtimes/php/machine/abi.h"
+
 #include <limits.h>
 
 enum { KIND_INTERNAL = 1, KIND_USER = 2, KIND_EVAL = 4 };
-enum { X86_FRAME_REGISTER = 14, X86_INSTRUCTION_REGISTER = 15 };
 
 struct function {
     unsigned kind; /* 0 if it makes no sense */
@@ -127,16 +127,16 @@ void php_place_running_call(struct php_reader *reader, const struct php_build *b
     struct script_call *call = stack->calls.items;
     if (!stack->calls.count || !call->shown.frame.name.file || thread->syscall.number != NO_SYSCALL)
         return;
-    const struct arch *arch = build->loop.module->arch;
+    const struct php_abi *abi = php_abi_for(build->loop.module->arch);
     const uint64_t *registers = thread->registers.value;
     unsigned line = 0;
-    if (arch->elf_machine == EM_X86_64 && registers[X86_FRAME_REGISTER] == call->record)
+    if (registers[abi->frame_register] == call->record)
         line =
-            line_of(reader, function_at(reader, call->code), registers[X86_INSTRUCTION_REGISTER]);
+            line_of(reader, function_at(reader, call->code), registers[abi->instruction_register]);
     if (line)
         call->shown.frame.name.line = line;
     // The JIT's code does not keep even the register up to date.
-    call->shown.is_inferred = !line || !module_holds(build->loop.module, registers[arch->pc]);
+    call->shown.is_inferred = !line || !module_holds(build->loop.module, thread->registers.pc);
 }
 
 void php_reader_free(struct php_reader *reader)

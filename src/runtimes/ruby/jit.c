@@ -1,14 +1,8 @@
 #include "runtimes/ruby/jit.h"
 
 #include "runtimes/ruby/calls.h"
+#include "runtimes/ruby/machine/abi.h"
 #include "unwind/code.h"
-
-#define WORD sizeof(uint64_t)
-/* Around a call it may push some pairs of registers. */
-#define MOST_PUSHED_PAIRS 4
-
-/* What its entry pushes, from the lowest address: rbx, r12 and r13. */
-static const unsigned saved_registers[] = {3, 12, 13};
 
 static bool rule_at(struct code_source *self, uint64_t address, bool exact_pc, struct arena *arena,
                     struct unwind_rule *rule)
@@ -23,21 +17,16 @@ static bool rule_at(struct code_source *self, uint64_t address, bool exact_pc, s
 static enum step step(struct code_source *self, struct memory *stack, struct cursor *cursor)
 {
     struct ruby_jit *jit = CONTAINER_OF(self, struct ruby_jit, source);
-    const struct arch *arch = jit->ruby->arch;
-    uint64_t words[ARRAY_SIZE(saved_registers) + 1], sp = cursor->registers.value[arch->sp];
-    for (int pairs = 0; pairs <= MOST_PUSHED_PAIRS && memory_read(stack, sp, words, sizeof(words));
-         pairs++, sp += 2 * WORD) {
-        uint64_t pc = words[ARRAY_SIZE(saved_registers)];
-        if (!module_holds(jit->ruby, pc) ||
-            unwinder_call_before(jit->unwinder, pc).kind != CALL_INDIRECT)
+    const struct ruby_abi *abi = ruby_abi_for(jit->ruby->arch);
+    struct registers caller = cursor->registers;
+    for (unsigned attempt = 0; abi->leave_frame(stack, attempt, &caller);
+         attempt++, caller = cursor->registers) {
+        if (!module_holds(jit->ruby, caller.pc) ||
+            unwinder_call_before(jit->unwinder, caller.pc).kind != CALL_INDIRECT)
             continue;
         hash_map_put(&jit->addresses, cursor->registers.pc - !cursor->exact_pc, 1);
         cursor->exact_pc = false;
-        cursor->registers.pc = pc;
-        cursor->registers.valid &= arch->callee_saved;
-        register_set(&cursor->registers, arch->sp, sp + sizeof(words));
-        for (size_t i = 0; i < ARRAY_SIZE(saved_registers); i++)
-            register_set(&cursor->registers, saved_registers[i], words[i]);
+        cursor->registers = caller;
         return STEP_DONE;
     }
     return STEP_NO_RULE;

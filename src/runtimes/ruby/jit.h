@@ -1,4 +1,4 @@
-/* The frame that YJIT's code runs in. It has no unwind tables and no frame pointer. */
+/* The frame that YJIT's code runs in. It has no unwind tables. */
 #pragma once
 
 #include "runtimes/runtime.h"

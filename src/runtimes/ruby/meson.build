@@ -4,6 +4,8 @@ sources += files(
   'jit.c',
   'layout.c',
   'lines.c',
+  'machine/aarch64.c',
+  'machine/x86_64.c',
   'objects.c',
   'ruby.c',
   'threads.c',

@@ -64,16 +64,19 @@ static void apply(struct emulation *emulation, struct registers *registers,
     const struct arch *arch = emulation->module->arch;
     struct move move = instruction->move;
     uint64_t value = 0;
-    bool is_known = move.kind != MOVE_NONE && move.kind != MOVE_STORE &&
+    bool is_known = move.kind != MOVE_NONE && move.kind != MOVE_STORE && move.kind != MOVE_OTHER &&
                     place_of(emulation, registers, move, &value);
     if (is_known && (move.kind == MOVE_ATOMIC || move.kind == MOVE_COMPARE))
         note_atomic(emulation, value, move.kind);
     registers->valid &= ~instruction->clobbered;
-    if (instruction->effect != EFFECT_NONE)
-        register_forget(registers, arch->sp);
+    uint64_t second;
+    if (is_known && move.has_second && load(emulation, value + sizeof(value), &second))
+        register_set(registers, move.second, second);
     if (is_known &&
         (move.kind == MOVE_VALUE || (move.kind == MOVE_LOAD && load(emulation, value, &value))))
         register_set(registers, move.reg, value);
+    if (instruction->effect != EFFECT_NONE)
+        register_forget(registers, arch->sp);
 }
 
 static bool follow(struct emulation *emulation, struct path first, int depth);

@@ -1,14 +1,16 @@
 #include "runtimes/stack_search/code_index.h"
 
 #include "modules/libc.h"
+#include "unwind/code.h"
 
 #include <elf.h>
 
 #define TAIL_JUMPS 3
 #define LONGEST_FUNCTION (16 * KIB)
 #define LONGEST_SCHEDULER 512
+#define LONGEST_PROLOGUE 128
 #define MAX_EXITS 64
-#define ADDRESS_BITS 47
+#define ADDRESS_BITS 48
 
 /* Where a function can go without a call. */
 struct exits {
@@ -60,6 +62,7 @@ void code_index_init(struct code_index *index, const struct switch_machine *mach
         if (mapping->executable && module_at(index, mapping->start))
             ranges_add(&index->code, mapping->start, mapping->end);
     index->filter = word_filter_covering(&index->code);
+    index->filter.mask = return_address_mask(process->target->arch, process->maps);
     add_known_jumps(index);
 
     // glibc takes the stack protector and then the pointer guard from the kernel's random bytes.
@@ -288,6 +291,55 @@ const struct known_trampoline *code_index_trampoline(struct code_index *index, u
     return NULL;
 }
 
+static const struct switch_routine *with_slot(struct code_index *index,
+                                              const struct switch_routine *jump,
+                                              int32_t from_handle, int32_t in_record)
+{
+    struct switch_routine *routine = arena_copy(&index->arena, jump, sizeof(*jump));
+    routine->layout.slot_from_handle = from_handle;
+    routine->layout.slot_in_record = in_record;
+    routine->layout.above_slot = in_record ? 0 : -from_handle - (int32_t)sizeof(uint64_t);
+    return routine;
+}
+
+/* Where a call pushes nothing, the slot is wherever the callee saves the link register. */
+static const struct switch_routine *
+with_slot_in_callee(struct code_index *index, const struct switch_routine *jump, uint64_t callee)
+{
+    const struct arch *arch = index->process->target->arch;
+    uint8_t buffer[LONGEST_PROLOGUE];
+    struct span code = read_code(index, callee, buffer, sizeof(buffer));
+    struct instruction next;
+    int64_t sp = 0;
+    for (uint64_t at = callee; arch->decode(code, at, &next) && next.flow != FLOW_CALL;
+         at += next.length) {
+        int64_t offset;
+        if (next.move.base == arch->sp &&
+            move_stores(next.move, arch->return_address_column, &offset))
+            return with_slot(index, jump, (int32_t)(sp + offset), 0);
+        sp += next.effect == EFFECT_SP_ADD ? next.amount : 0;
+    }
+    return NULL;
+}
+
+/* A jump without a frame leaves no slot. The record's own pc serves, if it is not mangled. */
+static const struct switch_routine *with_slot_in_record(struct code_index *index, uint64_t pc)
+{
+    const struct switch_routine *jump = jump_made_by(index, pc - 1);
+    return jump && !jump->layout.pc.mangled ? with_slot(index, jump, 0, jump->layout.pc.offset)
+                                            : NULL;
+}
+
+static const struct switch_routine *routine_returning_to(struct code_index *index, uint64_t pc,
+                                                         uint64_t callee)
+{
+    const struct switch_routine *routine = routine_called(index, callee);
+    if (index->process->target->arch->call_pushes ||
+        (routine && routine->layout.kind != CONTEXT_JUMPED))
+        return routine;
+    return routine ? with_slot_in_callee(index, routine, callee) : with_slot_in_record(index, pc);
+}
+
 static const struct code_word *examine(struct code_index *index, uint64_t value)
 {
     struct code_word word = {call_before(index, value), NULL, code_index_entry(index, value)};
@@ -295,7 +347,7 @@ static const struct code_word *examine(struct code_index *index, uint64_t value)
         struct switch_routine routine = {value, word.entry->family, *word.entry->unstarted};
         word.parks = add_routine(index, &routine);
     } else if (word.call.kind == CALL_DIRECT) {
-        word.parks = routine_called(index, word.call.target);
+        word.parks = routine_returning_to(index, value, word.call.target);
     }
     bool matters = word.entry || word.call.kind != CALL_NONE;
     return matters ? arena_copy(&index->arena, &word, sizeof(word)) : NULL;
@@ -303,6 +355,7 @@ static const struct code_word *examine(struct code_index *index, uint64_t value)
 
 const struct code_word *code_index_word(struct code_index *index, uint64_t value)
 {
+    value &= index->filter.mask;
     const uint64_t *known = hash_map_find(&index->words, value);
     if (known)
         return (const struct code_word *)(uintptr_t)*known;
@@ -316,6 +369,7 @@ const struct code_word *code_index_word(struct code_index *index, uint64_t value
 
 bool code_index_may_be_word(const struct code_index *index, uint64_t value)
 {
+    value &= index->filter.mask;
     const uint64_t *known = hash_map_find(&index->words, value);
     return known ? *known != 0 : ranges_contain(&index->code, value);
 }

@@ -15,7 +15,7 @@ struct code_index {
     const struct switch_machine *machine;
     struct process *process;
     struct ranges code;
-    struct word_filter filter;                      /* passes what may point to code */
+    struct word_filter filter; /* passes what may point to code, signed or not */
     VECTOR(const struct switch_routine *) routines; /* those that were met so far */
     uint64_t pointer_guard;
 

@@ -30,7 +30,10 @@ static struct unwind_rule rule_in_routine(const struct code_index *index,
     int64_t slot = -(int64_t)sizeof(uint64_t) - routine->layout.above_slot;
     int64_t handle = slot - routine->layout.slot_from_handle;
     struct location in_link_register = {LOCATION_REGISTER_PLUS, arch->return_address_column};
-    bool is_stored = step->switched || !index->machine->has_link_register;
+    bool is_stored = arch->call_pushes || step->foreign >> arch->return_address_column & 1;
+    // It is in a record that only the routine's arguments lead to.
+    if (is_stored && routine->layout.slot_in_record)
+        return (struct unwind_rule){.kind = RULE_CUSTOM};
     for (unsigned number = 0; number < MAX_REGISTERS; number++) {
         struct saved_place place = routine->layout.saved[number];
         bool is_foreign = (uint64_t)step->foreign >> number & 1;

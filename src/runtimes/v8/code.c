@@ -3,6 +3,7 @@
 #include "runtimes/v8/optimized.h"
 
 #define STREAM_ALIGNMENT 16
+#define ADDRESS_BITS 48
 #define LONGEST_CODE (4 * MIB)
 #define OPERAND_SCALES 3
 
@@ -14,7 +15,7 @@ static uint64_t code_around(struct v8_heap *heap, uint64_t address)
          address - stream < LONGEST_CODE &&
          memory_read(heap->remote.memory, stream, header, sizeof(header));
          stream -= STREAM_ALIGNMENT) {
-        if ((header[0] | header[1]) >> 47 || header[0] % 8 != 1 || header[1] % 8 != 1)
+        if ((header[0] | header[1]) >> ADDRESS_BITS || header[0] % 8 != 1 || header[1] % 8 != 1)
             continue;
         if (!layout_has(heap->remote.layout, CODE_STREAM) && v8_as(heap, stream, TYPE_CODE))
             return stream;

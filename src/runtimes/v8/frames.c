@@ -1,5 +1,7 @@
 #include "runtimes/v8/frames.h"
 
+#include "runtimes/v8/machine/abi.h"
+
 #define WORD INT64_C(8)
 #define MOST_COPIED_FRAMES 128
 /* How far a routine without a frame may have pushed its return address down. */
@@ -7,7 +9,6 @@
 
 /* In words from the frame pointer. The last two are only in an interpreted frame. */
 enum { SLOT_CONTEXT = -1, SLOT_FUNCTION = -2, SLOT_BYTECODE = -4, SLOT_OFFSET = -5 };
-enum { OFFSET_REGISTER = 9, BYTECODE_REGISTER = 12 };
 
 struct namer {
     struct v8_heap *heap;
@@ -150,11 +151,12 @@ static struct code_name interpreted_place(struct namer *namer, const struct trac
                                           const struct js_function *function)
 {
     const uint64_t *registers = namer->thread->registers.value;
+    const struct v8_abi *abi = v8_abi_for(namer->walk->reader->arch);
     int64_t first = (int64_t)remote_constant(&namer->heap->remote, BYTECODE_BYTES) - 1;
     if (frame->sp == registers[namer->walk->reader->arch->sp] &&
-        v8_object(registers[BYTECODE_REGISTER]) == function->bytecode) {
-        struct code_name place =
-            js_bytecode_place(namer->heap, function, (int64_t)(registers[OFFSET_REGISTER] - first));
+        v8_object(registers[abi->bytecode_register]) == function->bytecode) {
+        struct code_name place = js_bytecode_place(
+            namer->heap, function, (int64_t)(registers[abi->offset_register] - first));
         if (place.line)
             return place;
     }

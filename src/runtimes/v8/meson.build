@@ -5,6 +5,8 @@ sources += files(
   'event_loop.c',
   'frames.c',
   'layout.c',
+  'machine/aarch64.c',
+  'machine/x86_64.c',
   'objects.c',
   'optimized.c',
   'positions.c',

@@ -80,6 +80,9 @@ def _configure(root):
     for folder in "bin", "lib", "lib64":
         if not (root / folder).exists():
             (root / folder).symlink_to(f"usr/{folder}")
+    # A guest cannot write here, and so needs its mount points made.
+    for folder in "/proc", "/dev", "/sys", "/tmp", "/scratch", "/etc", ROOT:
+        Path(f"{root}{folder}").mkdir(parents=True, exist_ok=True)
     (root / "etc/passwd").write_text("root:x:0:0::/root:/bin/sh\nnobody:x:65534:65534::/:/bin/sh\n")
     (root / "etc/hosts").write_text("127.0.0.1 localhost\n")
     links = {f"usr/bin/{tool.name}": tool for tool in root.glob("usr/lib/jvm/java-*-openjdk-*/bin/j*")}

@@ -9,11 +9,12 @@ from contextlib import suppress
 from pathlib import Path
 
 PATIENCE = 120
+LEAST_PATIENCE = 90 if "STACKDUMP_EMULATED" in os.environ else 0
 
 
 def wait_until(condition, what, timeout=PATIENCE):
     """Returns the condition's first true value."""
-    deadline = time.monotonic() + timeout
+    deadline = time.monotonic() + max(timeout, LEAST_PATIENCE)
     pause = 0.0005
     while not (value := condition()):
         assert time.monotonic() < deadline, f"gave up waiting until {what}"

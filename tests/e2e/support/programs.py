@@ -70,7 +70,7 @@ def c_compiler(name):
     if not IS_CROSS:
         return [need(name)]
     root, triple = os.environ["STACKDUMP_GUEST_ROOT"], f"{MACHINE}-linux-gnu"
-    libraries = [f"-idirafter{root}/usr/include", f"-L{root}/usr/lib/{triple}"]
+    libraries = [f"--sysroot={root}", f"-B{os.path.dirname(os.path.realpath(need('ld.lld')))}"]
     if name.startswith("clang"):
         return [need(name), f"--target={triple}", "-Qunused-arguments", *libraries]
     if name not in ("gcc", "g++"):

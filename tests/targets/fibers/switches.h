@@ -67,6 +67,49 @@ static inline void context_switch(context *from, context *to)
     *transfer.store_at = transfer.from;
 }
 
+#elif defined(__aarch64__)
+typedef struct {
+    void *registers[12];
+    void **sp;
+} context;
+
+void context_switch(context *from, context *to);
+
+#define PAIRS(operation, base)                                                                     \
+    operation " x27, x28, [" base "]; " operation " x19, x20, [" base ", 16]\n" operation          \
+              " x21, x22, [" base ", 32]; " operation " x23, x24, [" base ", 48]\n" operation      \
+              " x25, x26, [" base ", 64]; " operation " x29, x30, [" base ", 80]\n"
+
+#ifdef SWITCH_IN_RECORD
+#define SAVE PAIRS("stp", "x0")
+#define RESTORE PAIRS("ldp", "x1")
+#else
+#define SAVE "sub sp, sp, 112\n" PAIRS("stp", "sp")
+#define RESTORE PAIRS("ldp", "sp") "add sp, sp, 112\n"
+#endif
+__asm__(".pushsection .text\n.globl context_switch\ncontext_switch:\n" SAVE
+        "mov x9, sp; str x9, [x0, 96]; ldr x9, [x1, 96]; mov sp, x9\n" RESTORE "ret\n"
+        "fiber_start: adr x30, fiber_returned; br x19\n.popsection");
+
+__attribute__((used)) FRAME static void fiber_returned(void)
+{
+    abort();
+}
+
+static void context_make(context *made, char *stack, size_t size)
+{
+    extern char fiber_start[] __attribute__((visibility("hidden")));
+#ifdef SWITCH_IN_RECORD
+    void **saved = made->registers;
+    made->sp = (void **)(stack + size);
+#else
+    void **saved = made->sp = (void **)(stack + size) - 14;
+#endif
+    saved[2] = (void *)fiber_main;
+    saved[10] = NULL;
+    saved[11] = fiber_start;
+}
+
 #else
 typedef struct {
     void *registers[6];

@@ -16,11 +16,22 @@ static inline __attribute__((always_inline)) void sleep_here(void)
     static struct epoll_event event;
     long result;
     do { /* NOLINT(bugprone-infinite-loop): the assembly sets the result */
+#ifdef __aarch64__
+        register long number __asm__("x8") = SYS_epoll_pwait, first __asm__("x0") = epoll;
+        register long events __asm__("x1") = (long)&event, count __asm__("x2") = 1;
+        register long timeout __asm__("x3") = 1000000, mask __asm__("x4") = 0;
+        __asm__ volatile("svc 0"
+                         : "+r"(first)
+                         : "r"(number), "r"(events), "r"(count), "r"(timeout), "r"(mask)
+                         : "memory");
+        result = first;
+#else
         register long timeout __asm__("r10") = 1000000;
         __asm__ volatile("syscall"
                          : "=a"(result)
                          : "0"(SYS_epoll_wait), "D"(epoll), "S"(&event), "d"(1), "r"(timeout)
                          : "rcx", "r11", "memory");
+#endif
     } while (result <= 0);
 }
 

@@ -84,10 +84,16 @@ static FRAME void work(void)
     CHECK(pthread_create(&thread, NULL, newborn, NULL) == 0);
 }
 
+#ifdef __aarch64__
+#define TRAP "brk 0"
+#else
+#define TRAP "int3"
+#endif
+
 int main(void)
 {
-    __asm__ volatile("int3");
+    __asm__ volatile(TRAP);
     work();
-    __asm__ volatile("int3");
+    __asm__ volatile(TRAP);
     return 0;
 }

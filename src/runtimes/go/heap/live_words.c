@@ -81,10 +81,11 @@ static struct frame_map read_map(struct go_stack_reader *reader, uint64_t pc)
     map.is_outermost = function.flags & GO_TOP_FRAME;
     map.is_known =
         map.is_outermost ||
-        (!(function.flags & GO_WRITES_SP) &&
+        (size + (int32_t)reader->code->arch->call_pushes > 0 && !(function.flags & GO_WRITES_SP) &&
          (!function.argument_size ||
           read_slots(reader, &function, ARGUMENTS_DATA, index, &map.arguments)) &&
-         (map.size <= WORD || read_slots(reader, &function, LOCALS_DATA, index, &map.locals)) &&
+         (map.size <= reader->code->abi->largest_bare_frame ||
+          read_slots(reader, &function, LOCALS_DATA, index, &map.locals)) &&
          read_objects(reader, &function, &map));
     return map;
 }
@@ -114,7 +115,7 @@ static bool add_frames(struct go_stack_reader *reader, struct span stack, uint64
         const struct frame_map *map = map_at(reader, pc);
         if (!map->is_known || map->is_outermost)
             return map->is_known;
-        // Above the locals lie the caller's frame pointer and the return address.
+        // Between the locals and the arguments lie a frame pointer and a return address.
         uint64_t locals_end = sp + map->size - (map->size ? WORD : 0);
         uint64_t arguments = sp + map->size + WORD;
         add_slots(reader, stack, locals_end - map->locals.count * WORD, map->locals);
@@ -126,8 +127,9 @@ static bool add_frames(struct go_stack_reader *reader, struct span stack, uint64
             vector_push(&reader->objects,
                         (struct address_range){start, start + (uint32_t)object->size});
         }
-        pc = record_word(stack, arguments - WORD - stack.start);
-        sp = arguments;
+        pc = record_word(stack, sp + (uint64_t)go_return_address_at(reader->code, map->size) -
+                                    stack.start);
+        sp += map->size + reader->code->arch->call_pushes;
     }
     return false;
 }

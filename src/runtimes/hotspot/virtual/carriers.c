@@ -31,7 +31,7 @@ static bool caller_of_entry(struct jvm *jvm, struct memory *stack, uint64_t entr
         const struct java_place *place =
             jvm_is_interpreter(jvm, pc)
                 ? java_interpreted_place(jvm, java_frame_slot(stack, fp, SLOT_METHOD),
-                                         java_frame_slot(stack, fp, SLOT_BYTECODE))
+                                         java_frame_slot(stack, fp, jvm->abi->bytecode_slot))
                 : java_caller_place(jvm, pc, stack, sp);
         if (place && place->count &&
             same_string(place->frames->name.function, "jdk.internal.vm.Continuation.run")) {

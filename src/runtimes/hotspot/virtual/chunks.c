@@ -29,8 +29,9 @@ static bool walk_chunk(struct jvm *jvm, struct memory *stack, uint64_t sp, uint6
         if (jvm_is_interpreter(jvm, pc)) {
             uint64_t fp = sp + (java_frame_slot(stack, sp, -LINK_WORDS) - LINK_WORDS) * WORD;
             place = java_interpreted_place(jvm, java_frame_slot(stack, fp, SLOT_METHOD),
-                                           java_frame_slot(stack, fp, SLOT_BYTECODE));
-            bool is_last = fp + (java_frame_slot(stack, fp, SLOT_LOCALS) + 1) * WORD >= end;
+                                           java_frame_slot(stack, fp, jvm->abi->bytecode_slot));
+            bool is_last =
+                fp + (java_frame_slot(stack, fp, jvm->abi->locals_slot) + 1) * WORD >= end;
             next = is_last ? end : fp + (uint64_t)LINK_WORDS * WORD;
             own_sp = fp + java_frame_slot(stack, fp, SLOT_CALLER_SP) * WORD;
         } else {

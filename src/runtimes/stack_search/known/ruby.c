@@ -33,7 +33,7 @@ static void judge(const struct candidate *candidate, struct verdict *verdict)
 const struct fiber_library ruby_library = {
     .name = "ruby",
     .marker = "rb_fiber_resume",
-    .families = FAMILY_PUSH_SIX,
+    .families = FAMILY_ON_STACK,
     .has_own_routines = true,
     .certain = true,
     .judge = judge,

@@ -36,7 +36,7 @@ static void judge(const struct candidate *candidate, struct verdict *verdict)
 const struct fiber_library tarantool_library = {
     .name = "tarantool",
     .marker = "fiber_yield_timeout",
-    .families = FAMILY_PUSH_SIX,
+    .families = FAMILY_ON_STACK,
     .has_own_routines = true,
     .certain = true,
     .judge = judge,

@@ -1,11 +1,9 @@
 /* The AArch64 tables. A call leaves its return address in a register, and a routine stores it. */
-#include "runtimes/stack_search/machine/machine.h"
+#include "arch/aarch64.h"
+#include "runtimes/stack_search/machine/aarch64_switch.h"
+#include "target/elf_image.h"
 
-#include <elf.h>
 #include <string.h>
-
-#define NOP "\x1f\x20\x03\xd5"
-#define INSTRUCTION 4
 
 /* x19 to x28 and then the frame pointer, one after the other. */
 #define SAVED(place, x19)                                                                          \
@@ -17,8 +15,8 @@
     }
 
 /* In a ucontext_t. swapcontext keeps its return address as x1. */
-enum { UC_X1 = 192, UC_X19 = 336, UC_LR = 424, UC_SP = 432, UC_PC = 440 };
-enum { FCONTEXT_X19 = 0x40, FCONTEXT_PC = 0xa0, FCONTEXT_SIZE = 0xb0 };
+enum { UC_STACK = 16, UC_X1 = 192, UC_X19 = 336, UC_LR = 424, UC_SP = 432, UC_PC = 440 };
+enum { JMP_BUF_X19 = 0, JMP_BUF_LR = 88, JMP_BUF_SP = 104 };
 
 static const struct context_layout after_swapcontext = {
     .kind = CONTEXT_SWITCHED,
@@ -29,121 +27,92 @@ static const struct context_layout after_swapcontext = {
 static const struct context_layout after_makecontext = {
     .kind = CONTEXT_UNSTARTED,
     .slot_in_record = UC_LR - UC_SP,
+    .stack_start_at = UC_STACK - UC_SP,
     .pc = {PLACE_RECORD, UC_PC - UC_SP},
     .saved = SAVED(PLACE_RECORD, UC_X19 - UC_SP),
 };
-static const struct context_layout after_fcontext = {
-    .kind = CONTEXT_SWITCHED,
-    .slot_from_handle = FCONTEXT_PC,
-    .above_slot = FCONTEXT_SIZE - FCONTEXT_PC - 8,
-    .saved = SAVED(PLACE_STACK, FCONTEXT_X19),
+static const struct context_layout after_getcontext = {
+    .kind = CONTEXT_JUMPED,
+    .pc = {PLACE_RECORD, UC_PC - UC_SP},
+    .saved = SAVED(PLACE_RECORD, UC_X19 - UC_SP),
+};
+static const struct context_layout after_setjmp = {
+    .kind = CONTEXT_JUMPED,
+    .handle_mangled = true,
+    .pc = {PLACE_RECORD, JMP_BUF_LR - JMP_BUF_SP, .mangled = true},
+    .saved = SAVED(PLACE_RECORD, JMP_BUF_X19 - JMP_BUF_SP),
 };
 
 #define SWAPCONTEXT "\x1f\xf8\x0b\xa9"
-#define FCONTEXT "\xff\xc3\x02\xd1\xe8\x27\x00\x6d\xea\x2f\x01\x6d"
+#define SETCONTEXT "\xe9\x03\x00\xaa\x40\x00\x80\xd2\x21\xa1\x00\x91"
 
-static const struct known_switch switches[] = {
-    {CODE_PATTERN(SWAPCONTEXT), FAMILY_UCONTEXT},
-    {CODE_PATTERN(NOP SWAPCONTEXT), FAMILY_UCONTEXT},
-    // jump_fcontext and ontop_fcontext
-    {CODE_PATTERN(FCONTEXT), FAMILY_FCONTEXT},
-    {{0}},
+static const struct known_switch switches[] = {{{0}}};
+
+/* swapcontext only saves, and leaves the rest to setcontext. */
+static const struct known_jump jumps[] = {
+    {"swapcontext", FAMILY_UCONTEXT, &after_swapcontext, CODE_PATTERN(SWAPCONTEXT)},
+    {"setcontext", FAMILY_UCONTEXT, &after_getcontext, CODE_PATTERN(SETCONTEXT)},
+    {"longjmp", FAMILY_SETJMP, &after_setjmp},
+    {"_longjmp", FAMILY_SETJMP, &after_setjmp},
+    {"siglongjmp", FAMILY_SETJMP, &after_setjmp},
+    {"__longjmp_chk", FAMILY_SETJMP, &after_setjmp},
+    {0},
 };
 
-static const struct known_jump jumps[] = {{0}};
 static const struct known_trampoline trampolines[] = {{{0}}};
 
 static const struct known_entry entries[] = {
     // glibc's __startcontext
     {CODE_PATTERN("\xe0\x03\x13\xaa"), FAMILY_UCONTEXT, .unstarted = &after_makecontext,
      .is_common = true},
-    {CODE_PATTERN(NOP "\xe0\x03\x13\xaa"), FAMILY_UCONTEXT, .unstarted = &after_makecontext,
-     .is_common = true},
     // `finish` in make_fcontext
     {CODE_PATTERN("\x00\x00\x80\xd2"), FAMILY_FCONTEXT, .is_common = true},
     {{0}},
 };
 
-static uint32_t instruction_at(struct span code, size_t offset)
+/* Whether it is a move to sp, other than an epilogue's from the frame pointer. */
+static bool loads_sp(uint32_t word)
 {
-    uint32_t instruction;
-    memcpy(&instruction, code.bytes + offset, sizeof(instruction));
-    return instruction;
-}
-
-/* Both routines start alike, and differ in where they go on the other side. */
-static bool decode_fcontext(struct span code, struct switch_routine *routine)
-{
-    const uint32_t sub_sp = 0xd102c3ff, mov_sp_x0 = 0x9100001f, add_sp = 0x9102c3ff;
-    const uint32_t ret_x2 = 0xd65f0040, ret_x4 = 0xd65f0080;
-    struct switch_step step = {0};
-    routine->layout = after_fcontext;
-    for (routine->step_count = 0; routine->step_count < MAX_SWITCH_STEPS &&
-                                  (size_t)step.offset + INSTRUCTION <= code.size;) {
-        uint32_t instruction = instruction_at(code, step.offset);
-        routine->steps[routine->step_count++] = step;
-        step.offset += INSTRUCTION;
-        step.switched |= instruction == mov_sp_x0;
-        if (instruction == sub_sp || instruction == add_sp)
-            step.cfa_from_sp = instruction == sub_sp ? FCONTEXT_SIZE : 0;
-        if (instruction == ret_x2 || instruction == ret_x4) {
-            routine->size = step.offset;
-            routine->calls_on_top = instruction == ret_x2;
-            return step.switched;
-        }
-    }
-    return false;
-}
-
-static bool decode_switch(struct span code, struct switch_routine *routine)
-{
-    routine->start = code.start;
-    for (const struct known_switch *row = switches; row->family; row++) {
-        if (!code_starts_with(&switch_machine_aarch64, code, row->start))
-            continue;
-        if (row->family == FAMILY_FCONTEXT)
-            return decode_fcontext(code, routine);
-        // It leaves sp alone, and has its own unwind rules.
-        routine->layout = after_swapcontext;
-        routine->size = routine->step_count = 0;
-        return true;
-    }
-    return false;
+    return (word & 0xfffffc1f) == 0x9100001f && (word >> 5 & 31) < AARCH64_FP;
 }
 
 static bool contains_switch(struct span code)
 {
-    for (const struct known_switch *row = switches; row->family; row++)
-        if (memmem(code.bytes, code.size, row->start.bytes, row->start.size))
-            return true;
-    return false;
+    enum { FARTHEST_START = 64 * AARCH64_INSTRUCTION };
+    struct switch_routine routine;
+    for (uint64_t at = align_up(code.start, AARCH64_INSTRUCTION); at - code.start < code.size;
+         at += AARCH64_INSTRUCTION) {
+        if (!loads_sp(aarch64_word_at(code, at)))
+            continue;
+        for (uint64_t back = 0; back <= MIN(at - code.start, FARTHEST_START);
+             back += AARCH64_INSTRUCTION)
+            if (aarch64_decode_switch(span_slice(code, at - back - code.start, LONGEST_SWITCH),
+                                      &routine))
+                return true;
+    }
+    return memmem(code.bytes, code.size, SWAPCONTEXT, strlen(SWAPCONTEXT));
 }
 
 static struct jump next_jump(struct span code, size_t offset)
 {
-    enum { B = 5, DISTANCE_BITS = 26 };
-    const uint64_t sign = UINT64_C(1) << (DISTANCE_BITS - 1);
-    for (size_t at = offset; at + INSTRUCTION <= code.size; at += INSTRUCTION) {
-        uint32_t instruction = instruction_at(code, at);
-        uint64_t distance = ((instruction & (2 * sign - 1)) ^ sign) - sign;
-        if (instruction >> DISTANCE_BITS == B)
-            return (struct jump){{CALL_DIRECT, code.start + at + distance * INSTRUCTION},
-                                 at + INSTRUCTION};
-    }
+    struct instruction next;
+    for (; aarch64_decode(code, code.start + offset, &next); offset += next.length)
+        if (next.target)
+            return (struct jump){
+                {CALL_DIRECT, next.target}, offset + next.length, next.flow == FLOW_CALL};
     return (struct jump){{CALL_NONE, 0}, code.size};
 }
 
 const struct switch_machine switch_machine_aarch64 = {
-    .elf_machine = EM_AARCH64,
     .switches = switches,
     .jumps = jumps,
     .entries = entries,
     .trampolines = trampolines,
-    .landing_pad = CODE_PATTERN("\x5f\x24\x03\xd5"),
+    // bti, or the nop that stands for it.
+    .landing_pads = {CODE_PATTERN("\x5f\x24\x03\xd5"), CODE_PATTERN("\x1f\x20\x03\xd5")},
     .system_call = CODE_PATTERN("\x01\x00\x00\xd4"),
     .after_clone = 64,
-    .has_link_register = true,
-    .decode_switch = decode_switch,
+    .decode_switch = aarch64_decode_switch,
     .contains_switch = contains_switch,
     .next_jump = next_jump,
 };

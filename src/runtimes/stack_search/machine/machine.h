@@ -13,7 +13,7 @@ enum switch_family {
     FAMILY_OTHER = 1 << 0,
     FAMILY_UCONTEXT = 1 << 1,
     FAMILY_FCONTEXT = 1 << 2,
-    FAMILY_PUSH_SIX = 1 << 3,
+    FAMILY_ON_STACK = 1 << 3,
     FAMILY_SETJMP = 1 << 4,
 };
 
@@ -38,9 +38,10 @@ struct context_layout {
     /* If not 0: the record's word at this offset points to the other. */
     int32_t self_pointer_at;
     int32_t self_pointer_to;
-    int32_t above_slot; /* bytes between the slot's end and the caller's sp */
+    int32_t above_slot; /* bytes to the caller's sp from the slot's end, or from the saved sp */
     /* If not 0: the slot is at this offset in the record, and nothing on the stack marks it. */
     int32_t slot_in_record;
+    int32_t stack_start_at; /* if not 0: the record has its stack's lowest address there */
 };
 
 #define LONGEST_SWITCH 640
@@ -79,7 +80,8 @@ struct known_switch {
     enum switch_family family;
 };
 
-/* A library function that leaves a context which another one saved. */
+/* A library function that leaves a context which another one saved, or whose code says too little.
+ */
 struct known_jump {
     const char *symbol;
     enum switch_family family;
@@ -110,15 +112,13 @@ struct jump {
 
 /* Each list ends with a row of zeros. */
 struct switch_machine {
-    uint16_t elf_machine;
     const struct known_switch *switches;
     const struct known_jump *jumps;
     const struct known_entry *entries;
     const struct known_trampoline *trampolines;
-    struct code_pattern landing_pad; /* may stand before any of these patterns */
+    struct code_pattern landing_pads[2]; /* one may stand before any of these patterns */
     struct code_pattern system_call;
     unsigned after_clone; /* a thread's last frame is at most so far beyond its system call */
-    bool has_link_register;
 
     /* Works out the layout, if code starts with a routine that switches stacks. */
     bool (*decode_switch)(struct span code, struct switch_routine *routine);

@@ -1,7 +1,6 @@
 /* The x86-64 tables. */
 #include "runtimes/stack_search/machine/x86_64_switch.h"
 
-#include <elf.h>
 #include <string.h>
 
 #define RECORD(offset)                                                                             \
@@ -44,8 +43,8 @@ static const struct known_switch switches[] = {
     {CODE_PATTERN("\x49\x89\xd0\x48\x8d\x64\x24\xc8"), FAMILY_FCONTEXT},
     {CODE_PATTERN("\x49\x89\xd0\x48\x8d\x64\x24\xc0"), FAMILY_FCONTEXT},
     // libcoro's coro_transfer, and Ruby's coroutine_transfer before and since 3.3
-    {CODE_PATTERN("\x55\x53\x41\x54\x41\x55\x41\x56\x41\x57\x48\x89\x27"), FAMILY_PUSH_SIX},
-    {CODE_PATTERN("\x48\x83\xec\x30\x48\x89\x6c\x24\x28"), FAMILY_PUSH_SIX},
+    {CODE_PATTERN("\x55\x53\x41\x54\x41\x55\x41\x56\x41\x57\x48\x89\x27"), FAMILY_ON_STACK},
+    {CODE_PATTERN("\x48\x83\xec\x30\x48\x89\x6c\x24\x28"), FAMILY_ON_STACK},
     {{0}},
 };
 
@@ -168,12 +167,11 @@ static struct jump next_jump(struct span code, size_t offset)
 }
 
 const struct switch_machine switch_machine_x86_64 = {
-    .elf_machine = EM_X86_64,
     .switches = switches,
     .jumps = jumps,
     .entries = entries,
     .trampolines = trampolines,
-    .landing_pad = CODE_PATTERN("\xf3\x0f\x1e\xfa"),
+    .landing_pads = {CODE_PATTERN("\xf3\x0f\x1e\xfa")},
     .system_call = CODE_PATTERN("\x0f\x05"),
     .after_clone = 40,
     .decode_switch = x86_64_decode_switch,

@@ -1,9 +1,9 @@
 /*
- * A switch routine is a straight line of moves. Running it on symbols instead of numbers shows
- * where each register goes. This is asked of every function that a stack has called, and nearly
- * all are refused within a few instructions, so a full disassembler would be the larger cost.
+ * This is asked of every function that a stack has called, and nearly all are refused within a few
+ * instructions, so a full disassembler would be the larger cost.
  */
 #include "runtimes/stack_search/machine/x86_64_switch.h"
+#include "runtimes/stack_search/machine/symbolic.h"
 #include "target/elf_image.h"
 
 #include <string.h>
@@ -11,15 +11,6 @@
 #define REGISTERS 16
 #define NO_BASE 0xff
 
-/* What a register held on entry, plus an offset; or one of these. */
-enum { ORIGIN_RETURN_ADDRESS = REGISTERS, ORIGIN_UNKNOWN };
-
-struct value {
-    unsigned origin;
-    int64_t offset;
-};
-
-static const struct value unknown = {ORIGIN_UNKNOWN, 0};
 static const unsigned callee_saved[] = {X86_64_RBX, X86_64_RBP, X86_64_R12,
                                         X86_64_R13, X86_64_R14, X86_64_R15};
 
@@ -38,11 +29,8 @@ struct operation {
 struct run {
     struct span code;
     size_t at;
-    struct value in[REGISTERS];
-    struct value stored_at[REGISTERS + 1]; /* by origin */
-    int64_t handle_from_entry_sp;
     bool has_tested_feature;
-    bool switched; /* from then on, in[X86_64_RSP] counts as if the new stack were the old one */
+    struct symbolic_run *symbols;
 };
 
 enum outcome { GO_ON, REFUSED, RETURNED, JUMPED };
@@ -147,69 +135,27 @@ static bool take_operation(struct run *run, struct operation *op)
     return run->at <= run->code.size;
 }
 
-static struct value plus(struct value value, int64_t offset)
+static struct symbolic address_of(const struct run *run, const struct operation *op)
 {
-    return (struct value){value.origin, value.offset + offset};
+    return op->rm == NO_BASE ? UNKNOWN_VALUE
+                             : symbolic_plus(run->symbols->in[op->rm], op->displacement);
 }
 
-static struct value address_of(const struct run *run, const struct operation *op)
-{
-    return op->rm == NO_BASE ? unknown : plus(run->in[op->rm], op->displacement);
-}
-
-static struct value load(struct value address)
+static struct symbolic load(struct symbolic address)
 {
     bool is_slot = address.origin == X86_64_RSP && address.offset == 0;
-    return is_slot ? (struct value){ORIGIN_RETURN_ADDRESS, 0} : unknown;
+    return is_slot ? (struct symbolic){ORIGIN_RETURN_ADDRESS, 0} : UNKNOWN_VALUE;
 }
 
-static void store(struct run *run, struct value address, struct value value)
+static enum outcome assign(struct run *run, unsigned number, struct symbolic value)
 {
-    if (run->switched || value.origin == ORIGIN_UNKNOWN)
-        return;
-    if (value.origin == X86_64_RSP)
-        run->handle_from_entry_sp = value.offset;
-    else if (value.offset != 0)
-        return;
-    run->stored_at[value.origin] = address;
-    // Whatever an unknown pointer is, the other stores through it are at known distances.
-    if (address.origin == ORIGIN_UNKNOWN)
-        run->stored_at[value.origin].origin = ORIGIN_RETURN_ADDRESS;
+    return symbolic_assign(run->symbols, number, value) ? GO_ON : REFUSED;
 }
 
-static bool is_stored(const struct run *run, unsigned origin)
+static enum outcome push(struct run *run, struct symbolic value)
 {
-    return run->stored_at[origin].origin != ORIGIN_UNKNOWN;
-}
-
-/* A routine that does not store the old sp hands it to the other side in a register. */
-static bool find_handle_in_register(struct run *run)
-{
-    for (unsigned number = 0; number < REGISTERS; number++) {
-        if (number != X86_64_RSP && run->in[number].origin == X86_64_RSP) {
-            run->handle_from_entry_sp = run->in[number].offset;
-            return true;
-        }
-    }
-    return false;
-}
-
-static enum outcome assign(struct run *run, unsigned number, struct value value)
-{
-    if (number == X86_64_RSP && value.origin != X86_64_RSP) {
-        if (run->switched || !(is_stored(run, X86_64_RSP) || find_handle_in_register(run)))
-            return REFUSED;
-        run->switched = true;
-        value = (struct value){X86_64_RSP, run->handle_from_entry_sp};
-    }
-    run->in[number] = value;
-    return GO_ON;
-}
-
-static enum outcome push(struct run *run, struct value value)
-{
-    run->in[X86_64_RSP].offset -= 8;
-    store(run, run->in[X86_64_RSP], value);
+    run->symbols->in[X86_64_RSP].offset -= 8;
+    symbolic_store(run->symbols, run->symbols->in[X86_64_RSP], value);
     return GO_ON;
 }
 
@@ -220,8 +166,8 @@ static enum outcome do_arithmetic(struct run *run, const struct operation *op)
     if (op->in_memory || operation == CMP)
         return GO_ON;
     if (!op->wide || (operation != ADD && operation != SUB))
-        return op->rm == X86_64_RSP ? REFUSED : assign(run, op->rm, unknown);
-    run->in[op->rm].offset += (operation == ADD ? 1 : -1) * op->immediate;
+        return op->rm == X86_64_RSP ? REFUSED : assign(run, op->rm, UNKNOWN_VALUE);
+    run->symbols->in[op->rm].offset += (operation == ADD ? 1 : -1) * op->immediate;
     return GO_ON;
 }
 
@@ -231,14 +177,14 @@ static enum outcome execute(struct run *run, const struct operation *op)
     bool wide = op->wide, in_memory = op->in_memory;
     if (!in_memory && op->rm == NO_BASE)
         return REFUSED;
-    struct value address = address_of(run, op), sp = run->in[X86_64_RSP];
-    struct value from_reg = wide ? run->in[op->reg] : unknown;
+    struct symbolic address = address_of(run, op), sp = run->symbols->in[X86_64_RSP];
+    struct symbolic from_reg = wide ? run->symbols->in[op->reg] : UNKNOWN_VALUE;
 
     switch (op->opcode) {
     case 0x50 ... 0x57:
-        return push(run, run->in[op->reg]);
+        return push(run, run->symbols->in[op->reg]);
     case 0x58 ... 0x5f:
-        run->in[X86_64_RSP].offset += 8;
+        run->symbols->in[X86_64_RSP].offset += 8;
         return assign(run, op->reg, load(sp));
     case 0x81:
     case 0x83:
@@ -246,18 +192,18 @@ static enum outcome execute(struct run *run, const struct operation *op)
     case 0x89:
         if (!in_memory)
             return assign(run, op->rm, from_reg);
-        store(run, address, from_reg);
+        symbolic_store(run->symbols, address, from_reg);
         return GO_ON;
     case 0x8b:
-        return assign(run, op->reg, !wide ? unknown : in_memory ? load(address) : address);
+        return assign(run, op->reg, !wide ? UNKNOWN_VALUE : in_memory ? load(address) : address);
     case 0x8d:
-        return assign(run, op->reg, wide ? address : unknown);
+        return assign(run, op->reg, wide ? address : UNKNOWN_VALUE);
     case 0x31:
     case 0xc7:
-        return in_memory ? GO_ON : assign(run, op->rm, unknown);
+        return in_memory ? GO_ON : assign(run, op->rm, UNKNOWN_VALUE);
     case 0xb8 ... 0xbf:
     case 0x0f40 ... 0x0f4f:
-        return assign(run, op->reg, unknown);
+        return assign(run, op->reg, UNKNOWN_VALUE);
     case 0xf7:
         run->has_tested_feature = op->is_thread_local;
         return op->extension == 0 ? GO_ON : REFUSED;
@@ -271,47 +217,11 @@ static enum outcome execute(struct run *run, const struct operation *op)
         return RETURNED;
     case 0xff:
         if (op->extension == PUSH)
-            return push(run, unknown);
+            return push(run, UNKNOWN_VALUE);
         return op->extension == JMP ? JUMPED : REFUSED;
     default: // A branch is an error check, and is not taken.
         return GO_ON;
     }
-}
-
-static struct saved_place place_of(const struct run *run, unsigned origin)
-{
-    struct value at = run->stored_at[origin], handle_at = run->stored_at[X86_64_RSP];
-    if (at.origin == X86_64_RSP)
-        return (struct saved_place){PLACE_STACK, (int32_t)(at.offset - run->handle_from_entry_sp)};
-    if (is_stored(run, origin) && at.origin == handle_at.origin)
-        return (struct saved_place){PLACE_RECORD, (int32_t)(at.offset - handle_at.offset)};
-    return (struct saved_place){PLACE_NONE};
-}
-
-static bool describe(const struct run *run, struct context_layout *layout)
-{
-    if (!run->switched || llabs(run->handle_from_entry_sp) > 256)
-        return false;
-    *layout = (struct context_layout){.slot_from_handle = (int32_t)-run->handle_from_entry_sp};
-    if (place_of(run, ORIGIN_RETURN_ADDRESS).in == PLACE_RECORD)
-        layout->pc = place_of(run, ORIGIN_RETURN_ADDRESS);
-    for (size_t i = 0; i < ARRAY_SIZE(callee_saved); i++) {
-        layout->saved[callee_saved[i]] = place_of(run, callee_saved[i]);
-        if (layout->saved[callee_saved[i]].in == PLACE_NONE)
-            return false;
-    }
-    return true;
-}
-
-static struct switch_step step_at(const struct run *run, int64_t cfa_from_sp)
-{
-    struct switch_step step = {(uint16_t)run->at, (int16_t)cfa_from_sp, run->switched};
-    for (size_t i = 0; i < ARRAY_SIZE(callee_saved); i++) {
-        bool as_on_entry = run->in[callee_saved[i]].origin == callee_saved[i];
-        if (as_on_entry == run->switched)
-            step.foreign |= 1U << callee_saved[i];
-    }
-    return step;
 }
 
 /* By register, and then for the pc: the place in a record that it was loaded from. */
@@ -365,24 +275,18 @@ bool x86_64_decode_switch(struct span code, struct switch_routine *routine)
 {
     if (decode_jump(code, routine))
         return true;
-    struct run run = {.code = code};
-    run.code.size = MIN(code.size, LONGEST_SWITCH);
-    for (unsigned number = 0; number < REGISTERS; number++)
-        run.in[number].origin = number;
-    for (size_t origin = 0; origin < ARRAY_SIZE(run.stored_at); origin++)
-        run.stored_at[origin] = unknown;
-
+    struct symbolic_run symbols;
+    symbolic_start(&symbols, &arch_x86_64);
+    struct run run = {span_slice(code, 0, LONGEST_SWITCH), .symbols = &symbols};
     enum outcome outcome = GO_ON;
     for (routine->step_count = 0; outcome == GO_ON;) {
-        int64_t cfa_from_sp = 8 - run.in[X86_64_RSP].offset;
-        if (routine->step_count == MAX_SWITCH_STEPS || llabs(cfa_from_sp) > 1024)
-            return false;
-        routine->steps[routine->step_count++] = step_at(&run, cfa_from_sp);
         struct operation op;
-        outcome = take_operation(&run, &op) ? execute(&run, &op) : REFUSED;
+        outcome = symbolic_note_step(&symbols, run.at, routine) && take_operation(&run, &op)
+                      ? execute(&run, &op)
+                      : REFUSED;
     }
     routine->start = code.start;
     routine->size = run.at;
-    routine->calls_on_top = outcome == JUMPED && run.in[X86_64_RSP].offset == 0;
-    return outcome != REFUSED && describe(&run, &routine->layout);
+    routine->calls_on_top = outcome == JUMPED && symbols.in[X86_64_RSP].offset == 0;
+    return outcome != REFUSED && symbolic_describe(&symbols, &routine->layout);
 }

@@ -89,7 +89,8 @@ static enum strength strength_of(const struct selection *selection, const struct
         return is_in_use(holder) ? HELD_BY_STACK : HELD_BY_NOTHING;
     }
     // A record with a pc in it would look like a trail, and often stands just below its stack.
-    bool has_pc = context->routine->layout.pc.in != PLACE_NONE;
+    const struct context_layout *layout = &context->routine->layout;
+    bool has_pc = layout->pc.in != PLACE_NONE || layout->slot_in_record;
     bool is_dead = is_in_thread_mapping(selection, holder, context->handle) ||
                    (!has_pc && is_in_trail(selection, holder, context->handle));
     return is_dead ? HELD_BY_NOTHING : HELD_BY_HEAP;

@@ -92,6 +92,26 @@ static bool in_one_function(struct selection *selection, uint64_t save, uint64_t
                     : jump - save <= CLOSE_ENOUGH;
 }
 
+/* Where the entry marker starts in a register, only a function that ran has put it on the stack. */
+static bool has_run(struct selection *selection, const struct left_context *context)
+{
+    const struct context_layout *layout = &context->routine->layout;
+    uint64_t start, word;
+    if (!layout->stack_start_at ||
+        !read_place(selection, context, (struct saved_place){PLACE_RECORD, layout->stack_start_at},
+                    &start))
+        return false;
+    for (size_t at = vector_upper_bound(&selection->return_addresses, ITSELF, context->slot - 1);
+         at-- > 0 && selection->return_addresses.items[at] >= start;) {
+        uint64_t address = selection->return_addresses.items[at];
+        if (memory_read_u64(&selection->snapshot->bytes.memory, address, &word) &&
+            (word & selection->index->filter.mask) == context->routine->start &&
+            address != context->handle + (uint64_t)layout->slot_in_record)
+            return true;
+    }
+    return false;
+}
+
 /* Checks the record against the return address in the slot, and corrects that where it must. */
 static bool record_fits(struct selection *selection, const struct left_context *context,
                         uint64_t *pc)
@@ -117,7 +137,7 @@ static bool record_fits(struct selection *selection, const struct left_context *
     case CONTEXT_UNSTARTED:
         // A function may start right after another's call that does not return.
         *pc = saved_pc;
-        return maps_is_code(selection->process->maps, saved_pc) &&
+        return !has_run(selection, context) && maps_is_code(selection->process->maps, saved_pc) &&
                (code_index_function(selection->index, saved_pc) == saved_pc ||
                 !is_return_address(selection->unwinder, saved_pc));
     }
@@ -132,8 +152,10 @@ static bool restore(struct selection *selection, const struct left_context *cont
     struct registers *registers = &cursor->registers;
     uint64_t slot =
         layout->slot_in_record ? context->handle + layout->slot_in_record : context->slot;
-    if (!memory_read_u64(&snapshot->bytes.memory, slot, &registers->pc) ||
-        !record_fits(selection, context, &registers->pc))
+    if (!memory_read_u64(&snapshot->bytes.memory, slot, &registers->pc))
+        return false;
+    registers->pc &= selection->index->filter.mask;
+    if (!record_fits(selection, context, &registers->pc))
         return false;
     for (unsigned number = 0; number < snapshot->arch->register_count; number++) {
         uint64_t value;
@@ -143,9 +165,9 @@ static bool restore(struct selection *selection, const struct left_context *cont
     cursor->via = VIA_RUNTIME;
     cursor->exact_pc = layout->kind == CONTEXT_UNSTARTED;
     register_set(registers, snapshot->arch->sp,
-                 context->slot + (cursor->exact_pc || layout->slot_in_record
-                                      ? 0
-                                      : sizeof(uint64_t) + layout->above_slot));
+                 context->slot +
+                     (cursor->exact_pc || layout->slot_in_record ? 0 : sizeof(uint64_t)) +
+                     (uint64_t)layout->above_slot);
     if (cursor->exact_pc && layout->slot_in_record)
         register_set(registers, snapshot->arch->return_address_column, context->routine->start);
     return true;

@@ -32,10 +32,10 @@ def file_system(is_whole):
     return root
 
 
-def build_stackdump():
+def build_stackdump(is_whole):
     script = """source scripts/lib/setup.sh; source scripts/lib/target.sh; choose_target arm64
         configure "$0" "${target_options[@]}" -Dwerror=true -Ddebug=false
-        ninja -C "$0" stackdump hung-server"""
+        ninja -C "$0" stackdump hung-server "$@" """
     with exclusive(BUILD):
-        run("bash", "-ec", script, BUILD, cwd=ROOT)
+        run("bash", "-ec", script, BUILD, *["unit-tests"] * is_whole, cwd=ROOT)
     return BUILD

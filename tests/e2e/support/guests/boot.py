@@ -50,7 +50,8 @@ mount -t tmpfs changes /changes
 mkdir /changes/upper /changes/work
 . /settings
 mount -t overlay -o "lowerdir=/host$root,upperdir=/changes/upper,workdir=/changes/work" root /new
-mkdir -p /new/proc /new/sys /new/dev /new/root /new/tmp
+mkdir -p /new/proc /new/sys /new/dev /new/root /new/tmp /new/outbox
+mount -t 9p -o trans=virtio,msize=512000 outbox /new/outbox
 chmod 1777 /new/tmp
 # The host adds to these, which an overlay would not notice.
 for folder in "$checkout" "$cache"; do
@@ -120,7 +121,6 @@ def _job(machine, command, settings):
         "LANG": "C.UTF-8",
         "TMPDIR": "/scratch",
         "XDG_CACHE_HOME": CACHE.parent,
-        "STACKDUMP_BUILD": BUILD if machine == "x86_64" else arm64.build_stackdump(),
         "STACKDUMP_EMULATED": "1",
         **settings,
     }
@@ -152,23 +152,27 @@ class Outcome:
     output: str
 
 
-def run_in_guest(version, *command, is_whole=False, settings=None, on_line=lambda line: None):
+def run_in_guest(version, *command, is_whole=False, settings=None, outbox=None, on_line=lambda line: None):
     """Boots the kernel with its own defaults, and runs the command as root in the checkout.
 
     An x86-64 guest has this machine's programs. An aarch64 one has few, unless it `is_whole`.
+    What it writes to /outbox goes to that directory.
     """
     kernel, machine = _installed(version), KERNELS[version].machine
     file_system = "/" if machine == "x86_64" else arm64.file_system(is_whole)
+    built = BUILD if machine == "x86_64" else arm64.build_stackdump(is_whole)
     _, hardware, options = MACHINES[machine]
     with TemporaryDirectory(prefix="stackdump-guest-") as directory:
         initrd = Path(directory) / "initrd"
-        _write_initrd(kernel, file_system, _job(machine, command, settings or {}), initrd)
+        job = _job(machine, command, {"STACKDUMP_BUILD": built, **(settings or {})})
+        _write_initrd(kernel, file_system, job, initrd)
         with Target(
             *["setpriv", "--pdeathsig", "KILL", need(f"qemu-system-{machine}"), *hardware.split()],
             *["-accel", "tcg", "-smp", "2", "-nic", "none"],
             *["-display", "none", "-monitor", "none", "-serial", "stdio", "-no-reboot"],
             "-virtfs",
             "local,path=/,mount_tag=host,security_model=none,readonly=on,multidevs=remap",
+            *["-virtfs", f"local,path={outbox or directory},mount_tag=outbox,security_model=none"],
             *["-kernel", kernel / "vmlinuz", "-initrd", initrd],
             *["-append", f"{options} quiet panic=-1 oops=panic softlockup_panic=1"],
         ) as qemu:

@@ -2,7 +2,7 @@
 
 from ..debian import debian_root, in_root, run
 from ..guests.host import on_host
-from ..paths import MACHINE, TARGETS
+from ..paths import IS_ARM, MACHINE, TARGETS
 from ..programs import build
 from . import dotnet, golang, jvm, python, rust, scripts
 
@@ -23,6 +23,16 @@ BUILDS = {
     "Rust": "1.63 1.70 1.80 1.90 1.96",
     "glibc": "bookworm trixie sid",
 }
+if IS_ARM:
+    BUILDS |= {
+        "Python": "bookworm trixie 3.14 3.15",
+        "Java": "8 11 17 21 25 26 27",
+        "node": "18 20 22 23 24 25 bookworm sid 26",
+        "Ruby": "bookworm trixie",
+        "PHP": "bookworm trixie",
+        "bash": "bookworm sid",
+        "Rust": "1.64 1.90 1.94",
+    }
 SOURCES = {
     **{"Python": "known.py", "Java": "Known.java", ".NET": "Known.cs", "node": "known.js"},
     **{"Ruby": "known.rb", "PHP": "known.php", "bash": "known.sh", "Go": "known.go"},

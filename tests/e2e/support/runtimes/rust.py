@@ -11,6 +11,7 @@ from ..programs import build_directory, c_compiler, conda_runtime, exclusive, ma
 
 SOURCES = TARGETS / "rust"
 TRIPLE = f"{MACHINE}-unknown-linux-gnu"
+NEWEST_ACROSS = "1.94"  # The library for another machine must be of the very same release.
 OFFLINE = """
 [source.crates-io]
 replace-with = "debian"
@@ -25,9 +26,11 @@ def toolchain(version):
     if version == "system":
         across = [f"--sysroot={debian_root('bookworm', 'libstd-rust-dev')}/usr"] if IS_CROSS else []
         return "/usr/bin", flags + across
-    name, wanted = ("rust", "rust") if version == "newest" else (f"rust-{version}", f"rust={version}")
     if IS_CROSS:
-        return conda_runtime(f"{name}-{MACHINE}", wanted, f"rust-std-{TRIPLE}") / "bin", flags
+        version = NEWEST_ACROSS if version == "newest" else version
+        wanted = f"rust={version}", f"rust-std-{TRIPLE}={version}"
+        return conda_runtime(f"rust-{version}-{MACHINE}", *wanted) / "bin", flags
+    name, wanted = ("rust", "rust") if version == "newest" else (f"rust-{version}", f"rust={version}")
     return conda_runtime(name, wanted) / "bin", flags
 
 

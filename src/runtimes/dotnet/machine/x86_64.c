@@ -1,4 +1,4 @@
-#include "runtimes/dotnet/unwind_info.h"
+#include "runtimes/dotnet/machine/abi.h"
 
 #define UNWIND_VERSION 1
 #define UNWIND_FLAG_CHAINED 4
@@ -189,7 +189,7 @@ static struct unwind_rule to_rule(const struct undoing *frame, struct arena *are
     return rule;
 }
 
-bool clr_unwind_rule(struct memory *memory, const struct clr_code *code, uint64_t address,
+static bool unwind_rule(struct memory *memory, const struct clr_code *code, uint64_t address,
                      bool interrupted, struct arena *arena, struct unwind_rule *rule)
 {
     struct undoing frame = {0};
@@ -207,3 +207,5 @@ bool clr_unwind_rule(struct memory *memory, const struct clr_code *code, uint64_
     *rule = to_rule(&frame, arena);
     return true;
 }
+
+const struct clr_abi clr_abi_x86_64 = {unwind_rule};

@@ -23,6 +23,13 @@ struct user_registers {
     uint64_t pc, pstate;
 };
 
+/* struct pt_regs. It keeps the call for as long as the thread sleeps in it. */
+struct kernel_registers {
+    struct user_registers user;
+    uint64_t first_argument;
+    int32_t syscall, unused;
+};
+
 /* The start of what sp points at when a signal handler has returned. */
 struct signal_frame {
     uint8_t information[128];
@@ -50,6 +57,15 @@ static bool decode_cpu_state(const void *regset, size_t size, struct cpu_state *
     memcpy(&user, regset, sizeof(user));
     *state = (struct cpu_state){all_registers(&user), .syscall.number = NO_SYSCALL};
     return true;
+}
+
+static void name_sleepers_call(const void *saved, struct cpu_state *state)
+{
+    struct kernel_registers kernel;
+    memcpy(&kernel, saved, sizeof(kernel));
+    state->syscall.number = MAX(kernel.syscall, NO_SYSCALL);
+    memcpy(state->syscall.argument, kernel.user.value, sizeof(state->syscall.argument));
+    state->syscall.argument[0] = kernel.first_argument;
 }
 
 /* Before a stop the kernel forgets the call, and moves pc back onto it if it is to be restarted. */
@@ -172,7 +188,8 @@ const struct arch arch_aarch64 = {
     .thread_record_below = 4096,
     .sampled_register_mask = (UINT64_C(2) << AARCH64_PC) - 1,
     .decode_cpu_state = decode_cpu_state,
-    .kernel_saved_size = sizeof(struct user_registers),
+    .kernel_saved_size = sizeof(struct kernel_registers),
+    .name_sleepers_call = name_sleepers_call,
     .kernel_thread_pointer = "thread.uw.tp_value",
     .recover_syscall = recover_syscall,
     .find_interrupted_sp = find_interrupted_sp,

@@ -79,6 +79,8 @@ struct arch {
     bool (*decode_cpu_state)(const void *regset, size_t size, struct cpu_state *state);
     /* How much of that set the kernel saves when a thread enters it, as struct pt_regs; or 0. */
     size_t kernel_saved_size;
+    void (*name_sleepers_call)(const void *saved,
+                               struct cpu_state *state); /* NULL if the set does */
     const char *kernel_thread_pointer; /* the member of struct task_struct that has it */
     /* Where in that set a system call's result stands. */
     size_t syscall_result_offset;

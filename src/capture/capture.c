@@ -223,9 +223,8 @@ struct error *capture(struct target *target, const struct capture_request *reque
     size_t threads = proc_count_threads(target->task_dir);
     if (error || capture_at_rest(target, request, threads, snapshot, warnings))
         return error;
-    // Only where the registers name the call. The iterator is loaded here so that it lasts.
-    bool has_view = threads >= MANY_THREADS && !target->arch->recover_syscall &&
-                    kernel_view_is_available(target->arch);
+    // The iterator is loaded here so that it lasts.
+    bool has_view = threads >= MANY_THREADS && kernel_view_is_available(target->arch);
     size_t first = request->options->stop == STOP_NONE ? 2 : 0;
     for (size_t i = first; i < ARRAY_SIZE(attempts) && !error; i++) {
         struct tracer tracer = {target, request, .may_stop = attempts[i].may_stop,

@@ -222,6 +222,8 @@ struct cpu_state kernel_thread_registers(const struct kernel_thread *thread,
     struct cpu_state cpu = {0};
     memcpy(regset, thread->regset, arch->kernel_saved_size);
     arch->decode_cpu_state(regset, sizeof(regset), &cpu);
+    if (arch->name_sleepers_call)
+        arch->name_sleepers_call(regset, &cpu);
     cpu.thread_pointer = thread->thread_pointer;
     return cpu;
 }

@@ -19,7 +19,7 @@ struct kernel_thread {
     int64_t last_run; /* on its CPU's clock */
     uint64_t thread_pointer;
     char name[16];
-    uint64_t regset[34]; /* the start of an NT_PRSTATUS */
+    uint64_t regset[36]; /* struct pt_regs, which starts as an NT_PRSTATUS does */
 };
 
 /* Whether the view can be had. The first call loads the iterator for good, in a few milliseconds.

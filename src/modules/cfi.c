@@ -60,6 +60,21 @@ static bool is_default(const struct arch *arch, unsigned number, const struct lo
     return !((arch->callee_saved & ~arch->unknown_to_libdw) >> number & 1);
 }
 
+/* The CFI of glibc's lazy binding leaves out the pair that the PLT has pushed for it. */
+static void enclose_return_address(const struct arch *arch, struct unwind_rule *rule,
+                                   struct saved_register *saved)
+{
+    struct location *slot = &rule->return_address;
+    if (rule->signal_frame || slot->kind != LOCATION_AT_CFA || slot->offset != arch->word_size ||
+        rule->cfa.kind != LOCATION_REGISTER_PLUS || rule->cfa.base != arch->sp)
+        return;
+    int64_t missing = slot->offset + arch->word_size;
+    rule->cfa.offset += missing;
+    slot->offset -= missing;
+    for (size_t i = 0; i < rule->saved_count; i++)
+        saved[i].location.offset -= saved[i].location.kind == LOCATION_AT_CFA ? missing : 0;
+}
+
 bool cfi_rule(Dwarf_CFI *cfi, const struct arch *arch, uint64_t address, struct arena *arena,
               struct unwind_rule *rule)
 {
@@ -88,8 +103,11 @@ bool cfi_rule(Dwarf_CFI *cfi, const struct arch *arch, uint64_t address, struct 
         if (!is_default(arch, number, &location))
             saved[rule->saved_count++] = (struct saved_register){number, location};
     }
+    bool has_cfa = read_cfa(frame, arena, &rule->cfa);
+    if (has_cfa && !arch->call_pushes)
+        enclose_return_address(arch, rule, saved);
     rule->saved = arena_copy(arena, saved, rule->saved_count * sizeof(*saved));
-    return read_cfa(frame, arena, &rule->cfa);
+    return has_cfa;
 }
 
 static int64_t signed_word(struct span bytes, size_t index)

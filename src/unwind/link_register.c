@@ -83,26 +83,55 @@ bool step_by_link_register(struct walk *walk, const struct site *site, struct cu
     return true;
 }
 
-bool find_leafs_caller(struct walk *walk, const struct cursor *leaf, uint64_t record,
-                       struct cursor *outer)
+/* The return address of a function's last call to the leaf, or 0. Counts up to two ways there. */
+static uint64_t calls_to_leaf(struct unwinder *unwinder, uint64_t function, uint64_t leaf,
+                              unsigned *count)
+{
+    struct key key = KEY(function, leaf);
+    if (!key_map_find(&unwinder->leaf_calls, key)) {
+        AUTO_FREE(uint8_t) buffer = NULL;
+        struct span code = function_code(unwinder, function, &buffer);
+        struct instruction next;
+        uint64_t last = 0, ways = 0;
+        for (uint64_t at = code.start; unwinder->world.arch->decode(code, at, &next);
+             at += next.length) {
+            bool calls = next.flow == FLOW_CALL &&
+                         edge_judge(unwinder, at + next.length, leaf) == EDGE_VERIFIED;
+            last = calls ? at + next.length : last;
+            // After a tail call, the record would be another function's.
+            ways += calls || (next.flow == FLOW_JUMP && next.target - code.start >= code.size);
+        }
+        // An instruction's address has two spare bits.
+        key_map_put(&unwinder->leaf_calls, key, last | MIN(ways, 2));
+    }
+    uint64_t packed = *key_map_find(&unwinder->leaf_calls, key);
+    *count = packed % 4;
+    return packed - *count;
+}
+
+enum leafs_caller find_leafs_caller(struct walk *walk, const struct cursor *leaf, uint64_t record,
+                                    struct cursor *outer)
 {
     const struct arch *arch = walk->arch;
     struct call_site call = unwinder_call_before(walk->unwinder, outer->registers.pc);
-    if (call.kind != CALL_DIRECT)
-        return false;
-    AUTO_FREE(uint8_t) buffer = NULL;
-    struct span code = function_code(walk->unwinder, call.target, &buffer);
-    struct instruction instruction;
-    for (uint64_t at = code.start; arch->decode(code, at, &instruction); at += instruction.length) {
-        uint64_t after = at + instruction.length;
-        if (instruction.flow != FLOW_CALL ||
-            edge_judge(walk->unwinder, after, leaf->registers.pc) != EDGE_VERIFIED)
-            continue;
-        *outer = (struct cursor){.registers.pc = after, .via = VIA_INFERRED};
-        register_set(&outer->registers, arch->sp, cursor_sp(walk, leaf));
-        register_set(&outer->registers, arch->fp, record);
-        settle_sp(walk, outer);
-        return true;
-    }
-    return false;
+    unsigned ways;
+    uint64_t sp, pc = call.kind == CALL_DIRECT
+                          ? calls_to_leaf(walk->unwinder, call.target, leaf->registers.pc, &ways)
+                          : 0;
+    if (!pc)
+        return CALLER_UNKNOWN;
+    const struct site *own = site_find(walk->unwinder, leaf->registers.pc, true);
+    const struct location *cfa = &own->rule.cfa;
+    bool has_size =
+        own->kind == SITE_RULE && cfa->kind == LOCATION_REGISTER_PLUS && cfa->base == arch->sp;
+    uint64_t leafs_top = cursor_sp(walk, leaf) + (has_size ? (uint64_t)cfa->offset : 0);
+    *outer = (struct cursor){.registers.pc = pc, .via = VIA_INFERRED};
+    register_set(&outer->registers, arch->sp, leafs_top);
+    register_set(&outer->registers, arch->fp, record);
+    settle_sp(walk, outer);
+    return ways == 1 && has_size &&
+                   sp_at_record(arch, site_find(walk->unwinder, pc, false), record, &sp) &&
+                   sp == leafs_top
+               ? CALLER_CERTAIN
+               : CALLER_LIKELY;
 }

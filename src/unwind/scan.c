@@ -116,8 +116,9 @@ static enum verdict judge_for_leaf(const struct scan *scan, uint64_t record, str
 {
     if (try_unwinding(scan, *caller) == VERDICT_STALE)
         return VERDICT_STALE;
-    return find_leafs_caller(scan->walk, scan->callee, record, caller) ? VERDICT_VERIFIED
-                                                                       : VERDICT_NEAREST;
+    enum leafs_caller found = find_leafs_caller(scan->walk, scan->callee, record, caller);
+    scan->walk->knows_leafs_caller = found == CALLER_CERTAIN;
+    return found == CALLER_UNKNOWN ? VERDICT_NEAREST : VERDICT_VERIFIED;
 }
 
 static enum verdict judge(const struct scan *scan, const struct cursor *caller)

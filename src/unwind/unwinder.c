@@ -29,6 +29,7 @@ void unwinder_free(struct unwinder *unwinder)
     hash_map_free(&unwinder->sites[true]);
     hash_map_free(&unwinder->calls);
     hash_map_free(&unwinder->exits);
+    key_map_free(&unwinder->leaf_calls);
     vector_free(&unwinder->kept);
     arena_free(&unwinder->arena);
     free(unwinder);
@@ -113,7 +114,10 @@ static enum step step_without_rule(struct walk *walk, struct site *site, struct 
         walk->lacked_register |= is_lacking && !in_module;
         return status;
     }
+    walk->knows_leafs_caller = false;
     status = step_by_scan(walk, site, missing, cursor);
+    if (walk->knows_leafs_caller)
+        return status;
     // A search that lands after a call to some other function has passed over that one's frame.
     walk->may_have_skipped |=
         status == STEP_DONE && !has_rule && in_module && !is_chained(walk, cursor) &&
@@ -205,6 +209,20 @@ static enum stack_end end_of(const struct walk *walk, enum step status)
     return deadline_passed(walk->unwinder->world.deadline) ? END_DEADLINE : END_NO_RULE;
 }
 
+/* Where clone has CFI throughout, that is the parent's. */
+static bool is_newborn(struct walk *walk, const struct cursor *cursor)
+{
+    const struct registers *registers = &cursor->registers;
+    unsigned result = walk->arch->syscall_result_register;
+    if (walk->request->is_in_place || !register_known(registers, result) ||
+        registers->value[result])
+        return false;
+    uint8_t bytes[2 * CODE_CONTEXT];
+    struct span code =
+        code_around(walk->unwinder, registers->pc, CODE_CONTEXT, CODE_CONTEXT, bytes);
+    return walk->arch->clone_position(code, registers->pc) == CLONE_EITHER_SIDE;
+}
+
 static enum stack_end walk_frames(struct walk *walk, struct cursor *cursor, struct trace *trace)
 {
     size_t max_frames = walk->request->max_frames ? walk->request->max_frames : DEFAULT_MAX_FRAMES;
@@ -212,6 +230,8 @@ static enum stack_end walk_frames(struct walk *walk, struct cursor *cursor, stru
     add_frame(walk, cursor, site, trace);
     if (!register_known(&cursor->registers, walk->arch->sp))
         return END_NO_REGISTERS;
+    if (is_newborn(walk, cursor))
+        return END_OUTERMOST;
     if (walk->request->is_sample)
         site = without_popped_saves(walk, site);
 
@@ -273,20 +293,6 @@ static bool is_native_stack(const struct snapshot *snapshot, const struct thread
             thread->thread_pointer < mapping->end);
 }
 
-/* Where clone has CFI throughout, that is the parent's. */
-static bool is_newborn(struct unwinder *unwinder, const struct thread *thread)
-{
-    const struct arch *arch = unwinder->world.arch;
-    const struct registers *registers = &thread->registers;
-    if (thread->syscall.number != NO_SYSCALL ||
-        !register_known(registers, arch->syscall_result_register) ||
-        registers->value[arch->syscall_result_register])
-        return false;
-    uint8_t bytes[2 * CODE_CONTEXT];
-    struct span code = code_around(unwinder, registers->pc, CODE_CONTEXT, CODE_CONTEXT, bytes);
-    return arch->clone_position(code, registers->pc) == CLONE_EITHER_SIDE;
-}
-
 static bool unwind_outer_frames(struct unwinder *unwinder, struct span stack, struct trace *trace)
 {
     struct unwind_request request = {.window = stack};
@@ -315,13 +321,6 @@ void unwind_thread(struct unwinder *unwinder, struct snapshot *snapshot,
         .is_in_place = thread->capture == CAPTURE_IN_PLACE,
         .is_sample = thread->capture == CAPTURE_SAMPLED,
     };
-    if (is_newborn(unwinder, thread)) {
-        request.max_frames = 1;
-        unwind(unwinder, &request, trace);
-        trace->end = END_OUTERMOST;
-        trace->base = trace->frames.items[0].sp;
-        return;
-    }
     unwind(unwinder, &request, trace);
     if (trace->zero_return && !trace->entry_of && is_native_stack(snapshot, thread, trace->base))
         trace->end = END_NO_RULE;

@@ -1,16 +1,18 @@
 /* What the files of this folder share: the unwinder's caches, and one walk in progress. */
 #pragma once
 
+#include "base/key_map.h"
 #include "unwind/code.h"
 
 #define DEFAULT_MAX_FRAMES ((size_t)1 << 20)
 
 struct unwinder {
     struct unwind_world world;
-    uint64_t address_mask;    /* takes the signature off a return address */
-    struct hash_map sites[2]; /* by whether the pc is exact, then by pc: struct site */
-    struct hash_map calls;    /* by return address: struct call_site */
-    struct hash_map exits;    /* by a call's target: its function, and where that jumps to */
+    uint64_t address_mask;     /* takes the signature off a return address */
+    struct hash_map sites[2];  /* by whether the pc is exact, then by pc: struct site */
+    struct hash_map calls;     /* by return address: struct call_site */
+    struct hash_map exits;     /* by a call's target: its function, and where that jumps to */
+    struct key_map leaf_calls; /* by function and leaf: see link_register.c */
     bool keeps_registers;
     VECTOR(struct registers) kept; /* trace_frame.registers - 1 indexes this */
     struct arena arena;
@@ -24,9 +26,10 @@ struct walk {
     uint32_t never_known; /* the registers that a thread in place has lacked from its first frame */
     bool lacked_register; /* one of those has left this step or an earlier one to chance */
     bool by_rule;         /* the last step */
-    bool lost_frame;      /* a leaf's caller could not be told, and the walk went on beyond it */
-    bool may_have_skipped; /* a guess may have passed over frames */
-    size_t scanned;        /* words, against a budget */
+    bool knows_leafs_caller; /* the last search has made up for the link register */
+    bool lost_frame;         /* a leaf's caller could not be told, and the walk went on beyond it */
+    bool may_have_skipped;   /* a guess may have passed over frames */
+    size_t scanned;          /* words, against a budget */
 };
 
 static inline int64_t word_size(const struct walk *walk)

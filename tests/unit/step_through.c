@@ -1,7 +1,8 @@
 /*
  * step_through all|sp PROGRAM: single-steps PROGRAM and its new threads from one SIGTRAP to the
- * next. At each instruction it unwinds, with all registers or with sp alone, and holds the result
- * against the calls that it saw being made. Prints a line for each: VERDICT THREAD FILE OFFSET.
+ * next. At each instruction it unwinds, with all registers or with sp and any link register, and
+ * holds the result against the calls that it saw being made. Prints a line for each: VERDICT THREAD
+ * FILE OFFSET.
  */
 #include "base/clock.h"
 #include "base/text.h"
@@ -84,7 +85,8 @@ static const char *verdict(const struct stepped_thread *thread)
 static void check(const struct stepped_thread *thread, struct registers registers)
 {
     if (sp_alone)
-        registers.valid = 1U << target.arch->sp;
+        registers.valid =
+            1U << target.arch->sp | (arch_preserved(target.arch) & ~target.arch->callee_saved);
     unwind_from(registers);
     const struct module *module = module_set_find(&modules, registers.pc);
     printf("%s %s %s 0x%" PRIx64 "\n", verdict(thread), thread->role,

@@ -42,15 +42,31 @@ static const struct switch_routine *add_routine(struct code_index *index,
     return kept;
 }
 
+static bool bounds_at(const struct code_index *index, uint64_t address,
+                      struct symbol_match *function)
+{
+    struct module *module = module_at(index, address);
+    return module && module_function_at(module, address, function);
+}
+
+static const struct switch_routine *add_known_jump(struct code_index *index,
+                                                   const struct known_jump *row, uint64_t start)
+{
+    struct switch_routine routine = {start, row->family, *row->layout};
+    struct symbol_match function;
+    if (row->has_false_rules && bounds_at(index, start, &function))
+        routine.size = function.size;
+    return add_routine(index, &routine);
+}
+
 static void add_known_jumps(struct code_index *index)
 {
     struct module *libc = module_set_libc(index->process->modules);
     for (const struct known_jump *row = index->machine->jumps; libc && row->symbol; row++) {
         struct symbol_match match;
-        if (!module_find_export(libc, row->symbol, &match))
-            continue;
-        struct switch_routine routine = {match.address, row->family, *row->layout};
-        hash_map_put(&index->routine_at, match.address, (uintptr_t)add_routine(index, &routine));
+        if (module_find_export(libc, row->symbol, &match))
+            hash_map_put(&index->routine_at, match.address,
+                         (uintptr_t)add_known_jump(index, row, match.address));
     }
 }
 
@@ -85,8 +101,7 @@ static const struct switch_routine *decode_routine(struct code_index *index, str
 {
     for (const struct known_jump *row = index->machine->jumps; row->symbol; row++)
         if (row->start.size && code_starts_with(index->machine, code, row->start))
-            return add_routine(index,
-                               &(struct switch_routine){code.start, row->family, *row->layout});
+            return add_known_jump(index, row, code.start);
     struct switch_routine routine = {.family = FAMILY_OTHER};
     if (!index->machine->decode_switch(code, &routine))
         return NULL;
@@ -135,13 +150,6 @@ static struct call_site resolve(const struct code_index *index, struct call_site
         call = stub;
     }
     return (struct call_site){CALL_INDIRECT, 0};
-}
-
-static bool bounds_at(const struct code_index *index, uint64_t address,
-                      struct symbol_match *function)
-{
-    struct module *module = module_at(index, address);
-    return module && module_function_at(module, address, function);
 }
 
 uint64_t code_index_function(struct code_index *index, uint64_t address)

@@ -32,7 +32,7 @@ static struct unwind_rule rule_in_routine(const struct code_index *index,
     struct location in_link_register = {LOCATION_REGISTER_PLUS, arch->return_address_column};
     bool is_stored = arch->call_pushes || step->foreign >> arch->return_address_column & 1;
     // It is in a record that only the routine's arguments lead to.
-    if (is_stored && routine->layout.slot_in_record)
+    if (!routine->step_count || (is_stored && routine->layout.slot_in_record))
         return (struct unwind_rule){.kind = RULE_CUSTOM};
     for (unsigned number = 0; number < MAX_REGISTERS; number++) {
         struct saved_place place = routine->layout.saved[number];

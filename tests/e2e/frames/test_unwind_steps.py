@@ -4,10 +4,11 @@ import subprocess
 from collections import Counter
 
 import pytest
-from support.paths import BUILD
+from support.paths import BUILD, IS_ARM
 from support.processes import PATIENCE
 from support.programs import build
 
+LOADER = "ld-linux-aarch64.so.1" if IS_ARM else "ld-linux-x86-64.so.2"
 NO_CFI = ("-g0", "-fno-asynchronous-unwind-tables")
 FRAME_POINTERS = ("-fno-omit-frame-pointer",)
 
@@ -24,7 +25,9 @@ def step_through(registers, *flags, compiler=None):
     if registers == "sp":
         # The loader's trampoline keeps its frame's address in rbx, and makes no system call.
         failed = {s for s in failed if (s[0], s[2]) != ("incomplete", "ld-linux-x86-64.so.2")}
-    assert sorted(failed) == []
+    # On aarch64 glibc's CFI is wrong at the first and the last instruction of that trampoline.
+    in_loader = {step for step in failed if step[2] == "ld-linux-aarch64.so.1"}
+    assert len(in_loader) <= 2 and sorted(failed - in_loader) == []
     assert any(thread == "newborn" for _, thread, _, _ in steps)
     return steps
 
@@ -35,7 +38,9 @@ def inferred_in(steps):
 
 def test_lazy_binding_the_vdso_and_both_sides_of_clone3():
     steps = step_through("all", "-Wl,-z,lazy")
-    assert {"ld-linux-x86-64.so.2", "[vdso]"} <= {file for _, _, file, _ in steps}
+    assert {LOADER, "[vdso]"} <= {file for _, _, file, _ in steps}
+    if IS_ARM:
+        return  # There the PLT has no CFI either.
     # Only the few instructions of clone3 that have no CFI.
     assert set(inferred_in(steps)) == {"libc.so.6"}
     assert inferred_in(steps)["libc.so.6"] < 10

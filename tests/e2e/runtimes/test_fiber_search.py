@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 from support.callers import refusing
 from support.paths import STACKDUMP
+from support.paths import IS_ARM
 from support.processes import assert_unharmed, wait_asleep, wait_until
 from support.programs import build, need
 from support.races import dump_racing
@@ -113,7 +114,8 @@ def test_fibers_that_migrate_and_are_replaced(start, switch):
         assert "fibers_changing" in warning_codes(process)
 
 
-@pytest.mark.parametrize("switch", SWITCHES)
+# On aarch64 the others keep the return address in their records, where no run can hide it.
+@pytest.mark.parametrize("switch", ["fcontext", "on_stack"] if IS_ARM else SWITCHES)
 def test_fibers_that_a_running_thread_hides_make_the_report_incomplete(start, switch):
     pid = start(scheduler(switch), 1000, 1, "switch").pid
 

@@ -14,7 +14,7 @@ from support.managed import line_marked, overwrite, warning_messages
 from support.processes import thread_states, wait_until
 from support.programs import build, need
 from support.reports import by_name, dump, dump_process, frames, functions, in_order, stackdump
-from support.runtimes.jvm import SOURCES, command, jcmd, parse_places, places, thread_print
+from support.runtimes.jvm import SOURCES, command, jcmd, parse_places, places, thread_print, tool
 from support.servers import http_recipe, serving
 from support.versions import on_versions
 
@@ -81,7 +81,7 @@ def test_frames_waits_and_cycles(start, version, flags):
     for thread in compared:
         assert places(process, thread) == expected[thread["tid"]], thread["runtime_name"]
     native = ["Java_Hangs_lockMutex", "Hangs.lockMutex", "java.lang.Thread.run"]
-    native += ["start_thread"] * (version <= 25)  # The later ones' libc has no debug file here.
+    native += ["start_thread"] * (len(tool(version, "java")) == 1)  # A root has no debug files.
     assert in_order(native, functions(process, threads["native 2"]))
     words = {
         "monitor 1": r"waiting for monitor Hangs\.class",

@@ -51,7 +51,8 @@ static const struct known_switch switches[] = {{{0}}};
 /* swapcontext only saves, and leaves the rest to setcontext. */
 static const struct known_jump jumps[] = {
     {"swapcontext", FAMILY_UCONTEXT, &after_swapcontext, CODE_PATTERN(SWAPCONTEXT)},
-    {"setcontext", FAMILY_UCONTEXT, &after_getcontext, CODE_PATTERN(SETCONTEXT)},
+    {"setcontext", FAMILY_UCONTEXT, &after_getcontext, CODE_PATTERN(SETCONTEXT),
+     .has_false_rules = true},
     {"longjmp", FAMILY_SETJMP, &after_setjmp},
     {"_longjmp", FAMILY_SETJMP, &after_setjmp},
     {"siglongjmp", FAMILY_SETJMP, &after_setjmp},
@@ -90,7 +91,7 @@ static bool contains_switch(struct span code)
                                       &routine))
                 return true;
     }
-    return memmem(code.bytes, code.size, SWAPCONTEXT, strlen(SWAPCONTEXT));
+    return memmem(code.bytes, code.size, SETCONTEXT, sizeof(SETCONTEXT) - 1);
 }
 
 static struct jump next_jump(struct span code, size_t offset)

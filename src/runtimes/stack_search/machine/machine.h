@@ -87,6 +87,7 @@ struct known_jump {
     enum switch_family family;
     const struct context_layout *layout;
     struct code_pattern start; /* for a static program; or none */
+    bool has_false_rules;      /* its CFI does not follow the switch */
 };
 
 /* The code that a fiber's first function would return to. */

@@ -204,7 +204,11 @@ struct shape selection_walk(struct selection *selection, const struct left_conte
     // Where the family has an entry marker, any other end is chance.
     bool has_marker = context->routine->family & (FAMILY_UCONTEXT | FAMILY_FCONTEXT);
     bool ends_oddly = trace->zero_return || shape.length < trace->frames.count;
-    if ((has_marker && ends_oddly && !shape.is_thread) || trace->end == END_LOOP)
+    // A record outlives its stack, so something on that must agree with it.
+    bool is_wiped = context->routine->layout.slot_in_record && shape.length == 1 &&
+                    trace->frames.count > 1 &&
+                    !maps_is_code(selection->process->maps, trace->frames.items[1].pc);
+    if ((has_marker && ends_oddly && !shape.is_thread) || is_wiped || trace->end == END_LOOP)
         shape.plausible = false;
     selection_cut(&shape, trace);
     return shape;

@@ -26,6 +26,12 @@ ssize_t thread_finder_find(struct thread_finder *finder, const struct thread_ref
                                 : hash_map_find(&finder->by_pointer, ref->pointer);
     if (index)
         return (ssize_t)*index;
+    // Where libc's record lies below the thread pointer, a pthread_t is that record's address.
+    unsigned below = ref->inner_tid || !ref->pointer ? 0 : finder->arch->thread_record_below;
+    for (size_t i = 0; below && i < finder->count; i++)
+        if (!finder->threads[i].kernel_worker &&
+            finder->threads[i].thread_pointer - ref->pointer < below)
+            return (ssize_t)i;
     VECTOR_EACH (candidate, &finder->without_pointer) {
         uint64_t sp = finder->threads[*candidate].registers.value[finder->arch->sp];
         if (sp >= ref->stack.start && sp < ref->stack.end)

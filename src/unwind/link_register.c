@@ -52,6 +52,18 @@ static bool is_overwritten_next(struct walk *walk, uint64_t pc)
     return false;
 }
 
+/* Whether the code runs straight from that return address to pc. */
+static bool follows(struct walk *walk, uint64_t return_address, uint64_t pc)
+{
+    uint8_t bytes[LOOKED_AHEAD];
+    struct span code = code_around(walk->unwinder, pc, sizeof(bytes), 0, bytes);
+    struct instruction next;
+    while (walk->arch->decode(code, return_address, &next) &&
+           (next.flow == FLOW_NEXT || next.flow == FLOW_BRANCH))
+        return_address += next.length;
+    return return_address == pc;
+}
+
 bool step_by_link_register(struct walk *walk, const struct site *site, struct cursor *cursor)
 {
     const struct arch *arch = walk->arch;
@@ -75,7 +87,8 @@ bool step_by_link_register(struct walk *walk, const struct site *site, struct cu
         bool is_spent = function_at(walk->unwinder, registers->pc, &function) &&
                         (caller.registers.pc - function.address <= function.size ||
                          edge_judge_caller(walk, &caller, registers->pc) == EDGE_WRONG);
-        if (is_saved || is_spent || is_overwritten_next(walk, registers->pc))
+        if (is_saved || is_spent || follows(walk, caller.registers.pc, registers->pc) ||
+            is_overwritten_next(walk, registers->pc))
             return false;
     }
     settle_sp(walk, &caller);

@@ -5,6 +5,7 @@ sources += files(
   'infer.c',
   'libunwind.c',
   'link_register.c',
+  'outside_body.c',
   'scan.c',
   'shape.c',
   'shape_from_entry.c',

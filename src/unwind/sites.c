@@ -1,5 +1,7 @@
 #include "unwind/sites.h"
 
+#include "unwind/outside_body.h"
+
 #define LONGEST_TRAMPOLINE 16
 
 static bool is_plain(const struct location *location, enum location_kind kind)
@@ -85,6 +87,8 @@ static enum site_kind classify(struct unwinder *unwinder, bool exact_pc, struct 
         return SITE_SIGRETURN;
     if (!find_rule(unwinder, address, exact_pc, site))
         return is_code ? SITE_NO_RULE : SITE_NOT_CODE;
+    if (exact_pc && !site->source && !unwinder->world.arch->call_pushes)
+        mend_rule_outside_body(unwinder, address, &site->rule);
     return make_plain(unwinder->world.arch, &site->rule, &site->plain) ? SITE_PLAIN : SITE_RULE;
 }
 

@@ -84,8 +84,10 @@ static const char *verdict(const struct stepped_thread *thread)
 
 static void check(const struct stepped_thread *thread, struct registers registers)
 {
+    // Where clone has CFI throughout, only its result tells the child, which never sleeps there.
     if (sp_alone)
         registers.valid =
+            (target.arch->call_pushes ? 0 : 1U << target.arch->syscall_result_register) |
             1U << target.arch->sp | (arch_preserved(target.arch) & ~target.arch->callee_saved);
     unwind_from(registers);
     const struct module *module = module_set_find(&modules, registers.pc);

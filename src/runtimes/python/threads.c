@@ -27,13 +27,8 @@ static const struct thread *find_thread(void *threads, struct task_walk *walk,
     const struct py_heap *heap = &((struct py_threads *)threads)->heap;
     pid_t tid = (pid_t)py_get(heap, record->found.key, STATE_TID);
     uint64_t pthread = py_get(heap, record->found.key, STATE_PTHREAD);
-    const struct thread *thread = walk_thread(walk, &(struct thread_ref){.inner_tid = tid});
-    thread = thread ? thread : walk_thread(walk, &(struct thread_ref){.pointer = pthread});
-    const struct copier *reader = walk->reader;
-    for (size_t i = 0; !thread && pthread && i < reader->thread_count; i++)
-        if (reader->threads[i].thread_pointer - pthread < reader->arch->thread_record_below)
-            thread = &reader->threads[i];
-    return thread;
+    return walk_thread(walk, &(struct thread_ref){.inner_tid = tid})
+               ?: walk_thread(walk, &(struct thread_ref){.pointer = pthread});
 }
 
 /*

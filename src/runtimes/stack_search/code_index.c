@@ -53,9 +53,12 @@ static const struct switch_routine *add_known_jump(struct code_index *index,
                                                    const struct known_jump *row, uint64_t start)
 {
     struct switch_routine routine = {start, row->family, *row->layout};
-    struct symbol_match function;
-    if (row->has_false_rules && bounds_at(index, start, &function))
-        routine.size = function.size;
+    uint8_t buffer[LONGEST_SWITCH];
+    struct span code = read_code(index, start, buffer, row->has_false_rules ? sizeof(buffer) : 0);
+    struct instruction next = {0};
+    while (code.size && next.flow != FLOW_JUMP_INDIRECT &&
+           index->process->target->arch->decode(code, start + routine.size, &next))
+        routine.size += next.length;
     return add_routine(index, &routine);
 }
 
@@ -230,14 +233,11 @@ static void find_reach(struct code_index *index, uint64_t callee, struct reach *
     }
 }
 
-/* A library that saves a context with one call often leaves it through a small scheduler. */
-static const struct switch_routine *jump_made_by(struct code_index *index, uint64_t callee)
+static const struct switch_routine *jump_within(struct code_index *index, uint64_t start,
+                                                size_t size)
 {
     uint8_t buffer[LONGEST_SCHEDULER];
-    struct symbol_match function;
-    if (!bounds_at(index, callee, &function) || function.size > sizeof(buffer))
-        return NULL;
-    struct span code = read_code(index, function.address, buffer, function.size);
+    struct span code = read_code(index, start, buffer, size > sizeof(buffer) ? 0 : size);
     for (struct jump jump = {0}; (jump = index->machine->next_jump(code, jump.next)).to.kind;) {
         struct call_site to = jump.to.target - code.start < code.size ? (struct call_site){0}
                                                                       : resolve(index, jump.to);
@@ -249,6 +249,14 @@ static const struct switch_routine *jump_made_by(struct code_index *index, uint6
             return routine;
     }
     return NULL;
+}
+
+/* A library that saves a context with one call often leaves it through a small scheduler. */
+static const struct switch_routine *jump_made_by(struct code_index *index, uint64_t callee)
+{
+    struct symbol_match function;
+    return bounds_at(index, callee, &function) ? jump_within(index, function.address, function.size)
+                                               : NULL;
 }
 
 static const struct switch_routine *routine_called(struct code_index *index, uint64_t callee)
@@ -333,7 +341,7 @@ with_slot_in_callee(struct code_index *index, const struct switch_routine *jump,
 /* A jump without a frame leaves no slot. The record's own pc serves, if it is not mangled. */
 static const struct switch_routine *with_slot_in_record(struct code_index *index, uint64_t pc)
 {
-    const struct switch_routine *jump = jump_made_by(index, pc - 1);
+    const struct switch_routine *jump = jump_within(index, pc, SAVE_TO_JUMP);
     return jump && !jump->layout.pc.mangled ? with_slot(index, jump, 0, jump->layout.pc.offset)
                                             : NULL;
 }

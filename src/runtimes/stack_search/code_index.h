@@ -5,6 +5,9 @@
 #include "runtimes/stack_search/machine/machine.h"
 #include "runtimes/stack_search/scan/word_filter.h"
 
+/* How far a call that leaves a context may be from the one that saved it, failing bounds. */
+#define SAVE_TO_JUMP 128
+
 struct code_word {
     struct call_site call;              /* that it follows, resolved as far as it can be */
     const struct switch_routine *parks; /* if a slot can hold it: what it returns from. Or NULL. */

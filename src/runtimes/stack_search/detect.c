@@ -144,7 +144,7 @@ static bool has_makecontext(const struct inspection *inspection, struct span tex
 {
     size_t size = MIN(text.size, LINKED_LAST);
     for (const struct known_entry *row = inspection->machine->entries; row->family; row++)
-        if (row->unstarted && !row->is_common && size &&
+        if (row->unstarted && !row->start.mask && size &&
             memmem(text.bytes + text.size - size, size, row->start.bytes, row->start.size))
             return true;
     return false;

@@ -12,6 +12,7 @@ import pytest
 from support.capture_targets import ask, harm_to, open_tracer, tracer_of, worker_of
 from support.paths import ROOT, STACKDUMP
 from support.processes import (
+    CALLS,
     PATIENCE,
     assert_unharmed,
     thread_files,
@@ -67,7 +68,9 @@ def test_a_restarted_call_keeps_its_name(start, mode):
     calls = {"sleep": "clock_nanosleep", "raw_sleep": "nanosleep", "poll": "poll", "futex": "futex"}
     for name, call in calls.items():
         thread = thread_named(process, name)
-        assert thread_files(target.pid, "syscall")[thread["tid"]].startswith("219 ")
+        assert thread_files(target.pid, "syscall")[thread["tid"]].startswith(
+            CALLS["restart_syscall"] + " "
+        )
         # The name comes from the kernel function, which Linux 5.10 does not tell.
         is_told = thread_files(target.pid, "wchan")[thread["tid"]] != "0"
         assert thread["wait"]["syscall"] == (call if is_told else "restart_syscall")
@@ -133,7 +136,10 @@ def test_output_that_nobody_reads_holds_no_thread(start):
     target = start(build("capture/parked.c"), 300)
     tool = start(STACKDUMP, "-p", target.pid, "--no-group", ready=None)
     worker = worker_of(tool.pid)
-    wait_until(lambda: thread_files(worker, "syscall")[worker].startswith("1 0x1 "), "it blocks")
+    wait_until(
+        lambda: thread_files(worker, "syscall")[worker].startswith(CALLS["write"] + " 0x1 "),
+        "it blocks",
+    )
     assert_unharmed(target.pid)
     assert ask(target)
 
@@ -159,7 +165,10 @@ def before_the_tracer_looks(start, target):
     command = STACKDUMP, "-p", target.pid, "-f", "json", "--stop", "all"
     tool = start(*command, ready=None, stderr=subprocess.PIPE)
     tracer = wait_until(lambda: tracer_of(tool.pid), "the tracer has started")
-    wait_until(lambda: thread_files(tracer, "syscall")[tracer].startswith("230 "), "it naps")
+    wait_until(
+        lambda: thread_files(tracer, "syscall")[tracer].startswith(CALLS["clock_nanosleep"] + " "),
+        "it naps",
+    )
     yield tool
     os.close(lock)
 

@@ -9,7 +9,7 @@ import pytest
 from support.browser import in_browser
 from support.commands import assert_refused
 from support.paths import STACKDUMP, TARGETS
-from support.processes import PATIENCE, Target, assert_unharmed, thread_files, wait_until
+from support.processes import CALLS, PATIENCE, Target, assert_unharmed, thread_files, wait_until
 from support.programs import build
 from support.reports import dump, functions, parse_report, stackdump, thread_named
 from support.runtimes.python import python
@@ -20,7 +20,13 @@ def start_shares():
     target = Target(build("sampled/shares.c"))
     target.read_until()
     wait_until(
-        lambda: sum(c.startswith("202 ") for c in thread_files(target.pid, "syscall").values()) > 1,
+        lambda: (
+            sum(
+                c.startswith(CALLS["futex"] + " ")
+                for c in thread_files(target.pid, "syscall").values()
+            )
+            > 1
+        ),
         "both beggars wait",
     )
     return target

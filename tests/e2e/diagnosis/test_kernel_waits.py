@@ -193,7 +193,7 @@ def test_a_writer_outside_our_pid_namespace(start):
     need_root()
     script = f"""exec 3<&0 4>/proc/self/fd/0
         cat <&3 & exec 3<&- 4>&- <&-
-        until grep -q '^0 ' /proc/$!/syscall && [ $(cat /proc/$!/comm) = cat ]; do :; done
+        until grep -Eq '^(0|63) ' /proc/$!/syscall && [ $(cat /proc/$!/comm) = cat ]; do :; done
         {STACKDUMP} $! --check >/dev/null; echo ready $?"""
     target = start(need("unshare"), "--pid", "--mount-proc", "--fork", "bash", "-c", script)
     assert target.greeting == ["ready 0"]

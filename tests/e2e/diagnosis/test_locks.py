@@ -7,7 +7,7 @@ import pytest
 from support.commands import tid_named
 from support.hangs import family, holder_ids, verdicts, wait_quiet
 from support.paths import ROOT, TARGETS
-from support.processes import thread_files, thread_states, wait_until
+from support.processes import CALLS, thread_files, thread_states, wait_until
 from support.programs import build, need, need_root
 from support.reports import dump, parse_report, stackdump, thread_named
 
@@ -215,7 +215,13 @@ def test_a_suspended_holder(hang, variant, words):
 def test_a_holder_that_polls_in_its_handler(start):
     pid = start(locks(), "suspended", "polling").pid
     wait_until(
-        lambda: sum(call.startswith("202 ") for call in thread_files(pid, "syscall").values()) == 2,
+        lambda: (
+            sum(
+                call.startswith(CALLS["futex"] + " ")
+                for call in thread_files(pid, "syscall").values()
+            )
+            == 2
+        ),
         "the waiter and the main thread block",
     )
     assert verdicts(dump(pid)) == [("suspended_holder", False, ["owner", "waiter"], ["locks"])]

@@ -9,7 +9,7 @@ from support.processes import PATIENCE
 from support.programs import build
 
 LOADER = "ld-linux-aarch64.so.1" if IS_ARM else "ld-linux-x86-64.so.2"
-NO_CFI = ("-g0", "-fno-asynchronous-unwind-tables")
+NO_CFI = ("-g0", "-fno-asynchronous-unwind-tables", "-fno-unwind-tables")
 FRAME_POINTERS = ("-fno-omit-frame-pointer",)
 
 

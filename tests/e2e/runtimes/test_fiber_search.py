@@ -9,8 +9,7 @@ from pathlib import Path
 
 import pytest
 from support.callers import refusing
-from support.paths import STACKDUMP
-from support.paths import IS_ARM
+from support.paths import IS_ARM, STACKDUMP
 from support.processes import assert_unharmed, wait_asleep, wait_until
 from support.programs import build, need
 from support.races import dump_racing
@@ -131,6 +130,7 @@ def test_fibers_that_a_running_thread_hides_make_the_report_incomplete(start, sw
     assert_unharmed(pid)
 
 
+@pytest.mark.needs_speed
 def test_a_copy_that_was_torn_is_taken_again(start):
     pid = start(scheduler("on_stack"), 1000, 1, "switch").pid
     refused = refusing("ptrace", "perf_event_open")

@@ -85,8 +85,11 @@ def _configure(root):
         Path(f"{root}{folder}").mkdir(parents=True, exist_ok=True)
     (root / "etc/passwd").write_text("root:x:0:0::/root:/bin/sh\nnobody:x:65534:65534::/:/bin/sh\n")
     (root / "etc/hosts").write_text("127.0.0.1 localhost\n")
-    links = {f"usr/bin/{tool.name}": tool for tool in root.glob("usr/lib/jvm/java-*-openjdk-*/bin/j*")}
-    links |= {"usr/bin/php": php for php in root.glob("usr/bin/php?.?")}
+    links = {
+        f"usr/bin/{tool.name}": tool for tool in root.glob("usr/lib/jvm/java-*-openjdk-*/bin/j*")
+    }
+    for php in root.glob("usr/bin/php?.?"):
+        links["usr/bin/php"] = php
     for module in root.glob("usr/share/php?.?-*/*/*.ini"):
         links[f"etc/php/{module.parts[-3][3:6]}/cli/conf.d/{module.name}"] = module
     for link, target in links.items():
@@ -117,9 +120,8 @@ def debian_root(suite, *packages):
 def in_root(root, *command):
     """A command that runs there and sees this checkout, as in a container. It needs root."""
     need_root()
-    script = (
-        'for at in /proc /dev /sys /tmp "${TMPDIR:-/tmp}" "$1"; do mkdir -p "$0$at"; mount -R "$at" "$0$at"; done'
-    )
+    script = 'for at in /proc /dev /sys /tmp "${TMPDIR:-/tmp}" "$1"; do mkdir -p "$0$at"'
+    script += '; mount -R "$at" "$0$at"; done'
     script += '; shift; exec chroot "$0" "$@"'
     return [need("unshare"), "--mount", "sh", "-ec", script, root, ROOT, *command]
 

@@ -6,9 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from .processes import thread_files, wait_until
-
-SYS_READ = "0"
+from .processes import CALLS, thread_files, wait_until
 
 
 def line_marked(source, name):
@@ -28,7 +26,7 @@ def wait_for_reader(pid):
     def reader():
         for tid, call in thread_files(pid, "syscall").items():
             number, *arguments = call.split() or [None]
-            if number == SYS_READ:
+            if number == CALLS["read"]:
                 with suppress(FileNotFoundError):
                     if os.readlink(f"/proc/{pid}/fd/{int(arguments[0], 16)}") == pipe:
                         return tid

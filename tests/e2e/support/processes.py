@@ -8,8 +8,21 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
+from .paths import IS_ARM
+
 PATIENCE = 120
 LEAST_PATIENCE = 90 if "STACKDUMP_EMULATED" in os.environ else 0
+# As /proc/PID/syscall has them.
+CALLS = {
+    name: str(numbers[IS_ARM])
+    for name, numbers in {
+        "read": (0, 63),
+        "write": (1, 64),
+        "futex": (202, 98),
+        "restart_syscall": (219, 128),
+        "clock_nanosleep": (230, 115),
+    }.items()
+}
 
 
 def wait_until(condition, what, timeout=PATIENCE):

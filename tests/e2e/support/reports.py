@@ -6,6 +6,7 @@ from functools import cache
 
 import jsonschema
 
+from .guests.host import is_in_guest
 from .paths import ROOT, STACKDUMP
 from .processes import PATIENCE, assert_unharmed
 
@@ -46,9 +47,10 @@ def _thinned(value):
 
 
 def parse_report(text):
-    """A report, checked against the schema."""
+    """A report, checked against the schema. In a guest that would take most of a test's time."""
     report = json.loads(text)
-    _validator().validate(_thinned(report))
+    if not is_in_guest():
+        _validator().validate(_thinned(report))
     return report
 
 

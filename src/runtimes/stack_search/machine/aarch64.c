@@ -15,7 +15,15 @@
     }
 
 /* In a ucontext_t. swapcontext keeps its return address as x1. */
-enum { UC_STACK = 16, UC_X1 = 192, UC_X19 = 336, UC_LR = 424, UC_SP = 432, UC_PC = 440 };
+enum {
+    UC_STACK = 16,
+    UC_X1 = 192,
+    UC_X19 = 336,
+    UC_X20 = 344,
+    UC_LR = 424,
+    UC_SP = 432,
+    UC_PC = 440
+};
 enum { JMP_BUF_X19 = 0, JMP_BUF_LR = 88, JMP_BUF_SP = 104 };
 
 static const struct context_layout after_swapcontext = {
@@ -29,6 +37,13 @@ static const struct context_layout after_makecontext = {
     .slot_in_record = UC_LR - UC_SP,
     .stack_start_at = UC_STACK - UC_SP,
     .pc = {PLACE_RECORD, UC_PC - UC_SP},
+    .saved = SAVED(PLACE_RECORD, UC_X19 - UC_SP),
+};
+static const struct context_layout after_newer_makecontext = {
+    .kind = CONTEXT_UNSTARTED,
+    .slot_in_record = UC_PC - UC_SP,
+    .stack_start_at = UC_STACK - UC_SP,
+    .pc = {PLACE_RECORD, UC_X20 - UC_SP},
     .saved = SAVED(PLACE_RECORD, UC_X19 - UC_SP),
 };
 static const struct context_layout after_getcontext = {
@@ -62,12 +77,20 @@ static const struct known_jump jumps[] = {
 
 static const struct known_trampoline trampolines[] = {{{0}}};
 
+/* mov x0, x19; cbnz x0, setcontext; b exit */
+#define FOLLOW_LINK "\xe0\x03\x13\xaa\0\0\0\xb5\0\0\0\x14"
+#define FOLLOW_LINK_MASK "\xff\xff\xff\xff\x1f\0\0\xff\0\0\0\xfc"
+
 static const struct known_entry entries[] = {
-    // glibc's __startcontext
-    {CODE_PATTERN("\xe0\x03\x13\xaa"), FAMILY_UCONTEXT, .unstarted = &after_makecontext,
+    // glibc's __startcontext. From 2.41 on it first calls the function, with blr x20.
+    {{FOLLOW_LINK, 12, FOLLOW_LINK_MASK}, FAMILY_UCONTEXT, &after_makecontext},
+    {{"\x80\x02\x3f\xd6" FOLLOW_LINK, 16, "\xff\xff\xff\xff" FOLLOW_LINK_MASK},
+     FAMILY_UCONTEXT,
+     &after_newer_makecontext},
+    // `finish` in make_fcontext: mov x0, 0; bl _exit.
+    {{"\0\0\x80\xd2\0\0\0\x94", 8, "\xff\xff\xff\xff\0\0\0\xfc"},
+     FAMILY_FCONTEXT,
      .is_common = true},
-    // `finish` in make_fcontext
-    {CODE_PATTERN("\x00\x00\x80\xd2"), FAMILY_FCONTEXT, .is_common = true},
     {{0}},
 };
 

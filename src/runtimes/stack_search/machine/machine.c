@@ -9,8 +9,13 @@ const struct switch_machine *switch_machine_for(const struct arch *arch)
 
 static bool matches_at(struct span code, size_t offset, struct code_pattern pattern)
 {
-    return pattern.size && code.size >= offset + pattern.size &&
-           memcmp(code.bytes + offset, pattern.bytes, pattern.size) == 0;
+    if (!pattern.size || code.size < offset + pattern.size)
+        return false;
+    for (size_t i = 0; i < pattern.size; i++)
+        if ((code.bytes[offset + i] ^ pattern.bytes[i]) & (pattern.mask ? pattern.mask[i] : -1) &
+            UINT8_MAX)
+            return false;
+    return true;
 }
 
 bool code_starts_with(const struct switch_machine *machine, struct span code,

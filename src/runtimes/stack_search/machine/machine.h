@@ -67,6 +67,7 @@ struct switch_routine {
 struct code_pattern {
     const char *bytes;
     size_t size;
+    const char *mask; /* of the bits that count; NULL if all do */
 };
 
 #define CODE_PATTERN(literal)                                                                      \
@@ -94,8 +95,8 @@ struct known_jump {
 struct known_entry {
     struct code_pattern start;
     enum switch_family family;
-    bool is_common;                         /* code may also start so where a call returns */
     const struct context_layout *unstarted; /* or NULL */
+    bool is_common;                         /* code may also start so where a call returns */
 };
 
 /* An instruction on the way into a fiber's first function, which has no unwind rule. */

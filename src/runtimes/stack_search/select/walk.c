@@ -86,10 +86,9 @@ static bool read_place(struct selection *selection, const struct left_context *c
 
 static bool in_one_function(struct selection *selection, uint64_t save, uint64_t jump)
 {
-    enum { CLOSE_ENOUGH = 128 }; // where nothing tells a function's bounds
     uint64_t function = code_index_function(selection->index, save);
     return function ? function == code_index_function(selection->index, jump)
-                    : jump - save <= CLOSE_ENOUGH;
+                    : jump - save <= SAVE_TO_JUMP;
 }
 
 /* Where the entry marker starts in a register, only a function that ran has put it on the stack. */
@@ -105,7 +104,7 @@ static bool has_run(struct selection *selection, const struct left_context *cont
          at-- > 0 && selection->return_addresses.items[at] >= start;) {
         uint64_t address = selection->return_addresses.items[at];
         if (memory_read_u64(&selection->snapshot->bytes.memory, address, &word) &&
-            (word & selection->index->filter.mask) == context->routine->start &&
+            code_index_word(selection->index, word)->entry &&
             address != context->handle + (uint64_t)layout->slot_in_record)
             return true;
     }
@@ -133,7 +132,7 @@ static bool record_fits(struct selection *selection, const struct left_context *
                                       : saved_pc == *pc;
     case CONTEXT_JUMPED:
         // An exception handler's jmp_buf was left from another function, or not at all.
-        return in_one_function(selection, saved_pc, *pc - 1);
+        return layout->slot_in_record || in_one_function(selection, saved_pc, *pc - 1);
     case CONTEXT_UNSTARTED:
         // A function may start right after another's call that does not return.
         *pc = saved_pc;

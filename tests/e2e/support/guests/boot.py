@@ -34,7 +34,11 @@ KERNELS = {
 MACHINES = {
     "x86_64": ("amd64", "-cpu Nehalem -m 3G", "console=ttyS0 maxcpus=1"),
     # Signatures are made by a cheaper algorithm than the architecture's own.
-    "aarch64": ("arm64", "-M virt -cpu max,pauth-impdef=on,sve128=on,sme=off -m 4G", "console=ttyAMA0"),
+    "aarch64": (
+        "arm64",
+        "-M virt -cpu max,pauth-impdef=on,sve128=on,sme=off -m 4G",
+        "console=ttyAMA0",
+    ),
 }
 # Those that a kernel has built in are left out.
 MODULES = "virtio_pci 9pnet_virtio 9p overlay fuse unix_diag tcp_diag udp_diag".split()
@@ -152,7 +156,9 @@ class Outcome:
     output: str
 
 
-def run_in_guest(version, *command, is_whole=False, settings=None, outbox=None, on_line=lambda line: None):
+def run_in_guest(
+    version, *command, is_whole=False, settings=None, outbox=None, on_line=lambda line: None
+):
     """Boots the kernel with its own defaults, and runs the command as root in the checkout.
 
     An x86-64 guest has this machine's programs. An aarch64 one has few, unless it `is_whole`.

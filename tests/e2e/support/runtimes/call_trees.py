@@ -136,7 +136,10 @@ HAVE_THREADS = ["c", "go", "java", "python", "ruby"]
 
 @on_host
 def _build(name, source):
-    language, built = LANGUAGES[name], BUILT / f"tree-{name}-{random.Random(source).getrandbits(48):x}"
+    language, built = (
+        LANGUAGES[name],
+        BUILT / f"tree-{name}-{random.Random(source).getrandbits(48):x}",
+    )
     with made_once(built) as needed:
         if needed:
             built.mkdir()

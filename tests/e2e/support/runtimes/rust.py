@@ -30,7 +30,9 @@ def toolchain(version):
         version = NEWEST_ACROSS if version == "newest" else version
         wanted = f"rust={version}", f"rust-std-{TRIPLE}={version}"
         return conda_runtime(f"rust-{version}-{MACHINE}", *wanted) / "bin", flags
-    name, wanted = ("rust", "rust") if version == "newest" else (f"rust-{version}", f"rust={version}")
+    name, wanted = (
+        ("rust", "rust") if version == "newest" else (f"rust-{version}", f"rust={version}")
+    )
     return conda_runtime(name, wanted) / "bin", flags
 
 

@@ -182,6 +182,7 @@ const struct arch arch_aarch64 = {
     .syscall_argument_register = {0, 1, 2, 3, 4, 5},
     .syscall_result_register = AARCH64_X0,
     .longest_call = INSTRUCTION,
+    .longest_start_routine = 80,
     .seccomp_token = SCMP_ARCH_AARCH64,
     .signs_return_addresses = true,
     .thread_pointer_regset = NT_ARM_TLS,

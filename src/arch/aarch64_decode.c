@@ -106,6 +106,9 @@ static void decode_immediate(uint32_t word, uint64_t address, struct instruction
         set_sum(instruction, instruction->move.reg, instruction->move.base,
                 instruction->move.amount);
         return;
+    } else if ((word & 0xffff8000) == 0x12000000 && to == field(word, 5, 5)) { // and, with low bits
+        instruction->small = (struct small_move){
+            SMALL_AND, .reg = to, .value = (int32_t)((2U << field(word, 10, 5)) - 1)};
     } else if (group == LOGICAL && field(word, 29, 2) != 3) {
         to = field(word, 0, 5);
     } else if ((word & 0x7fe00000) == 0x52800000 && to != NO_REGISTER) { // movz
@@ -122,6 +125,8 @@ static void decode_registers(uint32_t word, uint32_t before, struct instruction 
     bool is_extended_sum = (word & 0x3fe00000) == 0x0b200000;
     if ((word & 0xffe0ffe0) == 0xaa0003e0 && to != NO_REGISTER && from != NO_REGISTER) // mov
         instruction->move = (struct move){MOVE_VALUE, to, from};
+    if ((word & 0x7fffffe0) == 0x2a1f03e0 && to != NO_REGISTER) // mov of zero
+        instruction->small = (struct small_move){SMALL_VALUE, .reg = to};
     if ((word & 0xbfe0ffff) == 0x8b2063ff && (before & 0xffe0001f) == (0xd2800000 | from))
         set_sum(instruction, AARCH64_SP, AARCH64_SP,
                 (field(word, 30, 1) ? -1 : 1) * (int64_t)field(before, 5, 16));

@@ -66,6 +66,7 @@ struct arch {
     unsigned call_pushes;           /* bytes; 0 if a call leaves its return address in a register */
     unsigned red_zone;              /* bytes in use below sp */
     unsigned longest_call;          /* bytes that call_before needs at most */
+    unsigned longest_start_routine; /* bytes of a C library's _start */
     uint32_t seccomp_token;         /* libseccomp names the system calls */
     bool signs_return_addresses;    /* in the bits above the address space */
     unsigned thread_pointer_regset; /* NT_*, or 0 if it is among the registers */

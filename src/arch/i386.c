@@ -121,6 +121,7 @@ const struct arch arch_i386 = {
     .syscall_result_register = EAX,
     .call_pushes = 4,
     .longest_call = 7,
+    .longest_start_routine = 48,
     .seccomp_token = SCMP_ARCH_X86,
     .sampled_register_mask = (1U << ARRAY_SIZE(sampled_registers)) - 1,
     .sampled_registers = sampled_registers,

@@ -49,7 +49,7 @@ struct move {
 
 /* The same for numbers of one or two bytes, which are at the register `base` plus `offset`. */
 struct small_move {
-    enum { SMALL_NONE, SMALL_VALUE, SMALL_READ, SMALL_STORE } kind;
+    enum { SMALL_NONE, SMALL_VALUE, SMALL_AND, SMALL_READ, SMALL_STORE } kind;
     unsigned size, base;
     int32_t offset;
     unsigned reg; /* that gets the value or is stored; with NO_REGISTER the value is stored */

@@ -116,6 +116,7 @@ const struct arch arch_x86_64 = {
     .call_pushes = 8,
     .red_zone = RED_ZONE,
     .longest_call = 7,
+    .longest_start_routine = 48,
     .seccomp_token = SCMP_ARCH_X86_64,
     .sampled_register_mask = SAMPLED_REGISTER_MASK,
     .sampled_registers = sampled_registers,

@@ -10,7 +10,6 @@
 
 #define CODE_BEFORE (4 * KIB)
 #define CODE_AFTER (12 * KIB)
-#define LONGEST_START_ROUTINE 48
 #define LONGEST_LOADER_START 192
 
 struct analysed {
@@ -42,8 +41,9 @@ static bool in_start_routine(struct unwinder *unwinder, const struct module *mod
     if (is_glibc_loader(module->path))
         return address - entry < LONGEST_LOADER_START;
     struct symbol_match function;
-    return address - entry < LONGEST_START_ROUTINE &&
-           (!function_at(unwinder, address, &function) || function.address == entry);
+    if (function_at(unwinder, address, &function) && function.address != entry)
+        return false;
+    return address - entry < unwinder->world.arch->longest_start_routine;
 }
 
 static struct inference *inference_at(struct walk *walk, struct site *site,

@@ -10,7 +10,9 @@ import pytest
 
 pytest.register_assert_rewrite("support")
 
+from support.guests.host import is_in_guest  # noqa: E402
 from support.hangs import wait_quiet  # noqa: E402
+from support.paths import IS_ARM  # noqa: E402
 from support.processes import Target  # noqa: E402
 
 os.environ.pop("DEBUGINFOD_URLS", None)
@@ -51,6 +53,10 @@ def hang(start, tmp_path):
 
 
 def pytest_collection_modifyitems(config, items):
-    unfit = "needs_speed" if os.environ.get("STACKDUMP_EMULATED") else "guest_only"
-    config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker(unfit)])
-    items[:] = [item for item in items if not item.get_closest_marker(unfit)]
+    unfit = {
+        "needs_speed" if is_in_guest() else "guest_only",
+        "x86_only" if IS_ARM else "aarch64_only",
+    }
+    left_out = {item for item in items if any(map(item.get_closest_marker, unfit))}
+    config.hook.pytest_deselected(items=list(left_out))
+    items[:] = [item for item in items if item not in left_out]

@@ -186,9 +186,10 @@ static void find_stores(struct reading *reading, struct address_range range)
             (move.reg == NO_REGISTER ? move.value == reading->index
                                      : known >> move.reg & 1 && values[move.reg] == reading->index))
             note_store(reading, at);
+        bool is_masked = move.kind == SMALL_AND && known >> move.reg & 1;
         known = next.flow == FLOW_NEXT ? known & ~next.clobbered : 0;
-        if (move.kind == SMALL_VALUE) {
-            values[move.reg] = move.value;
+        if (move.kind == SMALL_VALUE || is_masked) {
+            values[move.reg] = is_masked ? values[move.reg] & move.value : move.value;
             known |= 1U << move.reg;
         }
     }

@@ -23,8 +23,8 @@ static struct module *module_at(const struct code_index *index, uint64_t address
     return module_set_find(index->process->modules, address);
 }
 
-static struct span read_code(const struct code_index *index, uint64_t address, uint8_t *buffer,
-                             size_t size)
+struct span code_index_read(const struct code_index *index, uint64_t address, uint8_t *buffer,
+                            size_t size)
 {
     struct module *module = module_at(index, address);
     struct memory *live = &index->process->target->memory;
@@ -49,17 +49,30 @@ static bool bounds_at(const struct code_index *index, uint64_t address,
     return module && module_function_at(module, address, function);
 }
 
+/* A stripped program has no bounds. The code ends where it leaves, and leads to nothing further. */
+static size_t size_of_routine(const struct code_index *index, uint64_t start)
+{
+    uint8_t buffer[LONGEST_SWITCH];
+    struct span code = code_index_read(index, start, buffer, sizeof(buffer));
+    struct instruction next;
+    uint64_t at = start, farthest = start;
+    while (index->process->target->arch->decode(code, at, &next)) {
+        uint64_t led_to = next.flow == FLOW_BRANCH ? next.target : next.referenced;
+        farthest = led_to - start < code.size ? MAX(farthest, led_to) : farthest;
+        at += next.length;
+        if (next.flow > FLOW_BRANCH && at > farthest)
+            break;
+    }
+    return at - start;
+}
+
 static const struct switch_routine *add_known_jump(struct code_index *index,
                                                    const struct known_jump *row, uint64_t start)
 {
-    struct switch_routine routine = {start, row->family, *row->layout};
-    uint8_t buffer[LONGEST_SWITCH];
-    struct span code = read_code(index, start, buffer, row->has_false_rules ? sizeof(buffer) : 0);
-    struct instruction next = {0};
-    while (code.size && next.flow != FLOW_JUMP_INDIRECT &&
-           index->process->target->arch->decode(code, start + routine.size, &next))
-        routine.size += next.length;
-    return add_routine(index, &routine);
+    return add_routine(
+        index,
+        &(struct switch_routine){start, row->family, *row->layout,
+                                 .size = row->has_false_rules ? size_of_routine(index, start) : 0});
 }
 
 static void add_known_jumps(struct code_index *index)
@@ -118,7 +131,7 @@ static const struct switch_routine *routine_at(struct code_index *index, uint64_
 {
     if (!hash_map_find(&index->routine_at, address)) {
         uint8_t buffer[LONGEST_SWITCH];
-        struct span code = read_code(index, address, buffer, sizeof(buffer));
+        struct span code = code_index_read(index, address, buffer, sizeof(buffer));
         hash_map_put(&index->routine_at, address, (uintptr_t)decode_routine(index, code));
     }
     return hash_map_pointer(&index->routine_at, address);
@@ -147,7 +160,7 @@ static struct call_site resolve(const struct code_index *index, struct call_site
             return call;
         uint8_t buffer[32];
         struct call_site stub =
-            target->arch->stub_jump(read_code(index, call.target, buffer, sizeof(buffer)));
+            target->arch->stub_jump(code_index_read(index, call.target, buffer, sizeof(buffer)));
         if (stub.kind == CALL_NONE)
             return call;
         call = stub;
@@ -198,7 +211,7 @@ static const struct exits *exits_at(struct code_index *index, uint64_t address)
     struct symbol_match function;
     if (bounds_at(index, address, &function) && function.size <= LONGEST_FUNCTION) {
         AUTO_FREE(uint8_t) buffer = xmalloc(function.size + 1);
-        find_exits(index, read_code(index, function.address, buffer, function.size), exits);
+        find_exits(index, code_index_read(index, function.address, buffer, function.size), exits);
     }
     known = arena_copy(&index->arena, exits, sizeof(*exits) + exits->count * sizeof(uint64_t));
     hash_map_put(&index->exits_at, address, (uintptr_t)known);
@@ -237,7 +250,7 @@ static const struct switch_routine *jump_within(struct code_index *index, uint64
                                                 size_t size)
 {
     uint8_t buffer[LONGEST_SCHEDULER];
-    struct span code = read_code(index, start, buffer, size > sizeof(buffer) ? 0 : size);
+    struct span code = code_index_read(index, start, buffer, size > sizeof(buffer) ? 0 : size);
     for (struct jump jump = {0}; (jump = index->machine->next_jump(code, jump.next)).to.kind;) {
         struct call_site to = jump.to.target - code.start < code.size ? (struct call_site){0}
                                                                       : resolve(index, jump.to);
@@ -278,7 +291,7 @@ static struct call_site call_before(const struct code_index *index, uint64_t ret
     const struct arch *arch = index->process->target->arch;
     uint8_t buffer[32];
     size_t size = MIN(arch->longest_call, sizeof(buffer));
-    struct span code = read_code(index, return_address - size, buffer, size);
+    struct span code = code_index_read(index, return_address - size, buffer, size);
     struct call_site call = code.size == size ? arch->call_before(code) : (struct call_site){0};
     // Any byte can look like the start of a direct call, but few also lead to code.
     if (call.kind == CALL_DIRECT && !maps_is_code(index->process->maps, call.target))
@@ -289,7 +302,7 @@ static struct call_site call_before(const struct code_index *index, uint64_t ret
 const struct known_entry *code_index_entry(struct code_index *index, uint64_t pc)
 {
     uint8_t buffer[32];
-    struct span code = read_code(index, pc, buffer, sizeof(buffer));
+    struct span code = code_index_read(index, pc, buffer, sizeof(buffer));
     for (const struct known_entry *row = index->machine->entries; row->family; row++)
         if (code_starts_with(index->machine, code, row->start) &&
             !(row->is_common && call_before(index, pc).kind != CALL_NONE))
@@ -300,7 +313,7 @@ const struct known_entry *code_index_entry(struct code_index *index, uint64_t pc
 const struct known_trampoline *code_index_trampoline(struct code_index *index, uint64_t pc)
 {
     uint8_t buffer[32];
-    struct span code = read_code(index, pc, buffer, sizeof(buffer));
+    struct span code = code_index_read(index, pc, buffer, sizeof(buffer));
     for (const struct known_trampoline *row = index->machine->trampolines; row->start.size; row++)
         if (code_starts_with(index->machine, code, row->start))
             return row;
@@ -324,7 +337,7 @@ with_slot_in_callee(struct code_index *index, const struct switch_routine *jump,
 {
     const struct arch *arch = index->process->target->arch;
     uint8_t buffer[LONGEST_PROLOGUE];
-    struct span code = read_code(index, callee, buffer, sizeof(buffer));
+    struct span code = code_index_read(index, callee, buffer, sizeof(buffer));
     struct instruction next;
     int64_t sp = 0;
     for (uint64_t at = callee; arch->decode(code, at, &next) && next.flow != FLOW_CALL;
@@ -397,7 +410,7 @@ bool code_index_is_thread_root(struct code_index *index, uint64_t pc)
         return true;
     uint8_t buffer[128];
     size_t size = MIN(index->machine->after_clone, sizeof(buffer));
-    struct span code = read_code(index, pc - size, buffer, size);
+    struct span code = code_index_read(index, pc - size, buffer, size);
     struct code_pattern call = index->machine->system_call;
     return memmem(code.bytes, code.size, call.bytes, call.size) != NULL;
 }

@@ -32,6 +32,10 @@ void code_index_init(struct code_index *index, const struct switch_machine *mach
                      struct process *process);
 void code_index_free(struct code_index *index);
 
+/* As much as can be read of that code. */
+struct span code_index_read(const struct code_index *index, uint64_t address, uint8_t *buffer,
+                            size_t size);
+
 /* NULL unless value is a return address or an entry marker. */
 const struct code_word *code_index_word(struct code_index *index, uint64_t value);
 /* Without reading any code, for use during the stop: true unless it is known to be neither. */

@@ -31,9 +31,8 @@ static struct unwind_rule rule_in_routine(const struct code_index *index,
     int64_t handle = slot - routine->layout.slot_from_handle;
     struct location in_link_register = {LOCATION_REGISTER_PLUS, arch->return_address_column};
     bool is_stored = arch->call_pushes || step->foreign >> arch->return_address_column & 1;
-    // It is in a record that only the routine's arguments lead to.
     if (!routine->step_count || (is_stored && routine->layout.slot_in_record))
-        return (struct unwind_rule){.kind = RULE_CUSTOM};
+        return (struct unwind_rule){.kind = RULE_CUSTOM, .via = VIA_RUNTIME};
     for (unsigned number = 0; number < MAX_REGISTERS; number++) {
         struct saved_place place = routine->layout.saved[number];
         bool is_foreign = (uint64_t)step->foreign >> number & 1;
@@ -51,6 +50,39 @@ static struct unwind_rule rule_in_routine(const struct code_index *index,
         .saved = saved,
         .saved_count = count,
     };
+}
+
+/* The link register holds the return address, or else a record that a register still points to. */
+static enum step step(struct code_source *self, struct memory *stack, struct cursor *cursor)
+{
+    struct code_index *index = index_of(self);
+    const struct arch *arch = index->process->target->arch;
+    struct registers *registers = &cursor->registers;
+    uint64_t start = code_index_routine_around(index, registers->pc - !cursor->exact_pc)->start;
+    uint8_t bytes[LONGEST_SWITCH];
+    struct span code =
+        code_index_read(index, start, bytes, MIN(registers->pc - start, sizeof(bytes)));
+    unsigned link = arch->return_address_column, record = NO_REGISTER;
+    int64_t slot = 0, offset;
+    struct instruction next;
+    for (uint64_t at = start; arch->decode(code, at, &next); at += next.length) {
+        if (next.effect != EFFECT_NONE)
+            return STEP_NO_RULE;
+        if (register_known(registers, link) && move_stores(next.move, link, &offset)) {
+            record = next.move.base;
+            slot = offset;
+        }
+        registers->valid &= ~next.clobbered;
+    }
+    if (register_known(registers, link))
+        registers->pc = registers->value[link];
+    else if (!register_known(registers, record) ||
+             !memory_read_u64(stack, registers->value[record] + (uint64_t)slot, &registers->pc))
+        return STEP_NO_RULE;
+    registers->pc &= index->filter.mask;
+    registers->valid &= arch->callee_saved | 1U << arch->sp;
+    cursor->exact_pc = false;
+    return STEP_DONE;
 }
 
 static bool find_rule(struct code_source *self, uint64_t address, UNUSED bool exact_pc,
@@ -77,7 +109,8 @@ static bool find_rule(struct code_source *self, uint64_t address, UNUSED bool ex
 void switch_source_init(struct switch_source *source, struct code_index *index,
                         const struct snapshot *snapshot)
 {
-    *source = (struct switch_source){{.is_entry = is_entry, .rule = find_rule}, index};
+    *source =
+        (struct switch_source){{.is_entry = is_entry, .rule = find_rule, .step = step}, index};
     // No search may have met the routine that a thread is in, and its own rules miss the switch.
     VECTOR_EACH (thread, &snapshot->threads)
         if (thread_has_registers(thread) && thread->syscall.number == NO_SYSCALL)

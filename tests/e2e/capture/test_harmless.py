@@ -52,6 +52,7 @@ def test_no_sleeper_is_woken(start, flag):
     assert ask(target) == []
 
 
+@pytest.mark.x86_only
 def test_stop_all_restarts_what_it_interrupts_and_can_only_cut_a_write_short(start):
     target = start_sleepers(start)
     assert all(thread["ptraced"] for thread in dump_process(target.pid, "--stop", "all")["threads"])

@@ -4,12 +4,15 @@ from collections import Counter
 
 import pytest
 from support.cores import gcore, read_core
-from support.paths import TARGETS
+from support.paths import IS_ARM, TARGETS
 from support.processes import wait_asleep
 from support.programs import build, need
 from support.reports import dump_process, functions, stack_of, thread_named, warning_codes
 
 SCRIPTS = TARGETS / "fibers"
+
+# On aarch64, a fiber that is resumed and then only returns changes no byte of memory.
+RETURNED_WITHOUT_A_TRACE = 60 * IS_ARM
 
 
 def dump_at_rest(target, *arguments, **options):
@@ -42,12 +45,13 @@ def test_ucontext_stacks_of_every_source_and_fate(start, flags):
     alive = [line.split() for line in target.greeting[1:-1]]
     found = Counter()
     for fiber in process["fibers"]:
-        sp = int(fiber["sp"], 16)
+        sp = int(fiber["sp"], 16) - IS_ARM  # There a new fiber's is the very top of its stack.
         holders = [row for row in alive if int(row[1], 16) <= sp < int(row[2], 16)]
         found[fiber["state"], holders[0][1] if holders else "a dead stack"] += 1
         assert fiber["certain"] == (fiber["state"] == "running")
     expected = Counter((state, low) for state, low, _ in alive)
-    assert found == expected
+    assert found - expected == +Counter({("parked", "a dead stack"): RETURNED_WITHOUT_A_TRACE})
+    assert not expected - found
     assert set(states(process, "ucontext")) == {"parked", "new", "running"}
     running_on(process, thread_named(process, "scheduler"))
 
@@ -56,7 +60,7 @@ def test_ucontext_frames(start):
     process = dump_at_rest(start(build("fibers/ucontext.c")))
     stacks = {(f["state"], *functions(process, f)[-3:]) for f in process["fibers"]}
     assert stacks > {("parked", "yield", "wait_for_good", "fiber_main"), ("new", "fiber_main")}
-    assert len(stacks) == 3
+    assert len(stacks) == 3 + bool(RETURNED_WITHOUT_A_TRACE)
     thread = thread_named(process, "scheduler")
     assert functions(process, thread)[-1] == "block_thread"
     assert functions(process, thread, "own_stack")[:2] == ["resume", "run_scheduler"]
@@ -85,7 +89,8 @@ def test_a_thread_on_a_fiber_shows_that_detection_has_missed_a_runtime(start):
     flags = ("-Wl,--defsym=ASYNC_start_job=main", "-rdynamic")
     target = start(build("fibers/ucontext.c", *flags))
     assert "fibers_not_searched" in warning_codes(dump_at_rest(target, status=(1,)))
-    assert len(dump_at_rest(target, "--fibers", "all")["fibers"]) == len(target.greeting) - 2
+    fibers = dump_at_rest(target, "--fibers", "all")["fibers"]
+    assert len(fibers) == len(target.greeting) - 2 + RETURNED_WITHOUT_A_TRACE
 
 
 # Of many fibers' pages, the blank parts are not copied.

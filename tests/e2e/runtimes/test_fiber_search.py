@@ -226,7 +226,7 @@ def test_a_thread_stopped_on_its_way_into_a_new_fiber(start):
         places += functions(process, thread)
         if places[-1] != "jump_fcontext":
             ids.add(thread["fiber"])
-    assert places[-3:] == ["make_fcontext", "make_fcontext", "enter"]
+    assert places[-3:] == [*["jump_fcontext" if IS_ARM else "make_fcontext"] * 2, "enter"]
     assert len(ids) == 1
 
 

@@ -8,6 +8,7 @@ import pytest
 from support.cores import kernel_core, read_core
 from support.hangs import wait_quiet, watch_reports
 from support.managed import wait_for_reader, warning_messages
+from support.paths import IS_ARM
 from support.processes import Target, wait_until
 from support.reports import dump, dump_process, frames, functions, in_order, stackdump
 from support.runtimes.scripts import (
@@ -54,7 +55,8 @@ def test_frames_are_those_of_the_process(start, version, tier):
     target = at_tier(start, version, tier)
     process = dump_process(target.pid)
     assert_agrees(process, target)
-    assert not process["warnings"]
+    # Debian's build has libuv as a stripped library.
+    assert [w for w in process["warnings"] if not (IS_ARM and "libuv" in w["message"])] == []
     found = frames(process, process["threads"][0])
     inlined = {frame["function"] for frame in found if frame.get("inlined")}
     assert tier == "warm" or ("leaf" in inlined) == (tier == "optimized")

@@ -1,17 +1,21 @@
 """One small known program on each build of each runtime. scripts/test-versions runs them all."""
 
-import os
 import re
 import subprocess
 import sys
 
 import pytest
 from support.hangs import wait_quiet
-from support.managed import line_marked, warning_messages
+from support.managed import warning_messages
 from support.paths import ROOT
-from support.processes import wait_until
-from support.reports import dump, dump_process, frames, stackdump
-from support.runtimes.builds import BUILDS, KNOWN, SOURCES, commands
+from support.reports import dump_process, stackdump
+from support.runtimes.builds import (
+    BUILDS,
+    KNOWN,
+    commands,
+    report_of_known_program,
+    report_when_hung,
+)
 from support.runtimes.dotnet import dotnet_environment
 from support.runtimes.golang import build_go
 from support.versions import on_versions
@@ -19,40 +23,7 @@ from support.versions import on_versions
 ROWS = {runtime: versions.split() for runtime, versions in BUILDS.items()}
 ENDS = [(runtime, row[end]) for runtime, row in ROWS.items() for end in (0, -1)]
 REST = [(runtime, version) for runtime, row in ROWS.items() for version in row[1:-1]]
-WITHOUT_LOCKS = "node", "PHP", "bash"
 TABLES = sorted(ROOT.glob("src/runtimes/*/layouts/*-*.def"))
-
-
-def places(process, source):
-    """For each task, (function, line) of its frames in that file."""
-    tasks = [task for task in process["threads"] + process["fibers"] if task["stack"] is not None]
-    return [
-        [
-            (re.split(r"[.:]", frame["function"])[-1], frame.get("line"))
-            for frame in frames(process, task)
-            if os.path.basename(frame.get("file") or "") == source.name
-        ]
-        for task in tasks
-    ]
-
-
-def deadlocks(report):
-    return [
-        len(finding["tasks"]) for finding in report["findings"] if finding["kind"] == "deadlock"
-    ]
-
-
-def report_when_hung(pid, source, expected_deadlocks):
-    wanted = [(name, line_marked(source, name)) for name in ("inner", "outer")]
-
-    def is_right():
-        report = dump(pid, status=(0, 1))
-        (process,) = report["processes"]
-        is_there = wanted in [found[:2] for found in places(process, source)]
-        is_whole = not [warning for warning in process["warnings"] if warning["incomplete"]]
-        return is_there and is_whole and deadlocks(report) == expected_deadlocks and report
-
-    return wait_until(is_right, f"it is at {wanted}, with its deadlock and nothing missing", 15)
 
 
 @on_versions(ENDS, rest=REST, names=("runtime", "version"))
@@ -61,7 +32,7 @@ def test_the_known_program(start, record_property, runtime, version):
     said = subprocess.check_output(asks_release, stderr=subprocess.STDOUT, text=True)
     record_property("release", re.search(r'\d+(\.\d+)+(_\d+)?|(?<=")\d+', said)[0])
     target = start(*command, env=dotnet_environment())
-    report_when_hung(target.pid, KNOWN / SOURCES[runtime], [] if runtime in WITHOUT_LOCKS else [2])
+    report_of_known_program(target.pid, runtime)
 
 
 @pytest.mark.parametrize("suite", ROWS["glibc"])

@@ -3,6 +3,7 @@
 import os
 
 import pytest
+from support.paths import IS_ARM
 from support.processes import wait_asleep
 from support.programs import build
 from support.reports import dump_process, functions
@@ -12,6 +13,8 @@ LIBRARIES = {
     "GNU Pth": ("-DGNU_PTH", "-lpth"),
     "PCL": ("-lpcl",),
 }
+if IS_ARM:
+    del LIBRARIES["State Threads"]  # Debian's build aborts there at its first switch.
 
 
 @pytest.mark.parametrize("library", LIBRARIES)
@@ -35,6 +38,7 @@ def test_a_stack_in_another_allocators_heap_is_not_certain(start, allocator):
     assert len(fibers) >= 200 and 0 < sum(fiber["certain"] for fiber in fibers) <= 20
 
 
+@pytest.mark.skipif("State Threads" not in LIBRARIES, reason="needs State Threads")
 @pytest.mark.parametrize("flag", ["-O1", "-O2", "-O0"])
 def test_old_frames_below_a_fiber_are_no_fiber(hang, flag):
     process = dump_process(hang(build("systems/old_frames.c", flag, "-lst")))

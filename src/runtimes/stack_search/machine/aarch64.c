@@ -65,7 +65,8 @@ static const struct known_switch switches[] = {{{0}}};
 
 /* swapcontext only saves, and leaves the rest to setcontext. */
 static const struct known_jump jumps[] = {
-    {"swapcontext", FAMILY_UCONTEXT, &after_swapcontext, CODE_PATTERN(SWAPCONTEXT)},
+    {"swapcontext", FAMILY_UCONTEXT, &after_swapcontext, CODE_PATTERN(SWAPCONTEXT),
+     .has_false_rules = true},
     {"setcontext", FAMILY_UCONTEXT, &after_getcontext, CODE_PATTERN(SETCONTEXT),
      .has_false_rules = true},
     {"longjmp", FAMILY_SETJMP, &after_setjmp},

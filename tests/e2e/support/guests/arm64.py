@@ -15,9 +15,9 @@ libstdc++6 nodejs openjdk-17-jre-headless php8.2-cli ruby
 """.split()
 MORE_PACKAGES = """
 binutils diffutils elfutils findutils gdb grep gzip libboost-fiber1.74-dev libc6-dbg libcmocka0
-libh2-java libhikaricp-java libjemalloc2 libpcl1-dev libpth-dev libst-dev mawk nginx-light
-openjdk-17-jdk-headless procps python3-aiohttp python3-dev python3-gevent python3-greenlet
-python3-sqlalchemy qemu-utils redis-server sed strace time xz-utils
+libh2-java libhikaricp-java libjemalloc2 libpcl1-dev libpth-dev libtcmalloc-minimal4
+mawk nginx-light openjdk-17-jdk-headless procps python3-aiohttp python3-dev python3-gevent
+python3-greenlet python3-sqlalchemy qemu-utils redis-server sed strace time xz-utils
 """.split()
 
 

@@ -1,6 +1,7 @@
 """One program of suspended functions for each language that has them."""
 
 import re
+import shutil
 import subprocess
 
 from ..guests.host import on_host
@@ -23,11 +24,13 @@ def marked_lines(source):
 def kotlin_classes():
     prefix, source = conda_runtime("kotlin", "kotlin=2.3"), TARGETS / "awaits" / SOURCES["kotlin"]
     names = "kotlin-stdlib.jar", "kotlinx-coroutines-core-jvm.jar"
-    libraries = ":".join(str(prefix / "libexec/kotlin/lib" / name) for name in names)
-    classes = build_directory([source], "kotlin")
+    classes = build_directory([source], "kotlin", names)
+    libraries = ":".join(str(classes / name) for name in names)
     with made_once(classes) as needed:
         if needed:
             classes.mkdir()
+            for name in names:
+                shutil.copy(prefix / "libexec/kotlin/lib" / name, classes)
             words = [prefix / "libexec/kotlin/bin/kotlinc", "-cp", libraries, source, "-d", classes]
             subprocess.run(words, check=True, env={"PATH": f"{prefix}/bin:/usr/bin:/bin"})
     return f"{classes}:{libraries}"

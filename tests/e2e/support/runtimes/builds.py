@@ -1,9 +1,15 @@
 """Every build of a runtime that is tested, and how each runs its program in targets/versions/."""
 
+import os
+import re
+
 from ..debian import debian_root, in_root, run
 from ..guests.host import on_host
+from ..managed import line_marked
 from ..paths import IS_ARM, MACHINE, TARGETS
-from ..programs import build
+from ..processes import wait_until
+from ..programs import build, need
+from ..reports import dump, frames
 from . import dotnet, golang, jvm, python, rust, scripts
 
 KNOWN = TARGETS / "versions"
@@ -38,6 +44,8 @@ SOURCES = {
     **{"Ruby": "known.rb", "PHP": "known.php", "bash": "known.sh", "Go": "known.go"},
     **{"Rust": "known.rs", "glibc": "known.c"},
 }
+OF_THE_SYSTEM = [runtime for runtime in SOURCES if runtime != ".NET"]
+WITHOUT_LOCKS = "node", "PHP", "bash"
 # In Debian: the packages, and the program.
 _PACKAGED = {
     "Python": (["python3-minimal"], "/usr/bin/python3"),
@@ -89,3 +97,53 @@ def commands(runtime, version):
         else scripts.interpreter(runtime.lower(), version)
     )
     return [program, source], [program, "--version"]
+
+
+def command_of_the_system(runtime):
+    """The known program on the build that Debian installs."""
+    source = KNOWN / SOURCES[runtime]
+    if runtime == "Java":
+        return jvm.command(17, source, "-Xbatch", "-Xmx32m", "-XX:+UseSerialGC")
+    if runtime == "Go":
+        return [golang.build_go("system", sources=[source])]
+    if runtime == "Rust":
+        return [rust.compile_rust("system", source)]
+    if runtime == "glibc":
+        return [build(source)]
+    return [need({"Python": "python3"}.get(runtime, runtime.lower())), source]
+
+
+def places(process, source):
+    """For each task, (function, line) of its frames in that file."""
+    tasks = [task for task in process["threads"] + process["fibers"] if task["stack"] is not None]
+    return [
+        [
+            (re.split(r"[.:]", frame["function"])[-1], frame.get("line"))
+            for frame in frames(process, task)
+            if os.path.basename(frame.get("file") or "") == source.name
+        ]
+        for task in tasks
+    ]
+
+
+def deadlocks(report):
+    return [
+        len(finding["tasks"]) for finding in report["findings"] if finding["kind"] == "deadlock"
+    ]
+
+
+def report_when_hung(pid, source, expected_deadlocks):
+    wanted = [(name, line_marked(source, name)) for name in ("inner", "outer")]
+
+    def is_right():
+        report = dump(pid, status=(0, 1))
+        (process,) = report["processes"]
+        is_there = wanted in [found[:2] for found in places(process, source)]
+        is_whole = not [warning for warning in process["warnings"] if warning["incomplete"]]
+        return is_there and is_whole and deadlocks(report) == expected_deadlocks and report
+
+    return wait_until(is_right, f"it is at {wanted}, with its deadlock and nothing missing", 15)
+
+
+def report_of_known_program(pid, runtime):
+    return report_when_hung(pid, KNOWN / SOURCES[runtime], [] if runtime in WITHOUT_LOCKS else [2])

@@ -1,6 +1,18 @@
 # shellcheck shell=bash
 # Building for this machine, or across for another. Source it after setup.sh.
 
+# note_as_installed PACKAGE ROOT DATABASE: as much of dpkg's records as dpkg-shlibdeps reads.
+note_as_installed() {
+    local name list
+    name=$(dpkg-deb -f "$1" Package)
+    printf 'Package: %s\nStatus: install ok installed\nArchitecture: all\nMaintainer: -\n' "$name" >>"$3/status"
+    printf 'Version: %s\nDescription: -\n\n' "$(dpkg-deb -f "$1" Version)" >>"$3/status"
+    dpkg-deb --fsys-tarfile "$1" | tar -t | sed "s|/\$||; s|^\\.|$2|" >"$3/info/$name.list"
+    for list in symbols shlibs; do
+        dpkg-deb -I "$1" "$list" >"$3/info/$name.$list" 2>/dev/null || rm "$3/info/$name.$list"
+    done
+}
+
 # unpack_libraries ARCHITECTURE DIRECTORY: Debian's builds of all that stackdump links to. apt gets
 # a state of its own, so that the system learns of no other architecture.
 unpack_libraries() {
@@ -16,10 +28,10 @@ unpack_libraries() {
     "${apt[@]}" update
     "${apt[@]}" install --download-only --no-install-recommends "${names[@]}" libcmocka-dev >/dev/null
     rm -rf "$root.part"
-    mkdir -p "$root.part/control"
+    mkdir -p "$root.part"/dpkg/{info,updates}
     for package in "$state"/archives/*.deb; do
         dpkg-deb -x "$package" "$root.part"
-        dpkg-deb -e "$package" "$root.part/control/$(dpkg-deb -f "$package" Package)"
+        note_as_installed "$package" "$root" "$root.part/dpkg"
     done
     rm -rf "$state"
     find "$root.part/usr/lib" -name '*.so' -lname '/*' | while read -r link; do

@@ -171,11 +171,12 @@ static uint64_t take_number(struct span *bytes, bool is_leb)
 uint64_t cfi_landing_pad(const struct elf_file *file, uint64_t address)
 {
     // After its four words, an FDE has the length of its own data, which point to the table.
+    // LLVM gives that pointer eight bytes on some machines, of which the first four suffice.
     enum { DATA_AT = 17, POINTER_SIZE = 4 };
     uint64_t start, size;
     struct span fde;
-    if (!find_fde(file, address, &start, &size, &fde) ||
-        fde.bytes[MIN(DATA_AT, fde.size) - 1] != POINTER_SIZE)
+    if (!find_fde(file, address, &start, &size, &fde) || fde.size < DATA_AT ||
+        (fde.bytes[DATA_AT - 1] != POINTER_SIZE && fde.bytes[DATA_AT - 1] != 2 * POINTER_SIZE))
         return 0;
     int32_t distance = (int32_t)span_word(fde, DATA_AT, POINTER_SIZE);
     struct span table = elf_file_at(file, fde.start + DATA_AT + (uint64_t)(int64_t)distance);

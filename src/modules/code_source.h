@@ -94,10 +94,7 @@ struct code_source {
     /* False leaves the address to the next source. What the rule points to goes in arena. */
     bool (*rule)(struct code_source *self, uint64_t address, bool exact_pc, struct arena *arena,
                  struct unwind_rule *rule);
-    /*
-     * For RULE_CUSTOM: moves the cursor to the caller, reading stacks through `stack`. VIA_INFERRED
-     * says that it has guessed for want of a register.
-     */
+    /* For RULE_CUSTOM: moves the cursor to the caller, reading stacks through `stack`. */
     enum step (*step)(struct code_source *self, struct memory *stack, struct cursor *cursor);
     /* False leaves the address to the next source; it may still have set names->origin. */
     bool (*name)(struct code_source *self, uint64_t address, struct code_names *names);

@@ -118,7 +118,6 @@ static enum step step_by_source(struct walk *walk, const struct site *site, stru
     enum step status = site->source->step(site->source, walk->request->stack, &caller);
     if (status == STEP_DONE)
         *cursor = caller;
-    walk->lacked_register |= status == STEP_DONE && caller.via == VIA_INFERRED && walk->never_known;
     return status;
 }
 

@@ -168,7 +168,8 @@ static enum step leave_injected(const struct go_code *code, const struct frame *
 
 /*
  * /proc does not give a sleeper's link register. But the return address at its sp is its caller's,
- * and so tells that function. If that has several calls to the leaf, the line is a guess.
+ * and so tells that function. If that has several calls to the leaf, the frame is
+ * marked as inferred, for its line.
  */
 static enum step leave_leaf_in_place(const struct go_code *code, const struct frame *leaf,
                                      struct memory *stack, struct cursor *cursor)

@@ -116,7 +116,7 @@ def under_yama(public_dir):
 
 @pytest.mark.guest_only
 def test_yama_refusal_names_the_remedy(start, under_yama):
-    pid = start("sleep", "inf", ready=None, user=NOBODY, group=NOBODY).pid
+    pid = start("sleep", "9999", ready=None, user=NOBODY, group=NOBODY).pid
     wait_asleep(pid)
     result = stackdump(pid, **under_yama)
     assert result.returncode == 2
@@ -126,7 +126,7 @@ def test_yama_refusal_names_the_remedy(start, under_yama):
 @pytest.mark.guest_only
 def test_run_under_yama(under_yama):
     """sleep names no tracer, so only its ancestor may read it."""
-    result = stackdump("run", "--hang-after", "1s", "--", "sleep", "inf", **under_yama)
+    result = stackdump("run", "--hang-after", "1s", "--", "sleep", "9999", **under_yama)
     said = result.stdout + result.stderr
     assert result.returncode == 124 and "nanosleep" in said and "#1" in said, said
 

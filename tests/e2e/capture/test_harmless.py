@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 
 import pytest
 from support.capture_targets import ask, harm_to, open_tracer, tracer_of, worker_of
-from support.paths import ROOT, STACKDUMP
+from support.paths import IS_ARM, ROOT, STACKDUMP
 from support.processes import (
     CALLS,
     PATIENCE,
@@ -67,6 +67,8 @@ def test_a_restarted_call_keeps_its_name(start, mode):
     wait_asleep(target.pid)
     process = dump_process(target.pid, "--stop", mode)
     calls = {"sleep": "clock_nanosleep", "raw_sleep": "nanosleep", "poll": "poll", "futex": "futex"}
+    if IS_ARM:
+        del calls["poll"]  # There it is ppoll, which is made again under its own name.
     for name, call in calls.items():
         thread = thread_named(process, name)
         assert thread_files(target.pid, "syscall")[thread["tid"]].startswith(

@@ -38,6 +38,11 @@ def test_only_arch_tests_for_the_architecture():
     assert {folder_of(path) for path in users} <= {"arch"}
 
 
+def test_only_a_machines_own_files_name_it_or_its_registers():
+    users = files_matching(r"\b(EM_|R_)?(X86_64|AARCH64)(_\w+)?\b")
+    assert [p for p in users if folder_of(p) != "arch" and p.parent.name != "machine"] == []
+
+
 def test_no_two_files_include_each_other():
     uses = {}
     for path in FILES:

@@ -249,6 +249,7 @@ def pretend_to_be(pid, major):
     subprocess.run([need("gdb"), "-batch", "-p", str(pid), "-ex", expression], check=True)
 
 
+@pytest.mark.x86_only  # The guest has no debug file for gdb to find the variable in.
 def test_a_newer_jvm_is_read_only_if_its_classes_decode(start):
     """11 has an older form of the lists of fields, which stands for one that is not known."""
     for version, status in (25, 0), (11, 1):

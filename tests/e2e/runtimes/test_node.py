@@ -55,12 +55,18 @@ def test_frames_are_those_of_the_process(start, version, tier):
     target = at_tier(start, version, tier)
     process = dump_process(target.pid)
     assert_agrees(process, target)
-    # Debian's build has libuv as a stripped library.
-    assert [w for w in process["warnings"] if not (IS_ARM and "libuv" in w["message"])] == []
+    is_stripped = IS_ARM and version == "system"  # There it is Debian's own build.
+    assert [w["code"] for w in process["warnings"]] == ["debuginfo_missing"] * is_stripped
     found = frames(process, process["threads"][0])
     inlined = {frame["function"] for frame in found if frame.get("inlined")}
     assert tier == "warm" or ("leaf" in inlined) == (tier == "optimized")
-    wanted = ["rest", "captures", "onRequest", "Builtins_RunMicrotasks", "uv_run"]
+    wanted = [
+        "rest",
+        "captures",
+        "onRequest",
+        *["Builtins_RunMicrotasks"] * (not is_stripped),
+        "uv_run",
+    ]
     assert in_order(wanted, functions(process, process["threads"][0]))
 
 

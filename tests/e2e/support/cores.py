@@ -6,6 +6,7 @@ import signal
 import subprocess
 from pathlib import Path
 
+from .processes import PATIENCE
 from .programs import missing, need
 from .reports import parse_report, stackdump
 
@@ -23,7 +24,7 @@ def kernel_core(target, directory, kill=None):
     resource.prlimit(target.pid, resource.RLIMIT_CORE, [resource.RLIM_INFINITY] * 2)
     # Of the signals that dump core, this is one that no runtime catches.
     kill() if kill else os.kill(target.pid, signal.SIGXCPU)
-    target.process.wait()
+    target.process.wait(PATIENCE)
     (core,) = directory.glob("core*")
     return core
 

@@ -122,7 +122,7 @@ def in_root(root, *command):
     need_root()
     script = 'for at in /proc /dev /sys /tmp "${TMPDIR:-/tmp}" "$1"; do mkdir -p "$0$at"'
     script += '; mount -R "$at" "$0$at"; done'
-    script += '; shift; exec chroot "$0" "$@"'
+    script += '; shift; exec unshare --root="$0" --wd="$PWD" "$@"'
     return [need("unshare"), "--mount", "sh", "-ec", script, root, ROOT, *command]
 
 

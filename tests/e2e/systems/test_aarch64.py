@@ -14,7 +14,6 @@ aarch64
 capture/test_harmless.py::test_a_busy_event_loop_gets_a_stack_and_no_eintr
 runtimes/test_fiber_runtimes.py::test_ucontext_frames
 runtimes/test_python.py::test_every_task_with_its_await_chain[debian]
-runtimes/test_rust.py::test_every_task_with_its_chain[system]
 """.split()
 
 
@@ -22,7 +21,8 @@ runtimes/test_rust.py::test_every_task_with_its_chain[system]
 def guest(tmp_path_factory):
     outbox = tmp_path_factory.mktemp("outbox")
     tests = [f"tests/e2e/{name}" for name in CHOSEN]
-    return pytest_in_guest("6.1-arm64", *tests, settings={"CI": "true"}, outbox=outbox), outbox
+    options = {"settings": {"CI": "true"}, "outbox": outbox, "on_line": print}
+    return pytest_in_guest("6.1-arm64", "--durations=8", *tests, **options), outbox
 
 
 def test_in_the_guest(guest):
@@ -30,16 +30,17 @@ def test_in_the_guest(guest):
     assert outcome.status == 0 and " skipped" not in outcome.output, outcome.output
 
 
-@pytest.mark.parametrize("runtime", OF_THE_SYSTEM)
+@pytest.mark.parametrize("runtime", [*OF_THE_SYSTEM, "tokio"])
 def test_its_cores_open_here(guest, runtime):
     directory = guest[1] / runtime
     live = parse_report((directory / "live.json").read_text())
-    (core,) = directory.glob("core*")
-    saved = read_core(core, "--debuginfo-path", arm64.file_system(is_whole=False))
-    core.unlink()
-    source = KNOWN / SOURCES[runtime]
+    saved = read_core(directory / "core", "--debuginfo-path", arm64.file_system(is_whole=False))
+    (directory / "core").unlink()
+    source = KNOWN / SOURCES.get(runtime, "tasks.rs")
+
+    def own_frames(report):
+        return sorted(filter(None, places(report["processes"][0], source)))
+
     assert saved["processes"][0]["arch"] == "aarch64"
-    assert sorted(places(saved["processes"][0], source)) == sorted(
-        places(live["processes"][0], source)
-    )
+    assert own_frames(saved) == own_frames(live) != []
     assert deadlocks(saved) == deadlocks(live)

@@ -69,7 +69,7 @@ echo +memory +cpu > /new/sys/fs/cgroup/cgroup.subtree_control
 mkdir /new/freezer
 mount -t cgroup -o freezer freezer /new/freezer
 mount -t devtmpfs dev /new/dev
-mkdir /new/dev/pts /new/dev/shm /new/scratch
+mkdir -p /new/dev/pts /new/dev/shm /new/scratch
 mount -t devpts -o ptmxmode=666 pts /new/dev/pts
 mount -t tmpfs shm /new/dev/shm
 mount -t tmpfs scratch /new/scratch

@@ -49,7 +49,7 @@ def resolve(files: list[Path], wanted: list[tuple[str, str]]) -> list[list[int]]
 def compile_headers(runtime: str, build: Build, machine: str, output: Path) -> None:
     command = ["clang", f"--target={machine}-linux-gnu", "-w", "-g", "-D_GNU_SOURCE"]
     command += ["-fno-eliminate-unused-debug-types"]
-    command += ["-shared", "-nostdlib", "-fuse-ld=lld", "-fPIC", "-o", output]
+    command += ["-shared", "-nostdlib", "-fuse-ld=lld", "-fPIC", "-o", str(output)]
     command += [f"-I{directory}" for directory in build.include]
     subprocess.run([*command, "-xc", folder_of(runtime) / "headers.h"], check=True)
 

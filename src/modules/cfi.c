@@ -103,10 +103,11 @@ bool cfi_rule(Dwarf_CFI *cfi, const struct arch *arch, uint64_t address, struct 
         if (!is_default(arch, number, &location))
             saved[rule->saved_count++] = (struct saved_register){number, location};
     }
+    struct saved_register *kept = arena_copy(arena, saved, rule->saved_count * sizeof(*saved));
+    rule->saved = kept;
     bool has_cfa = read_cfa(frame, arena, &rule->cfa);
     if (has_cfa && !arch->call_pushes)
-        enclose_return_address(arch, rule, saved);
-    rule->saved = arena_copy(arena, saved, rule->saved_count * sizeof(*saved));
+        enclose_return_address(arch, rule, kept);
     return has_cfa;
 }
 

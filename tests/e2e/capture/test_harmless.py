@@ -137,7 +137,7 @@ def test_the_target_runs_again_whatever_becomes_of_a_suspended_tracer(start, the
 
 def test_output_that_nobody_reads_holds_no_thread(start):
     target = start(build("capture/parked.c"), 300)
-    tool = start(STACKDUMP, "-p", target.pid, "--no-group", ready=None)
+    tool = start(STACKDUMP, "-p", target.pid, "--no-group", ready=None, pipesize=65536)
     worker = worker_of(tool.pid)
     wait_until(
         lambda: thread_files(worker, "syscall")[worker].startswith(CALLS["write"] + " 0x1 "),

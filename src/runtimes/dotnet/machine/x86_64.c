@@ -190,7 +190,7 @@ static struct unwind_rule to_rule(const struct undoing *frame, struct arena *are
 }
 
 static bool unwind_rule(struct memory *memory, const struct clr_code *code, uint64_t address,
-                     bool interrupted, struct arena *arena, struct unwind_rule *rule)
+                        bool interrupted, struct arena *arena, struct unwind_rule *rule)
 {
     struct undoing frame = {0};
     /* A stub jumps on without a frame, so the frame pointer would skip its caller. */

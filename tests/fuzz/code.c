@@ -5,6 +5,7 @@
 #include "support/fuzz.h"
 
 #include "base/clock.h"
+#include "runtimes/hotspot/machine/abi.h"
 #include "runtimes/stack_search/machine/machine.h"
 #include "unwind/shape.h"
 #include "unwind/unwinder.h"
@@ -110,11 +111,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     walk(arch, code, pc, data[0]);
 
     struct frame_shape shape;
-    bool has_shape = false;
-    if (arch->call_pushes) {
-        has_shape = shape_from_entry(arch, code, pc, data[0] & 1, &shape);
-        has_shape &= shape_from_return(arch, code, pc, data[0] & 1, &shape);
-    }
+    bool has_shape = shape_from_entry(arch, code, pc, data[0] & 1, &shape);
+    has_shape &= shape_from_return(arch, code, pc, data[0] & 1, &shape);
+    struct input_memory input = fuzz_memory(code.bytes, code.size);
+    hotspot_abi_for(arch)->measure(
+        &input.memory,
+        &(struct compiled_frame){pc, data[0] & 1, data[0] & 2, code.start + data[0], 64});
     if (read_switch(switch_machine_for(arch), code) || has_shape)
         fuzz_understood();
     return 0;

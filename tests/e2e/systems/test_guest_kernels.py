@@ -1,4 +1,4 @@
-"""A part of the capture's tests on two of Debian's kernels. scripts/test-kernels runs them all."""
+"""A part of the capture's tests on one of Debian's kernels. scripts/test-kernels runs them all."""
 
 import pytest
 from support.guests.boot import pytest_in_guest
@@ -12,8 +12,7 @@ CHOSEN = (
 )
 
 
-@pytest.mark.parametrize("version", ["6.1", "6.12"])
-def test_capture_and_harm(version):
+def test_capture_and_harm():
     files = [f"tests/e2e/capture/test_{name}.py" for name in ("capture", "harmless", "least_touch")]
-    outcome = pytest_in_guest(version, *files, "-k", CHOSEN, settings={"CI": "true"})
+    outcome = pytest_in_guest("6.12", *files, "-k", CHOSEN, settings={"CI": "true"})
     assert outcome.status == 0, outcome.output

@@ -41,9 +41,8 @@ static bool in_start_routine(struct unwinder *unwinder, const struct module *mod
     if (is_glibc_loader(module->path))
         return address - entry < LONGEST_LOADER_START;
     struct symbol_match function;
-    if (function_at(unwinder, address, &function) && function.address != entry)
-        return false;
-    return address - entry < unwinder->world.arch->longest_start_routine;
+    return address - entry < unwinder->world.arch->longest_start_routine &&
+           (!function_at(unwinder, address, &function) || function.address == entry);
 }
 
 static struct inference *inference_at(struct walk *walk, struct site *site,
@@ -69,7 +68,7 @@ static const struct frame_shape *from_entry(struct walk *walk, struct site *site
                                             const struct cursor *cursor)
 {
     struct analysed *result = &inference_at(walk, site, cursor)->from_entry;
-    if (!result->tried && walk->arch->decode) {
+    if (!result->tried) {
         AUTO_FREE(uint8_t) buffer = NULL;
         struct span code = function_code(walk->unwinder, cursor_address(cursor), &buffer);
         result->found =
@@ -83,7 +82,7 @@ static const struct frame_shape *from_return(struct walk *walk, struct site *sit
                                              const struct cursor *cursor)
 {
     struct analysed *result = &inference_at(walk, site, cursor)->from_return;
-    if (!result->tried && walk->arch->decode) {
+    if (!result->tried) {
         AUTO_FREE(uint8_t) buffer = xmalloc(CODE_BEFORE + CODE_AFTER);
         struct span code = code_around(walk->unwinder, site->pc, CODE_BEFORE, CODE_AFTER, buffer);
         result->found =

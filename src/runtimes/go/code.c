@@ -70,20 +70,14 @@ static void forget_registers(const struct arch *arch, struct arena *arena, struc
             saved[rule->saved_count++] = (struct saved_register){number, {LOCATION_UNDEFINED}};
 }
 
-static struct span code_of(const struct go_function *function, uint8_t bytes[LONGEST_FUNCTION])
-{
-    size_t size = MIN(function->end - function->entry, LONGEST_FUNCTION);
-    return (struct span){function->entry,
-                         module_read(function->image->module, function->entry, bytes, size), bytes};
-}
-
 static bool rule_by_code(const struct go_code *code, const struct frame *frame, uint64_t pc,
                          bool exact_pc, struct arena *arena, struct unwind_rule *rule)
 {
     uint8_t bytes[LONGEST_FUNCTION];
     struct frame_shape shape;
     bool found =
-        shape_from_entry(code->arch, code_of(&frame->function, bytes), pc, exact_pc, &shape) &&
+        shape_from_entry(code->arch, go_function_code(&frame->function, bytes, sizeof(bytes)), pc,
+                         exact_pc, &shape) &&
         shape_rule(code->arch, &shape, arena_alloc(arena, MAX_REGISTERS * sizeof(*rule->saved)),
                    rule);
     rule->via = VIA_RUNTIME;
@@ -181,7 +175,7 @@ static enum step leave_leaf_in_place(const struct go_code *code, const struct fr
                              &caller))
         return STEP_LOST;
     uint8_t bytes[LONGEST_FUNCTION];
-    struct span span = code_of(&caller, bytes);
+    struct span span = go_function_code(&caller, bytes, sizeof(bytes));
     struct instruction next;
     size_t calls = 0;
     for (uint64_t at = span.start; code->arch->decode(span, at, &next); at += next.length) {

@@ -102,9 +102,7 @@ static const struct wrapper *read_wrapper(struct go_defers *defers, uint64_t ent
     if (!go_code_function_at(defers->code, entry, &function) || function.entry != entry)
         return NULL;
     struct module *module = function.image->module;
-    struct span code = {
-        entry, module_read(module, entry, bytes, MIN(function.end - entry, MAX_WRAPPER_SIZE)),
-        bytes};
+    struct span code = go_function_code(&function, bytes, sizeof(bytes));
     struct operand registers[MAX_REGISTERS + FRAME_SLOTS] = {0};
     registers[abi->closure].is_known = true;
     struct instruction instruction;

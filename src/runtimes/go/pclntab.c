@@ -322,3 +322,11 @@ bool go_settle_function_data(struct go_image *image)
     }
     return true;
 }
+
+struct span go_function_code(const struct go_function *function, uint8_t *buffer, size_t size)
+{
+    size = MIN(function->end - function->entry, size);
+    return (struct span){function->entry,
+                         module_read(function->image->module, function->entry, buffer, size),
+                         buffer};
+}

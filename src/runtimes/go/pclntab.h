@@ -47,3 +47,5 @@ uint64_t go_wrapped_function(const struct go_function *function);
  * are then no inlined calls.
  */
 bool go_settle_function_data(struct go_image *image);
+/* Its machine code, or as much of the start as fits in the buffer. */
+struct span go_function_code(const struct go_function *function, uint8_t *buffer, size_t size);

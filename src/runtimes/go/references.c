@@ -11,9 +11,7 @@ void go_add_references(const struct go_image *image, const char *name, struct go
     if (!go_function_named(image, name, &function))
         return;
     AUTO_FREE(uint8_t) bytes = xmalloc(LONGEST_FUNCTION);
-    size_t size = MIN(function.end - function.entry, LONGEST_FUNCTION);
-    struct span code = {function.entry, module_read(image->module, function.entry, bytes, size),
-                        bytes};
+    struct span code = go_function_code(&function, bytes, LONGEST_FUNCTION);
     struct instruction instruction;
     struct registers pages = {0};
     for (uint64_t at = code.start; image->module->arch->decode(code, at, &instruction);

@@ -11,6 +11,7 @@ from support.callers import KINDS, Caller, refusing
 from support.capture_targets import arm_fatal_wakeups, harm_to, install_setuid, worker_of
 from support.cgroups import new_group
 from support.commands import assert_refused, start_stackdump, wait_at_rest
+from support.guests.host import is_in_guest
 from support.paths import STACKDUMP
 from support.processes import (
     PATIENCE,
@@ -34,7 +35,6 @@ from support.reports import (
 )
 
 MIB = 1 << 20
-IS_EMULATED = "STACKDUMP_EMULATED" in os.environ
 LONG_CALLS = ["urandom", "getrandom", "zero", "sendfile", "copy"]
 
 
@@ -62,7 +62,7 @@ def dumps(caller, target, count, *arguments):
 def test_no_transfer_is_cut_short(caller, start_own, kind):
     target = start_own("transfers", kind)
     # Without perf events it can be caught only as a call returns, and emulated ones seldom do.
-    spare = 3 if kind in LONG_CALLS and IS_EMULATED and not caller.has_perf else 0
+    spare = 3 if kind in LONG_CALLS and is_in_guest() and not caller.has_perf else 0
     missed = 0
     for process in dumps(caller, target, (2 if kind in LONG_CALLS else 5) + spare):
         worker = thread_named(process, "worker")

@@ -8,10 +8,11 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
+from .guests.host import is_in_guest
 from .paths import IS_ARM
 
 PATIENCE = 120
-LEAST_PATIENCE = 90 if "STACKDUMP_EMULATED" in os.environ else 0
+LEAST_PATIENCE = 90 if is_in_guest() else 0
 # As /proc/PID/syscall has them.
 CALLS = {
     name: str(numbers[IS_ARM])

@@ -62,19 +62,20 @@ def dumps(caller, target, count, *arguments):
 def test_no_transfer_is_cut_short(caller, start_own, kind):
     target = start_own("transfers", kind)
     # Without perf events it can be caught only as a call returns, and emulated ones seldom do.
-    spare = 3 if kind in LONG_CALLS and is_in_guest() and not caller.has_perf else 0
-    missed = 0
-    for process in dumps(caller, target, (2 if kind in LONG_CALLS else 5) + spare):
+    spare = 40 if kind in LONG_CALLS and is_in_guest() and not caller.has_perf else 0
+    wanted = 2 if kind in LONG_CALLS else 5
+    for process in dumps(caller, target, wanted + spare):
         worker = thread_named(process, "worker")
         if kind in LONG_CALLS:
             assert worker["state"] == "running"
         if worker["stack"] is None and "no_registers" in warning_codes(process):
-            missed += 1
             continue
         assert "keep_transferring" in functions(process, worker)
         assert stack_of(process, worker)["end"] == "outermost"
+        if not (wanted := wanted - 1):
+            break
     assert harm_to(target) == 0
-    assert missed <= spare
+    assert not wanted
 
 
 def test_no_perf_event_is_given_a_limit(start, tmp_path):

@@ -34,7 +34,8 @@ def test_gos_heap_is_among_the_vitals(start):
 @on_versions([8, 25], [17])
 def test_a_safepoint_that_cannot_be_reached(start, version):
     pid = start(*command("java", version, "safepoint", "-Xbatch", "-XX:+UseSerialGC")).pid
-    report, finding = await_finding(pid, "runtime_stall")
+    # The thread that asks for the safepoint delays it too, until it has gone to sleep.
+    report, finding = await_finding(pid, "runtime_stall", lambda found: len(found["tasks"]) == 1)
     assert finding["stall"] == "suspension" and names(report, finding["tasks"]) == ["cruncher"]
     assert "safepoint" in finding["summary"] and verdict(pid) == "stuck"
 

@@ -29,22 +29,31 @@ static bool runs_on_stack_of(const struct trace *trace, const struct julia_task 
     return false;
 }
 
+/* Whether the thread may have switched tasks between the copy of its record and that of its stack.
+ */
+static bool has_run_on(const struct task_walk *walk, const struct thread *thread)
+{
+    return !thread->consistent ||
+           (walk->instant->snapshot->copied_ahead && thread->capture != CAPTURE_IN_PLACE);
+}
+
 /*
  * A switch makes the next task current before it leaves the last one's stack, so only the stack
  * pointer says whose frames a thread shows. Between two tasks that share a stack, nothing does.
  */
-static bool shows_task(const struct julia_inventory *inventory, const struct julia_task *task,
-                       const struct thread *thread, const struct trace *trace)
+static bool shows_task(const struct lister *lister, const struct thread *thread,
+                       const struct trace *trace)
 {
+    const struct julia_inventory *inventory = lister->inventory;
+    const struct julia_task *task = lister->task;
     if (!task->started || !runs_on_stack_of(trace, task))
         return false;
     if (!task->is_current)
         return !task->from_heap && !task->copies_stack &&
                !runs_on_stack_of(trace,
                                  julia_inventory_find(inventory, task->thread->current_task));
-    // A thread that has run on may have shown the frames of another task that shares the stack.
     return !task->copies_stack ||
-           (thread->consistent &&
+           (!has_run_on(lister->walk, thread) &&
             !julia_get(inventory->build, PTLS_PREVIOUS_TASK, task->thread->record) &&
             !passes_through(trace, inventory->build->switch_routine));
 }
@@ -53,7 +62,7 @@ static bool join(struct found_task *found, const struct thread *thread, struct t
 {
     struct lister *lister = found->detail;
     const struct julia_task *task = lister->task;
-    if (!shows_task(lister->inventory, task, thread, trace))
+    if (!shows_task(lister, thread, trace))
         return false;
     // An idle thread waits for work on the stack of whichever task it ran last.
     if (task->state == JULIA_RUNNABLE &&
@@ -117,9 +126,15 @@ static void describe_off_thread(struct found_task *found)
         describe_new_task(lister, fiber);
     } else if (task->is_current) {
         const struct thread *thread = walk_thread(lister->walk, &found->thread);
-        fiber->why = thread && thread_has_registers(thread)
-                         ? "its thread is in the middle of a task switch"
-                         : "its thread's registers are not known";
+        if (!thread || !thread_has_registers(thread)) {
+            fiber->why = "its thread's registers are not known";
+        } else if (has_run_on(lister->walk, thread)) {
+            fiber->why = "it ran while the tasks were being read";
+            fiber->certain = false;
+            lister->walk->is_torn |= lister->walk->instant->snapshot->copied_ahead;
+        } else {
+            fiber->why = "its thread is in the middle of a task switch";
+        }
     } else if (task->saved_stack.size) {
         struct stack_view view = saved_stack_view(&found->stack, &lister->walk->reader->memory);
         julia_interpreted_frames(lister->values, task, &view.memory, &lister->frames);

@@ -184,6 +184,7 @@ const struct arch arch_aarch64 = {
     .longest_call = INSTRUCTION,
     .longest_start_routine = 80,
     .seccomp_token = SCMP_ARCH_AARCH64,
+    .mutex_size = 48,
     .signs_return_addresses = true,
     .thread_pointer_regset = NT_ARM_TLS,
     .thread_record_below = 4096,

@@ -70,6 +70,7 @@ struct arch {
     uint32_t seccomp_token;         /* libseccomp names the system calls */
     bool signs_return_addresses;    /* in the bits above the address space */
     unsigned thread_pointer_regset; /* NT_*, or 0 if it is among the registers */
+    unsigned mutex_size;            /* of a pthread_mutex_t */
     unsigned thread_record_below;   /* how far below the thread pointer libc's record may start */
 
     /* The registers of a perf sample: the kernel's mask, and their DWARF numbers in its order. */

@@ -123,6 +123,7 @@ const struct arch arch_i386 = {
     .longest_call = 7,
     .longest_start_routine = 48,
     .seccomp_token = SCMP_ARCH_X86,
+    .mutex_size = 24,
     .sampled_register_mask = (1U << ARRAY_SIZE(sampled_registers)) - 1,
     .sampled_registers = sampled_registers,
     .decode_cpu_state = decode_cpu_state,

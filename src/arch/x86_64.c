@@ -118,6 +118,7 @@ const struct arch arch_x86_64 = {
     .longest_call = 7,
     .longest_start_routine = 48,
     .seccomp_token = SCMP_ARCH_X86_64,
+    .mutex_size = 40,
     .sampled_register_mask = SAMPLED_REGISTER_MASK,
     .sampled_registers = sampled_registers,
     .decode_cpu_state = decode_cpu_state,

@@ -6,6 +6,7 @@
 #include "capture/kernel_view.h"
 #include "capture/launch.h"
 #include "capture/rounds.h"
+#include "capture/syscall_rules.h"
 #include "target/freezer.h"
 #include "target/proc_root.h"
 
@@ -262,12 +263,18 @@ static bool read_saved_registers(const struct target *target, struct thread *thr
     struct kernel_thread view;
     if (!kernel_view_thread(target, thread->tid, &view))
         return false;
-    struct registers saved = kernel_thread_registers(&view, target->arch).registers;
+    struct cpu_state saved = kernel_thread_registers(&view, target->arch);
     unsigned sp = target->arch->sp;
-    if (saved.pc != thread->registers.pc || saved.value[sp] != thread->registers.value[sp] ||
+    if (saved.registers.pc != thread->registers.pc ||
+        saved.registers.value[sp] != thread->registers.value[sp] ||
         !has_not_run(target, thread->tid, thread->when_read))
         return false;
-    thread->registers = saved;
+    if (call_is_hidden(target->arch, thread)) {
+        recover_syscall(target, NULL, &saved);
+        thread->syscall = saved.syscall;
+        resolve_restart(target, thread->tid, &thread->syscall);
+    }
+    thread->registers = saved.registers;
     return true;
 }
 

@@ -294,10 +294,12 @@ static void unwind_with_full_registers(struct pipeline *pipeline)
 static bool unwind_threads(struct pipeline *pipeline)
 {
     bool copied_enough = true;
-    if (pipeline->job->options->args && !pipeline->job->target->core) {
+    if (!pipeline->job->target->core) {
         // An argument may be in any register.
         VECTOR_EACH (thread, &pipeline->snapshot.threads)
-            thread->lacks_registers = thread->capture == CAPTURE_IN_PLACE;
+            thread->lacks_registers =
+                thread->capture == CAPTURE_IN_PLACE &&
+                (pipeline->job->options->args || call_is_hidden(pipeline->snapshot.arch, thread));
         capture_full_registers(pipeline->job->target, &pipeline->request, &pipeline->snapshot);
     }
     VECTOR_EACH (thread, &pipeline->snapshot.threads) {

@@ -6,6 +6,7 @@
 #include "base/file.h"
 #include "base/guard.h"
 #include "modules/loaded_file.h"
+#include "remote/ranges.h"
 
 #define MAX_TIME_TO_OPEN (5 * SECOND)
 /* Past the deadline, since a report without names still needs its build IDs. */
@@ -48,10 +49,28 @@ static struct module *innermost_reaching(struct module *module, uint64_t address
     return module;
 }
 
+/* The kernel leaves the space between a program's or the loader's segments free for others. */
+static bool lies_in_gap(struct address_range range, const struct module *module)
+{
+    for (size_t i = 0; i < module->file->segment_count; i++) {
+        const Elf64_Phdr *segment = &module->file->segments[i];
+        uint64_t start = module->bias + segment->p_vaddr;
+        if (segment->p_type == PT_LOAD && start < range.end &&
+            range.start < start + segment->p_memsz)
+            return false;
+    }
+    return module->start < range.start && range.end < module->end;
+}
+
 struct module *module_set_find(const struct module_set *set, uint64_t address)
 {
     size_t index = count_starting_by(set, address);
-    return index ? innermost_reaching(set->loaded.items[index - 1], address) : NULL;
+    struct module *module =
+        index ? innermost_reaching(set->loaded.items[index - 1], address) : NULL;
+    uint64_t page = address & -SMALL_PAGE;
+    bool is_in_gap = module && module->file && module->file->segment_count &&
+                     lies_in_gap((struct address_range){page, page + SMALL_PAGE}, module);
+    return is_in_gap ? NULL : module;
 }
 
 /* Restores what module_set_find relies on. O(n), since few modules are out of place. */
@@ -116,24 +135,12 @@ static void drop_unloaded(struct update *update, struct module_set *unloaded)
     put_in_order(set);
 }
 
-/* The kernel leaves the space between a program's or the loader's segments free for others. */
-static bool lies_in_gap(const struct module *inner, const struct module *outer)
-{
-    for (size_t i = 0; i < outer->file->segment_count; i++) {
-        const Elf64_Phdr *segment = &outer->file->segments[i];
-        uint64_t start = outer->bias + segment->p_vaddr;
-        if (segment->p_type == PT_LOAD && start < inner->end &&
-            inner->start < start + segment->p_memsz)
-            return false;
-    }
-    return outer->start < inner->start && inner->end < outer->end;
-}
-
 /* A header can claim anything. Each module then keeps the side that its anchor is on. */
 static void separate(struct module *lower, struct module *upper)
 {
-    if (lower->end <= upper->start || upper->end <= lower->start || lies_in_gap(lower, upper) ||
-        lies_in_gap(upper, lower))
+    if (lower->end <= upper->start || upper->end <= lower->start ||
+        lies_in_gap((struct address_range){lower->start, lower->end}, upper) ||
+        lies_in_gap((struct address_range){upper->start, upper->end}, lower))
         return;
     bool upper_fits = upper->start > lower->anchor;
     uint64_t border = upper_fits ? upper->start : MIN(lower->end, upper->anchor);

@@ -93,6 +93,13 @@ static inline bool thread_has_registers(const struct thread *thread)
            thread->capture == CAPTURE_SAMPLED || thread->capture == CAPTURE_IN_PLACE;
 }
 
+/* Whether only its full registers can tell which call the thread was halted in. */
+static inline bool call_is_hidden(const struct arch *arch, const struct thread *thread)
+{
+    return arch->recover_syscall && thread_is_halted(thread->state) &&
+           thread->syscall.number == NO_SYSCALL;
+}
+
 /* A thread of which only the ID is known. */
 static inline struct thread unread_thread(pid_t tid)
 {

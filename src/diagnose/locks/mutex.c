@@ -44,8 +44,7 @@ static const char *loader_lock_name(struct process_dump *dump, uint64_t address)
 {
     static const char *const names[] = {"_dl_load_lock", "_dl_load_write_lock",
                                         "_dl_load_tls_lock"};
-    const size_t size = word_size(dump) == sizeof(uint64_t) ? sizeof(struct glibc_mutex)
-                                                            : sizeof(struct narrow_mutex);
+    const size_t size = dump->snapshot->arch->mutex_size;
     struct module *module = module_set_find(dump->modules, address);
     struct symbol_match global;
     if (!module || !module_find_export(module, "_rtld_global", &global) ||

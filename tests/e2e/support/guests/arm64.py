@@ -14,10 +14,10 @@ libcapstone4 libdeflate0 libdw1 libisal2 libjson-c5 libseccomp2 libunwind8 libbo
 libstdc++6 nodejs openjdk-17-jre-headless php8.2-cli ruby
 """.split()
 MORE_PACKAGES = """
-binutils diffutils elfutils findutils gdb grep gzip libboost-fiber1.74-dev libc6-dbg libcmocka0
-libh2-java libhikaricp-java libjemalloc2 libpcl1-dev libpth-dev libtcmalloc-minimal4
-mawk nginx-light openjdk-17-jdk-headless procps python3-aiohttp python3-dev python3-gevent
-python3-greenlet python3-sqlalchemy qemu-utils redis-server sed strace time xz-utils
+binutils diffutils elfutils findutils gdb grep gzip libabsl-dev libboost-fiber1.74-dev libc6-dbg
+libcmocka0 libgomp1 libh2-java libhikaricp-java libjemalloc2 libpcl1-dev libpth-dev libsqlite3-dev
+libtcmalloc-minimal4 mawk nginx-light openjdk-17-jdk-headless procps python3-aiohttp python3-dev
+python3-gevent python3-greenlet python3-sqlalchemy qemu-utils redis-server sed strace time xz-utils
 """.split()
 
 

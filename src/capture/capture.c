@@ -269,7 +269,7 @@ static bool read_saved_registers(const struct target *target, struct thread *thr
         saved.registers.value[sp] != thread->registers.value[sp] ||
         !has_not_run(target, thread->tid, thread->when_read))
         return false;
-    if (call_is_hidden(target->arch, thread)) {
+    if (halt_hides_call(target->arch, thread) && thread->syscall.number == NO_SYSCALL) {
         recover_syscall(target, NULL, &saved);
         thread->syscall = saved.syscall;
         resolve_restart(target, thread->tid, &thread->syscall);

@@ -52,7 +52,7 @@ static void fetch(struct tracer *tracer, struct tracee *tracee)
         hold_count(tracer, held, false);
     unsigned sp = target->arch->sp;
     if (stopped && thread->registers.value[sp] == before.registers.value[sp] &&
-        (thread->syscall.number == before.syscall.number || call_is_hidden(target->arch, &before)))
+        (thread->syscall.number == before.syscall.number || halt_hides_call(target->arch, &before)))
         thread->state = before.state;
     else
         *thread = before;

@@ -159,6 +159,7 @@ void diagnosis_add_process(struct diagnosis *diagnosis, struct report *report,
             .syscall = thread->syscall,
             .call = syscall_info(snapshot->arch, thread->syscall.number),
             .sp = thread->registers.value[snapshot->arch->sp],
+            .hides_call = halt_hides_call(snapshot->arch, thread),
         };
         describe_thread(&dump, thread, &waiter);
         note_blocked_loop(&dump, &tasks->threads.items[i], waiter.wait);

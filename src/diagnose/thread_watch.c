@@ -30,8 +30,11 @@ static bool read_call(int proc, const struct thread_watch *watched, struct proc_
 {
     struct proc_stat stat;
     const struct waiter *waiter = watched->waiter;
-    if ((waiter || watched->handler_sp) && proc_read_syscall(proc, watched->tid, call))
+    if ((waiter || watched->handler_sp) && proc_read_syscall(proc, watched->tid, call)) {
+        if (waiter && waiter->hides_call && call->syscall.number == NO_SYSCALL)
+            call->syscall = waiter->syscall;
         return true;
+    }
     if (((waiter || watched->handler_sp) && !proc_hides_syscalls(proc, watched->tid)) ||
         !proc_read_stat(proc, watched->tid, &stat))
         return false;

@@ -59,6 +59,7 @@ struct waiter {
     struct syscall syscall;
     const struct syscall_info *call;
     uint64_t sp;
+    bool hides_call;          /* it is halted, on a machine whose kernel then shows no call */
     const struct need *needs; /* meeting any one ends the wait. In the report's arena. */
     size_t need_count;
     enum signal_reach signals;

@@ -299,7 +299,7 @@ static bool unwind_threads(struct pipeline *pipeline)
         VECTOR_EACH (thread, &pipeline->snapshot.threads)
             thread->lacks_registers =
                 thread->capture == CAPTURE_IN_PLACE &&
-                (pipeline->job->options->args || call_is_hidden(pipeline->snapshot.arch, thread));
+                (pipeline->job->options->args || halt_hides_call(pipeline->snapshot.arch, thread));
         capture_full_registers(pipeline->job->target, &pipeline->request, &pipeline->snapshot);
     }
     VECTOR_EACH (thread, &pipeline->snapshot.threads) {

@@ -94,10 +94,9 @@ static inline bool thread_has_registers(const struct thread *thread)
 }
 
 /* Whether only its full registers can tell which call the thread was halted in. */
-static inline bool call_is_hidden(const struct arch *arch, const struct thread *thread)
+static inline bool halt_hides_call(const struct arch *arch, const struct thread *thread)
 {
-    return arch->recover_syscall && thread_is_halted(thread->state) &&
-           thread->syscall.number == NO_SYSCALL;
+    return arch->recover_syscall && thread_is_halted(thread->state);
 }
 
 /* A thread of which only the ID is known. */

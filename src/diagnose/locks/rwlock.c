@@ -1,6 +1,7 @@
 /* glibc's rwlocks, which record their writer but not their readers. */
 #include "diagnose/locks/libc_locks.h"
 #include "diagnose/locks/owner.h"
+#include "modules/libc.h"
 
 struct rwlock {
     uint32_t readers;
@@ -16,6 +17,7 @@ struct old_rwlock {
     uint32_t readers;
     uint32_t futex[2]; /* for readers and for writers */
     uint32_t queued[2];
+    uint32_t writer;
 };
 
 enum { WRITE_PHASE = 1, WRITE_LOCKED = 2, READER_SHIFT = 3 };
@@ -36,13 +38,23 @@ static bool read_lock(struct process_dump *dump, uint64_t address, struct state 
     return true;
 }
 
+/* What lies before a new lock can pass for the start of an old one. This came with the new one. */
+static bool has_new_locks(const struct process_dump *dump)
+{
+    struct module *libc = module_set_libc(dump->modules);
+    struct symbol_match match;
+    return libc && module_find_export(libc, "explicit_bzero", &match);
+}
+
 static bool read_old_lock(struct process_dump *dump, uint64_t futex, struct state *state)
 {
     struct old_rwlock lock;
     size_t side = futex % 8 / sizeof(uint32_t);
     uint64_t address = align_down(futex, 8) - offsetof(struct old_rwlock, futex);
-    if (dump->snapshot->arch->word_size != 8 || !dump_read(dump, address, &lock, sizeof(lock)) ||
-        lock.lock > 2 || !lock.queued[side] || lock.queued[side] > dump->snapshot->threads.count)
+    if (dump->snapshot->arch->word_size != 8 || has_new_locks(dump) ||
+        !dump_read(dump, address, &lock, sizeof(lock)) || lock.lock > 2 ||
+        !(lock.readers | lock.writer) || !lock.queued[side] ||
+        lock.queued[side] > dump->snapshot->threads.count)
         return false;
     *state = (struct state){address, !lock.readers, lock.readers};
     return true;

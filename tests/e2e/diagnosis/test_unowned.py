@@ -76,7 +76,9 @@ def test_a_read_lock_taken_again_behind_a_writer(hang, libc_options):
     report = dump(hang(unowned(), "read_again"), *libc_options)
     assert verdicts(report) == [("deadlock", True, ["unowned", "writer"], [])]
     assert "table_lock" in report["findings"][0]["summary"]
-    assert verdicts(dump(hang(unowned(), "read_again", "other"), *libc_options)) == []
+    report = dump(hang(unowned(), "read_again", "other"), *libc_options)
+    assert verdicts(report) == [("pileup", False, ["writer"], ["reader"])]
+    assert thread_named(report["processes"][0], "reader")["wait"]["object"] == "table_lock"
 
 
 def test_a_wait_that_no_thread_is_left_to_end(hang):

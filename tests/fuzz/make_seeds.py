@@ -12,15 +12,19 @@ from tempfile import TemporaryDirectory
 
 from support.cores import gcore, kernel_core
 from support.elf import run, section, split_debug
+from support.guests import arm64
+from support.guests.boot import pytest_in_guest
 from support.hangs import wait_quiet
 from support.paths import ROOT, TARGETS
 from support.processes import Target, wait_asleep
 from support.programs import build, need
+from support.runtimes.awaits import command as awaits_command
 from support.runtimes.dotnet import build_assembly, dotnet_environment, dotnet_root
 from support.runtimes.golang import build_go
 from support.runtimes.julia import VERSIONS
 from support.runtimes.julia import julia as find_julia
 from support.runtimes.jvm import command as java_command
+from support.runtimes.ownerless import command as ownerless_command
 from support.runtimes.python import command as python_command
 from support.runtimes.rust import build_rust
 from support.runtimes.scripts import SCRIPTS, interpreter
@@ -309,6 +313,7 @@ def scripts():
         [interpreter("ruby", "system"), SCRIPTS / "hangs.rb"],
         [interpreter("ruby", "3.4"), "--yjit", "--yjit-call-threshold=1", SCRIPTS / "hangs.rb"],
         [interpreter("php", "system"), SCRIPTS / "hangs.php"],
+        ["bash", "-c", "ask() {\n echo ready; read -r\n}\nask; exit"],
     ]
     for number, command in enumerate(commands):
         yield save_core(number, command, {"LANG": "C.UTF-8"}, settle=wait_quiet)
@@ -330,6 +335,42 @@ def holders():
         yield save_core(number, command, dotnet_environment(), kernel_core if number else gcore)
 
 
+def awaits():
+    small_jvm = "25 -Xmx16m -XX:+UseSerialGC"
+    programs = [("node", 26), ("dotnet", 10), ("kotlin", small_jvm), ("c++", "g++")]
+    for number, program in enumerate(programs):
+        yield save_core(number, awaits_command(*program), {})
+
+
+def ownerless():
+    small_jvm = "-Xmx16m", "-XX:+UseSerialGC"
+    commands = [
+        *(ownerless_command("go", "newest", scene) for scene in ["leaks", "sql-leaked"]),
+        ownerless_command("java", 17, "starved", *small_jvm),
+        ownerless_command("java", 25, "lost-others", *small_jvm),
+        ownerless_command("java", 17, "connections-leaked", *small_jvm),
+        ownerless_command("dotnet", 10, "starved"),
+        ownerless_command("python", "debian", "lost_queue"),
+        ownerless_command("python", "debian", "connections_leaked"),
+        [build_rust("system", "tasks"), 0, "blocked"],
+    ]
+    for number, command in enumerate(commands):
+        yield save_core(number, command, {}, kernel_core if number > 1 else gcore)
+
+
+def aarch64():
+    """The core of each runtime's known program, from a guest."""
+    with TemporaryDirectory(dir=Path.cwd()) as outbox:
+        tests = "tests/e2e/aarch64/test_known_programs.py"
+        outcome = pytest_in_guest("6.1-arm64", tests, outbox=outbox)
+        assert outcome.status == 0, outcome.output
+        for number, saved in enumerate(sorted(Path(outbox).glob("*/core"))):
+            saved.rename(f"{number}.core")
+            yield bytes([number])
+    Path("root").unlink(missing_ok=True)
+    Path("root").symlink_to(arm64.file_system(is_whole=False))
+
+
 def locks():
     plain, libc = build("diagnosis/locks.c"), build("diagnosis/libc_locks.c")
     commands = [
@@ -348,6 +389,7 @@ def locks():
 def main(harness):
     of_bytes = [code, core, dotnet, elf, expression, pclntab, proc, report]
     of_cores = [fibers, registry, julia, managed, python, scripts, holders, locks]
+    of_cores += [awaits, ownerless, aarch64]
     make = {maker.__name__: maker for maker in of_bytes + of_cores}.get(harness, list)
     Path("seeds").mkdir(exist_ok=True)
     for number, seed in enumerate(make()):

@@ -16,7 +16,9 @@ RUNS = {
     **dict.fromkeys(["elf", "code"], 1000),
     **dict.fromkeys(["report", "fibers", "registry", "managed", "locks"], 150),
     **dict.fromkeys(["julia", "python", "scripts", "holders"], 30),
+    **dict.fromkeys(["awaits", "ownerless"], 12),
 }
+NEEDS_A_GUEST = {"aarch64"}
 
 
 def fuzz(work, *arguments):
@@ -47,5 +49,5 @@ def test_a_run_ends_when_its_cpu_time_is_used(tmp_path):
 def test_every_harness_is_run(tmp_path):
     result = fuzz(tmp_path, "no-such-harness")
     assert result.returncode == 64
-    assert set(result.stderr.partition("Choose from:")[2].split()) == set(RUNS)
+    assert set(result.stderr.partition("Choose from:")[2].split()) == set(RUNS) | NEEDS_A_GUEST
     assert {path.stem for path in ROOT.glob("tests/fuzz/*.c")} - {"structures"} <= set(RUNS)

@@ -18,7 +18,9 @@ void subjects_open(void (*adopt)(struct subject *subject))
     REQUIRE(glob("*.core", 0, NULL, &found) == 0);
     for (size_t i = 0; i < found.gl_pathc; i++) {
         struct subject *subject = xcalloc(1, sizeof(*subject));
-        REQUIRE(!target_open_core(&subject->target, &(struct core_request){found.gl_pathv[i]}));
+        // The files of another machine's core are under this name.
+        struct core_request request = {found.gl_pathv[i], .directories = "root"};
+        REQUIRE(!target_open_core(&subject->target, &request));
         make_writable(subject->target.core->file);
         VECTOR_EACH (file, &subject->target.core->files)
             make_writable(file->bytes);

@@ -78,6 +78,13 @@ static void print_head(struct printer *printer, const struct process_list *proce
 
     text_truncate(&line, 0);
     describe_task_totals(&line, processes);
+    struct pause pause = {0};
+    bool from_core = true;
+    VECTOR_EACH (process, &processes->list) {
+        pause_add(&pause, (*process)->pause);
+        from_core &= (*process)->from_core;
+    }
+    describe_pause(&line, pause, from_core);
     print_line(printer, STYLE_PLAIN, line.bytes, 0);
     print_all_vitals(printer, processes);
     print_alerts(printer, processes);

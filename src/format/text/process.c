@@ -46,6 +46,25 @@ static void describe_runtimes(struct text *text, const struct report_process *pr
     name_set_free(&runtimes);
 }
 
+void describe_pause(struct text *line, struct pause pause, bool from_core)
+{
+    if (pause.world) {
+        text_add(line, ", world stopped ");
+        text_add_duration(line, pause.world);
+    }
+    if (pause.longest_hold) {
+        text_add(line, ", longest hold ");
+        text_add_duration(line, pause.longest_hold);
+        if (pause.stops > 1) {
+            text_printf(line, " (%" PRIu64 " stops, ", pause.stops);
+            text_add_duration(line, pause.total);
+            text_add(line, " in all)");
+        }
+    } else if (!pause.world) {
+        text_add(line, from_core ? ", from a core file" : ", read without a pause");
+    }
+}
+
 static void print_totals(struct printer *printer, const struct report_process *process)
 {
     AUTO_TEXT struct text line = {0};
@@ -57,21 +76,7 @@ static void print_totals(struct printer *printer, const struct report_process *p
         if (string_in(process_fiber_noun(process), LIST("fiber", "task")))
             describe_runtimes(&line, process);
     }
-    if (process->pause.world) {
-        text_add(&line, ", world stopped ");
-        text_add_duration(&line, process->pause.world);
-    }
-    if (process->pause.longest_hold) {
-        text_add(&line, ", longest hold ");
-        text_add_duration(&line, process->pause.longest_hold);
-        if (process->pause.stops > 1) {
-            text_printf(&line, " (%" PRIu64 " stops, ", process->pause.stops);
-            text_add_duration(&line, process->pause.total);
-            text_add(&line, " in all)");
-        }
-    } else if (!process->pause.world) {
-        text_add(&line, process->from_core ? ", from a core file" : ", read without a pause");
-    }
+    describe_pause(&line, process->pause, process->from_core);
     if (process->tracer_pid)
         text_printf(&line, ", traced by %s (pid %d)",
                     process->tracer_name ? process->tracer_name : "a debugger",

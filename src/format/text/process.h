@@ -3,6 +3,8 @@
 
 #include "format/text/parts.h"
 
+/* What the dump cost, as the end of a line that counts the tasks. */
+void describe_pause(struct text *line, struct pause pause, bool from_core);
 /* Who it is, how many tasks it has, and what the dump cost it. */
 void print_process_head(struct printer *printer, const struct report_process *process);
 /* Its tasks, its warnings and the closing count. */

@@ -160,7 +160,7 @@ def soak_trial(soak: Soak, caller: Any, subject: Subject, numbers: range) -> Non
             if subject.dies:
                 continue
             if trial.target.process.poll() is not None:
-                soak.count("targets killed", 1, where)
+                soak.count("targets killed", 1, f"{where}, status {trial.target.process.returncode}")
                 return
             check_state(soak, subject, trial.target.pid, where)
         soak.count(subject.harm_is, trial.harm(), where)

@@ -10,6 +10,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from support.callers import refusing
 from support.capture_targets import ask, reload_command, reload_words
+from support.guests.host import is_in_guest
+from support.paths import IS_ARM
 from support.processes import thread_files, thread_states, wait_asleep, wait_until
 from support.programs import build, need, need_root
 from support.reports import (
@@ -101,7 +103,8 @@ def test_idle_threads_that_the_pause_has_no_room_for_are_read_in_place(parked):
     workers = [t for t in process["threads"] if t["name"] == "worker"]
     assert sum(not thread["ptraced"] for thread in workers) >= 150
     assert all("worker" in functions(process, thread) for thread in workers)
-    assert process["pause"]["longest_hold_us"] <= 4000
+    # An emulator may need all of that time for one thread.
+    assert process["pause"]["longest_hold_us"] <= 4000 or is_in_guest()
 
 
 def test_deep_stacks_and_both_stacks_of_a_handler_are_copied(start):
@@ -133,7 +136,7 @@ def test_uninterruptible_thread_is_read_in_place_and_wakes(start, mode, crowd):
     process = dump_process(target.pid, "--stop", mode)
     thread = thread_named(process, "vforker")
     assert thread["state"] == "uninterruptible" and not thread["ptraced"]
-    assert thread["wait"]["syscall"] == "vfork"
+    assert thread["wait"]["syscall"] == ("clone" if IS_ARM else "vfork")
     assert "wait_for_vfork_child" in functions(process, thread)
     assert "stop_cut_short" not in warning_codes(process)
     if os.geteuid() == 0:
@@ -213,6 +216,8 @@ def test_a_process_that_never_holds_still(start, mode):
 def test_a_frame_never_has_the_name_of_the_library_that_came_before_or_after(start, kernel, stop):
     target = start(*reload_command())
     options = {} if kernel == "this" else refusing("maps_query")
+    # A guest's files are the host's, so it sleeps in open, too briefly to give its link register.
+    options["status"] = (0, 1) if IS_ARM and is_in_guest() else (0,)
     seen, dumps = set(), itertools.count()
 
     def has_seen_it_all():

@@ -4,6 +4,7 @@ from collections import Counter
 
 import pytest
 from support.cores import gcore, read_core
+from support.debian import debian_root, in_root
 from support.paths import IS_ARM, TARGETS
 from support.processes import wait_asleep
 from support.programs import build, need
@@ -56,8 +57,12 @@ def test_ucontext_stacks_of_every_source_and_fate(start, flags):
     running_on(process, thread_named(process, "scheduler"))
 
 
-def test_ucontext_frames(start):
-    process = dump_at_rest(start(build("fibers/ucontext.c")))
+@pytest.mark.parametrize("glibc", ["system", "sid"])
+def test_ucontext_frames(start, glibc):
+    command = [build("fibers/ucontext.c")]
+    if glibc != "system":
+        command = in_root(debian_root(glibc, "libc6"), *command)
+    process = dump_at_rest(start(*command))
     stacks = {(f["state"], *functions(process, f)[-3:]) for f in process["fibers"]}
     assert stacks > {("parked", "yield", "wait_for_good", "fiber_main"), ("new", "fiber_main")}
     assert len(stacks) == 3 + bool(RETURNED_WITHOUT_A_TRACE)

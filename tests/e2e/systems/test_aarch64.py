@@ -12,7 +12,7 @@ pytestmark = pytest.mark.own_build
 CHOSEN = """
 aarch64
 capture/test_harmless.py::test_a_busy_event_loop_gets_a_stack_and_no_eintr
-runtimes/test_fiber_runtimes.py::test_ucontext_frames
+runtimes/test_fiber_runtimes.py::test_ucontext_frames[system]
 runtimes/test_python.py::test_every_task_with_its_await_chain[debian]
 """.split()
 

@@ -10,7 +10,7 @@
 /* With less, the program still gets a useful share of the time. */
 #define STALLED_PERCENT 80
 #define FULL_HEAP_PERCENT 90
-/* Each costs up to WATCHING_TIME. */
+/* Each costs WATCHING_TIME if it is stalled. */
 #define MOST_PROCESSES 2
 
 struct tally {
@@ -76,7 +76,10 @@ static struct tally watch(const struct process_job *job, process_dumper *dump_ag
 {
     struct tally tally = {0};
     int64_t began = clock_now(), end = MIN(began + WATCHING_TIME, job->deadline - SECOND);
-    while (may_be_stalled(&tally) && !deadline_passed(end)) {
+    // The samples of a large process, or on a slow machine, take longer than that.
+    int64_t latest = MAX(end, began + (job->deadline - SECOND - began) / 2);
+    while (may_be_stalled(&tally) &&
+           !deadline_passed(tally.samples < LEAST_SAMPLES ? latest : end)) {
         struct report again = resample(job, dump_again, process->pid);
         const struct report_process *now = again.processes.items;
         tally.samples++;

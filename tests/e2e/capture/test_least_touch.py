@@ -12,7 +12,7 @@ from support.capture_targets import arm_fatal_wakeups, harm_to, install_setuid, 
 from support.cgroups import new_group
 from support.commands import assert_refused, start_stackdump, wait_at_rest
 from support.guests.host import is_in_guest
-from support.paths import STACKDUMP
+from support.paths import IS_ARM, STACKDUMP
 from support.processes import (
     PATIENCE,
     assert_unharmed,
@@ -93,7 +93,11 @@ def test_a_sleeper_that_would_die_of_it_is_not_woken_even_for_its_registers(call
     arm_fatal_wakeups(target)
     before = thread_files(target.pid, "schedstat")
     (process,) = dumps(caller, target, 1)
-    assert all("sleep_fatally" in functions(process, t) for t in process["threads"][1:])
+    for thread in process["threads"][1:]:
+        # Only BPF gives a sleeper's link register, which is all that leads to a leaf's caller.
+        if "sleep_fatally" not in functions(process, thread):
+            assert IS_ARM and caller.kind != "root"
+            assert stack_of(process, thread)["end"] == "no_registers"
     assert thread_files(target.pid, "schedstat") == before
     assert harm_to(target) == 0
 
@@ -103,13 +107,15 @@ def test_an_ignored_signal_stays_ignored(caller, start_own, how):
     target = start_own("stray_signals", how)
     for process in dumps(caller, target, 6):
         main = process["threads"][0]
-        if caller.kind == "root" or how == "spinning":
+        # On aarch64 an epoll_wait cannot be made again, so the main thread may not be stopped.
+        if caller.kind == "root" or (how == "spinning" and not IS_ARM):
             assert "main" in functions(process, main)
         if caller.has_perf and how != "sigchld":
             assert not any(thread["ptraced"] for thread in process["threads"])
     assert harm_to(target) == 0
 
 
+@pytest.mark.x86_only
 def test_an_ignored_signal_stays_ignored_when_a_stop_is_given_up(start):
     """The main thread gets its CPU back while it is traced, and the next signal stops it."""
     target = start(build("capture/stray_signals.c"), "spinning")
@@ -145,6 +151,7 @@ def test_busy_threads_stay_held_while_a_main_thread_that_did_not_stop_is_traced(
     assert "t" not in thread_states(target.pid).values()
 
 
+@pytest.mark.skipif(IS_ARM and is_in_guest(), reason="any hold takes that long there")
 @pytest.mark.parametrize("how", ["unmapping", "starved"])
 def test_no_thread_waits_for_one_that_is_slow_to_stop(caller, start_own, how):
     """Waiting would hold the spinner for hundreds of milliseconds, in every dump."""

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from support.callers import Caller, refusing
 from support.commands import NOBODY
-from support.paths import BUILD, ROOT, STACKDUMP
+from support.paths import ROOT, STACKDUMP
 from support.processes import thread_files, wait_asleep
 from support.programs import build
 from support.reports import (
@@ -134,11 +134,11 @@ def test_run_under_yama(under_yama):
 @pytest.mark.guest_only
 def test_demo_under_yama(public_dir, under_yama):
     # It finds everything built.
-    shutil.copytree(ROOT / "scripts", public_dir / "scripts")
+    for name in "scripts", "examples":
+        shutil.copytree(ROOT / name, public_dir / name)
     built = public_dir / "build"
     built.mkdir()
-    for program in STACKDUMP, BUILD / "hung-server":
-        shutil.copy(program, built)
+    shutil.copy(STACKDUMP, built)
     (built / "build.ninja").touch()
     (built / "ninja").symlink_to(shutil.which("true"))
     command = [public_dir / "scripts/demo", "--timeout", "100", "--max-pause", "30"]

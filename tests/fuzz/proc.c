@@ -207,6 +207,12 @@ static bool read_sockets(const struct target *target, struct arena *arena)
     return has_peer;
 }
 
+static size_t read_no_memory(UNUSED struct memory *self, UNUSED uint64_t address,
+                             UNUSED void *buffer, UNUSED size_t size)
+{
+    return 0;
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     static struct target target;
@@ -215,6 +221,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (!target.arch) {
         target = closed_target;
         target.arch = &arch_x86_64;
+        target.memory.read = read_no_memory;
         target.identity = (struct identity){.pid = HOLDER, .name = "holder"};
         target.in_pid_namespace = true;
         target.task_dir = open_imitation(path);

@@ -129,7 +129,7 @@ static bool take_operation(struct run *run, struct operation *op)
     default:
         return false;
     }
-    if (thread_local)
+    if (thread_local && op->in_memory)
         op->rm = NO_BASE;
     op->is_thread_local = thread_local;
     return run->at <= run->code.size;
@@ -175,8 +175,6 @@ static enum outcome execute(struct run *run, const struct operation *op)
 {
     enum { JMP = 4, PUSH = 6 };
     bool wide = op->wide, in_memory = op->in_memory;
-    if (!in_memory && op->rm == NO_BASE)
-        return REFUSED;
     struct symbolic address = address_of(run, op), sp = run->symbols->in[X86_64_RSP];
     struct symbolic from_reg = wide ? run->symbols->in[op->reg] : UNKNOWN_VALUE;
 

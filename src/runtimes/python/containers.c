@@ -159,8 +159,10 @@ bool py_contents(struct py_heap *heap, uint64_t object, struct py_items *items)
     if (py_dict_items(heap, object, items) || py_members(heap, object, items))
         return true;
     size_t length = py_length(heap, object);
-    for (size_t i = 0; i < MIN(length, MAX_ENTRIES); i++)
-        vector_push(&items->list, (struct py_item){.value = py_element(heap, object, i)});
+    // A gap means that it is still being filled, or that its length is wrong.
+    uint64_t element;
+    for (size_t i = 0; i < MIN(length, MAX_ENTRIES) && (element = py_element(heap, object, i)); i++)
+        vector_push(&items->list, (struct py_item){.value = element});
     const struct py_type *type = py_type_of(heap, object);
     bool is_instance =
         !length && type->flags & PY_TYPE_IS_CLASS && !(type->flags & PY_TYPE_IS_TYPE);

@@ -51,13 +51,16 @@ class Group:
         return int((self.path / name).read_text().split("oom_kill ")[1].split()[0])
 
     def freeze(self, frozen=True):
-        if self.is_unified:
-            (self.path / "cgroup.freeze").write_text(str(int(frozen)))
-            state, wanted = self.path / "cgroup.events", f"frozen {int(frozen)}"
-        else:
+        def ask_and_look():
+            if self.is_unified:
+                (self.path / "cgroup.freeze").write_text(str(int(frozen)))
+                return f"frozen {int(frozen)}" in (self.path / "cgroup.events").read_text()
+            # This one can miss a task, and then stays FREEZING until it is asked again.
             state, wanted = self.path / "freezer.state", "FROZEN" if frozen else "THAWED"
             state.write_text(wanted)
-        wait_until(lambda: wanted in state.read_text(), f"the group is {wanted}")
+            return wanted in state.read_text()
+
+        wait_until(ask_and_look, f"the group is {'frozen' if frozen else 'thawed'}")
 
     def remove(self):
         for pid in (self.path / "cgroup.procs").read_text().split():

@@ -20,7 +20,10 @@ void fuzz_understood(void)
 
 __attribute__((destructor)) static void print_understood(void)
 {
-    dprintf(STDERR_FILENO, "\nstat::understood: %zu\n", understood);
+    // dprintf allocates, and this may have interrupted the allocator.
+    char line[64];
+    int length = snprintf(line, sizeof(line), "\nstat::understood: %zu\n", understood);
+    REQUIRE(write(STDERR_FILENO, line, (size_t)length) == length);
 }
 
 /* libFuzzer ends at SIGUSR1 once the current input is done, and runs no destructors then. */

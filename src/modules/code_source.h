@@ -55,6 +55,12 @@ struct unwind_rule {
     size_t saved_count;
 };
 
+/* A custom rule has a CFA only for code that has no frame, even while it calls something else. */
+static inline bool rule_is_frameless(const struct unwind_rule *rule)
+{
+    return rule->kind == RULE_CUSTOM && rule->cfa.kind == LOCATION_REGISTER_PLUS;
+}
+
 /* One frame, while a stack is walked. */
 struct cursor {
     struct registers registers;

@@ -6,7 +6,6 @@
 #include "base/file.h"
 #include "base/guard.h"
 #include "modules/loaded_file.h"
-#include "remote/ranges.h"
 
 #define MAX_TIME_TO_OPEN (5 * SECOND)
 /* Past the deadline, since a report without names still needs its build IDs. */

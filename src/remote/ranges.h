@@ -3,9 +3,6 @@
 
 #include "snapshot/copier.h"
 
-/* The unit of the search. A larger page is several of these. */
-#define SMALL_PAGE ((uint64_t)4096)
-
 struct ranges {
     VECTOR(struct address_range) list;
 };

@@ -3,6 +3,9 @@
 
 #include "base/macros.h"
 
+/* The unit of the search. A larger page is several of these. */
+#define SMALL_PAGE ((uint64_t)4096)
+
 struct address_range {
     uint64_t start;
     uint64_t end;

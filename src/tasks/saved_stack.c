@@ -37,7 +37,9 @@ void end_at_stack_top(struct unwinder *unwinder, struct trace *trace, uint64_t t
 {
     for (size_t i = 1; i < trace->frames.count; i++) {
         const struct trace_frame *frame = &trace->frames.items[i];
-        if (top - frame->sp > CONTROL_BLOCK_ROOM)
+        // A switch routine without a frame is resumed at a label, which follows no call either.
+        bool is_frameless = i + 1 < trace->frames.count && frame[1].sp == frame->sp;
+        if (top - frame->sp > CONTROL_BLOCK_ROOM || is_frameless)
             continue;
         bool planted = is_planted(unwinder, frame);
         if (planted || top - frame->sp <= TRAMPOLINE_ROOM) {

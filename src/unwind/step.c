@@ -131,6 +131,9 @@ static enum step step_by_rule(struct walk *walk, const struct site *site, struct
     case RULE_OUTERMOST:
         return STEP_OUTERMOST;
     case RULE_CUSTOM:
+        // Should that fail, its caller can be found as a leaf's is.
+        if (rule_is_frameless(&site->rule))
+            walk->missing_register = walk->arch->return_address_column;
         return step_by_source(walk, site, cursor);
     }
     return STEP_NO_RULE;

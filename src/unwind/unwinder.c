@@ -187,14 +187,14 @@ static struct site *caller_site(struct walk *walk, struct site *callee, const st
 
 /* Whether there is a reason why the caller's sp is not above its callee's. */
 static bool may_not_rise(const struct walk *walk, const struct trace_frame *callee,
-                         const struct cursor *caller, bool is_innermost)
+                         const struct cursor *caller, bool may_be_leaf)
 {
     uint64_t sp = cursor_sp(walk, caller);
     if (caller->switched_stack)
         return true;
     /* vfork holds its return address in a register, as a leaf does on some architectures. */
     if (sp == callee->sp)
-        return (callee->exact_pc || is_innermost) && caller->registers.pc != callee->pc;
+        return (callee->exact_pc || may_be_leaf) && caller->registers.pc != callee->pc;
     /* Segmented stacks, whose CFI leads from one segment to another. */
     const struct maps *maps = walk->unwinder->world.maps;
     return maps_find(maps, sp) != maps_find(maps, callee->sp);
@@ -241,7 +241,8 @@ static enum stack_end walk_frames(struct walk *walk, struct cursor *cursor, stru
             return end_of(walk, status);
         const struct trace_frame *callee = vector_last(&trace->frames);
         if (cursor_sp(walk, cursor) <= callee->sp &&
-            (!may_not_rise(walk, callee, cursor, trace->frames.count == 1) ||
+            (!may_not_rise(walk, callee, cursor,
+                           trace->frames.count == 1 || rule_is_frameless(&site->rule)) ||
              ++switches > MOST_STACK_SWITCHES))
             return END_LOOP;
         if (!fits_sample(walk, site, callee, cursor))

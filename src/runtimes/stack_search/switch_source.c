@@ -32,7 +32,10 @@ static struct unwind_rule rule_in_routine(const struct code_index *index,
     struct location in_link_register = {LOCATION_REGISTER_PLUS, arch->return_address_column};
     bool is_stored = arch->call_pushes || step->foreign >> arch->return_address_column & 1;
     if (!routine->step_count || (is_stored && routine->layout.slot_in_record))
-        return (struct unwind_rule){.kind = RULE_CUSTOM, .via = VIA_RUNTIME};
+        return (struct unwind_rule){
+            .kind = RULE_CUSTOM,
+            .via = VIA_RUNTIME,
+            .cfa = {arch->call_pushes ? LOCATION_UNDEFINED : LOCATION_REGISTER_PLUS, arch->sp}};
     for (unsigned number = 0; number < MAX_REGISTERS; number++) {
         struct saved_place place = routine->layout.saved[number];
         bool is_foreign = (uint64_t)step->foreign >> number & 1;
@@ -52,7 +55,10 @@ static struct unwind_rule rule_in_routine(const struct code_index *index,
     };
 }
 
-/* The link register holds the return address, or else a record that a register still points to. */
+/*
+ * The link register holds the return address, or else a record that a register still points to.
+ * Once the stack is switched, it is the new stack's if it was loaded before that.
+ */
 static enum step step(struct code_source *self, struct memory *stack, struct cursor *cursor)
 {
     struct code_index *index = index_of(self);
@@ -64,10 +70,16 @@ static enum step step(struct code_source *self, struct memory *stack, struct cur
         code_index_read(index, start, bytes, MIN(registers->pc - start, sizeof(bytes)));
     unsigned link = arch->return_address_column, record = NO_REGISTER;
     int64_t slot = 0, offset;
+    uint32_t all_known = registers->valid;
     struct instruction next;
     for (uint64_t at = start; arch->decode(code, at, &next); at += next.length) {
-        if (next.effect != EFFECT_NONE)
-            return STEP_NO_RULE;
+        if (next.effect != EFFECT_NONE) {
+            if (next.effect != EFFECT_SP_UNKNOWN || register_known(registers, link))
+                return STEP_NO_RULE;
+            registers->valid = all_known;
+            record = NO_REGISTER;
+            continue;
+        }
         if (register_known(registers, link) && move_stores(next.move, link, &offset)) {
             record = next.move.base;
             slot = offset;
@@ -79,9 +91,11 @@ static enum step step(struct code_source *self, struct memory *stack, struct cur
     else if (!register_known(registers, record) ||
              !memory_read_u64(stack, registers->value[record] + (uint64_t)slot, &registers->pc))
         return STEP_NO_RULE;
-    registers->pc &= index->filter.mask;
+    registers->pc &= return_address_mask(arch, index->process->maps);
     registers->valid &= arch->callee_saved | 1U << arch->sp;
     cursor->exact_pc = false;
+    // swapcontext calls setcontext.
+    code_index_learn_routine(index, registers->pc);
     return STEP_DONE;
 }
 

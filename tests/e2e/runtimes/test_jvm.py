@@ -11,6 +11,7 @@ import pytest
 from support.cores import kernel_core, read_core
 from support.hangs import cycles, first_finding, pairs
 from support.managed import line_marked, overwrite, warning_messages
+from support.paths import IS_ARM
 from support.processes import thread_states, wait_until
 from support.programs import build, need
 from support.reports import by_name, dump, dump_process, frames, functions, in_order, stackdump
@@ -123,10 +124,13 @@ def test_stopped_and_from_a_core(start, tmp_path, version):
     stopped = dump(target.pid, "-n", "0", check_target=False)
     os.kill(target.pid, signal.SIGCONT)
     report_with(target.pid, ALL_CYCLES)
+    options = "-n", "0", "--debuginfo-path", os.readlink(f"/proc/{target.pid}/root")
     core = kernel_core(target, tmp_path)
-    saved = read_core(core, "-n", "0")
-    end_timed_waits(core)
-    awake = read_core(core, "-n", "0")
+    saved = read_core(core, *options)
+    # On aarch64 the registers do not say how a call was interrupted.
+    if not IS_ARM:
+        end_timed_waits(core)
+    awake = read_core(core, *options)
     # Since the stop, this wait has gone on in restart_syscall.
     sleeper = by_name(saved["processes"][0]["threads"])["sleep, with a name that is long: größe 😀"]
     assert sleeper["wait"]["description"] == "sleeping in Thread.sleep"

@@ -3,6 +3,7 @@
 import pytest
 from support.cores import gcore, read_core
 from support.headers import EXAMPLES, STRICT, build_with_headers
+from support.paths import IS_ARM
 from support.processes import wait_asleep
 from support.reports import dump, dump_process, functions, stack_of
 from support.stepping import step_stopped, step_to_another_stack, wait_stopped
@@ -123,7 +124,8 @@ def test_a_thread_stopped_in_the_middle_of_a_switch(start, flags):
         process = dump_process(target.pid, check_target=False)
         (thread,), (fiber,) = process["threads"], process["fibers"]
         assert thread["fiber"] == fiber["id"]
-        assert functions(process, thread)[1:] == ["park", "idle", "fiber_main"]
+        # On aarch64 swapcontext calls setcontext.
+        assert functions(process, thread)[1 + IS_ARM :] == ["park", "idle", "fiber_main"]
         assert functions(process, thread, "own_stack")[:2] == ["enter", "main"]
         step_stopped(target.pid)
 

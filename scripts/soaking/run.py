@@ -159,8 +159,8 @@ def soak_trial(soak: Soak, caller: Any, subject: Subject, numbers: range) -> Non
             dump_once(soak, caller, subject, trial, number)
             if subject.dies:
                 continue
-            if trial.target.process.poll() is not None:
-                soak.count("targets killed", 1, f"{where}, status {trial.target.process.returncode}")
+            if (status := trial.target.process.poll()) is not None:
+                soak.count("targets killed", 1, f"{where}, status {status}")
                 return
             check_state(soak, subject, trial.target.pid, where)
         soak.count(subject.harm_is, trial.harm(), where)

@@ -6,8 +6,8 @@ uint64_t java_frame_slot(struct memory *stack, uint64_t fp, int slot)
     return fp && memory_read_u64(stack, fp + (uint64_t)(slot * (int64_t)WORD), &value) ? value : 0;
 }
 
-uint64_t java_frame_bytecode(const struct jvm *jvm, struct memory *stack,
-                             const struct trace_frame *frame)
+static uint64_t stored_bytecode(const struct jvm *jvm, struct memory *stack,
+                                const struct trace_frame *frame)
 {
     return java_frame_slot(
         stack, frame->fp, jvm->major == 8 ? jvm->abi->bytecode_slot_in_8 : jvm->abi->bytecode_slot);
@@ -23,8 +23,7 @@ static const struct java_place *interpreted_place(struct jvm *jvm, const struct 
         registers
             ? java_interpreted_place(jvm, method, registers->value[jvm->abi->bytecode_register])
             : NULL;
-    return place ? place
-                 : java_interpreted_place(jvm, method, java_frame_bytecode(jvm, stack, frame));
+    return place ? place : java_interpreted_place(jvm, method, stored_bytecode(jvm, stack, frame));
 }
 
 void java_name_frames(struct jvm *jvm, struct trace *trace, struct memory *stack,

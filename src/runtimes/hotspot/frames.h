@@ -8,10 +8,6 @@ enum { SLOT_CALLER_SP = -1, SLOT_LAST_SP = -2, SLOT_METHOD = -3 };
 
 /* The word there, or 0. */
 uint64_t java_frame_slot(struct memory *stack, uint64_t fp, int slot);
-/* The address of the instruction that an interpreted frame is at. Once it is named, only such a
- * frame has an `fp`, and any other gives 0. */
-uint64_t java_frame_bytecode(const struct jvm *jvm, struct memory *stack,
-                             const struct trace_frame *frame);
 /* `registers` are those of the first frame, or NULL. Frames that are Java's already stay. */
 void java_name_frames(struct jvm *jvm, struct trace *trace, struct memory *stack,
                       const struct registers *registers, struct stack_table *table);

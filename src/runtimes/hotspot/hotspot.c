@@ -171,6 +171,7 @@ static void destroy(void *state)
     hash_map_free(&jvm->classes);
     hash_map_free(&jvm->methods);
     hash_map_free(&jvm->places);
+    hash_map_free(&jvm->calls_on_new);
     hash_map_free(&jvm->jars);
     key_map_free(&jvm->field_offsets);
     arena_free(&jvm->arena);

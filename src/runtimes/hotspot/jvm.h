@@ -20,6 +20,7 @@ struct jvm {
     struct address_range interpreter;
     struct arena arena;
     struct hash_map classes, methods, places, jars;
+    struct hash_map calls_on_new;   /* see java_calls_new_object */
     struct key_map field_offsets;   /* by class and name */
     const struct java_model *model; /* of its objects */
 };

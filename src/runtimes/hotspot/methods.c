@@ -10,6 +10,8 @@
 #define HAS_LINE_TABLE 1
 #define LONG_ENTRY 0xff
 #define NO_BYTECODE INT32_MIN
+#define INVOKESPECIAL 0xb7
+#define CALL_LENGTH 3
 
 struct method {
     const char *name, *file, *jar;
@@ -67,7 +69,16 @@ static unsigned line_of(struct jvm *jvm, const struct method *method, int64_t by
 static struct logical_frame frame_of(struct jvm *jvm, const struct method *method, int64_t bytecode)
 {
     unsigned line = bytecode == NO_BYTECODE ? 0 : line_of(jvm, method, MAX(bytecode, 0));
+    if (bytecode >= CALL_LENGTH && (uint64_t)bytecode < method->code_size &&
+        (uint8_t)remote_word(&jvm->vm, method->code + (uint64_t)bytecode - CALL_LENGTH) ==
+            INVOKESPECIAL)
+        hash_map_put(&jvm->calls_on_new, hash_string(line, method->name), true);
     return (struct logical_frame){{method->name, method->file, line}, JVM_LABEL, method->jar};
+}
+
+bool java_calls_new_object(const struct jvm *jvm, const struct code_name *frame)
+{
+    return hash_map_find(&jvm->calls_on_new, hash_string(frame->line, frame->function));
 }
 
 static const struct java_place *keep(struct jvm *jvm, uint64_t key, struct java_place place)

@@ -21,3 +21,6 @@ const struct java_place *java_compiled_place(struct jvm *jvm, uint64_t pc);
 /* For a frame that has made a call. Its pc is elsewhere if its code has since been discarded. */
 const struct java_place *java_caller_place(struct jvm *jvm, uint64_t pc, struct memory *stack,
                                            uint64_t sp);
+
+/* Whether a frame of one of those places is at a call that directly follows a constructor's. */
+bool java_calls_new_object(const struct jvm *jvm, const struct code_name *frame);

@@ -6,6 +6,7 @@ import pytest
 from support.cores import gcore
 from support.hangs import watch_reports
 from support.reports import dump, parse_report, stackdump
+from support.runtimes import jvm
 from support.runtimes.golang import build_go
 from support.runtimes.ownerless import (
     SOURCES,
@@ -168,3 +169,8 @@ def test_no_search_without_fibers(start):
     pid = start(*command("java", 17, "lost-future")).pid
     await_finding(pid, KIND)
     assert not dump(pid, "--fibers", "none")["findings"]
+
+
+@pytest.mark.parametrize("mode", ["-Xint", "-Xbatch"])
+def test_a_java_wait_that_is_meant_to_last(start, mode):
+    assert dump(start(*jvm.command(17, "Pool", mode), 200).pid)["findings"] == []

@@ -6,6 +6,7 @@
 #include "runtimes/hotspot/ownerless/reachability.h"
 
 #include "runtimes/hotspot/frames.h"
+#include "runtimes/hotspot/methods.h"
 #include "runtimes/hotspot/ownerless/executors.h"
 #include "runtimes/hotspot/ownerless/roots.h"
 #include "runtimes/hotspot/waits.h"
@@ -17,8 +18,6 @@
 /* Kotlin parks for ever with the longest timeout. In seconds since the boot, that is beyond this.
  */
 #define NEVER 100000000
-#define INVOKESPECIAL 0xb7
-#define CALL_LENGTH 3
 
 static const char *const results[] = {
     CONCURRENT "CompletableFuture$Signaller", CONCURRENT "FutureTask",
@@ -55,12 +54,12 @@ static bool is_owed(const struct surveyed_thread *thread)
 /* As in `new CountDownLatch(1).await()`, where the constructor's call comes just before. */
 static bool rests_on_purpose(const struct java_survey *survey, const struct surveyed_thread *thread)
 {
+    const struct stack_table *table = &survey->walk->tasks->stacks;
     VECTOR_EACH (frame, &thread->trace->frames) {
-        const char *function = java_frame_function(&survey->walk->tasks->stacks, frame);
-        if (!function || java_is_library(function))
-            continue;
-        uint64_t at = java_frame_bytecode(survey->jvm, survey->heap.memory.memory, frame);
-        return at && (uint8_t)remote_word(&survey->heap.memory, at - CALL_LENGTH) == INVOKESPECIAL;
+        const char *function = java_frame_function(table, frame);
+        if (function && !java_is_library(function))
+            return java_calls_new_object(survey->jvm,
+                                         &table->logical_frames.items[frame->logical - 1].name);
     }
     return false;
 }

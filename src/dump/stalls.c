@@ -7,6 +7,8 @@
 #define WATCHING_TIME SECOND
 #define TIME_BETWEEN_SAMPLES (30 * MILLISECOND)
 #define LEAST_SAMPLES 5
+/* A slow sample may have waited for threads to stand still, as they do in a collection. */
+#define LEAST_SLOW_SAMPLES 10
 /* With less, the program still gets a useful share of the time. */
 #define STALLED_PERCENT 80
 #define FULL_HEAP_PERCENT 90
@@ -15,6 +17,7 @@
 
 struct tally {
     unsigned samples, collecting, suspending;
+    bool is_enough;
     int64_t lasted;
 };
 
@@ -64,30 +67,42 @@ static bool waits_for_same_thread(const struct observation *first, const struct 
     return false;
 }
 
+static unsigned misses_in(const struct tally *tally)
+{
+    return tally->samples - MAX(tally->collecting, tally->suspending);
+}
+
 /* A healthy runtime is soon seen to let its program run, and costs only a few samples. */
 static bool may_be_stalled(const struct tally *tally)
 {
-    unsigned misses = tally->samples - MAX(tally->collecting, tally->suspending);
-    return misses < 3 + tally->samples * (100 - STALLED_PERCENT) / 100;
+    return misses_in(tally) < 3 + tally->samples * (100 - STALLED_PERCENT) / 100;
+}
+
+static void add_sample(const struct process_job *job, process_dumper *dump_again,
+                       const struct report_process *process, struct tally *tally)
+{
+    struct report again = resample(job, dump_again, process->pid);
+    const struct report_process *now = again.processes.items;
+    tally->samples++;
+    tally->collecting += now && is_collecting(now);
+    tally->suspending += now && waits_for_same_thread(observed(process, RUNTIME_SUSPENDS),
+                                                      observed(now, RUNTIME_SUSPENDS));
+    report_free(&again);
+    clock_sleep(may_be_stalled(tally) ? TIME_BETWEEN_SAMPLES : 0);
 }
 
 static struct tally watch(const struct process_job *job, process_dumper *dump_again,
                           const struct report_process *process)
 {
     struct tally tally = {0};
-    int64_t began = clock_now(), end = MIN(began + WATCHING_TIME, job->deadline - SECOND);
-    // The samples of a large process, or on a slow machine, take longer than that.
-    int64_t latest = MAX(end, began + (job->deadline - SECOND - began) / 2);
-    while (may_be_stalled(&tally) &&
-           !deadline_passed(tally.samples < LEAST_SAMPLES ? latest : end)) {
-        struct report again = resample(job, dump_again, process->pid);
-        const struct report_process *now = again.processes.items;
-        tally.samples++;
-        tally.collecting += now && is_collecting(now);
-        tally.suspending += now && waits_for_same_thread(observed(process, RUNTIME_SUSPENDS),
-                                                         observed(now, RUNTIME_SUSPENDS));
-        report_free(&again);
-        clock_sleep(may_be_stalled(&tally) ? TIME_BETWEEN_SAMPLES : 0);
+    int64_t began = clock_now(), room = job->deadline - SECOND - began;
+    while (may_be_stalled(&tally) && !deadline_passed(began + MIN(WATCHING_TIME, room)))
+        add_sample(job, dump_again, process, &tally);
+    tally.is_enough = tally.samples >= LEAST_SAMPLES;
+    // A large process, or a slow machine, gives too few in that time.
+    while (!tally.is_enough && !misses_in(&tally) && !deadline_passed(began + room / 2)) {
+        add_sample(job, dump_again, process, &tally);
+        tally.is_enough = tally.samples >= LEAST_SLOW_SAMPLES && !misses_in(&tally);
     }
     tally.lasted = clock_now() - began;
     return tally;
@@ -139,7 +154,7 @@ void find_stalls(const struct process_job *job, process_dumper *dump_again)
         if ((!suspension && !is_full && !is_collecting(process)) || watched++ >= MOST_PROCESSES)
             continue;
         struct tally tally = watch(job, dump_again, process);
-        if (tally.samples < LEAST_SAMPLES)
+        if (!tally.is_enough)
             continue;
         heap->has_share = true;
         heap->share = 100 * tally.collecting / tally.samples;

@@ -18,6 +18,12 @@ def has_false_finding(report: Any) -> bool:
     return any(finding["kind"] not in ("pileup", "chain") for finding in report["findings"])
 
 
+def has_more_than_a_stall(report: Any) -> bool:
+    """For a program that does nothing but ask for collections."""
+    others = [finding for finding in report["findings"] if finding["kind"] != "runtime_stall"]
+    return has_false_finding({"findings": others})
+
+
 def has_false_step(report: Any) -> bool:
     (process,) = report["processes"]
     try:
@@ -61,7 +67,9 @@ def runtime_subjects() -> list[Subject]:
         running("python", lambda: python.command("3.14", "churn.py")),
         running("jvm", lambda: jvm.command(25, "Churn", "-Xmx256m")),
         running(
-            "dotnet", lambda: [dotnet_root() / "dotnet", build_assembly("managed/Collecting.cs")]
+            "dotnet",
+            lambda: [dotnet_root() / "dotnet", build_assembly("managed/Collecting.cs")],
+            has_more_than_a_stall,
         ),
         running("go", lambda: [build_go("newest", sources=go_sources), "healthy"]),
         running(

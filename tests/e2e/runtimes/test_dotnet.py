@@ -143,18 +143,26 @@ def test_a_managed_loop_is_walked_from_any_instruction(version):
 
 def test_a_signal_in_an_epilogue_skips_no_caller():
     library = build("managed/park_in_epilogue.c", "-shared", "-fPIC")
-    with hung_program("spin", LD_PRELOAD=str(library)) as target:
-        tid, callers = target.threads["loop"]
-        ctypes.CDLL(None).tgkill(target.pid, tid, signal.SIGURG)
-        wait_until(
-            lambda: thread_files(target.pid, "syscall")[tid].startswith("34 "),
-            "it has reached an epilogue",
-        )
-        process = dump_process(target.pid)
-        found = functions(process, labelled(process, target, "loop"))
-        inner = found[found.index("park_in_epilogue") + 1 : found.index(callers[0])]
-        names = [name.removeprefix(PROGRAM) for name in inner if name and PROGRAM in name]
-        assert in_order(callers, found) and names in (["Leaf", "Step"], ["Step"])
+
+    def stack_in_a_managed_epilogue():
+        with hung_program("spin", LD_PRELOAD=str(library)) as target:
+            tid, callers = target.threads["loop"]
+            ctypes.CDLL(None).tgkill(target.pid, tid, signal.SIGURG)
+            wait_until(
+                lambda: thread_files(target.pid, "syscall")[tid].startswith("34 "),
+                "it has reached an epilogue",
+            )
+            process = dump_process(target.pid)
+            thread = labelled(process, target, "loop")
+        found = functions(process, thread)
+        interrupted = frames(process, thread)[found.index("park_in_epilogue") + 2]
+        return interrupted.get("module") is None and (found, callers)
+
+    # On a loaded machine the thread may still be in the runtime, which compiles its loop.
+    found, callers = wait_until(stack_in_a_managed_epilogue, "the epilogue is the program's")
+    inner = found[found.index("park_in_epilogue") + 1 : found.index(callers[0])]
+    names = [name.removeprefix(PROGRAM) for name in inner if name and PROGRAM in name]
+    assert in_order(callers, found) and names in (["Leaf", "Step"], ["Step"])
 
 
 def test_an_unknown_contract_falls_back_to_the_perf_map():

@@ -3,7 +3,7 @@
 
 #include "base/macros.h"
 
-/* The unit of the search. A larger page is several of these. */
+/* The smallest that a machine has. A larger page is several of these. */
 #define SMALL_PAGE ((uint64_t)4096)
 
 struct address_range {

@@ -104,7 +104,7 @@ def test_idle_threads_that_the_pause_has_no_room_for_are_read_in_place(parked):
     assert sum(not thread["ptraced"] for thread in workers) >= 150
     assert all("worker" in functions(process, thread) for thread in workers)
     # An emulator may need all of that time for one thread.
-    assert process["pause"]["longest_hold_us"] <= 4000 or is_in_guest()
+    assert process["pause"]["longest_hold_us"] <= 4000 or (IS_ARM and is_in_guest())
 
 
 def test_deep_stacks_and_both_stacks_of_a_handler_are_copied(start):

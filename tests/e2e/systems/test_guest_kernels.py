@@ -7,7 +7,7 @@ pytestmark = pytest.mark.own_build
 
 CHOSEN = (
     "test_every_thread_has_its_state or test_a_busy_event_loop or memory_high or "
-    "root-getrandom or root-computing or "
+    "(cut_short and (getrandom or computing) and not without) or "
     "(an_ignored_signal and sigchld) or would_die_of_it"
 )
 
